@@ -1,0 +1,62 @@
+/* System calls without libc's wrappers, which are cancellation points and which sanitizers and
+ * other preloaded libraries intercept. They do set errno. */
+#ifndef COMMON_SYS_H
+#define COMMON_SYS_H
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/wire.h"
+
+static inline int sys_open(const char *path, int flags)
+{
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0);
+}
+
+static inline void sys_close(int fd)
+{
+    syscall(SYS_close, fd);
+}
+
+static inline int32_t sys_getpid(void)
+{
+    return (int32_t)syscall(SYS_getpid);
+}
+
+static inline int32_t sys_gettid(void)
+{
+    return (int32_t)syscall(SYS_gettid);
+}
+
+static inline bool sys_fd_is(int fd, const struct wire_identity *identity)
+{
+    struct stat status;
+    return syscall(SYS_fstat, fd, &status) == 0 && status.st_ino == identity->inode &&
+           status.st_dev == identity->device;
+}
+
+/* Reads the start of a small file as a string. False if it is unreadable or empty. */
+static inline bool sys_read_file(const char *path, char *text, size_t capacity)
+{
+    int fd = sys_open(path, O_RDONLY);
+    if (fd < 0)
+        return false;
+    long size = syscall(SYS_read, fd, text, capacity - 1);
+    sys_close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+static inline int64_t sys_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,102 @@
+/* The contract between the launcher and the senders (the shim and the tracer): environment names,
+ * the record on the event pipe and the shared page. It is private to one build; nothing here is
+ * stored. */
+#ifndef COMMON_WIRE_H
+#define COMMON_WIRE_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* Changes with any layout below, so that a shim of another build stays silent. */
+#define WIRE_MAGIC 0xb1e70001U
+
+#define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
+#define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
+#define WIRE_PIPE_NAME "events"
+#define WIRE_PAGE_NAME "page"
+#define WIRE_SHIM_NAME "libbenchline.so"
+
+#define WIRE_STREAMS 2     /* stdout and stderr */
+#define WIRE_TEXT_MAX 1024 /* keeps a record well under PIPE_BUF, so that writes are atomic */
+#define WIRE_FOLDER_MAX 256
+#define WIRE_ACKS 256
+#define WIRE_UNKNOWN (-1)
+
+enum wire_kind {
+    WIRE_HELLO = 1,   /* detail: wire_cover; result: the parent's pid; text: the program's name */
+    WIRE_EXEC,        /* about to exec; text: the path; result: the parent's pid */
+    WIRE_EXEC_FAILED, /* takes back a WIRE_EXEC */
+    WIRE_SPAWN,       /* like WIRE_EXEC, for the child `pid` that posix_spawn has just started */
+    WIRE_ENTER,       /* detail: hook_id */
+    WIRE_CALL,        /* detail: hook_id */
+    WIRE_MARK,        /* detail: wire_mark; addr: the domain or range id; text: the name */
+    WIRE_SYNC,        /* only asks that earlier output be passed on */
+    WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
+    WIRE_BLIND_SPOT,  /* text: a function that this process calls without being timed */
+    WIRE_ALLOCATOR,   /* text: the library whose malloc this trimming process uses */
+    WIRE_KIND_END,
+};
+
+enum wire_cover { COVER_PRELOAD, COVER_PTRACE, COVER_STRIPPED, COVER_RELEASED, COVER_COUNT };
+
+enum wire_mark { WIRE_POINT, WIRE_PUSH, WIRE_POP, WIRE_START, WIRE_END, WIRE_MARK_COUNT };
+
+enum wire_flag {
+    WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
+    WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
+    WIRE_HAS_ADDR = 4,
+    WIRE_FORKED = 8, /* a hello for a new process that runs its parent's program */
+};
+
+/* Followed by `size - sizeof(struct wire_record)` bytes of text. Readings that were not taken
+ * are WIRE_UNKNOWN. Times are CLOCK_MONOTONIC. */
+struct wire_record {
+    uint32_t magic;
+    uint16_t size;
+    uint8_t kind;
+    uint8_t detail;
+    uint32_t flags;
+    uint32_t ticket;
+    int32_t pid;
+    int32_t tid;
+    int64_t result;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t position[WIRE_STREAMS]; /* bytes written to each stream before this record */
+    int64_t bytes;
+    uint64_t addr;
+    int64_t rss_before;
+    int64_t rss_after;
+    int64_t faults;
+};
+
+enum wire_channel { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_PTY };
+
+struct wire_identity {
+    uint64_t device;
+    uint64_t inode;
+};
+
+struct wire_stream {
+    uint32_t channel;
+    struct wire_identity identity; /* of the end that the command writes to */
+    char pty[64];                  /* its path, for a pty */
+    char terminal[64];             /* the real terminal that the pty stands for, if any */
+    _Atomic uint32_t sequence;     /* odd while the launcher is reading */
+    _Atomic int64_t consumed;      /* bytes that the launcher has read */
+};
+
+struct wire_page {
+    uint32_t magic;
+    int32_t launcher_pid;
+    struct wire_identity pipe;
+    struct wire_stream streams[WIRE_STREAMS];
+    _Atomic uint32_t closed;    /* nobody will read the pipe again */
+    _Atomic uint64_t heartbeat; /* rises with each turn of the launcher's loop; never 0 */
+    _Atomic uint64_t stuck_at;  /* the heartbeat at which a sender found the launcher stopped */
+    _Atomic uint64_t dropped;
+    _Atomic uint32_t tickets;
+    _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
+};
+
+#endif

@@ -1,0 +1,150 @@
+/* Connects to the launcher's folder, and keeps a descriptor for the event pipe that the program
+ * is free to close or overwrite at any time. */
+#include "preload/channel.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "common/sys.h"
+#include "preload/shim.h"
+
+/* High enough that the program's own descriptors keep their numbers, low enough to leave the
+ * descriptor table at the size that select() assumes. */
+#define HELD_FD 1000
+#define HELD_FD_MARGIN 24
+
+static struct wire_page *_Atomic page;
+static atomic_bool tried;
+static atomic_int held_fd = -1;
+static char folder[WIRE_FOLDER_MAX];
+
+static int open_in_folder(const char *name, int flags)
+{
+    char path[WIRE_FOLDER_MAX + 16];
+    size_t size = string_append(path, 0, sizeof path, folder);
+    size = string_append(path, size, sizeof path, "/");
+    string_append(path, size, sizeof path, name);
+    return sys_open(path, flags | O_NOFOLLOW);
+}
+
+static struct wire_page *map_page(void)
+{
+    int fd = open_in_folder(WIRE_PAGE_NAME, O_RDWR);
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    struct wire_page *mapped = MAP_FAILED;
+    if (syscall(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
+        mapped = (void *)syscall(SYS_mmap, NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 fd, 0);
+    sys_close(fd);
+    return mapped != MAP_FAILED && mapped->magic == WIRE_MAGIC ? mapped : NULL;
+}
+
+static int open_pipe(void)
+{
+    int fd = open_in_folder(WIRE_PIPE_NAME, O_RDWR | O_NONBLOCK);
+    if (fd >= 0 && !sys_fd_is(fd, &page->pipe)) {
+        sys_close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* Keeps a copy of `fd`, so that a later chroot or change of user does not cut the process off.
+ * Under a tight descriptor limit the program needs that slot more. */
+static void hold(int fd, int stale)
+{
+    struct rlimit limit;
+    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 || limit.rlim_cur < 128)
+        return;
+    rlim_t lowest = limit.rlim_cur - HELD_FD_MARGIN;
+    int copy = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest < HELD_FD ? lowest : HELD_FD);
+    if (copy >= 0 && !atomic_compare_exchange_strong(&held_fd, &stale, copy))
+        sys_close(copy);
+}
+
+static void post(struct wire_record *record, const char *text, size_t text_size)
+{
+    int held = held_fd;
+    if (held >= 0 && sys_fd_is(held, &page->pipe)) {
+        sender_post(page, held, record, text, text_size);
+        return;
+    }
+    int fd = open_pipe();
+    /* An exec may come from a vfork child, which shares held_fd but not the descriptor table. */
+    if (fd >= 0 && record->kind != WIRE_EXEC && record->kind != WIRE_EXEC_FAILED)
+        hold(fd, held);
+    sender_post(page, fd, record, text, text_size);
+    if (fd >= 0)
+        sys_close(fd);
+}
+
+void channel_send(struct wire_record *record, const char *text)
+{
+    int saved_errno = errno;
+    for (int stream = 0; stream < WIRE_STREAMS; stream++)
+        record->position[stream] = sender_position(page, stream, STDOUT_FILENO + stream);
+    /* When both share a channel, either descriptor tells the position. */
+    if (record->position[0] == WIRE_UNKNOWN)
+        record->position[0] = sender_position(page, 0, STDERR_FILENO);
+    size_t text_size = 0;
+    while (text && text_size < WIRE_TEXT_MAX && text[text_size])
+        text_size++;
+    post(record, text, text_size);
+    errno = saved_errno;
+}
+
+struct wire_record channel_record(enum wire_kind kind)
+{
+    struct wire_record record = sender_record(kind, sys_getpid(), sys_gettid());
+    record.start_ns = record.end_ns = sys_now();
+    return record;
+}
+
+static void say_hello(void)
+{
+    char name[17] = "";
+    syscall(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
+    struct wire_record hello = channel_record(WIRE_HELLO);
+    hello.detail = COVER_PRELOAD;
+    hello.result = syscall(SYS_getppid);
+    channel_send(&hello, name);
+}
+
+/* Threads that race here each map the page; one mapping wins and the others stay unused. */
+static void connect_once(void)
+{
+    int saved_errno = errno;
+    const char *path = environment_get(environ, WIRE_ENV_FOLDER);
+    if (path) {
+        string_append(folder, 0, sizeof folder, path);
+        struct wire_page *none = NULL;
+        struct wire_page *mapped = map_page();
+        if (mapped && atomic_compare_exchange_strong(&page, &none, mapped) && !mapped->closed)
+            say_hello();
+    }
+    tried = environ != NULL; /* libc has not started yet in a preinit function */
+    errno = saved_errno;
+}
+
+struct wire_page *channel_page(void)
+{
+    if (!tried)
+        connect_once();
+    struct wire_page *current = page;
+    return current && !current->closed ? current : NULL;
+}
+
+bool channel_survives(char *const *environment)
+{
+    const char *path = environment_get(environment, WIRE_ENV_FOLDER);
+    if (!path || !string_equal(path, folder))
+        return false;
+    for (const char *c = environment_get(environment, "LD_PRELOAD"); c && *c; c++)
+        if (string_after(c, WIRE_SHIM_NAME))
+            return true;
+    return false;
+}

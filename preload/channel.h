@@ -1,0 +1,20 @@
+/* This process's connection to the launcher. Everything here preserves errno. */
+#ifndef PRELOAD_CHANNEL_H
+#define PRELOAD_CHANNEL_H
+
+#include "common/sender.h"
+
+/* The shared page, or NULL when no launcher is listening. The first call connects and says hello;
+ * that may be a hook called from another library's constructor, before the shim's own. */
+struct wire_page *channel_page(void);
+
+/* A record from the calling thread, stamped with the present time. */
+struct wire_record channel_record(enum wire_kind kind);
+
+/* Adds the position in the output and sends. `text` may be NULL. */
+void channel_send(struct wire_record *record, const char *text);
+
+/* Whether a program started with this environment will connect to the same launcher. */
+bool channel_survives(char *const *environment);
+
+#endif

@@ -1,0 +1,24 @@
+/* Finds and keeps the next definition of each libc function that the shim interposes. */
+#include "preload/libc.h"
+
+#include <stdatomic.h>
+
+#include "preload/symbols.h"
+
+#define LIBC_NAME(name) #name,
+static const char *const NAMES[] = {LIBC_FUNCTIONS(LIBC_NAME)};
+
+static void *_Atomic found[LIBC_FUNCTION_COUNT];
+
+void *libc_next(enum libc_function function)
+{
+    if (!found[function])
+        found[function] = symbols_next(NAMES[function], NULL).address;
+    return found[function];
+}
+
+void libc_start(void)
+{
+    for (int function = 0; function < LIBC_FUNCTION_COUNT; function++)
+        libc_next((enum libc_function)function);
+}

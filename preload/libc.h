@@ -1,0 +1,24 @@
+/* The functions of libc that the shim stands in front of. */
+#ifndef PRELOAD_LIBC_H
+#define PRELOAD_LIBC_H
+
+// clang-format off
+#define LIBC_FUNCTIONS(X)                                                                    \
+    X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty)                               \
+    X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)        \
+    X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)      \
+    X(ttyname) X(ttyname_r)
+// clang-format on
+
+#define LIBC_ID(name) LIBC_##name,
+enum libc_function { LIBC_FUNCTIONS(LIBC_ID) LIBC_FUNCTION_COUNT };
+#undef LIBC_ID
+
+/* What the program would have reached without the shim: libc, or another preloaded library. */
+void *libc_next(enum libc_function function);
+#define NEXT(name) ((__typeof__(&(name)))libc_next(LIBC_##name))
+
+/* Looks them all up, since the child of a fork must not take the loader's lock. */
+void libc_start(void);
+
+#endif

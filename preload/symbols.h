@@ -1,0 +1,34 @@
+/* Finds functions in the loaded objects by reading their symbol tables. Unlike dlsym it leaves
+ * dlerror alone, allocates nothing and sees RTLD_LOCAL libraries. It takes the loader's list lock,
+ * so callers keep what they find. */
+#ifndef PRELOAD_SYMBOLS_H
+#define PRELOAD_SYMBOLS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct definition {
+    void *address; /* of the first definition, or NULL */
+    size_t size;
+    const char *object; /* its path; empty for the executable */
+    bool permanent;     /* loaded with the program, so global and never unloaded */
+    int count;          /* how many objects define it */
+};
+
+/* Searches the objects loaded after the shim, like RTLD_NEXT. With a `version`, definitions
+ * that carry another one are passed over. */
+struct definition symbols_next(const char *name, const char *version);
+
+/* Searches every object but the shim, the executable included. */
+struct definition symbols_anywhere(const char *name);
+
+/* Changes whenever an object is loaded or unloaded. */
+uint64_t symbols_generation(void);
+
+/* Notes which objects came with the program. Called by the constructor. */
+void symbols_start(void);
+
+bool symbols_in_shim(const void *address);
+
+#endif
