@@ -1,0 +1,266 @@
+/* Hands each event to the accounts that it concerns. */
+#include "analysis/analysis.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analysis/findings.h"
+#include "base/units.h"
+#include "base/utf8.h"
+
+#define NOTES_MAX 64
+#define NOTE_TEXT_MAX 2048
+#define COST_NOTED_FROM SECOND
+
+static void *own(struct analysis *analysis, void *memory)
+{
+    buffer_append(&analysis->owned, &memory, sizeof memory);
+    return memory;
+}
+
+static void copy_text(struct analysis *analysis, struct text *text)
+{
+    if (text->data)
+        text->data = own(analysis, text_copy(*text));
+}
+
+static void copy_list(struct analysis *analysis, struct text_list *list)
+{
+    struct text *items = own(analysis, allocate(list->count * sizeof *items));
+    for (size_t i = 0; i < list->count; i++) {
+        items[i] = list->items[i];
+        copy_text(analysis, &items[i]);
+    }
+    list->items = items;
+}
+
+static void set_note(struct analysis *analysis, struct text code, struct text text)
+{
+    struct note *note = map_obtain(&analysis->notes, utf8_cut(code, 64), sizeof *note, NOTES_MAX);
+    if (note) {
+        free(note->text);
+        note->text = text_copy(utf8_cut(text, NOTE_TEXT_MAX));
+    }
+}
+
+static void add_note(struct analysis *analysis, const char *code, const char *format, ...)
+    PRINTF_LIKE(3);
+
+static void add_note(struct analysis *analysis, const char *code, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    set_note(analysis, text_of(code), buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void add_patterns(struct analysis *analysis, struct text_list phases)
+{
+    char problem[128];
+    for (size_t i = 0; i < phases.count; i++)
+        if (!patterns_add(&analysis->patterns, phases.items[i], problem, sizeof problem))
+            add_note(analysis, "bad_phase", "The recorded --phase '%.*s' was not used: %s.",
+                     TEXT_ARGS(phases.items[i]), problem);
+}
+
+struct analysis *analysis_new(struct text_list phases)
+{
+    struct analysis *analysis = allocate(sizeof *analysis);
+    struct event blank;
+    event_init(&blank, EVENT_EXIT, 0);
+    analysis->exit = blank.exit;
+    memory_init(&analysis->memory);
+    add_patterns(analysis, phases);
+    return analysis;
+}
+
+static void accept_run(struct analysis *analysis, const struct run_event *given)
+{
+    struct run_event *run = &analysis->run;
+    *run = *given;
+    struct text *texts[] = {&run->version, &run->cwd, &run->host, &run->output, &run->kernel};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        copy_text(analysis, texts[i]);
+    copy_list(analysis, &run->argv);
+    copy_list(analysis, &run->phase);
+    if (!analysis->patterns.compiled.size)
+        add_patterns(analysis, run->phase);
+}
+
+static void accept_line(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
+{
+    analysis->lines++;
+    analysis->stdout_lines += line->stream != STREAM_STDERR;
+    metrics_line(&analysis->metrics, line->text, line->bytes != ABSENT);
+    if (line->rescued) {
+        analysis->rescued_lines++;
+        analysis->last_rescued.size = 0;
+        buffer_put(&analysis->last_rescued, line->text);
+    }
+    /* These stand where they were recorded, not where they were written. */
+    if (line->rescued || line->written_ns != ABSENT)
+        return;
+    stretches_activity(&analysis->stretches, t_ns);
+    struct text name = patterns_match(&analysis->patterns, line->text);
+    if (name.data)
+        analysis->line_started = phases_line(&analysis->phases, name, t_ns);
+}
+
+static void accept_call(struct analysis *analysis, const struct event *event)
+{
+    const struct call_event *call = &event->call;
+    if (call->op == UNKNOWN_CHOICE)
+        return;
+    stretches_activity(&analysis->stretches, event->t_ns);
+    if (event->type == EVENT_ENTER) {
+        accounts_enter(&analysis->accounts, call, event->t_ns);
+        return;
+    }
+    int64_t bytes = pins_call(&analysis->pins, call, event->t_ns);
+    if (call->op == OP_TRIM && bytes == ABSENT && call->rss_before_bytes != ABSENT &&
+        call->rss_after_bytes != ABSENT)
+        bytes = max64(call->rss_before_bytes - call->rss_after_bytes, 0);
+    accounts_call(&analysis->accounts, call, bytes, event->t_ns);
+    phases_call(&analysis->phases, call, bytes);
+}
+
+static void accept_sample(struct analysis *analysis, const struct sample_event *sample,
+                          int64_t t_ns)
+{
+    memory_sample(&analysis->memory, sample, t_ns);
+    phases_sample(&analysis->phases, sample, t_ns);
+    /* A pin is recorded as it returns, which is just after its pages have come in. */
+    int64_t peak = analysis->memory.peak_bytes;
+    if (sample->rss_bytes != ABSENT && sample->rss_bytes >= peak - peak / 100)
+        analysis->pins.at_memory_peak_bytes =
+            analysis->memory.peak_t_ns == t_ns
+                ? analysis->pins.current_bytes
+                : max64(analysis->pins.at_memory_peak_bytes, analysis->pins.current_bytes);
+}
+
+void analysis_accept(struct analysis *analysis, const struct event *event)
+{
+    analysis->line_started = NULL;
+    analysis->wall_ns = event->t_ns;
+    switch (event->type) {
+    case EVENT_RUN:
+        accept_run(analysis, &event->run);
+        break;
+    case EVENT_LINE:
+        accept_line(analysis, &event->line, event->t_ns);
+        break;
+    case EVENT_ENTER:
+    case EVENT_CALL:
+        accept_call(analysis, event);
+        break;
+    case EVENT_SAMPLE:
+        accept_sample(analysis, &event->sample, event->t_ns);
+        break;
+    case EVENT_MARK:
+        stretches_activity(&analysis->stretches, event->t_ns);
+        phases_mark(&analysis->phases, &event->mark, event->t_ns);
+        break;
+    case EVENT_USAGE:
+        processes_usage(&analysis->processes, &event->usage);
+        break;
+    case EVENT_PROCESS:
+        if (event->process.change != PROCESS_START)
+            pins_release(&analysis->pins, event->process.pid);
+        processes_change(&analysis->processes, &event->process);
+        break;
+    case EVENT_STATE:
+        stretches_state(&analysis->stretches, &event->state, event->t_ns);
+        break;
+    case EVENT_NOTE:
+        set_note(analysis, event->note.code, event->note.text);
+        break;
+    default:
+        analysis->complete = true;
+        analysis->exit = event->exit;
+        analysis->exit.signal_name = utf8_cut(event->exit.signal_name, 32);
+        copy_text(analysis, &analysis->exit.signal_name);
+    }
+}
+
+static void note_limits(struct analysis *analysis)
+{
+    if (analysis->metrics.ambiguous)
+        add_note(analysis, "metrics_ambiguous",
+                 "%" PRId64
+                 " key=value %s left out of the metrics as ambiguous, or for a change of "
+                 "unit; the first was %s.",
+                 analysis->metrics.ambiguous,
+                 plural(analysis->metrics.ambiguous, "pair was", "pairs were"),
+                 analysis->metrics.ambiguous_example);
+    if (analysis->metrics.left_out)
+        add_note(analysis, "metrics_limit",
+                 "Only the first %d metric names are kept; %" PRId64
+                 " values of others were left out.",
+                 METRICS_MAX, analysis->metrics.left_out);
+    if (analysis->phases.left_out)
+        add_note(analysis, "phases_limit",
+                 "Only the first %d phase names are kept; %" PRId64
+                 " starts of others were left out.",
+                 PHASES_MAX, analysis->phases.left_out);
+    if (analysis->pins.untracked)
+        add_note(analysis, "pins_limit",
+                 "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
+                 " pins.",
+                 analysis->pins.untracked);
+    double cost = ratio(analysis->exit.launcher_cpu_ns, analysis->wall_ns);
+    if (cost > 0.01 && analysis->wall_ns >= COST_NOTED_FROM)
+        add_note(analysis, "own_cost",
+                 "benchline itself used %s of CPU time, %s of the run's length.",
+                 label_duration(analysis->exit.launcher_cpu_ns).s, label_percent(cost).s);
+}
+
+void analysis_finish(struct analysis *analysis)
+{
+    const struct memory *memory = &analysis->memory;
+    const struct processes *processes = &analysis->processes;
+    analysis->cpu_ns = max64(analysis->exit.cpu_ns, memory->highest.cpu_ns);
+    analysis->peak_rss_bytes =
+        max64(analysis->exit.peak_rss_bytes, max64(memory->peak_bytes, memory->hwm_bytes));
+    if (!processes->covered_programs && !accounts_count(&analysis->accounts))
+        analysis->coverage = RUN_COVERED_NONE;
+    else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot"))
+        analysis->coverage = RUN_COVERED_PARTIAL;
+
+    pins_finish(&analysis->pins);
+    processes_finish(&analysis->processes);
+    phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
+    stretches_finish(&analysis->stretches, analysis->wall_ns);
+    note_limits(analysis);
+    findings_draw(analysis);
+}
+
+const char *analysis_note(const struct analysis *analysis, const char *code)
+{
+    const struct note *note = map_find(&analysis->notes, text_of(code));
+    return note ? note->text : NULL;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&analysis->owned, void *); i++)
+        free(BUFFER_ITEMS(&analysis->owned, void *)[i]);
+    for (size_t i = 0; i < analysis_finding_count(analysis); i++)
+        free(analysis_finding(analysis, i)->text);
+    map_each (struct note, note, &analysis->notes)
+        free(note->text);
+    buffer_free(&analysis->owned);
+    buffer_free(&analysis->findings);
+    buffer_free(&analysis->last_rescued);
+    map_free(&analysis->notes);
+    patterns_free(&analysis->patterns);
+    accounts_free(&analysis->accounts);
+    pins_finish(&analysis->pins);
+    processes_finish(&analysis->processes);
+    phases_free(&analysis->phases);
+    metrics_free(&analysis->metrics);
+    stretches_free(&analysis->stretches);
+    free(analysis);
+}

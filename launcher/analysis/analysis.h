@@ -1,0 +1,85 @@
+/* Everything that is concluded from one timeline.
+ *
+ * It sees events alone, never the clock or /proc, so a saved file gives the same results as the run
+ * did. Memory is bounded whatever the length. Call analysis_new, analysis_accept for each event
+ * starting with the run, then analysis_finish; the results are valid after that. */
+#ifndef ANALYSIS_ANALYSIS_H
+#define ANALYSIS_ANALYSIS_H
+
+#include "analysis/accounts.h"
+#include "analysis/memory.h"
+#include "analysis/metrics.h"
+#include "analysis/phases.h"
+#include "analysis/pins.h"
+#include "analysis/processes.h"
+#include "analysis/stretches.h"
+#include "timeline/patterns.h"
+
+enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
+
+struct note {
+    char *text; /* the latest with its code, which is the key */
+};
+
+struct finding {
+    const char *code;
+    char *text;
+};
+
+struct analysis {
+    struct run_event run; /* texts are copies */
+    struct buffer owned;  /* pointers to those */
+    struct patterns patterns;
+
+    bool complete;
+    struct exit_event exit;
+    int64_t wall_ns;
+    int64_t cpu_ns;
+    int64_t peak_rss_bytes;
+    enum run_coverage coverage;
+
+    struct memory memory;
+    struct accounts accounts;
+    struct pins pins;
+    struct processes processes;
+    struct phases phases;
+    struct metrics metrics;
+    struct stretches stretches;
+
+    int64_t lines;
+    int64_t stdout_lines;
+    int64_t rescued_lines;
+    struct buffer last_rescued;
+    struct map notes;       /* struct note */
+    struct buffer findings; /* struct finding, most important first */
+
+    /* For views that follow the events: the phase that the latest one started by being a line. */
+    const struct phase *line_started;
+};
+
+/* `phases` replaces the run's own --phase expressions if it has any. They must be valid. */
+struct analysis *analysis_new(struct text_list phases);
+void analysis_accept(struct analysis *analysis, const struct event *event);
+void analysis_finish(struct analysis *analysis);
+void analysis_free(struct analysis *analysis);
+
+/* The text of the latest note with this code, or NULL. */
+const char *analysis_note(const struct analysis *analysis, const char *code);
+
+static inline size_t analysis_finding_count(const struct analysis *analysis)
+{
+    return BUFFER_COUNT(&analysis->findings, struct finding);
+}
+
+static inline const struct finding *analysis_finding(const struct analysis *analysis, size_t index)
+{
+    return &BUFFER_ITEMS(&analysis->findings, struct finding)[index];
+}
+
+/* The runs that one invocation has read or recorded. */
+struct runs {
+    struct analysis **items;
+    size_t count;
+};
+
+#endif

@@ -1,0 +1,193 @@
+/* Medians, spreads and the order of the rows. */
+#include "analysis/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MISSING ((double)NAN)
+
+const char *const CAUSE_NAMES[CAUSE_COUNT] = {"pinning", "trimming", "gpu_init", "timed calls"};
+
+/* One run's value for a row, or MISSING. */
+typedef double reader_fn(const struct analysis *run, struct text name, int index);
+
+static double known(int64_t value)
+{
+    return value == ABSENT ? MISSING : (double)value;
+}
+
+static double read_total(const struct analysis *run, struct text name, int index)
+{
+    (void)name;
+    return known(index == 0 ? run->wall_ns : index == 1 ? run->cpu_ns : run->peak_rss_bytes);
+}
+
+static double read_call(const struct analysis *run, struct text name, int op)
+{
+    (void)name;
+    return run->coverage == RUN_COVERED_NONE ? MISSING
+                                             : known(run->accounts.ops[op].totals.total_ns);
+}
+
+static double read_cause(const struct analysis *run, struct text name, int cause)
+{
+    (void)name;
+    const struct accounts *accounts = &run->accounts;
+    const struct overlap *times[CAUSE_COUNT] = {
+        &accounts->pinning_time, &accounts->ops[OP_TRIM].time, &accounts->ops[OP_GPU_INIT].time,
+        &accounts->all_time};
+    return run->coverage == RUN_COVERED_NONE ? MISSING : known(times[cause]->covered_ns);
+}
+
+static double read_phase(const struct analysis *run, struct text name, int wants_peak)
+{
+    const struct phase *phase = map_find(&run->phases.by_name, name);
+    return phase ? known(wants_peak ? phase->peak_rss_bytes : phase->wall_ns) : MISSING;
+}
+
+static double read_metric(const struct analysis *run, struct text name, int index)
+{
+    (void)index;
+    const struct metric *metric = map_find(&run->metrics.by_name, name);
+    return metric ? metric->sum / (double)metric->count : MISSING;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static struct figure gather(struct runs runs, reader_fn *read, struct text name, int index)
+{
+    double *values = allocate(runs.count * sizeof *values);
+    size_t n = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        values[n] = read(runs.items[i], name, index);
+        n += isfinite(values[n]) != 0;
+    }
+    qsort(values, n, sizeof *values, by_value);
+    struct figure figure = {.runs = n};
+    if (n) {
+        figure.median = values[(n - 1) / 2] / 2 + values[n / 2] / 2;
+        figure.spread = values[n - 1 - n / 10] / 2 - values[n / 10] / 2;
+    }
+    free(values);
+    return figure;
+}
+
+static struct row make_row(const struct comparison *comparison, enum row_kind kind,
+                           enum row_unit unit, struct text name, reader_fn *read, int index)
+{
+    struct row row = {.kind = kind,
+                      .unit = unit,
+                      .name = name,
+                      .before = gather(comparison->before, read, name, index),
+                      .after = gather(comparison->after, read, name, index)};
+    row.comparable = row.before.runs && row.after.runs;
+    row.change = row.after.median - row.before.median;
+    if (row.before.runs > 1 && row.after.runs > 1)
+        row.noise = magnitude(row.change) <= row.before.spread + row.after.spread ? NOISE_WITHIN
+                                                                                  : NOISE_BEYOND;
+    return row;
+}
+
+static void add_row(struct comparison *comparison, struct row row)
+{
+    if (row.before.runs || row.after.runs)
+        buffer_append(&comparison->rows, &row, sizeof row);
+}
+
+/* Adds the rows for whatever this run has that no earlier one had. */
+static void add_rows_of(struct comparison *comparison, const struct analysis *run,
+                        struct map seen[3])
+{
+    for (int op = 0; op < OP_COUNT; op++) {
+        struct text name = text_of(OP_NAMES[op]);
+        if (run->accounts.ops[op].totals.count && !map_find(&seen[0], name) &&
+            map_add(&seen[0], name, 0))
+            add_row(comparison, make_row(comparison, ROW_CALL, UNIT_NS, name, read_call, op));
+    }
+    map_each (const struct phase, phase, &run->phases.by_name) {
+        struct text name = map_key(phase);
+        if (map_find(&seen[1], name))
+            continue;
+        map_add(&seen[1], name, 0);
+        add_row(comparison, make_row(comparison, ROW_PHASE, UNIT_NS, name, read_phase, 0));
+        add_row(comparison, make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, 1));
+    }
+    map_each (const struct metric, metric, &run->metrics.by_name) {
+        struct text name = map_key(metric);
+        if (!map_find(&seen[2], name) && map_add(&seen[2], name, 0))
+            add_row(comparison, make_row(comparison, ROW_METRIC, UNIT_PLAIN, name, read_metric, 0));
+    }
+}
+
+double row_relative_change(const struct row *row)
+{
+    return row->comparable && magnitude(row->before.median) > 0
+               ? row->change / magnitude(row->before.median)
+               : 0;
+}
+
+/* Metrics have no common unit, so theirs is the relative change; one from 0 counts as a doubling.
+ */
+static double weight(const struct row *row)
+{
+    if (row->unit != UNIT_PLAIN)
+        return magnitude(row->change);
+    if (!row->comparable)
+        return 0;
+    return magnitude(row->before.median) > 0 ? magnitude(row_relative_change(row))
+                                             : magnitude(row->change) > 0;
+}
+
+static int by_change(const void *first, const void *second)
+{
+    const struct row *a = first;
+    const struct row *b = second;
+    if (a->unit != b->unit)
+        return (int)a->unit - (int)b->unit;
+    int order = (weight(a) < weight(b)) - (weight(a) > weight(b));
+    return order                ? order
+           : a->kind != b->kind ? (int)a->kind - (int)b->kind
+                                : strcmp(a->name.data, b->name.data);
+}
+
+void compare_runs(struct comparison *comparison, struct runs before, struct runs after)
+{
+    *comparison = (struct comparison){.before = before, .after = after};
+    comparison->wall =
+        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("wall time"), read_total, 0);
+    comparison->cpu = make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("CPU time"), read_total, 1);
+    comparison->peak =
+        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak RSS"), read_total, 2);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        comparison->causes[cause] =
+            make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]), read_cause, cause);
+
+    struct map seen[3] = {0};
+    for (size_t i = 0; i < before.count + after.count; i++)
+        add_rows_of(comparison, i < before.count ? before.items[i] : after.items[i - before.count],
+                    seen);
+    for (size_t i = 0; i < COUNT_OF(seen); i++)
+        map_free(&seen[i]);
+    if (comparison->rows.size)
+        qsort(comparison->rows.data, BUFFER_COUNT(&comparison->rows, struct row),
+              sizeof(struct row), by_change);
+}
+
+enum cause compare_main_cause(const struct comparison *comparison)
+{
+    double direction = comparison->wall.change < 0 ? -1 : 1;
+    enum cause main_cause = CAUSE_PINNING;
+    for (enum cause cause = CAUSE_PINNING; cause < CAUSE_ALL; cause++)
+        if (comparison->causes[cause].change * direction >
+            comparison->causes[main_cause].change * direction)
+            main_cause = cause;
+    return main_cause;
+}
+
+void compare_free(struct comparison *comparison)
+{
+    buffer_free(&comparison->rows);
+}

@@ -1,0 +1,55 @@
+/* Two sets of runs, side by side. */
+#ifndef ANALYSIS_COMPARE_H
+#define ANALYSIS_COMPARE_H
+
+#include "analysis/analysis.h"
+
+enum row_kind { ROW_TOTAL, ROW_CALL, ROW_PHASE, ROW_PHASE_PEAK, ROW_METRIC };
+enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN };
+enum noise { NOISE_UNKNOWN, NOISE_WITHIN, NOISE_BEYOND };
+
+struct figure {
+    size_t runs; /* that have it; with 0, the rest means nothing */
+    double median;
+    double spread; /* half the range, without the outer tenths when there are ten runs or more */
+};
+
+struct row {
+    enum row_kind kind;
+    enum row_unit unit;
+    struct text name; /* borrowed from the runs */
+    struct figure before;
+    struct figure after;
+    bool comparable; /* both sides have it */
+    double change;
+    enum noise noise;
+};
+
+/* Time inside timed calls, with overlapping threads counted once. */
+enum cause { CAUSE_PINNING, CAUSE_TRIMMING, CAUSE_GPU_INIT, CAUSE_ALL, CAUSE_COUNT };
+
+struct comparison {
+    struct runs before;
+    struct runs after;
+    struct row wall;
+    struct row cpu;
+    struct row peak;
+    struct buffer
+        rows; /* struct row: calls and phases, then peaks, then metrics; largest change first */
+    struct row causes[CAUSE_COUNT];
+};
+
+extern const char *const CAUSE_NAMES[CAUSE_COUNT];
+
+/* The runs must outlive the comparison. */
+void compare_runs(struct comparison *comparison, struct runs before, struct runs after);
+
+/* The change as a fraction of the value before; 0 where there is none. */
+double row_relative_change(const struct row *row);
+
+/* The single cause that moved most in the direction of the wall time. */
+enum cause compare_main_cause(const struct comparison *comparison);
+
+void compare_free(struct comparison *comparison);
+
+#endif

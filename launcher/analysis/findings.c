@@ -1,0 +1,283 @@
+/* One function for each finding. docs/numbers.md states the thresholds for users. */
+#include "analysis/findings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+
+#define COLD_BYTES (32 * MIB)
+#define REPEATED_TIMES 4
+#define USELESS_TRIMS 20
+#define NOTICEABLE_SHARE 0.01
+#define NOTICEABLE_NS (10 * MILLISECOND)
+
+#define GROWTH_WINDOWS 6
+#define GROWTH_NS (8 * SECOND)
+#define GROWTH_BYTES (32 * MIB)
+
+#define WRITE_COST_NS 1000 /* a small write to a pipe, about; the estimate rests on it */
+#define MANY_WRITES 50000
+
+#define STRETCH_NS (3 * SECOND)
+#define STRETCH_SHARE 0.2
+#define STRETCH_ALWAYS_NS (60 * SECOND)
+
+static void add(struct analysis *analysis, const char *code, const char *format, ...)
+    PRINTF_LIKE(3);
+
+static void add(struct analysis *analysis, const char *code, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    struct finding finding = {code, buffer_string(&text)};
+    buffer_append(&analysis->findings, &finding, sizeof finding);
+}
+
+/* Removes a note and hands over its text. */
+static char *take_note(struct analysis *analysis, const char *code)
+{
+    struct note *note = map_find(&analysis->notes, text_of(code));
+    char *text = note ? note->text : NULL;
+    if (note)
+        map_remove(&analysis->notes, note);
+    return text;
+}
+
+static void promote_note(struct analysis *analysis, const char *note_code, const char *code)
+{
+    char *text = take_note(analysis, note_code);
+    if (text)
+        add(analysis, code, "%s", text);
+    free(text);
+}
+
+static void not_covered(struct analysis *analysis)
+{
+    static const char *const WHY[REASON_COUNT + 1] = {
+        [REASON_STATIC] = "it is statically linked. Use --ptrace always",
+        [REASON_STRIPPED] =
+            "it is static and stripped of its symbols. Keep them, or link it dynamically",
+        [REASON_NO_LIBC] = "it is static and has neither C's stdout nor a timed function to be "
+                           "found, like a Go program. If its output is late, use --pty",
+        [REASON_PTRACE_REFUSED] =
+            "it is static, and ptrace was refused. Allow ptrace (in a "
+            "container, --cap-add SYS_PTRACE), or link it dynamically; --pty brings its lines",
+        [REASON_PTRACE_UNAVAILABLE] =
+            "it is static, and ptrace is supported on x86-64 only. Link it "
+            "dynamically; --pty brings its lines",
+        [REASON_PRIVILEGED] =
+            "it gains privileges, so the loader ignores LD_PRELOAD. Put benchline "
+            "after it (sudo benchline ...)",
+        [REASON_ENVIRONMENT] = "its environment was cleared or replaced. Put benchline after "
+                               "what does that (env -i benchline ...); --pty brings its lines",
+        [REASON_FOREIGN] = "it is built for another architecture. --pty brings its lines",
+        [REASON_NO_SHIM] =
+            "benchline could not set up its shim. Check $TMPDIR and the installation",
+        [REASON_ATTACHED] =
+            "-p sees no calls and no lines. Start the job under benchline for those",
+        [REASON_SILENT] = "it never reported. It ended while loading, or cannot reach benchline's "
+                          "folder (another user, a container); if so, start benchline on that side",
+        [REASON_COUNT] = "the timeline does not say why",
+    };
+    const struct processes *processes = &analysis->processes;
+    for (int reason = 0; reason <= REASON_COUNT; reason++) {
+        const struct uncovered *uncovered = &processes->uncovered[reason];
+        struct buffer others = {0};
+        if (uncovered->count > 1)
+            buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
+        if (uncovered->count)
+            add(analysis, "not_covered", "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
+                uncovered->first.name, uncovered->first.pid, buffer_string(&others), WHY[reason]);
+        buffer_free(&others);
+    }
+    if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
+        add(analysis, "not_covered", "Calls could not be seen: the timeline records no process.");
+    promote_note(analysis, "blind_spot", "not_covered");
+}
+
+static void events_dropped(struct analysis *analysis)
+{
+    char *noted = take_note(analysis, "events_dropped");
+    int64_t dropped = or_zero(analysis->exit.dropped);
+    if (dropped)
+        add(analysis, "events_dropped",
+            "%" PRId64 " %s lost, so counts and totals are too low. benchline was stopped or "
+            "stalled, or a process had no free descriptor; the job was not held up for it.",
+            dropped, plural(dropped, "event was", "events were"));
+    else if (noted)
+        add(analysis, "events_dropped", "Events were lost, so counts and totals are too low.");
+    free(noted);
+}
+
+static void pin_failed(struct analysis *analysis)
+{
+    for (int op = 0; op < OP_COUNT; op++) {
+        const struct op_account *account = &analysis->accounts.ops[op];
+        if ((op != OP_PIN && op != OP_PIN_ALLOC) || !account->totals.failed)
+            continue;
+        int64_t error = account->first_error;
+        const char *advice = error == 2
+                                 ? "out of memory: pin less at once, and check the memory limit"
+                             : error == 712 ? "already pinned: check for overlapping ranges"
+                             : error == 1   ? "invalid value: check the address, size and flags"
+                                            : "see CUDA's list of errors";
+        add(analysis, "pin_failed",
+            "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
+            " (%s). Copies from memory that is not pinned are slower.",
+            account->totals.failed, account->totals.count, OP_NAMES[op], error, advice);
+    }
+}
+
+static void pin_cold_pages(struct analysis *analysis)
+{
+    const struct pins *pins = &analysis->pins;
+    /* The kernel's RSS counters lag by some pages, which must not hide a pin of just that size. */
+    if (pins->cold_bytes < COLD_BYTES - COLD_BYTES / 50)
+        return;
+    /* Pins of touched pages in the same run show what these would have cost anyway. */
+    int64_t extra = pins->cold_ns;
+    bool has_baseline = pins->warm_bytes >= COLD_BYTES;
+    if (has_baseline)
+        extra -= min64(round64(ratio(pins->warm_ns, pins->warm_bytes) * (double)pins->cold_bytes),
+                       extra);
+    add(analysis, "pin_cold_pages",
+        "%s was pinned before it had been touched, so the pin brought the pages in, on one thread: "
+        "%s %s (an estimate). Touch them in parallel first, or reuse a pinned pool.",
+        label_bytes(pins->cold_bytes).s, has_baseline ? "about" : "up to", label_duration(extra).s);
+}
+
+static void pin_repeated(struct analysis *analysis)
+{
+    const struct pins *pins = &analysis->pins;
+    if (pins->most_times >= REPEATED_TIMES &&
+        ratio(pins->repeat_ns, analysis->wall_ns) >= NOTICEABLE_SHARE)
+        add(analysis, "pin_repeated",
+            "The same %s was pinned %" PRId64 " times. In all, %" PRId64 " repeated pins and their "
+            "unpins took %s. Pin once and keep the buffer.",
+            label_bytes(pins->most_times_bytes).s, pins->most_times, pins->repeats,
+            label_duration(pins->repeat_ns).s);
+}
+
+static void trims(struct analysis *analysis)
+{
+    const struct accounts *accounts = &analysis->accounts;
+    const struct call_totals *totals = &accounts->ops[OP_TRIM].totals;
+    char *allocator = take_note(analysis, "other_allocator");
+    bool dear = accounts->useless_trim_ns >= NOTICEABLE_NS &&
+                ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
+    bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
+                    ratio(accounts->useless_trims, totals->sized) >= 0.9 &&
+                    totals->bytes < accounts->useless_trims * (USELESS_TRIM_BYTES / 16);
+    if (allocator && totals->count && accounts->useless_trims == totals->sized)
+        add(analysis, "trim_other_allocator",
+            "%s malloc_trim works on glibc's heap only: %" PRId64 " %s released %s. Use that "
+            "allocator's own way to return memory.",
+            allocator, totals->count, plural(totals->count, "call", "calls"),
+            label_bytes(totals->bytes).s);
+    else if (dear || habitual)
+        add(analysis, "trim_useless",
+            "%" PRId64 " of %" PRId64 " measured trims released less than 1 MiB each, and took %s. "
+            "Trim less often: only after a large free.",
+            accounts->useless_trims, totals->sized, label_duration(accounts->useless_trim_ns).s);
+    free(allocator);
+}
+
+/* Whether both floor and ceiling rise from each window to the next, and none by a mere trifle. */
+static bool grows(const struct memory *memory, double from, double to, struct range *floors)
+{
+    struct range windows[GROWTH_WINDOWS];
+    double step = (to - from) / GROWTH_WINDOWS;
+    for (int i = 0; i < GROWTH_WINDOWS; i++)
+        windows[i] = memory_between(memory, from + step * i, from + step * (i + 1));
+    *floors = (struct range){windows[0].low, windows[GROWTH_WINDOWS - 1].low};
+    int64_t total = floors->high - floors->low;
+    for (int i = 1; i < GROWTH_WINDOWS; i++)
+        if (windows[i].low - windows[i - 1].low <= total / 25 ||
+            windows[i].high - windows[i - 1].high <= total / 25)
+            return false;
+    return total >= GROWTH_BYTES && total >= floors->low / 20;
+}
+
+static void rss_growth(struct analysis *analysis)
+{
+    /* Start-up and clean-up are left out; so, at the second try, is the first half. */
+    static const double STARTS[] = {0.15, 0.5};
+    const double end = 0.95;
+    const struct memory *memory = &analysis->memory;
+    for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
+        int64_t length = round64((end - STARTS[i]) * (double)memory->last_t_ns);
+        struct range floors;
+        if (length < GROWTH_NS || !grows(memory, STARTS[i], end, &floors))
+            continue;
+        double per_minute =
+            ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
+        add(analysis, "rss_growth",
+            "RSS kept rising for %s: its floor went from %s to %s, about %s a minute (an "
+            "estimate). "
+            "Unless the job is meant to gather data, look for a leak or a cache without a limit.",
+            label_duration(length).s, label_bytes(floors.low).s, label_bytes(floors.high).s,
+            label_bytes(round64(per_minute)).s);
+        return;
+    }
+}
+
+static void buffering_cost(struct analysis *analysis)
+{
+    if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
+        return;
+    /* The kernel's count also has lines that were redirected inside the job, but other writes too.
+     */
+    int64_t writes =
+        or_zero(analysis->memory.highest.write_calls) - 2 * accounts_count(&analysis->accounts);
+    bool elsewhere = (analysis->run.no_capture || analysis->processes.count > 1) &&
+                     writes / 10 > max64(analysis->lines, MANY_WRITES);
+    int64_t count = elsewhere ? writes : analysis->stdout_lines;
+    int64_t cost = round64((double)count * WRITE_COST_NS);
+    if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= 0.05)
+        add(analysis, "buffering_cost",
+            elsewhere ? "The job made %" PRId64
+                        " writes. If they are lines on a redirected stdout, "
+                        "writing each at once cost it about %s (an estimate). Compare with -b keep."
+                      : "Writing each of %" PRId64 " lines at once may have cost the job about %s "
+                        "(an estimate). -b keep avoids that, but lines are then stamped late.",
+            count, label_duration(cost).s);
+}
+
+static void stalls(struct analysis *analysis)
+{
+    for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
+        const struct stretch *stretch = &analysis->stretches.by_verdict[verdict];
+        /* Being starved adds up; short waits between bits of work are what programs do. */
+        int64_t length = verdict == VERDICT_BLOCKED ? stretch->longest_ns : stretch->total_ns;
+        bool at_timeout = analysis->exit.timed_out && analysis->stretches.verdict == verdict;
+        if (!stretch->evidence ||
+            !(at_timeout || length >= STRETCH_ALWAYS_NS ||
+              (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))
+            continue;
+        if (at_timeout) /* the note has the same evidence */
+            free(take_note(analysis, "timeout"));
+        add(analysis, VERDICT_NAMES[verdict], "The job was %s for %s, %sfrom %s on. %s",
+            VERDICT_NAMES[verdict], label_duration(length).s,
+            length == stretch->longest_ns ? "" : "longest ",
+            label_duration(stretch->longest_since_ns).s, stretch->evidence);
+    }
+}
+
+void findings_draw(struct analysis *analysis)
+{
+    promote_note(analysis, "oom_kill", "oom_kill");
+    not_covered(analysis);
+    events_dropped(analysis);
+    stalls(analysis);
+    pin_failed(analysis);
+    pin_cold_pages(analysis);
+    pin_repeated(analysis);
+    trims(analysis);
+    rss_growth(analysis);
+    buffering_cost(analysis);
+    promote_note(analysis, "survivors", "survivors");
+}

@@ -1,0 +1,88 @@
+/* Extremes of the samples, and a coarse series for the sparkline and for growth. */
+#include "analysis/memory.h"
+
+void memory_init(struct memory *memory)
+{
+    struct event blank;
+    event_init(&blank, EVENT_SAMPLE, 0);
+    *memory = (struct memory){.highest = blank.sample, .bucket_ns = MILLISECOND};
+    memory->first_bytes = memory->min_bytes = memory->last_bytes = memory->peak_bytes = ABSENT;
+    memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = ABSENT;
+}
+
+static struct range widen(struct range a, struct range b)
+{
+    return (struct range){min64(a.low, b.low), max64(a.high, b.high)};
+}
+
+static void add_to_series(struct memory *memory, int64_t rss, int64_t t_ns)
+{
+    struct range *buckets = memory->buckets;
+    while (t_ns / memory->bucket_ns >= MEMORY_BUCKETS) {
+        size_t used = memory->buckets_used;
+        for (size_t i = 0; i < used; i += 2)
+            buckets[i / 2] = widen(buckets[i], buckets[min_size(i + 1, used - 1)]);
+        memory->buckets_used = (used + 1) / 2;
+        memory->bucket_ns *= 2;
+    }
+    /* Unchanged readings are not written, so a gap has the earlier value. */
+    size_t index = (size_t)(t_ns / memory->bucket_ns);
+    int64_t held = memory->samples ? memory->last_bytes : rss;
+    while (memory->buckets_used < index)
+        buckets[memory->buckets_used++] = (struct range){held, held};
+    struct range point = {rss, rss};
+    buckets[index] = memory->buckets_used > index ? widen(buckets[index], point) : point;
+    memory->buckets_used = index + 1;
+}
+
+static void add_gpu(struct memory *memory, const struct sample_event *sample, int64_t t_ns)
+{
+    if (memory->first_gpu_bytes == ABSENT)
+        memory->first_gpu_bytes = sample->gpu_memory_bytes;
+    memory->gpu_busy_ns +=
+        ratio(memory->last_gpu_util, 100) * (double)(t_ns - memory->last_gpu_t_ns);
+    memory->last_gpu_util = sample->gpu_util_percent;
+    memory->last_gpu_t_ns = t_ns;
+}
+
+void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns)
+{
+#define KEEP_HIGHEST(field) memory->highest.field = max64(memory->highest.field, sample->field)
+    KEEP_HIGHEST(cpu_ns);
+    KEEP_HIGHEST(procs);
+    KEEP_HIGHEST(swap_bytes);
+    KEEP_HIGHEST(pss_bytes);
+    KEEP_HIGHEST(write_calls);
+    KEEP_HIGHEST(memory_pressure_ns);
+    KEEP_HIGHEST(gpu_memory_bytes);
+    KEEP_HIGHEST(gpu_util_percent);
+    add_gpu(memory, sample, t_ns);
+    if (sample->hwm_bytes > memory->hwm_bytes) {
+        memory->hwm_bytes = sample->hwm_bytes;
+        memory->hwm_t_ns = t_ns;
+    }
+    int64_t rss = sample->rss_bytes;
+    if (rss == ABSENT)
+        return;
+    add_to_series(memory, rss, t_ns);
+    if (!memory->samples++)
+        memory->first_bytes = memory->min_bytes = rss;
+    memory->min_bytes = min64(memory->min_bytes, rss);
+    memory->last_bytes = rss;
+    memory->last_t_ns = t_ns;
+    if (rss > memory->peak_bytes) {
+        memory->peak_bytes = rss;
+        memory->peak_t_ns = t_ns;
+        memory->procs_at_peak = sample->procs;
+    }
+}
+
+struct range memory_between(const struct memory *memory, double from, double to)
+{
+    double used = (double)memory->buckets_used;
+    size_t index = min_size((size_t)(from * used), memory->buckets_used - 1);
+    struct range range = memory->buckets[index];
+    while (++index < min_size((size_t)(to * used), memory->buckets_used))
+        range = widen(range, memory->buckets[index]);
+    return range;
+}

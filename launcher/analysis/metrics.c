@@ -1,0 +1,197 @@
+/* Finds the pairs. Where a number could be read in two ways, it is counted and not read. */
+#include "analysis/metrics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/utf8.h"
+
+#define KEY_MAX 128
+#define NUMBER_MAX 64
+#define MICRO_SIGN "µ"
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static bool is_one_of(char c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
+/* The byte at `at`, or NUL past the end. */
+static char peek(struct text line, size_t at)
+{
+    return at < line.size ? line.data[at] : '\0';
+}
+
+static bool in_key(char c)
+{
+    return is_letter(c) || is_digit(c) || c == '_' || c == '.' || c == '-' || c == '/' || c & 0x80;
+}
+
+/* The key that ends at the equals sign. Options such as --jobs=4 and parts of URLs are none. */
+static struct text key_before(struct text line, size_t equals)
+{
+    size_t start = equals;
+    while (start > 0 && equals - start <= KEY_MAX && in_key(line.data[start - 1]))
+        start--;
+    char first = line.data[start];
+    bool stands_alone = start == 0 || line.data[start - 1] == ' ' ||
+                        is_one_of(line.data[start - 1], "\t\r,;:|([{])}\"'<");
+    if (!stands_alone || equals - start > KEY_MAX ||
+        !(is_letter(first) || first == '_' || first & 0x80))
+        return (struct text){0};
+    return (struct text){line.data + start, equals - start};
+}
+
+static size_t skip_digits(struct text line, size_t at)
+{
+    while (is_digit(peek(line, at)))
+        at++;
+    return at;
+}
+
+/* Where the number that starts at `start` ends; `start` if there is none. */
+static size_t number_end(struct text line, size_t start)
+{
+    size_t digits = start + (peek(line, start) == '-' || peek(line, start) == '+');
+    size_t at = skip_digits(line, digits);
+    if (peek(line, at) == '.' && is_digit(peek(line, at + 1)))
+        at = skip_digits(line, at + 1);
+    if (at == digits)
+        return start;
+    size_t exponent = at + 1 + (peek(line, at + 1) == '-' || peek(line, at + 1) == '+');
+    bool has_exponent = (peek(line, at) | 0x20) == 'e' && is_digit(peek(line, exponent));
+    return has_exponent ? skip_digits(line, exponent) : at;
+}
+
+static double value_of(struct text number)
+{
+    /* Up to 15 digits and a power of ten are exact, so their quotient is correctly rounded. */
+    int64_t digits = 0;
+    double scale = 1;
+    bool fraction = false;
+    size_t at = 0;
+    for (; at < number.size && at < 15 && (is_digit(number.data[at]) || number.data[at] == '.');
+         at++) {
+        scale *= fraction ? 10 : 1;
+        if (number.data[at] == '.')
+            fraction = true;
+        else
+            digits = digits * 10 + (number.data[at] - '0');
+    }
+    if (at == number.size)
+        return (double)digits / scale;
+    char copy[NUMBER_MAX + 1] = "";
+    memcpy(copy, number.data, min_size(number.size, NUMBER_MAX));
+    return number.size > NUMBER_MAX ? (double)NAN : strtod(copy, NULL);
+}
+
+static struct text word_at(struct text line, size_t start)
+{
+    size_t at = start;
+    if (line.size - at >= 2 && memcmp(line.data + at, MICRO_SIGN, 2) == 0)
+        at += 2;
+    while (is_letter(peek(line, at)) || peek(line, at) == '%' ||
+           (at > start && peek(line, at) == '/' && is_letter(peek(line, at + 1))))
+        at++;
+    return (struct text){line.data + start, at - start};
+}
+
+/* A word after a space is a unit only if it is a common one. */
+static struct text unit_after_space(struct text line, size_t at)
+{
+    static const char *const UNITS[] = {"ns", "us",  MICRO_SIGN "s", "ms",  "s",  "min",
+                                        "h",  "B",   "kB",           "KB",  "MB", "GB",
+                                        "TB", "KiB", "MiB",          "GiB", "TiB"};
+    struct text word = peek(line, at) == ' ' ? word_at(line, at + 1) : (struct text){0};
+    if (word.size && word.size <= 3 && !is_one_of(peek(line, at + 1 + word.size), "=_"))
+        for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+            if (text_is(word, UNITS[i]))
+                return word;
+    return (struct text){0};
+}
+
+/* 1,5 or 1,000; 1.2.3; 12:30; 2026-01-02; 3/10; 0x1f; 1m30s; a hash such as 12abe. */
+static bool is_ambiguous(struct text line, size_t end, struct text unit)
+{
+    char next = peek(line, end + unit.size);
+    if (!unit.size)
+        return next != ' ' && is_one_of(next, ",.:-/_'") && is_digit(peek(line, end + 1));
+    size_t hex = 0;
+    while (hex < unit.size && is_one_of(unit.data[hex], "abcdef"))
+        hex++;
+    bool hex_prefix = (unit.data[0] | 0x20) == 'x' && unit.size > 1 && line.data[end - 1] == '0';
+    return is_digit(next) || next == '_' || unit.size >= UNIT_MAX || hex_prefix ||
+           (hex == unit.size && hex > 1);
+}
+
+static void count_ambiguous(struct metrics *metrics, struct text line, struct text key)
+{
+    if (metrics->ambiguous++)
+        return;
+    struct text rest = {key.data, (size_t)(line.data + line.size - key.data)};
+    const char *space = memchr(rest.data, ' ', rest.size);
+    rest.size = space ? (size_t)(space - rest.data) : rest.size;
+    rest = utf8_cut(rest, sizeof metrics->ambiguous_example - 1);
+    memcpy(metrics->ambiguous_example, rest.data, rest.size);
+}
+
+/* False if the unit differs from the metric's: 5ms and 2s cannot be added up as they stand. */
+static bool add(struct metrics *metrics, struct text key, double value, struct text unit)
+{
+    struct metric *metric = map_obtain(&metrics->by_name, key, sizeof *metric, METRICS_MAX);
+    if (!metric) {
+        metrics->left_out++;
+        return true;
+    }
+    if (unit.size && metric->unit[0] && !text_is(unit, metric->unit))
+        return false;
+    if (unit.size)
+        memcpy(metric->unit, unit.data, unit.size);
+    metric->min = metric->count && metric->min < value ? metric->min : value;
+    metric->max = metric->count && metric->max > value ? metric->max : value;
+    metric->sum += value;
+    metric->last = value;
+    metric->count++;
+    return true;
+}
+
+static void read_pair(struct metrics *metrics, struct text line, size_t equals, bool cut)
+{
+    size_t start = equals + 1;
+    while (peek(line, start) == ' ') /* as printf pads it */
+        start++;
+    size_t end = number_end(line, start);
+    struct text key = end > start ? key_before(line, equals) : (struct text){0};
+    if (!key.size)
+        return;
+    struct text unit = word_at(line, end);
+    double value = value_of((struct text){line.data + start, end - start});
+    if ((cut && end + 1 >= line.size) || !isfinite(value) || is_ambiguous(line, end, unit) ||
+        !add(metrics, key, value, unit.size ? unit : unit_after_space(line, end)))
+        count_ambiguous(metrics, line, key);
+}
+
+void metrics_line(struct metrics *metrics, struct text line, bool cut)
+{
+    if (!line.size || !memchr(line.data, '=', line.size))
+        return;
+    line = utf8_strip_escapes(line, &metrics->plain);
+    const char *end = line.data + line.size;
+    for (const char *at = line.data; (at = memchr(at, '=', (size_t)(end - at))); at++)
+        read_pair(metrics, line, (size_t)(at - line.data), cut);
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    map_free(&metrics->by_name);
+    buffer_free(&metrics->plain);
+}

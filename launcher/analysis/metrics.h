@@ -1,0 +1,32 @@
+/* key=number pairs in the output. A zeroed struct is ready. */
+#ifndef ANALYSIS_METRICS_H
+#define ANALYSIS_METRICS_H
+
+#include "base/buffer.h"
+#include "base/map.h"
+
+#define METRICS_MAX 1000
+#define UNIT_MAX 12
+
+struct metric {
+    int64_t count;
+    double min;
+    double max;
+    double sum;
+    double last;
+    char unit[UNIT_MAX]; /* as first printed after a number; may be empty */
+};
+
+struct metrics {
+    struct map by_name; /* struct metric */
+    int64_t ambiguous;
+    char ambiguous_example[64];
+    int64_t left_out; /* values whose names are past the limit */
+    struct buffer plain;
+};
+
+/* `cut` says that the line went on, so that a number at its end may have more digits. */
+void metrics_line(struct metrics *metrics, struct text line, bool cut);
+void metrics_free(struct metrics *metrics);
+
+#endif

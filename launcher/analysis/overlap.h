@@ -1,0 +1,17 @@
+/* The time covered by a set of intervals, with overlaps counted once. Intervals must come in the
+ * order of their ends. Memory is bounded: past some thousand, old ones are lumped together, which
+ * matters only to a later interval that starts inside a lump. A zeroed struct is empty. */
+#ifndef ANALYSIS_OVERLAP_H
+#define ANALYSIS_OVERLAP_H
+
+#include "base/buffer.h"
+
+struct overlap {
+    struct buffer spans;
+    int64_t covered_ns;
+};
+
+void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns);
+void overlap_free(struct overlap *overlap);
+
+#endif

@@ -1,0 +1,47 @@
+/* Phases, grouped by name. A phase is a stretch of time: its figures are those of the whole tree
+ * while at least one range of that name is open. A zeroed struct is ready. */
+#ifndef ANALYSIS_PHASES_H
+#define ANALYSIS_PHASES_H
+
+#include "analysis/accounts.h"
+
+#define PHASES_MAX 10000
+
+struct phase {
+    int64_t count;
+    int64_t wall_ns;
+    int64_t cpu_ns;
+    int64_t rss_start_bytes; /* of its first time */
+    int64_t peak_rss_bytes;
+    int64_t rss_end_bytes; /* of its last */
+    struct call_totals calls[OP_COUNT];
+
+    int64_t open;
+    int64_t since_ns;
+    bool listed;         /* in the active list */
+    int64_t unpriced_ns; /* time open since the last sample, whose CPU is not known yet */
+};
+
+struct phases {
+    struct map by_name;      /* struct phase */
+    struct buffer active;    /* struct phase *: open now, or at some time since the last sample */
+    struct phase *from_line; /* the open phase that an output line started */
+    int64_t left_out;        /* starts of phases past the limit on names */
+    bool sampled;
+    int64_t sample_t_ns;
+    int64_t sample_cpu_ns;
+    int64_t rss_bytes;
+    int64_t hwm_bytes;
+};
+
+/* A line ends the phase that the last matching line started. Returns the new one, if it is kept. */
+const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns);
+void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t_ns);
+void phases_call(struct phases *phases, const struct call_event *call, int64_t bytes);
+void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
+
+/* Ends all that are open. `cpu_ns` is the total at that time. */
+void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns);
+void phases_free(struct phases *phases);
+
+#endif

@@ -1,0 +1,72 @@
+/* Follows process and usage records. */
+#include "analysis/processes.h"
+
+#include "base/utf8.h"
+
+#define LIVE_MAX 100000
+
+static void rank(struct processes *processes, const struct process_figures *figures)
+{
+    if (figures->peak_rss_bytes == ABSENT)
+        return;
+    size_t at = processes->largest_count;
+    for (; at > 0 && processes->largest[at - 1].peak_rss_bytes < figures->peak_rss_bytes; at--)
+        if (at < LARGEST_KEPT)
+            processes->largest[at] = processes->largest[at - 1];
+    if (at < LARGEST_KEPT)
+        processes->largest[at] = *figures;
+    processes->largest_count = min_size(processes->largest_count + 1, LARGEST_KEPT);
+}
+
+static void count_program(struct processes *processes, const struct process_event *process,
+                          const struct process_figures *figures)
+{
+    if (process->coverage == COVERAGE_PRELOAD || process->coverage == COVERAGE_PTRACE) {
+        processes->covered_programs++;
+        return;
+    }
+    processes->uncovered_programs++;
+    struct uncovered *uncovered =
+        &processes->uncovered[process->reason == UNKNOWN_CHOICE ? REASON_COUNT : process->reason];
+    if (!uncovered->count++)
+        uncovered->first = *figures;
+}
+
+void processes_change(struct processes *processes, const struct process_event *process)
+{
+    struct process_figures *known = map_find(&processes->live, KEY_OF(process->pid));
+    struct process_figures figures = {.pid = or_zero(process->pid)};
+    struct text name = utf8_cut(process->name, PROCESS_NAME_MAX - 1);
+    if (name.size)
+        memcpy(figures.name, name.data, name.size);
+    figures.peak_rss_bytes = max64(process->peak_rss_bytes, known ? known->peak_rss_bytes : ABSENT);
+    figures.cpu_ns = max64(process->cpu_ns, known ? known->cpu_ns : ABSENT);
+
+    if (process->change == PROCESS_EXIT) {
+        rank(processes, &figures);
+        if (known)
+            map_remove(&processes->live, known);
+    } else if (process->change != UNKNOWN_CHOICE) {
+        processes->count += process->change == PROCESS_START;
+        count_program(processes, process, &figures);
+        known = map_obtain(&processes->live, KEY_OF(process->pid), sizeof *known, LIVE_MAX);
+        if (known)
+            *known = figures;
+    }
+}
+
+void processes_usage(struct processes *processes, const struct usage_event *usage)
+{
+    struct process_figures *known = map_find(&processes->live, KEY_OF(usage->pid));
+    if (known) {
+        known->peak_rss_bytes = max64(known->peak_rss_bytes, usage->rss_bytes);
+        known->cpu_ns = max64(known->cpu_ns, usage->cpu_ns);
+    }
+}
+
+void processes_finish(struct processes *processes)
+{
+    map_each (const struct process_figures, figures, &processes->live)
+        rank(processes, figures);
+    map_free(&processes->live);
+}

@@ -1,0 +1,40 @@
+/* The processes of a run: how many, the largest, and which were not covered. A zeroed struct is
+ * ready. */
+#ifndef ANALYSIS_PROCESSES_H
+#define ANALYSIS_PROCESSES_H
+
+#include "base/map.h"
+#include "timeline/event.h"
+
+#define LARGEST_KEPT 3
+#define PROCESS_NAME_MAX 64
+
+struct process_figures {
+    int64_t pid;
+    char name[PROCESS_NAME_MAX];
+    int64_t peak_rss_bytes;
+    int64_t cpu_ns;
+};
+
+struct uncovered {
+    int64_t count;
+    struct process_figures first;
+};
+
+struct processes {
+    struct map live; /* struct process_figures, by pid */
+    int64_t count;
+    int64_t covered_programs;
+    int64_t uncovered_programs;
+    struct uncovered uncovered[REASON_COUNT + 1]; /* the last is for reasons unknown here */
+    struct process_figures largest[LARGEST_KEPT];
+    size_t largest_count;
+};
+
+void processes_change(struct processes *processes, const struct process_event *process);
+void processes_usage(struct processes *processes, const struct usage_event *usage);
+
+/* Ranks those still alive too, and frees them. */
+void processes_finish(struct processes *processes);
+
+#endif

@@ -1,0 +1,59 @@
+/* Turns state records into stretches of time. */
+#include "analysis/stretches.h"
+
+#include <stdlib.h>
+
+#include "base/utf8.h"
+
+#define EVIDENCE_MAX 2048
+
+static void close_at(struct stretches *stretches, int64_t t_ns)
+{
+    if (!stretches->evidence || t_ns <= stretches->since_ns)
+        return;
+    struct stretch *stretch = &stretches->by_verdict[stretches->verdict];
+    int64_t length = t_ns - stretches->since_ns;
+    stretch->total_ns += length;
+    if (length > stretch->longest_ns) {
+        stretch->longest_ns = length;
+        stretch->longest_since_ns = stretches->since_ns;
+        free(stretch->evidence);
+        stretch->evidence = text_copy(text_of(stretches->evidence));
+    }
+    stretches->since_ns = t_ns;
+}
+
+void stretches_state(struct stretches *stretches, const struct state_event *state, int64_t t_ns)
+{
+    bool same = stretches->evidence && state->verdict == stretches->verdict;
+    if (!same) {
+        int64_t since = state->since_ns == ABSENT ? t_ns : min64(state->since_ns, t_ns);
+        close_at(stretches, since);
+        stretches->since_ns = max64(since, stretches->since_ns);
+        if (state->verdict == VERDICT_BLOCKED)
+            stretches->since_ns = max64(stretches->since_ns, stretches->active_ns);
+    }
+    free(stretches->evidence);
+    stretches->verdict = state->verdict;
+    stretches->evidence =
+        state->verdict == UNKNOWN_CHOICE ? NULL : text_copy(utf8_cut(state->text, EVIDENCE_MAX));
+}
+
+void stretches_activity(struct stretches *stretches, int64_t t_ns)
+{
+    stretches->active_ns = t_ns;
+    if (stretches->verdict == VERDICT_BLOCKED)
+        close_at(stretches, t_ns);
+}
+
+void stretches_finish(struct stretches *stretches, int64_t t_ns)
+{
+    close_at(stretches, t_ns);
+}
+
+void stretches_free(struct stretches *stretches)
+{
+    free(stretches->evidence);
+    for (size_t i = 0; i < COUNT_OF(stretches->by_verdict); i++)
+        free(stretches->by_verdict[i].evidence);
+}

@@ -1,0 +1,30 @@
+/* How long the job spent in each state. A zeroed struct is ready. */
+#ifndef ANALYSIS_STRETCHES_H
+#define ANALYSIS_STRETCHES_H
+
+#include "timeline/event.h"
+
+struct stretch {
+    int64_t total_ns;
+    int64_t longest_ns;
+    int64_t longest_since_ns;
+    char *evidence; /* for the longest */
+};
+
+struct stretches {
+    struct stretch by_verdict[VERDICT_STOPPED + 1];
+    char *evidence; /* for the present state; NULL before the first */
+    int verdict;
+    int64_t since_ns;
+    int64_t active_ns; /* the latest line, call or mark */
+};
+
+void stretches_state(struct stretches *stretches, const struct state_event *state, int64_t t_ns);
+
+/* A job that prints or calls is making progress, so that ends a stretch of being blocked. */
+void stretches_activity(struct stretches *stretches, int64_t t_ns);
+
+void stretches_finish(struct stretches *stretches, int64_t t_ns);
+void stretches_free(struct stretches *stretches);
+
+#endif

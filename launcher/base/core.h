@@ -1,0 +1,114 @@
+/* The few types and helpers that every part of the launcher uses. */
+#ifndef BASE_CORE_H
+#define BASE_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+
+/* A number that could not be measured. It is below every real value, so max64 passes over it. */
+#define ABSENT INT64_MIN
+
+#define MICROSECOND 1000LL
+#define MILLISECOND 1000000LL
+#define SECOND 1000000000LL
+#define KIB 1024LL
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* Bytes that belong to someone else, with no terminator. `data` is NULL for a text left out. */
+struct text {
+    const char *data;
+    size_t size;
+};
+
+/* For "%.*s". */
+#define TEXT_ARGS(text) (int)(text).size, (text).data ? (text).data : ""
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, string ? strlen(string) : 0};
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool text_is(struct text text, const char *string)
+{
+    return text_equal(text, text_of(string));
+}
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t or_zero(int64_t value)
+{
+    return value == ABSENT ? 0 : value;
+}
+
+/* a + b, where one ABSENT side counts as nothing. Saturates, since files can hold any number. */
+static inline int64_t sum64(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (a == ABSENT || b == ABSENT)
+        return a == ABSENT ? b : a;
+    if (__builtin_add_overflow(a, b, &sum))
+        return b > 0 ? INT64_MAX : -INT64_MAX;
+    return sum;
+}
+
+/* a - b, or ABSENT if either is. */
+static inline int64_t difference64(int64_t a, int64_t b)
+{
+    return a == ABSENT || b == ABSENT ? ABSENT : sum64(a, -b);
+}
+
+/* a / b, or 0 where that has no meaning. */
+static inline double ratio(int64_t a, int64_t b)
+{
+    return a == ABSENT || b <= 0 ? 0 : (double)a / (double)b;
+}
+
+static inline double magnitude(double value)
+{
+    return value < 0 ? -value : value;
+}
+
+/* Rounds, and saturates. */
+static inline int64_t round64(double value)
+{
+    if (!(magnitude(value) < 9e18))
+        return value < 0 ? -INT64_MAX : INT64_MAX;
+    return (int64_t)(value < 0 ? value - 0.5 : value + 0.5);
+}
+
+/* These abort when memory runs out. Once the command has started, the crash handler takes over. */
+void *allocate(size_t size); /* zeroed */
+void *reallocate(void *memory, size_t size);
+char *text_copy(struct text text); /* terminated */
+
+int64_t clock_now(void);      /* CLOCK_MONOTONIC */
+int64_t clock_cpu_used(void); /* by this process */
+
+/* One line on stderr, after "benchline: ", with control characters escaped. */
+void complain(const char *format, ...) PRINTF_LIKE(1);
+
+#endif

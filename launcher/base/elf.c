@@ -1,0 +1,176 @@
+/* ELF parsing. Structures are copied out, since a file need not align them. */
+#include "base/elf.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#if defined(__x86_64__)
+#define NATIVE_MACHINE EM_X86_64
+#else
+#define NATIVE_MACHINE EM_AARCH64
+#endif
+
+bool elf_open(struct elf *elf, const char *path)
+{
+    *elf = (struct elf){0};
+    struct stat status;
+    /* Looked at before it is opened, because opening a device can act on it. */
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    void *data = MAP_FAILED;
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    fd_close(&fd);
+    if (data != MAP_FAILED)
+        elf->image = (struct text){data, (size_t)status.st_size};
+    return data != MAP_FAILED;
+}
+
+void elf_close(struct elf *elf)
+{
+    if (elf->image.data)
+        munmap((void *)elf->image.data, elf->image.size);
+    *elf = (struct elf){0};
+}
+
+static struct text slice(struct text whole, uint64_t offset, uint64_t size)
+{
+    if (!whole.data || offset > whole.size || size > whole.size - offset)
+        return (struct text){0};
+    return (struct text){whole.data + offset, size};
+}
+
+static bool read_item(struct text table, size_t index, void *item, size_t size)
+{
+    if (index >= table.size / size)
+        return false;
+    memcpy(item, table.data + index * size, size);
+    return true;
+}
+
+bool elf_has_magic(const struct elf *elf)
+{
+    return elf->image.size >= SELFMAG && memcmp(elf->image.data, ELFMAG, SELFMAG) == 0;
+}
+
+/* All zeros for a file that is not native. */
+static Elf64_Ehdr header_of(const struct elf *elf)
+{
+    Elf64_Ehdr header;
+    if (elf_has_magic(elf) && read_item(elf->image, 0, &header, sizeof header) &&
+        header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == NATIVE_MACHINE)
+        return header;
+    return (Elf64_Ehdr){0};
+}
+
+static bool read_segment(const struct elf *elf, size_t index, Elf64_Phdr *segment)
+{
+    Elf64_Ehdr header = header_of(elf);
+    struct text table = slice(elf->image, header.e_phoff, header.e_phnum * sizeof *segment);
+    return read_item(table, index, segment, sizeof *segment);
+}
+
+static bool read_section(const struct elf *elf, size_t index, Elf64_Shdr *section)
+{
+    Elf64_Ehdr header = header_of(elf);
+    struct text table = slice(elf->image, header.e_shoff, header.e_shnum * sizeof *section);
+    return read_item(table, index, section, sizeof *section);
+}
+
+static bool find_segment(const struct elf *elf, uint32_t type, Elf64_Phdr *segment)
+{
+    for (size_t i = 0; read_segment(elf, i, segment); i++)
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
+static bool find_section(const struct elf *elf, uint32_t type, Elf64_Shdr *section)
+{
+    for (size_t i = 0; read_section(elf, i, section); i++)
+        if (section->sh_type == type)
+            return true;
+    return false;
+}
+
+bool elf_is_native(const struct elf *elf)
+{
+    return header_of(elf).e_machine == NATIVE_MACHINE;
+}
+
+bool elf_is_static(const struct elf *elf)
+{
+    Elf64_Phdr segment;
+    if (!elf_is_native(elf) || find_segment(elf, PT_INTERP, &segment))
+        return false;
+    if (!find_segment(elf, PT_DYNAMIC, &segment))
+        return true;
+    /* A static PIE and the loader differ in that the loader has a name. */
+    struct text entries = slice(elf->image, segment.p_offset, segment.p_filesz);
+    Elf64_Dyn entry;
+    for (size_t i = 0; read_item(entries, i, &entry, sizeof entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == DT_SONAME)
+            return false;
+    return true;
+}
+
+uint64_t elf_entry(const struct elf *elf)
+{
+    return header_of(elf).e_entry;
+}
+
+bool elf_has_symbol_table(const struct elf *elf)
+{
+    Elf64_Shdr section;
+    return find_section(elf, SHT_SYMTAB, &section);
+}
+
+static uint64_t search_table(const struct elf *elf, uint32_t type, const char *name)
+{
+    Elf64_Shdr table;
+    Elf64_Shdr names;
+    if (!find_section(elf, type, &table) || !read_section(elf, table.sh_link, &names))
+        return 0;
+    struct text symbols = slice(elf->image, table.sh_offset, table.sh_size);
+    struct text strings = slice(elf->image, names.sh_offset, names.sh_size);
+    struct text wanted = {name, strlen(name) + 1};
+    Elf64_Sym symbol;
+    for (size_t i = 0; read_item(symbols, i, &symbol, sizeof symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF &&
+            text_equal(slice(strings, symbol.st_name, wanted.size), wanted))
+            return symbol.st_value;
+    return 0;
+}
+
+uint64_t elf_symbol(const struct elf *elf, const char *name)
+{
+    uint64_t address = search_table(elf, SHT_DYNSYM, name);
+    return address ? address : search_table(elf, SHT_SYMTAB, name);
+}
+
+uint64_t elf_find_data_word(const struct elf *elf, uint64_t value)
+{
+    uint64_t found = 0;
+    Elf64_Phdr segment;
+    for (size_t i = 0; read_segment(elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W))
+            continue;
+        uint64_t skipped = -segment.p_vaddr % sizeof value;
+        struct text data =
+            slice(elf->image, segment.p_offset + skipped, segment.p_filesz - skipped);
+        uint64_t word;
+        for (size_t at = 0; read_item(data, at, &word, sizeof word); at++) {
+            if (word != value)
+                continue;
+            if (found)
+                return 0;
+            found = segment.p_vaddr + skipped + at * sizeof word;
+        }
+    }
+    return found;
+}

@@ -1,0 +1,110 @@
+/* Buffered output files, locked against other benchlines. */
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+bool output_open(struct output *output, const char *path, enum output_mode mode)
+{
+    const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT;
+    int fd = open(path, flags | O_EXCL, 0666);
+    bool created = fd >= 0;
+    if (fd < 0 && errno == EEXIST && mode == OUTPUT_REPLACE)
+        fd = open(path, flags, 0666);
+    if (fd < 0)
+        return false;
+
+    struct stat status;
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    /* Other failures mean a file system without locks, which must not stop the run. */
+    if (regular && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(fd);
+        errno = EWOULDBLOCK;
+        return false;
+    }
+    *output = (struct output){
+        .path = text_copy(text_of(path)), .fd = fd, .created = created, .regular = regular};
+    return true;
+}
+
+void output_complain(const char *path)
+{
+    if (errno == EWOULDBLOCK)
+        complain(
+            "%s is being written by another benchline; to give each rank its own file, put %%r "
+            "(or %%p) in the name",
+            path);
+    else
+        complain("cannot write %s: %s", path, strerror(errno));
+}
+
+void output_use_stdout(struct output *output)
+{
+    *output = (struct output){.path = text_copy(text_of("standard output")), .fd = STDOUT_FILENO};
+}
+
+static bool is_file(const struct output *output, const struct stat *other)
+{
+    struct stat own;
+    return output->path && output->regular && fstat(output->fd, &own) == 0 &&
+           same_file(&own, other);
+}
+
+bool output_is_path(const struct output *output, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && is_file(output, &other);
+}
+
+bool output_is_fd(const struct output *output, int fd)
+{
+    struct stat other;
+    return fstat(fd, &other) == 0 && is_file(output, &other);
+}
+
+static void fail(struct output *output)
+{
+    output->error = errno;
+    if (errno != EPIPE || output->fd != STDOUT_FILENO)
+        complain("cannot write %s: %s; it ends here", output->path, strerror(errno));
+}
+
+void output_begin(struct output *output)
+{
+    if (output->path && output->regular && !output->created && ftruncate(output->fd, 0) != 0)
+        fail(output);
+}
+
+bool output_flush(struct output *output)
+{
+    if (output->path && !output->error &&
+        !fd_write_all(output->fd, output->buffer.data, output->buffer.size))
+        fail(output);
+    output->buffer.size = 0;
+    return !output->error;
+}
+
+bool output_close(struct output *output)
+{
+    output_flush(output);
+    if (output->path && output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)
+        fail(output);
+    bool whole = !output->error;
+    free(output->path);
+    buffer_free(&output->buffer);
+    *output = (struct output){0};
+    return whole;
+}
+
+void output_discard(struct output *output)
+{
+    if (output->path && output->created)
+        unlink(output->path);
+    output->buffer.size = 0;
+    output_close(output);
+}

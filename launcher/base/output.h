@@ -1,0 +1,50 @@
+/* A file that benchline writes: the timeline or an export.
+ *
+ * It is opened before the work starts, so that a bad path is an error in time, but emptied only by
+ * output_begin, so that a run which never starts destroys nothing. */
+#ifndef BASE_OUTPUT_H
+#define BASE_OUTPUT_H
+
+#include "base/buffer.h"
+
+struct output {
+    char *path; /* NULL when there is no file */
+    int fd;
+    bool created;
+    bool regular;
+    int error;            /* of the write that failed; nothing is written after it */
+    struct buffer buffer; /* append here, then call output_spill or output_flush */
+};
+
+enum output_mode { OUTPUT_REPLACE, OUTPUT_NEW };
+
+/* False with errno set. EWOULDBLOCK means that another benchline is writing the file. */
+bool output_open(struct output *output, const char *path, enum output_mode mode);
+
+/* Says why output_open has just failed. */
+void output_complain(const char *path);
+
+void output_use_stdout(struct output *output);
+
+/* Whether it is a regular file that this path or descriptor also names. */
+bool output_is_path(const struct output *output, const char *path);
+bool output_is_fd(const struct output *output, int fd);
+
+void output_begin(struct output *output);
+
+/* The first failure warns once; it and all later calls return false. */
+bool output_flush(struct output *output);
+
+static inline void output_spill(struct output *output)
+{
+    if (output->buffer.size >= 128 * KIB)
+        output_flush(output);
+}
+
+/* Flushes and closes. False if anything was lost. */
+bool output_close(struct output *output);
+
+/* Closes, and removes a file that output_open created. */
+void output_discard(struct output *output);
+
+#endif

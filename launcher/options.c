@@ -1,0 +1,309 @@
+/* The option table, which drives both parsing and --help. Tests hold the man page, the completion
+ * and docs/usage.md to it. */
+#include "options.h"
+
+#include <stdlib.h>
+
+#include "base/units.h"
+
+#define SHORTEST_INTERVAL MILLISECOND
+#define DEFAULT_KILL_AFTER (5 * SECOND)
+
+enum {
+    RUN = 1 << MODE_RUN,
+    ATTACH = 1 << MODE_ATTACH,
+    WHY = 1 << MODE_WHY,
+    REPORT = 1 << MODE_REPORT,
+    COMPARE = 1 << MODE_COMPARE,
+    RECORDING = RUN | ATTACH,
+    TIMELINES = RECORDING | REPORT | COMPARE,
+    ANY = TIMELINES | WHY,
+};
+
+enum value { FLAG, STRING, DURATION, CHOICE, PERCENT, PATTERN, MODE };
+
+struct option {
+    char letter;
+    const char *name;
+    const char *argument; /* for a CHOICE, the choices in the order of their enum */
+    enum value value;
+    size_t target; /* an offset in struct options, or for a MODE the mode */
+    int modes;
+    const char *help;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+// clang-format off
+static const struct option OPTIONS[] = {
+    {'o', "output", "FILE", STRING, AT(output), RECORDING, "the timeline; %p pid, %h host, %r rank"},
+    {'q', "quiet", NULL, FLAG, AT(quiet), ANY, "no summary"},
+    {0, "live", NULL, FLAG, AT(live), RECORDING, "show the merged timeline in place of the output"},
+    {'i', "interval", "DURATION", DURATION, AT(interval_ns), RECORDING, "sample at this rate and write every sample"},
+    {'b', "buffer", "line|none|keep", CHOICE, AT(buffer), RUN, "the command's stdout (default: line)"},
+    {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
+    {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave stdout and stderr alone; record no lines"},
+    {0, "ptrace", "auto|always|never", CHOICE, AT(ptrace), RUN, "trace static programs (auto: the command only)"},
+    {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also sample PSS, which counts shared pages once"},
+    {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also sample NVIDIA memory and utilisation"},
+    {0, "phase", "REGEX", PATTERN, AT(phases), RUN | REPORT | COMPARE, "a matching line starts a phase; repeatable"},
+    {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then send the tree SIGTERM"},
+    {0, "kill-after", "DURATION", DURATION, AT(kill_after_ns), RUN, "then SIGKILL, this much later (default: 5s)"},
+    {0, "wait-all", NULL, FLAG, AT(wait_all), RECORDING, "wait for every descendant"},
+    {'p', "pid", "PID", MODE, MODE_ATTACH, ANY, "record a process that is already running"},
+    {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
+    {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
+    {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise saved timelines (- is stdin)"},
+    {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
+    {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
+    {0, "fail-over", "PERCENT", PERCENT, AT(fail_over), COMPARE, "exit 1 if wall time or peak RSS grew by more"},
+    {0, "export-json", "FILE", STRING, AT(exports[EXPORT_JSON]), ANY, "the same facts as JSON"},
+    {0, "export-csv", "FILE", STRING, AT(exports[EXPORT_CSV]), TIMELINES, "the samples as CSV"},
+    {0, "export-trace", "FILE", STRING, AT(exports[EXPORT_TRACE]), TIMELINES, "a trace for Perfetto"},
+    {0, "export-html", "FILE", STRING, AT(exports[EXPORT_HTML]), TIMELINES, "an interactive chart in one file"},
+    {0, "export-svg", "FILE", STRING, AT(exports[EXPORT_SVG]), TIMELINES, "the chart as a picture"},
+    {'h', "help", NULL, MODE, MODE_HELP, ANY, "show this help"},
+    {'V', "version", NULL, MODE, MODE_VERSION, ANY, "show the version"},
+};
+// clang-format on
+
+static const char *const MODE_NAMES[] = {"a command", "-p", "--why", "--report", "--compare"};
+
+void options_help(struct buffer *out)
+{
+    buffer_puts(out, "Usage: benchline [OPTIONS] [--] COMMAND [ARG...]\n"
+                     "       benchline [OPTIONS] -p PID\n"
+                     "       benchline --why PID [--expect TEXT]\n"
+                     "       benchline --report FILE... [--timeline]\n"
+                     "       benchline --compare BEFORE AFTER\n\n"
+                     "Runs a command and writes one timeline of its output, its memory, and its\n"
+                     "calls of malloc_trim and CUDA pinning.\n\n");
+    for (const struct option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++) {
+        size_t start = out->size;
+        if (option->letter)
+            buffer_printf(out, "  -%c, ", option->letter);
+        buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name,
+                      option->argument ? option->argument : "");
+        buffer_printf(out, "%*s %s\n", 32 - (int)(out->size - start), "", option->help);
+    }
+    buffer_puts(
+        out, "\nA DURATION is 0.5, 500ms, 2s, 5m or 1h. The exit status is the command's own, or\n"
+             "124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
+}
+
+struct parser {
+    struct options *options;
+    char **next;
+    bool given[COUNT_OF(OPTIONS)];
+};
+
+static bool refuse(const struct option *option, const char *value, const char *wanted)
+{
+    complain("bad value '%s' for --%s: %s", value, option->name, wanted);
+    return false;
+}
+
+static bool set_mode(struct options *options, const struct option *option, const char *value)
+{
+    enum mode mode = (enum mode)option->target;
+    if (options->mode != MODE_RUN && mode < MODE_HELP) {
+        complain("%s cannot be used with %s", MODE_NAMES[mode], MODE_NAMES[options->mode]);
+        return false;
+    }
+    options->mode = mode;
+    if (!value)
+        return true;
+    char *end;
+    long pid = strtol(value, &end, 10);
+    options->pid = (pid_t)pid;
+    return (!*end && pid > 0 && pid <= INT32_MAX) || refuse(option, value, "give a process id");
+}
+
+static bool set_choice(int *target, const struct option *option, const char *value)
+{
+    *target = 0;
+    for (const char *choice = option->argument, *end;; choice = end + 1, ++*target) {
+        end = strchrnul(choice, '|');
+        if (text_is((struct text){choice, (size_t)(end - choice)}, value))
+            return true;
+        if (!*end)
+            break;
+    }
+    complain("bad value '%s' for --%s: use one of %s", value, option->name, option->argument);
+    return false;
+}
+
+static bool set_percent(double *target, const struct option *option, const char *value)
+{
+    char *end;
+    *target = strtod(value, &end) / 100;
+    return (end > value && end == value + strspn(value, "0123456789.") &&
+            (!*end || !strcmp(end, "%"))) ||
+           refuse(option, value, "give a percentage such as 5 or 2.5%");
+}
+
+static bool add_pattern(struct buffer *phases, const struct option *option, const char *value)
+{
+    struct patterns trial = {0};
+    char problem[128];
+    struct text pattern = text_of(value);
+    bool valid = patterns_add(&trial, pattern, problem, sizeof problem);
+    patterns_free(&trial);
+    buffer_append(phases, &pattern, sizeof pattern);
+    return valid || refuse(option, value, problem);
+}
+
+static bool set_value(struct options *options, const struct option *option, char *value)
+{
+    void *target = (char *)options + option->target;
+    switch (option->value) {
+    case STRING:
+        *(char **)target = value;
+        return value[0] || refuse(option, value, "it is empty");
+    case DURATION:
+        return parse_duration(value, target) ||
+               refuse(option, value,
+                      "give a duration above zero, such as 0.5, 500ms, 2s, 5m or 1h");
+    case CHOICE:
+        return set_choice(target, option, value);
+    case PERCENT:
+        return set_percent(target, option, value);
+    case PATTERN:
+        return add_pattern(target, option, value);
+    default:
+        return set_mode(options, option, value);
+    }
+}
+
+/* `attached` is a value that came in the same word, or NULL. */
+static bool apply(struct parser *parser, const struct option *option, char *attached)
+{
+    parser->given[option - OPTIONS] = true;
+    if (option->argument) {
+        char *value = attached ? attached : *parser->next;
+        if (!value) {
+            complain("--%s needs a value: %s", option->name, option->argument);
+            return false;
+        }
+        parser->next += !attached;
+        return set_value(parser->options, option, value);
+    }
+    if (attached) {
+        complain("--%s takes no value", option->name);
+        return false;
+    }
+    if (option->value == MODE)
+        return set_mode(parser->options, option, NULL);
+    *((bool *)parser->options + option->target) = true;
+    return true;
+}
+
+static bool parse_long(struct parser *parser, char *word)
+{
+    char *end = strchrnul(word, '=');
+    struct text name = {word + 2, (size_t)(end - word - 2)};
+    const struct option *near = NULL;
+    for (const struct option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++) {
+        if (text_is(name, option->name))
+            return apply(parser, option, *end ? end + 1 : NULL);
+        if (!near && name.size && !strncmp(option->name, name.data, name.size))
+            near = option;
+    }
+    if (near)
+        complain("unknown option '--%.*s'; did you mean --%s?", TEXT_ARGS(name), near->name);
+    else
+        complain("unknown option '--%.*s'; see benchline --help", TEXT_ARGS(name));
+    return false;
+}
+
+static bool parse_letters(struct parser *parser, char *word)
+{
+    for (char *letter = word + 1; *letter; letter++) {
+        const struct option *option = OPTIONS;
+        while (option < OPTIONS + COUNT_OF(OPTIONS) && option->letter != *letter)
+            option++;
+        if (option == OPTIONS + COUNT_OF(OPTIONS)) {
+            complain("unknown option '-%c'%s%s; see benchline --help", *letter,
+                     word[2] ? " in " : "", word[2] ? word : "");
+            return false;
+        }
+        if (option->argument)
+            return apply(parser, option, letter[1] ? letter + 1 : NULL);
+        if (!apply(parser, option, NULL))
+            return false;
+    }
+    return true;
+}
+
+static const char *find_conflict(const struct options *options)
+{
+    size_t operands = options->operand_count;
+    if (options->mode == MODE_RUN && !operands)
+        return "no command given; see benchline --help";
+    if (options->mode == MODE_REPORT && !operands)
+        return "--report needs a timeline file";
+    if (options->mode == MODE_COMPARE && operands != 2)
+        return "--compare needs two files or folders: BEFORE and AFTER";
+    if ((options->mode == MODE_ATTACH || options->mode == MODE_WHY) && operands)
+        return "-p and --why take one process id, and no command or file";
+    if (options->no_capture && (options->pty || options->live || options->phases.size))
+        return "--no-capture leaves the output alone, so it cannot be used with --pty, --live or "
+               "--phase";
+    if (options->interval_ns != ABSENT && options->interval_ns < SHORTEST_INTERVAL)
+        return "--interval must be at least 1ms";
+    if (options->output && !strcmp(options->output, "-"))
+        return "the timeline cannot go to standard output; give --output a file";
+    for (int kind = 0; kind < EXPORT_KINDS; kind++)
+        if (options->mode == MODE_RUN && options->exports[kind] &&
+            !strcmp(options->exports[kind], "-"))
+            return "an export cannot go to '-' in a run, since stdout is the command's; give a "
+                   "file";
+    return NULL;
+}
+
+static bool check(const struct parser *parser)
+{
+    enum mode mode = parser->options->mode;
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        if (parser->given[i] && !(OPTIONS[i].modes & 1 << mode)) {
+            complain("--%s does not apply to %s; see benchline --help", OPTIONS[i].name,
+                     MODE_NAMES[mode]);
+            return false;
+        }
+    }
+    const char *conflict = find_conflict(parser->options);
+    if (conflict)
+        complain("%s", conflict);
+    return !conflict;
+}
+
+bool options_parse(struct options *options, char **argv)
+{
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    *options = (struct options){.operands = allocate((count + 1) * sizeof *argv),
+                                .interval_ns = ABSENT,
+                                .timeout_ns = ABSENT,
+                                .kill_after_ns = DEFAULT_KILL_AFTER,
+                                .fail_over = -1};
+    struct parser parser = {.options = options, .next = argv + (count > 0)};
+    for (bool ended = false; *parser.next && options->mode < MODE_HELP;) {
+        char *word = *parser.next++;
+        if (!ended && !strcmp(word, "--")) {
+            ended = true;
+        } else if (ended || word[0] != '-' || !word[1]) {
+            options->operands[options->operand_count++] = word;
+            ended |= options->mode == MODE_RUN; /* what follows the command is the command's */
+        } else if (!(word[1] == '-' ? parse_long(&parser, word) : parse_letters(&parser, word))) {
+            return false;
+        }
+    }
+    return options->mode >= MODE_HELP || check(&parser);
+}
+
+void options_free(struct options *options)
+{
+    free(options->operands);
+    buffer_free(&options->phases);
+}

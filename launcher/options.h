@@ -1,0 +1,69 @@
+/* The command line. */
+#ifndef OPTIONS_H
+#define OPTIONS_H
+
+#include "sources/ptrace/tracer.h"
+#include "views/exports.h"
+
+#define BENCHLINE_VERSION "0.1.0"
+
+/* benchline's own exit statuses. */
+enum {
+    STATUS_OVER = 1, /* --fail-over; or no sample was taken */
+    STATUS_UNREADABLE = 2,
+    STATUS_TIMED_OUT = 124,
+    STATUS_FAILED = 125,
+    STATUS_NOT_EXECUTABLE = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+enum mode { MODE_RUN, MODE_ATTACH, MODE_WHY, MODE_REPORT, MODE_COMPARE, MODE_HELP, MODE_VERSION };
+
+/* Strings point into argv. */
+struct options {
+    enum mode mode;
+    char **operands; /* the command, or the files; ends with NULL */
+    size_t operand_count;
+    pid_t pid;
+
+    char *output;
+    char *exports[EXPORT_KINDS];
+    char *expect;
+    struct buffer phases; /* struct text */
+    int64_t interval_ns;
+    int64_t timeout_ns;
+    int64_t kill_after_ns;
+    double fail_over; /* a fraction; negative if not given */
+    int buffer;       /* enum buffer_mode */
+    int ptrace;       /* enum ptrace_mode */
+    bool quiet;
+    bool live;
+    bool pty;
+    bool no_capture;
+    bool pss;
+    bool gpu;
+    bool wait_all;
+    bool timeline;
+};
+
+/* Complains in one line and returns false if the arguments are wrong. Free the options either way.
+ */
+bool options_parse(struct options *options, char **argv);
+void options_help(struct buffer *out);
+void options_free(struct options *options);
+
+static inline struct text_list options_phases(const struct options *options)
+{
+    return (struct text_list){BUFFER_ITEMS(&options->phases, struct text),
+                              BUFFER_COUNT(&options->phases, struct text)};
+}
+
+/* One for each mode. Each returns the exit status; a run may instead die of the command's signal.
+ */
+int run_main(const struct options *options);
+int attach_main(const struct options *options);
+int why_main(const struct options *options);
+int report_main(const struct options *options);
+int compare_main(const struct options *options);
+
+#endif

@@ -1,0 +1,48 @@
+/* The launcher's children, and the one place that waits for them: the command, the orphans that
+ * fall to the launcher as their subreaper, and children that are no part of the run. */
+#ifndef PROCESS_CHILDREN_H
+#define PROCESS_CHILDREN_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct children {
+    pid_t command;
+    bool ended;
+    int status;              /* the command's, as waitpid gives it */
+    int stop_signal;         /* set when the command stops; the caller clears it */
+    struct buffer outsiders; /* pid_t: helpers, and children from before benchline's exec */
+
+    /* Of all that were reaped, with the descendants that they reaped. */
+    int64_t cpu_ns;
+    int64_t system_cpu_ns;
+    int64_t faults;
+    int64_t major_faults;
+    int64_t max_rss_bytes;
+
+    pid_t tracer; /* an outsider whose CPU time is part of benchline's cost */
+    int64_t tracer_cpu_ns;
+};
+
+/* Becomes a subreaper and notes the children that are there already. */
+void children_init(struct children *children);
+
+void children_add_outsider(struct children *children, pid_t pid);
+bool children_is_outsider(const struct children *children, pid_t pid);
+
+/* Reaps all that have ended. `last_look` is called for each while it can still be read. */
+void children_reap(struct children *children, void (*last_look)(void *context, pid_t pid),
+                   void *context);
+
+/* Whether any child at all is left, outsiders included. */
+bool children_any(void);
+
+/* Waits for one child to end, unless it has been reaped already. */
+void children_await(struct children *children, pid_t pid);
+
+/* Leaves with a status that waitpid gave: by the same signal, without a core, or the same code.
+ * Async-signal-safe. */
+_Noreturn void children_exit_as(int status);
+
+#endif

@@ -1,0 +1,14 @@
+/* Helper processes of the launcher: the keeper, the tracer and the GPU reader. */
+#ifndef PROCESS_HELPER_H
+#define PROCESS_HELPER_H
+
+#include <sys/types.h>
+
+#include "base/core.h"
+
+/* Forks. The child takes `name` in place of benchline's name and arguments, so that a pkill aimed
+ * at benchline or at the command does not find it. It keeps no descriptor above 2 but those listed,
+ * and must leave by _exit. */
+pid_t helper_fork(const char *name, const int *kept, size_t kept_count);
+
+#endif

@@ -1,0 +1,217 @@
+/* The keeper process, and the launcher's side of the conversation with it. */
+#include "process/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/proc.h"
+#include "process/helper.h"
+
+#define ANSWER_WAIT_MS 2000
+#define WATCH_EVERY_MS 100
+#define FLUSH_READS 32 /* enough to empty the largest pipe */
+
+enum request { ASK_SIGNAL, DROP_LANE, WATCH_STOP, TAKE_OVER, FLUSH };
+
+struct message {
+    int request;
+    int value;
+    int question; /* repeated in the answer, so that a late one is not taken for the next */
+};
+
+struct post {
+    int socket;
+    pid_t launcher;
+    pid_t command;
+    struct relay *relay;
+    struct workspace *workspace;
+    bool watching;
+    bool relaying;
+};
+
+static void drop_lane(struct post *post, int index)
+{
+    fd_close(&post->relay->lanes[index].source);
+    fd_retire(STDOUT_FILENO + index);
+}
+
+static bool relay_once(struct post *post, int index)
+{
+    int source = post->relay->lanes[index].source;
+    if (source < 0)
+        return false;
+    char chunk[64 * KIB];
+    ssize_t size = read(source, chunk, sizeof chunk);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    /* After other failures the output is lost, but the writer lives on. */
+    if (size <= 0 || (!fd_write_all(STDOUT_FILENO + index, chunk, (size_t)size) &&
+                      (errno == EPIPE || errno == EIO)))
+        drop_lane(post, index);
+    return size > 0;
+}
+
+static void start_relaying(struct post *post)
+{
+    workspace_close(post->workspace);
+    post->relaying = true;
+    post->watching = false;
+}
+
+static void serve(struct post *post)
+{
+    struct message message;
+    if (recv(post->socket, &message, sizeof message, 0) != sizeof message) {
+        fd_close(&post->socket);
+        start_relaying(post);
+        return;
+    }
+    if (message.request == ASK_SIGNAL) {
+        sigset_t one;
+        sigemptyset(&one);
+        sigaddset(&one, message.value);
+        message.value = sigtimedwait(&one, NULL, &(struct timespec){0}) > 0;
+    } else if (message.request == DROP_LANE) {
+        drop_lane(post, message.value);
+    } else if (message.request == WATCH_STOP) {
+        post->watching = message.value;
+    } else if (message.request == TAKE_OVER) {
+        start_relaying(post);
+    } else {
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            for (int reads = 0; reads < FLUSH_READS && relay_once(post, i); reads++)
+                continue;
+    }
+    if (message.question)
+        send(post->socket, &message, sizeof message, MSG_NOSIGNAL);
+}
+
+static bool is_stopped(pid_t pid)
+{
+    struct proc_stat stat;
+    return proc_read_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't');
+}
+
+/* LD_PRELOAD leads through the folder, so it stays while any process holds the event pipe. An exec
+ * lets go of the pipe for a moment, hence the second look. */
+static void outlast_survivors(const struct workspace *workspace)
+{
+    int pipe = workspace_open_pipe(workspace, O_RDONLY);
+    for (int quiet = 0; pipe >= 0 && quiet < 2; poll(NULL, 0, 500)) {
+        char ignored[4096];
+        quiet = read(pipe, ignored, sizeof ignored) == 0 ? quiet + 1 : 0;
+    }
+}
+
+static void keep(struct post *post)
+{
+    struct lane *lanes = post->relay->lanes;
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        if (lanes[i].source < 0)
+            drop_lane(post, i);
+    while (post->socket >= 0 || lanes[0].source >= 0 || lanes[1].source >= 0) {
+        struct pollfd polled[] = {{post->relaying ? lanes[0].source : -1, POLLIN, 0},
+                                  {post->relaying ? lanes[1].source : -1, POLLIN, 0},
+                                  {post->socket, POLLIN, 0}};
+        int ready = poll(polled, COUNT_OF(polled), post->watching ? WATCH_EVERY_MS : -1);
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            if (polled[i].revents)
+                relay_once(post, i);
+        if (polled[WIRE_STREAMS].revents)
+            serve(post);
+        if (ready == 0 && is_stopped(post->launcher) && !is_stopped(post->command))
+            kill(post->launcher, SIGCONT);
+        if (post->socket < 0 && !post->workspace->shim_is_linked) {
+            workspace_remove(post->workspace);
+            post->workspace->folder[0] = '\0';
+        }
+    }
+    if (post->workspace->shim_is_linked)
+        outlast_survivors(post->workspace);
+    workspace_remove(post->workspace);
+}
+
+void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
+                  struct workspace *workspace)
+{
+    *keeper = (struct keeper){.socket = -1};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    struct post post = {ends[1], getpid(), command, relay, workspace, false, false};
+    int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
+    pid_t pid = helper_fork("bl-keeper", kept, COUNT_OF(kept));
+    if (pid == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        keep(&post);
+        _exit(0);
+    }
+    close(ends[1]);
+    if (pid < 0)
+        close(ends[0]);
+    else
+        *keeper = (struct keeper){.pid = pid, .socket = ends[0]};
+}
+
+static void tell(struct keeper *keeper, enum request request, int value, int question)
+{
+    struct message message = {(int)request, value, question};
+    if (keeper->socket >= 0)
+        send(keeper->socket, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static enum keeper_answer ask(struct keeper *keeper, enum request request, int value, int wait_ms)
+{
+    tell(keeper, request, value, ++keeper->last_question);
+    struct pollfd answered = {.fd = keeper->socket, .events = POLLIN};
+    struct message message;
+    while (keeper->socket >= 0 && poll(&answered, 1, wait_ms) > 0 &&
+           recv(keeper->socket, &message, sizeof message, 0) == sizeof message)
+        if (message.question == keeper->last_question)
+            return message.value ? KEEPER_YES : KEEPER_NO;
+    return KEEPER_SILENT;
+}
+
+enum keeper_answer keeper_also_got(struct keeper *keeper, int signal)
+{
+    /* A stop of the whole group may have been undone for the launcher alone. */
+    if (signal == SIGCONT && keeper->socket >= 0 && is_stopped(keeper->pid)) {
+        kill(keeper->pid, SIGCONT);
+        ask(keeper, ASK_SIGNAL, SIGCONT, ANSWER_WAIT_MS);
+        return KEEPER_NO;
+    }
+    return ask(keeper, ASK_SIGNAL, signal, ANSWER_WAIT_MS);
+}
+
+void keeper_drop_lane(struct keeper *keeper, int lane)
+{
+    tell(keeper, DROP_LANE, lane, 0);
+}
+
+void keeper_watch_stop(struct keeper *keeper, bool on)
+{
+    tell(keeper, WATCH_STOP, on, 0);
+}
+
+void keeper_take_over(struct keeper *keeper)
+{
+    tell(keeper, TAKE_OVER, 0, 0);
+}
+
+void keeper_flush(struct keeper *keeper)
+{
+    ask(keeper, FLUSH, 0, -1);
+}
+
+void keeper_dismiss(struct keeper *keeper)
+{
+    if (keeper->socket >= 0)
+        kill(keeper->pid, SIGKILL);
+    fd_close(&keeper->socket);
+}

@@ -1,0 +1,175 @@
+/* Sets up the lanes and reads from them. */
+#include "process/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "process/pty.h"
+
+#define FIRST_CAPACITY ((size_t)(64 * KIB))
+#define GROWN_CAPACITY MIB
+#define READ_AHEAD_MAX ((size_t)MIB)
+#define PTY_HOLDS_AT_MOST (128 * KIB)
+
+/* A stream that cannot be written to is left alone, so that the command finds that out itself. */
+static bool is_writable(int fd)
+{
+    struct pollfd polled = {.fd = fd};
+    return fd_inherited(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+           poll(&polled, 1, 0) == 0;
+}
+
+static bool open_channel(struct lane *lane, bool as_pty)
+{
+    if (as_pty && pty_open(lane->shared, lane->terminal, &lane->source, &lane->command_end)) {
+        lane->shared->channel = CHANNEL_PTY;
+        return true;
+    }
+    /* A pipe in place of a terminal would change the command, so it is better left uncaptured. */
+    int ends[2];
+    if (lane->terminal >= 0 || pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    lane->source = ends[0];
+    lane->command_end = ends[1];
+    fcntl(lane->source, F_SETFL, O_NONBLOCK);
+    lane->shared->channel = CHANNEL_PIPE;
+    return !as_pty;
+}
+
+static bool open_lane(struct lane *lane, int destination, struct relay_setting setting)
+{
+    outlet_init(&lane->outlet, destination);
+    lane->terminal = lane->outlet.kind == OUTLET_TERMINAL ? destination : -1;
+    if (setting.live)
+        outlet_init(&lane->outlet, -1);
+    bool as_wanted = open_channel(lane, setting.pty || lane->terminal >= 0);
+    struct stat status;
+    if (lane->source >= 0 && fstat(lane->command_end, &status) == 0)
+        lane->shared->identity = (struct wire_identity){status.st_dev, status.st_ino};
+    return as_wanted;
+}
+
+bool relay_open(struct relay *relay, struct wire_page *page, struct relay_setting setting)
+{
+    struct stat out;
+    struct stat err;
+    relay->merged = is_writable(STDOUT_FILENO) && is_writable(STDERR_FILENO) &&
+                    fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+                    same_file(&out, &err);
+    outlet_init(&relay->view, setting.live ? STDOUT_FILENO : -1);
+    bool all_opened = true;
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        struct lane *lane = &relay->lanes[i];
+        *lane = (struct lane){.source = -1,
+                              .command_end = -1,
+                              .shared = &page->streams[i],
+                              .outlet = {.fd = -1},
+                              .terminal = -1,
+                              .capacity = FIRST_CAPACITY};
+        if (setting.capture && is_writable(STDOUT_FILENO + i) && !(i == 1 && relay->merged))
+            all_opened &= open_lane(lane, STDOUT_FILENO + i, setting);
+    }
+    return all_opened;
+}
+
+void relay_connect(const struct relay *relay)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        int end = relay->lanes[relay->merged ? 0 : i].command_end;
+        if (end >= 0)
+            dup2(end, STDOUT_FILENO + i);
+    }
+}
+
+void relay_started(struct relay *relay)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        if (relay->lanes[i].terminal < 0)
+            fd_close(&relay->lanes[i].command_end);
+}
+
+bool relay_wants_input(const struct relay *relay, const struct lane *lane)
+{
+    return lane->source >= 0 && !outlet_pending(&lane->outlet) && !outlet_pending(&relay->view);
+}
+
+bool relay_has_room(const struct lane *lane)
+{
+    return outlet_pending(&lane->outlet) < READ_AHEAD_MAX;
+}
+
+size_t relay_read(struct lane *lane, size_t limit)
+{
+    if (lane->source < 0)
+        return 0;
+    struct outlet *outlet = &lane->outlet;
+    bool was_clear = !outlet_pending(outlet);
+    if (lane->taken == lane->read)
+        outlet_compact(outlet);
+    limit = min_size(limit, lane->capacity);
+    char *room = buffer_reserve(&outlet->data, limit);
+
+    /* Senders add `consumed` to what the pipe holds, and the sequence tells them when to retry. */
+    lane->shared->sequence++;
+    ssize_t result = read(lane->source, room, limit);
+    size_t size = result > 0 ? (size_t)result : 0;
+    lane->shared->consumed = lane->read += (int64_t)size;
+    lane->shared->sequence++;
+
+    if (result == 0 || (result < 0 && errno != EAGAIN && errno != EINTR)) /* EIO ends a pty */
+        fd_close(&lane->source);
+    outlet->data.size += size;
+    if (size >= lane->capacity / 2)
+        relay_grow(lane);
+    if (was_clear)
+        outlet_send(outlet);
+    return size;
+}
+
+void relay_read_dry(struct lane *lane)
+{
+    /* Bounded by what can be there now, since others may go on writing. */
+    int queued = PTY_HOLDS_AT_MOST;
+    if (lane->source >= 0 && lane->shared->channel == CHANNEL_PIPE)
+        ioctl(lane->source, FIONREAD, &queued);
+    int64_t goal = lane->read + queued;
+    while (relay_read(lane, SIZE_MAX) && lane->read <= goal)
+        continue;
+}
+
+struct text relay_take(struct lane *lane, int64_t position)
+{
+    struct text data = buffer_text(&lane->outlet.data);
+    const char *start = data.data + data.size - (lane->read - lane->taken);
+    int64_t size = max64(min64(position, lane->read) - lane->taken, 0);
+    lane->taken += size;
+    return (struct text){start, (size_t)size};
+}
+
+void relay_grow(struct lane *lane)
+{
+    if (!lane->grown && lane->shared->channel == CHANNEL_PIPE &&
+        fcntl(lane->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0)
+        lane->capacity = GROWN_CAPACITY;
+    lane->grown = true;
+}
+
+bool relay_copy_sizes(const struct relay *relay)
+{
+    bool changed = false;
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        if (relay->lanes[i].terminal >= 0 && relay->lanes[i].source >= 0)
+            changed |= pty_copy_size(relay->lanes[i].terminal, relay->lanes[i].source);
+    return changed;
+}
+
+void relay_free(struct relay *relay)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        buffer_free(&relay->lanes[i].outlet.data);
+    buffer_free(&relay->view.data);
+}

@@ -1,0 +1,69 @@
+/* Carries the command's stdout and stderr to where the launcher's own lead.
+ *
+ * Each has a lane: a pipe or pty from the command, and an outlet. When they share a destination
+ * they share lane 0, since two would lose their order. Bytes are passed on as soon as they are
+ * read; recording looks at them afterwards, with relay_take. */
+#ifndef PROCESS_RELAY_H
+#define PROCESS_RELAY_H
+
+#include "common/wire.h"
+#include "process/outlet.h"
+
+struct lane {
+    int source;      /* -1 if unused or closed */
+    int command_end; /* kept after the start only for a real terminal's pty, which may be reopened
+                      */
+    struct wire_stream *shared;
+    struct outlet outlet;
+    int terminal;  /* the real terminal's descriptor, or -1 */
+    int64_t read;  /* bytes, in all */
+    int64_t taken; /* of those, by relay_take */
+    size_t capacity;
+    bool grown;
+};
+
+struct relay {
+    struct lane lanes[WIRE_STREAMS];
+    bool merged;
+    struct outlet view; /* for --live, which then is all that is shown */
+};
+
+struct relay_setting {
+    bool capture;
+    bool pty;
+    bool live;
+};
+
+/* Returns false if a stream had to be left uncaptured, with errno set. */
+bool relay_open(struct relay *relay, struct wire_page *page, struct relay_setting setting);
+
+/* In the child, before exec. */
+void relay_connect(const struct relay *relay);
+
+/* In the launcher, once the child has its ends. */
+void relay_started(struct relay *relay);
+
+/* Whether the lane may be read in the ordinary way: its earlier bytes have been delivered. */
+bool relay_wants_input(const struct relay *relay, const struct lane *lane);
+
+/* Whether it has room to be read ahead of a slow reader, to keep lines and calls in order. */
+bool relay_has_room(const struct lane *lane);
+
+/* Reads at most `limit` bytes and passes them on. Returns how many; closes the lane at its end. */
+size_t relay_read(struct lane *lane, size_t limit);
+
+/* Reads all that the command has written so far. */
+void relay_read_dry(struct lane *lane);
+
+/* The bytes read and not yet taken, up to a position in the stream. Valid until the next read. */
+struct text relay_take(struct lane *lane, int64_t position);
+
+/* Enlarges the pipe, once. Not done from the start, as large pipes count against a quota. */
+void relay_grow(struct lane *lane);
+
+/* Gives the ptys their terminals' present size. Returns whether one changed. */
+bool relay_copy_sizes(const struct relay *relay);
+
+void relay_free(struct relay *relay);
+
+#endif

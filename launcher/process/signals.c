@@ -1,0 +1,133 @@
+/* Forwarding, mirrored stops, and the terminal's foreground group. */
+#include "process/signals.h"
+
+#include <fcntl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "process/crash.h"
+
+void signals_block(struct signals *signals, struct keeper *keeper)
+{
+    *signals = (struct signals){.keeper = keeper};
+    sigfillset(&signals->handled);
+    /* The rest stay blocked too until crash_guard has given them handlers. */
+    sigprocmask(SIG_BLOCK, &signals->handled, NULL);
+    crash_leave_out(&signals->handled);
+    signals->fd = signalfd(-1, &signals->handled, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static bool is_stop(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* A terminal sends these to its whole foreground group. */
+static bool is_from_terminal(const siginfo_t *info)
+{
+    int number = info->si_signo;
+    return info->si_code == SI_KERNEL &&
+           (number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_stop(number));
+}
+
+/* A broken pipe or a limit that the launcher itself ran into, or the keeper's wake-up call. */
+static bool is_own_affair(const struct signals *signals, const siginfo_t *info)
+{
+    if (info->si_code == SI_KERNEL)
+        return info->si_signo == SIGXCPU;
+    return info->si_code == SI_USER && info->si_pid &&
+           (info->si_pid == getpid() || info->si_pid == signals->keeper->pid);
+}
+
+static void forward(const struct signals *signals, const siginfo_t *info)
+{
+    int number = info->si_signo;
+    pid_t command = signals->command;
+    enum keeper_answer answer = keeper_also_got(signals->keeper, number);
+    bool to_group = answer == KEEPER_YES || is_from_terminal(info);
+    if (!command || (info->si_code <= 0 && info->si_pid == command))
+        return;
+    if (!to_group && info->si_code == SI_QUEUE)
+        sigqueue(command, number, info->si_value);
+    else if (!to_group)
+        kill(command, number);
+    else if (getpgid(command) == command && getpgrp() == getpid() && getsid(command) == getsid(0))
+        kill(-command, number); /* the group that it made would have been this one */
+}
+
+struct signal_news signals_read(struct signals *signals)
+{
+    struct signal_news news = {0};
+    siginfo_t info;
+    while (sigtimedwait(&signals->handled, &info, &(struct timespec){0}) > 0) {
+        int number = info.si_signo;
+        news.child |= number == SIGCHLD;
+        if (number == SIGCHLD || is_own_affair(signals, &info))
+            continue;
+        news.resized |= number == SIGWINCH;
+        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+            news.ending = number;
+        if (is_stop(number) || number == SIGCONT)
+            signals->stop_requested = is_stop(number);
+        forward(signals, &info);
+    }
+    return news;
+}
+
+static bool in_foreground(pid_t group)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    bool found = terminal >= 0 && tcgetpgrp(terminal) == group;
+    fd_close(&terminal);
+    return found;
+}
+
+static void set_foreground(pid_t group)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal >= 0)
+        tcsetpgrp(terminal, group);
+    fd_close(&terminal);
+}
+
+bool signals_should_mirror(const struct signals *signals, int stop_signal, bool has_timeout)
+{
+    /* A plain SIGSTOP with no shell waiting is something to record, not to join. */
+    return is_stop(stop_signal) || signals->stop_requested ||
+           (!has_timeout && (in_foreground(getpgrp()) || in_foreground(signals->command)));
+}
+
+void signals_stop_self(struct signals *signals, int stop_signal)
+{
+    signals->gave_terminal = false; /* the shell takes it, and fg gives it to this group */
+    keeper_watch_stop(signals->keeper, signals->command != 0);
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, stop_signal);
+    signal(stop_signal, SIG_DFL);
+    kill(getpid(), stop_signal);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+    keeper_watch_stop(signals->keeper, false);
+    signals->stop_requested = false;
+}
+
+bool signals_offer_terminal(struct signals *signals)
+{
+    pid_t command = signals->command;
+    if (signals->gave_terminal || signals->stop_requested || !command || getpgrp() != getpid() ||
+        getpgid(command) != command || getsid(command) != getsid(0) || !in_foreground(getpgrp()))
+        return false;
+    set_foreground(command);
+    signals->gave_terminal = true;
+    kill(-command, SIGCONT);
+    return true;
+}
+
+void signals_reclaim_terminal(struct signals *signals)
+{
+    if (signals->gave_terminal)
+        set_foreground(getpgrp());
+    signals->gave_terminal = false;
+}

@@ -1,0 +1,41 @@
+/* Signals as data: read from a descriptor, and passed to the command exactly once. */
+#ifndef PROCESS_SIGNALS_H
+#define PROCESS_SIGNALS_H
+
+#include "process/keeper.h"
+
+struct signals {
+    int fd; /* -1 if none was to be had: then signals_read must be called at intervals */
+    sigset_t handled;
+    pid_t command; /* 0 once it has ended */
+    struct keeper *keeper;
+    bool stop_requested; /* a stop signal has come, and no SIGCONT since */
+    bool gave_terminal;
+};
+
+/* What signals_read saw. */
+struct signal_news {
+    bool child;
+    bool resized;
+    int ending; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT */
+};
+
+/* Blocks every signal but those of a crash and the outlets' timer. */
+void signals_block(struct signals *signals, struct keeper *keeper);
+
+/* Forwards what has come. Async-signal-safe. */
+struct signal_news signals_read(struct signals *signals);
+
+/* Whether the launcher should stop because the command has, so that a shell sees its job stop. */
+bool signals_should_mirror(const struct signals *signals, int stop_signal, bool has_timeout);
+
+/* Stops the launcher. Returns when it is continued. */
+void signals_stop_self(struct signals *signals, int stop_signal);
+
+/* For a command that made its own process group, as `timeout` does, and has a stopped process.
+ * Without benchline it would have led the shell's foreground group and kept the terminal. Returns
+ * whether it was given the terminal and continued. */
+bool signals_offer_terminal(struct signals *signals);
+void signals_reclaim_terminal(struct signals *signals);
+
+#endif

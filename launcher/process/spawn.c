@@ -1,0 +1,88 @@
+/* The fork and the exec. */
+#include "process/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+void spawn_save_inheritance(struct inheritance *inheritance)
+{
+    sigprocmask(SIG_BLOCK, NULL, &inheritance->mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->child_action);
+    getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+    rlim_t most = inheritance->descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    for (int which = ITIMER_REAL; which <= ITIMER_PROF; which++)
+        setitimer((__itimer_which_t)which, &(struct itimerval){0}, &inheritance->timers[which]);
+}
+
+static void restore(const struct inheritance *inheritance)
+{
+    setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+    sigaction(SIGCHLD, &inheritance->child_action, NULL);
+    for (int which = ITIMER_REAL; which <= ITIMER_PROF; which++)
+        if (timerisset(&inheritance->timers[which].it_value))
+            setitimer((__itimer_which_t)which, &inheritance->timers[which], NULL);
+    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+}
+
+/* Under Yama, only an ancestor may trace a process unless it names another. */
+static void wait_at_gate(int channel)
+{
+    pid_t tracer;
+    while (read(channel, &tracer, sizeof tracer) == sizeof tracer) {
+        prctl(PR_SET_PTRACER, tracer);
+        fd_write_all(channel, &tracer, sizeof tracer);
+    }
+}
+
+bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
+                 const struct relay *relay, bool gated)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    pid_t launcher = getpid();
+    *spawn = (struct spawn){.pid = fork(), .channel = ends[0]};
+    if (spawn->pid == 0) {
+        /* benchline stands for the command: whoever sends it SIGKILL means the command. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != launcher)
+            raise(SIGKILL);
+        close(ends[0]);
+        if (gated)
+            wait_at_gate(ends[1]);
+        relay_connect(relay);
+        restore(inheritance);
+        execvp(argv[0], argv);
+        int error = errno;
+        fd_write_all(ends[1], &error, sizeof error);
+        _exit(127);
+    }
+    int saved_errno = errno;
+    close(ends[1]);
+    if (spawn->pid < 0)
+        fd_close(&spawn->channel);
+    errno = saved_errno;
+    return spawn->pid > 0;
+}
+
+void spawn_allow_tracer(struct spawn *spawn, pid_t tracer)
+{
+    if (send(spawn->channel, &tracer, sizeof tracer, MSG_NOSIGNAL) == sizeof tracer)
+        recv(spawn->channel, &tracer, sizeof tracer, MSG_WAITALL);
+}
+
+int spawn_finish(struct spawn *spawn)
+{
+    shutdown(spawn->channel, SHUT_WR);
+    int error = 0;
+    while (recv(spawn->channel, &error, sizeof error, MSG_WAITALL) < 0 && errno == EINTR)
+        continue;
+    fd_close(&spawn->channel);
+    return error;
+}

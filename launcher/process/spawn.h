@@ -1,0 +1,36 @@
+/* Starts the command with all that it would have inherited without benchline. */
+#ifndef PROCESS_SPAWN_H
+#define PROCESS_SPAWN_H
+
+#include <sys/resource.h>
+#include <sys/time.h>
+
+#include "process/relay.h"
+
+/* What the launcher changes for itself and the command must get back. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction child_action;
+    struct rlimit descriptors;
+    struct itimerval timers[3]; /* they survive exec, but not fork */
+};
+
+struct spawn {
+    pid_t pid;
+    int channel; /* to the child; closes at the exec, or carries its errno */
+};
+
+/* Saves it, then takes the most descriptors allowed and the default action for SIGCHLD. */
+void spawn_save_inheritance(struct inheritance *inheritance);
+
+/* Forks. With `gated`, the child waits for spawn_finish. False with errno set. */
+bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
+                 const struct relay *relay, bool gated);
+
+/* Has a gated child allow `tracer` to attach to it. */
+void spawn_allow_tracer(struct spawn *spawn, pid_t tracer);
+
+/* Waits for the exec. Returns 0, or its errno. */
+int spawn_finish(struct spawn *spawn);
+
+#endif

@@ -1,0 +1,137 @@
+/* Makes and removes the private folder, and finds the shim. */
+#include "process/workspace.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#define LIBRARY_LINK "lib"
+/* LD_PRELOAD splits at spaces and colons and expands $; RUBYOPT splits at any white space. */
+#define UNSAFE_IN_PRELOAD " \t\n:$"
+
+struct path {
+    char s[WIRE_FOLDER_MAX + 16];
+};
+
+static struct path inside(const struct workspace *workspace, const char *name)
+{
+    struct path path;
+    stpcpy(stpcpy(stpcpy(path.s, workspace->folder), "/"), name);
+    return path;
+}
+
+/* The shim is found from the executable, so that an installed tree can be moved. */
+static bool find_library_folder(char folder[PATH_MAX])
+{
+    ssize_t size = readlink("/proc/self/exe", folder, PATH_MAX - 1);
+    if (size > 0)
+        folder[size] = '\0';
+    else if (!realpath((const char *)getauxval(AT_EXECFN), folder))
+        return false;
+    for (int level = 0; level < 2; level++) {
+        char *slash = strrchr(folder, '/');
+        if (slash)
+            *slash = '\0';
+    }
+    size_t length = strlen(folder);
+    snprintf(folder + length, PATH_MAX - length, "/lib/benchline");
+    return true;
+}
+
+/* The page is written out, not just sized, so that a full disk is an error here and not a SIGBUS
+ * in the command. */
+static bool share_page(struct workspace *workspace)
+{
+    struct stat status;
+    if (fstat(workspace->pipe_fd, &status) != 0)
+        return false;
+    struct wire_page page = {.magic = WIRE_MAGIC,
+                             .launcher_pid = getpid(),
+                             .pipe = {status.st_dev, status.st_ino},
+                             .heartbeat = 1};
+    int fd = open(inside(workspace, WIRE_PAGE_NAME).s, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    void *mapped = MAP_FAILED;
+    if (fd >= 0 && fd_write_all(fd, &page, sizeof page))
+        mapped = mmap(NULL, sizeof page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    fd_close(&fd);
+    workspace->page = mapped == MAP_FAILED ? NULL : mapped;
+    return workspace->page;
+}
+
+static bool create_under(struct workspace *workspace, const char *parent, bool needs_safe_path)
+{
+    if (!parent || parent[0] != '/' || (needs_safe_path && strpbrk(parent, UNSAFE_IN_PRELOAD)))
+        return false;
+    int size = snprintf(workspace->folder, WIRE_FOLDER_MAX, "%s/benchline-XXXXXX", parent);
+    if (size < WIRE_FOLDER_MAX && mkdtemp(workspace->folder)) {
+        if (mkfifo(inside(workspace, WIRE_PIPE_NAME).s, 0600) == 0)
+            workspace->pipe_fd = workspace_open_pipe(workspace, O_RDWR);
+        if (workspace->pipe_fd >= 0 && share_page(workspace))
+            return true;
+        fd_close(&workspace->pipe_fd);
+        workspace_remove(workspace);
+    }
+    workspace->folder[0] = '\0';
+    return false;
+}
+
+static bool name_shim(struct workspace *workspace, const char *library_folder)
+{
+    int size = snprintf(workspace->shim, PATH_MAX, "%s/" WIRE_SHIM_NAME, library_folder);
+    if (size >= PATH_MAX || access(workspace->shim, R_OK) != 0)
+        workspace->shim[0] = '\0';
+    return workspace->shim[0];
+}
+
+const char *workspace_create(struct workspace *workspace)
+{
+    *workspace = (struct workspace){.pipe_fd = -1};
+    char library[PATH_MAX] = "";
+    bool found = find_library_folder(library);
+    bool needs_link = strpbrk(library, UNSAFE_IN_PRELOAD);
+
+    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", "/var/tmp"};
+    mode_t mask = umask(077); /* the user's could take away the owner's own rights */
+    for (size_t i = 0; i < COUNT_OF(parents) && !workspace->page; i++)
+        create_under(workspace, parents[i], needs_link);
+    umask(mask);
+
+    struct path link = inside(workspace, LIBRARY_LINK);
+    workspace->shim_is_linked = needs_link && workspace->page && symlink(library, link.s) == 0;
+    if (found && needs_link == workspace->shim_is_linked)
+        name_shim(workspace, needs_link ? link.s : library);
+    if (!workspace->page) {
+        workspace->page = allocate(sizeof *workspace->page);
+        return "cannot make a temporary folder in $TMPDIR, /tmp, /dev/shm or /var/tmp; "
+               "calls will not be seen";
+    }
+    return workspace->shim[0] ? NULL
+                              : "cannot find ../lib/benchline/" WIRE_SHIM_NAME " beside the "
+                                "executable; calls will not be seen and buffering stays as it is";
+}
+
+int workspace_open_pipe(const struct workspace *workspace, int flags)
+{
+    return open(inside(workspace, WIRE_PIPE_NAME).s, flags | O_NONBLOCK | O_CLOEXEC);
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    workspace->page->closed = 1;
+}
+
+void workspace_remove(const struct workspace *workspace)
+{
+    if (!workspace->folder[0])
+        return;
+    unlink(inside(workspace, WIRE_PIPE_NAME).s);
+    unlink(inside(workspace, WIRE_PAGE_NAME).s);
+    if (workspace->shim_is_linked)
+        unlink(inside(workspace, LIBRARY_LINK).s);
+    rmdir(workspace->folder);
+}

@@ -1,0 +1,31 @@
+/* The private folder through which senders reach the launcher: the event pipe and the shared page.
+ */
+#ifndef PROCESS_WORKSPACE_H
+#define PROCESS_WORKSPACE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "common/wire.h"
+
+struct workspace {
+    char folder[WIRE_FOLDER_MAX]; /* empty if none could be made */
+    char shim[PATH_MAX];          /* a path fit for LD_PRELOAD; empty if there is none */
+    bool shim_is_linked;          /* that path leads through the folder */
+    int pipe_fd;                  /* -1 without a folder */
+    struct wire_page *page;       /* never NULL: without a folder it is merely not shared */
+};
+
+/* Does what it can. Returns what went wrong, for a warning, or NULL. */
+const char *workspace_create(struct workspace *workspace);
+
+/* Opens the event pipe once more. */
+int workspace_open_pipe(const struct workspace *workspace, int flags);
+
+/* Tells senders to stop. Async-signal-safe. */
+void workspace_close(struct workspace *workspace);
+
+/* Async-signal-safe. */
+void workspace_remove(const struct workspace *workspace);
+
+#endif

@@ -1,0 +1,314 @@
+/* Run mode: sets up, starts the command, waits for it and sums up. Errors are fatal only until the
+ * command has started; after that, a part that fails warns once and the rest carries on. */
+#include "run.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+#include "process/environment.h"
+
+#define OBSERVE_BEFORE_TIMEOUT (400 * MILLISECOND)
+#define SETTLE_NS (250 * MILLISECOND)
+#define TRACER_LEAVES_WITHIN (5 * SECOND)
+#define SURVIVORS_NAMED 3
+
+/* What set-up learns before there is a timeline to put it in. */
+struct start {
+    struct program program;
+    const char *workspace_problem;
+    const char *gpu_problem;
+    int capture_error;
+    bool tracing;
+    int trace_error;
+    int static_reason;
+    int64_t origin_ns;
+};
+
+static void prepare(struct run *run, struct start *start)
+{
+    const struct options *options = run->options;
+    children_init(&run->children);
+    if (options->gpu) {
+        start->gpu_problem = gpu_start(&run->gpu);
+        children_add_outsider(&run->children, run->gpu.helper);
+    }
+    start->workspace_problem = workspace_create(&run->workspace);
+    if (!relay_open(&run->relay, run->workspace.page,
+                    (struct relay_setting){!options->no_capture, options->pty, options->live}))
+        start->capture_error = errno;
+    environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
+                        start->program.kind != PROGRAM_FOREIGN);
+    start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
+                                      &start->static_reason) &&
+                     run->workspace.pipe_fd >= 0;
+}
+
+static int explain_failure(const struct run *run, const struct start *start, int error)
+{
+    const char *name = run->options->operands[0];
+    struct stat status;
+    if (error == ENOENT && start->program.path[0] && access(start->program.path, F_OK) == 0)
+        complain("cannot run %s: its interpreter or loader was not found", name);
+    else if (error == ENOENT)
+        complain("cannot run %s: %s", name,
+                 strchr(name, '/') ? strerror(error) : "command not found");
+    else
+        complain("cannot run %s: %s", name,
+                 strerror(stat(name, &status) == 0 && S_ISDIR(status.st_mode) ? EISDIR : error));
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+}
+
+/* Returns 0, or the status to leave with. */
+static int launch(struct run *run, struct start *start)
+{
+    const struct options *options = run->options;
+    struct spawn spawn;
+    start->origin_ns = clock_now();
+    if (!spawn_start(&spawn, options->operands, &run->inheritance, &run->relay, start->tracing)) {
+        complain("cannot start a process: %s", strerror(errno));
+        return STATUS_FAILED;
+    }
+    run->children.command = run->signals.command = spawn.pid;
+    relay_started(&run->relay);
+    /* What the command closes must then be closed: a pipe's other end may be waiting for that. */
+    fd_close_inherited();
+    fd_retire(STDIN_FILENO);
+    if (start->tracing) {
+        run->children.tracer =
+            tracer_start(&spawn, &run->workspace, &run->relay, (enum ptrace_mode)options->ptrace,
+                         (enum buffer_mode)options->buffer, &start->trace_error);
+        children_add_outsider(&run->children, run->children.tracer);
+    }
+    keeper_start(&run->keeper, spawn.pid, &run->relay, &run->workspace);
+    children_add_outsider(&run->children, run->keeper.pid);
+    crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
+    cgroup_of(&run->oom.group, getpid(), "memory");
+    oom_start(&run->oom);
+
+    int error = spawn_finish(&spawn);
+    if (!error)
+        return 0;
+    children_await(&run->children, spawn.pid);
+    return explain_failure(run, start, error);
+}
+
+static void warn(struct run *run, const char *code, const char *what, const char *why)
+{
+    complain("%s%s", what, why);
+    merge_note(&run->recording.merge, code, "benchline %s%s.", what, why);
+}
+
+static void begin(struct run *run, const struct start *start)
+{
+    const struct options *options = run->options;
+    struct merge *merge = &run->recording.merge;
+    recording_begin(&run->recording, start->origin_ns, &run->relay.view);
+    watch_init(&run->watch, merge, run->children.command, &run->children,
+               (struct samples_setting){options->interval_ns, options->pss, &run->gpu});
+    char problem[128];
+    for (size_t i = 0; i < options_phases(options).count; i++)
+        patterns_add(&run->phases, options_phases(options).items[i], problem, sizeof problem);
+    order_init(&run->order, &run->watch, &run->relay, &run->workspace, &run->phases);
+
+    struct lifecycle *lifecycle = &run->watch.lifecycle;
+    lifecycle->folder = run->workspace.folder[0] ? strrchr(run->workspace.folder, '/') : "";
+    lifecycle->traced = start->tracing && !start->trace_error;
+    lifecycle->static_reason = !start->trace_error            ? start->static_reason
+                               : start->trace_error == ENOSYS ? REASON_PTRACE_UNAVAILABLE
+                                                              : REASON_PTRACE_REFUSED;
+    if (start->workspace_problem && !lifecycle->traced)
+        lifecycle->blanket_reason = REASON_NO_SHIM;
+    lifecycle_expect_root(lifecycle, start->program.path);
+
+    if (start->workspace_problem)
+        warn(run, "no_shim", start->workspace_problem, "");
+    if (start->capture_error)
+        warn(run, "no_capture",
+             "cannot capture all of the output as asked: ", strerror(start->capture_error));
+    if (start->gpu_problem)
+        gpu_note_problem(merge, start->gpu_problem);
+    if (start->trace_error && start->program.kind != PROGRAM_STATIC)
+        merge_note(merge, "no_ptrace",
+                   "ptrace could not be used (%s), so static programs are not covered.",
+                   strerror(start->trace_error));
+    run->timeout_due = options->timeout_ns == ABSENT
+                           ? INT64_MAX
+                           : start->origin_ns + options->timeout_ns -
+                                 min64(OBSERVE_BEFORE_TIMEOUT, options->timeout_ns / 2);
+}
+
+static bool timed_out(const struct run *run)
+{
+    return run->timeout_stage >= TIMEOUT_TERMINATING;
+}
+
+static void wait_for_job(struct run *run)
+{
+    while (!run->children.ended)
+        run_turn(run, INT64_MAX);
+    /* The last process to go is an orphan, and so the launcher's own child. After a SIGKILL, one
+     * that is stuck in the kernel or belongs to another user is not waited for. */
+    int64_t give_up = INT64_MAX;
+    while ((run->options->wait_all || timed_out(run)) && !run->ending_signal &&
+           clock_now() < give_up && (!run->reaped || watch_count_running(&run->watch))) {
+        run_turn(run, give_up);
+        if (run->timeout_stage == TIMEOUT_KILLING)
+            give_up = min64(give_up, clock_now() + run->options->kill_after_ns + SECOND);
+    }
+    run->timeout_due = run->watch.due = INT64_MAX;
+    merge_stop_clock(&run->recording.merge);
+}
+
+/* A process that the command started just before it ended may still be on its way to its exec. */
+static bool is_settled(const struct tree *tree)
+{
+    map_each (const struct member, member, &tree->members) {
+        const struct proc_stat *stat = &member->usage.stat;
+        if (tree_is_running(member) &&
+            (member->standing.expected || (!member->standing.announced && !stat->forked_only) ||
+             (stat->forked_only && stat->state != 'S' && stat->state != 'T')))
+            return false;
+    }
+    return true;
+}
+
+static size_t note_survivors(struct run *run)
+{
+    int64_t deadline = clock_now() + SETTLE_NS;
+    size_t count;
+    while ((count = watch_count_running(&run->watch)) && !is_settled(&run->watch.tree) &&
+           clock_now() < deadline)
+        run_turn(run, clock_now() + MILLISECOND);
+    struct buffer names = {0};
+    size_t named = 0;
+    map_each (const struct member, member, &run->watch.tree.members)
+        if (tree_is_running(member) && named++ < SURVIVORS_NAMED)
+            buffer_printf(&names, "%s%s (pid %d)", names.size ? ", " : "",
+                          member->usage.has_stat ? member->usage.stat.name : member->name,
+                          member->pid);
+    if (named)
+        merge_note(&run->recording.merge, "survivors",
+                   "%zu %s still running at the end: %s%s. Later output is passed on but not "
+                   "recorded; --wait-all waits.",
+                   named, plural((int64_t)named, "process was", "processes were"),
+                   buffer_string(&names), named > SURVIVORS_NAMED ? " and others" : "");
+    buffer_free(&names);
+    return count;
+}
+
+static void release_tracer(struct run *run)
+{
+    pid_t tracer = run->children.tracer;
+    if (tracer && children_is_outsider(&run->children, tracer))
+        kill(tracer, SIGTERM);
+    int64_t deadline = clock_now() + TRACER_LEAVES_WITHIN;
+    while (tracer && children_is_outsider(&run->children, tracer) && clock_now() < deadline)
+        run_turn(run, deadline);
+}
+
+static void end_timeline(struct run *run)
+{
+    struct merge *merge = &run->recording.merge;
+    int status = run->children.status;
+    struct buffer oom = {0};
+    if (oom_explain(&run->oom, status, run->watch.samples.written.sample.rss_bytes, &oom))
+        merge_note(merge, "oom_kill", "%s", buffer_string(&oom));
+    buffer_free(&oom);
+
+    struct event event;
+    event_init(&event, EVENT_EXIT, merge->end_t_ns);
+    struct label signal_name = label_signal(WTERMSIG(status));
+    if (WIFSIGNALED(status)) {
+        event.exit.signal = WTERMSIG(status);
+        event.exit.signal_name = text_of(signal_name.s);
+    } else {
+        event.exit.code = WEXITSTATUS(status);
+    }
+    order_finish(&run->order);
+    watch_finish(&run->watch, &event.exit);
+    event.exit.timed_out = timed_out(run);
+    event.exit.dropped = (int64_t)run->workspace.page->dropped;
+    event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
+    recording_end(&run->recording, &event);
+}
+
+/* Returns whether anyone is left who may need the keeper. */
+static bool finish(struct run *run)
+{
+    struct lane *lanes = run->relay.lanes;
+    signals_reclaim_terminal(&run->signals);
+    release_tracer(run);
+    size_t survivors = note_survivors(run);
+    workspace_close(&run->workspace);
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        fd_close(&lanes[i].command_end);
+    order_pump(&run->order, ORDER_DRY);
+    bool keeper_needed = lanes[0].source >= 0 || lanes[1].source >= 0 ||
+                         (survivors && run->workspace.shim_is_linked);
+    if (!keeper_needed)
+        keeper_dismiss(&run->keeper);
+    end_timeline(run);
+    run_deliver(run);
+    recording_close(&run->recording, STDERR_FILENO);
+    return keeper_needed && run->keeper.socket >= 0;
+}
+
+static void clean_up(struct run *run, bool keeper_stays)
+{
+    gpu_stop(&run->gpu);
+    if (!keeper_stays) {
+        keeper_dismiss(&run->keeper);
+        workspace_remove(&run->workspace);
+        children_await(&run->children, run->keeper.pid);
+    }
+    children_await(&run->children, run->gpu.helper);
+    relay_free(&run->relay);
+    patterns_free(&run->phases);
+    buffer_free(&run->children.outsiders);
+}
+
+static int final_status(const struct run *run)
+{
+    const struct relay *relay = &run->relay;
+    int status = run->children.status;
+    if (timed_out(run))
+        return STATUS_TIMED_OUT;
+    if (WIFSIGNALED(status))
+        children_exit_as(status);
+    bool lost_output =
+        relay->lanes[0].outlet.error || relay->lanes[1].outlet.error || relay->view.error;
+    return status == 0 && lost_output ? STATUS_FAILED : WEXITSTATUS(status);
+}
+
+int run_main(const struct options *options)
+{
+    static struct run run; /* the crash handler points into it until the process ends */
+    run = (struct run){.options = options, .keeper = {.socket = -1}};
+    struct start start = {0};
+    program_inspect(&start.program, options->operands[0]);
+    spawn_save_inheritance(&run.inheritance);
+    /* A limit on file size must end the timeline, not benchline. */
+    sigset_t write_signals;
+    sigemptyset(&write_signals);
+    sigaddset(&write_signals, SIGXFSZ);
+    sigaddset(&write_signals, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &write_signals, NULL);
+    if (!recording_open(&run.recording, options, options->operands, start.program.path))
+        return STATUS_FAILED;
+    signals_block(&run.signals, &run.keeper);
+    prepare(&run, &start);
+    int failure = launch(&run, &start);
+    if (failure) {
+        recording_discard(&run.recording);
+        clean_up(&run, false);
+        return failure;
+    }
+    begin(&run, &start);
+    wait_for_job(&run);
+    clean_up(&run, finish(&run));
+    return final_status(&run);
+}

@@ -1,0 +1,52 @@
+/* Run mode: the state that its set-up (run.c) and its loop (run_loop.c) share. */
+#ifndef RUN_H
+#define RUN_H
+
+#include "process/crash.h"
+#include "recording.h"
+#include "sources/oom.h"
+#include "sources/order.h"
+
+/* While a source is busy it is read once a millisecond: each wake-up costs the writer more than its
+ * write does. */
+struct pause {
+    int64_t window_start;
+    int64_t count_at_start;
+    int64_t until;
+};
+
+enum timeout_stage { TIMEOUT_AHEAD, TIMEOUT_OBSERVING, TIMEOUT_TERMINATING, TIMEOUT_KILLING };
+
+struct run {
+    const struct options *options;
+    struct inheritance inheritance;
+    struct recording recording;
+    struct workspace workspace;
+    struct relay relay;
+    struct keeper keeper;
+    struct signals signals;
+    struct children children;
+    struct gpu gpu;
+    struct oom oom;
+    struct patterns phases;
+    struct watch watch;
+    struct order order;
+
+    struct pause output_pause;
+    struct pause event_pause;
+    bool lane_dropped[WIRE_STREAMS];
+    int64_t sizes_due;
+    int64_t paused_ns;
+    enum timeout_stage timeout_stage;
+    int64_t timeout_due; /* INT64_MAX without a timeout */
+    int ending_signal;   /* one that came after the command had ended */
+    bool reaped;         /* some child ended during the last turn */
+};
+
+/* Waits for something to happen, but not past `deadline`, and deals with it. */
+void run_turn(struct run *run, int64_t deadline);
+
+/* Passes on the output that a slow reader has not taken yet. A signal to end cuts that short. */
+void run_deliver(struct run *run);
+
+#endif

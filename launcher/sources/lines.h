@@ -1,0 +1,45 @@
+/* Turns the command's output into line records, within the limits on what is kept. */
+#ifndef SOURCES_LINES_H
+#define SOURCES_LINES_H
+
+#include "timeline/merge.h"
+#include "timeline/patterns.h"
+
+#define LINE_TEXT_MAX ((size_t)(8 * KIB))
+#define RUN_TEXT_MAX (256 * MIB)
+
+/* Lanes 0 and 1 of the relay, and text rescued from a dead program's buffer. */
+enum { LINES_RESCUED = 2, LINES_INPUTS };
+
+struct splitter {
+    int stream;
+    struct buffer start; /* of the unfinished line */
+    int64_t length;      /* of all of it so far */
+    bool in_binary;
+};
+
+struct lines {
+    struct merge *merge;
+    struct patterns *phases;
+    struct splitter splitters[LINES_INPUTS];
+    int64_t budget; /* of text, for the rest of the run */
+    int64_t count;  /* of lines seen */
+    int64_t binary_bytes;
+    int64_t lines_over;
+    int64_t bytes_over;
+    struct buffer tail[2]; /* the latest lines past the budget; [1] is the newer half */
+    int64_t tail_bytes[2];
+};
+
+void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged);
+
+/* Emits the lines that these bytes complete, stamped `t_ns`. */
+void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns);
+
+/* Emits an unfinished last line, as at the end of a stream. */
+void lines_flush(struct lines *lines, int input, int64_t t_ns);
+
+/* Emits all that is held back, and frees the rest. */
+void lines_finish(struct lines *lines, int64_t t_ns);
+
+#endif

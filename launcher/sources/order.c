@@ -1,0 +1,175 @@
+/* One round of reading, ordering and emitting. */
+#include "sources/order.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void order_init(struct order *order, struct watch *watch, struct relay *relay,
+                struct workspace *workspace, struct patterns *phases)
+{
+    *order = (struct order){
+        .merge = watch->merge, .relay = relay, .workspace = workspace, .watch = watch};
+    lines_init(&order->lines, order->merge, phases, relay->merged);
+}
+
+static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
+{
+    struct lane *lane = &order->relay->lanes[index];
+    struct text bytes = relay_take(lane, position);
+    if (!bytes.size)
+        return;
+    samples_before_text(&order->watch->samples, t_ns);
+    lines_feed(&order->lines, index, bytes, t_ns);
+    lane->outlet.whole_lines = !order->lines.splitters[index].in_binary && order->lines.budget > 0;
+}
+
+static void note_stall(struct order *order)
+{
+    if (!order->stall_noted)
+        merge_note(order->merge, "output_stalled",
+                   "The reader of the output fell behind. While it did, calls were recorded before "
+                   "lines that they followed, and lines were stamped late.");
+    order->stall_noted = true;
+}
+
+/* Records the lines that were written before this record. */
+static void catch_up(struct order *order, int index, const struct wire_record *record, int64_t t_ns)
+{
+    struct lane *lane = &order->relay->lanes[index];
+    int64_t position = record->position[index];
+    /* After an entry, the sender goes no further than the call's record, where it waits. */
+    bool held_still = record->flags & WIRE_WAITING || record->kind == WIRE_ENTER;
+    if (lane->shared->channel == CHANNEL_PTY && held_still) {
+        if (relay_has_room(lane))
+            relay_read_dry(lane);
+        else
+            note_stall(order);
+        position = lane->read;
+    } else if (lane->shared->channel == CHANNEL_PTY) {
+        position = 0;
+    }
+    /* Reads exactly as far as needed: what lies beyond may follow a record not yet received. */
+    while (position != INT64_MAX && lane->read < position && lane->source >= 0) {
+        if (!relay_has_room(lane)) {
+            note_stall(order);
+            break;
+        }
+        if (!relay_read(lane, (size_t)(position - lane->read)))
+            break;
+    }
+    record_lines(order, index, position, t_ns);
+}
+
+/* A sender whose stdout leads elsewhere has no position. Its record goes after all that has been
+ * read, or as far as the next record that has one. */
+static void fill_positions(struct message *messages, size_t count)
+{
+    int64_t next[WIRE_STREAMS] = {INT64_MAX, INT64_MAX};
+    for (size_t i = count; i-- > 0;) {
+        for (int stream = 0; stream < WIRE_STREAMS; stream++) {
+            int64_t *position = &messages[i].record.position[stream];
+            next[stream] = *position = *position < 0 ? next[stream] : *position;
+        }
+    }
+}
+
+static void dispatch(struct order *order, const struct message *message, int64_t t_ns)
+{
+    const struct wire_record *record = &message->record;
+    switch (record->kind) {
+    case WIRE_ENTER:
+    case WIRE_CALL:
+        lifecycle_heard_from(&order->watch->lifecycle, record->pid, t_ns);
+        calls_emit(order->merge, record, t_ns);
+        break;
+    case WIRE_MARK:
+        samples_before_text(&order->watch->samples, t_ns);
+        marks_emit(&order->marks, order->merge, message, t_ns);
+        break;
+    case WIRE_RESCUED:
+        lines_feed(&order->lines, LINES_RESCUED, message->text, t_ns);
+        if (!message->text.size)
+            lines_flush(&order->lines, LINES_RESCUED, t_ns);
+        break;
+    case WIRE_BLIND_SPOT:
+        merge_note(
+            order->merge, "blind_spot",
+            "Calls of %.*s in process %d could not be timed and are missing from the counts.",
+            TEXT_ARGS(message->text), record->pid);
+        break;
+    case WIRE_ALLOCATOR:
+        merge_note(order->merge, "other_allocator", "Process %d takes malloc from %.*s.",
+                   record->pid,
+                   TEXT_ARGS(message->text.size ? message->text : text_of("its own executable")));
+        break;
+    case WIRE_SYNC:
+        break;
+    default:
+        lifecycle_hear(&order->watch->lifecycle, message, t_ns);
+    }
+}
+
+static void acknowledge(struct wire_page *page, uint32_t ticket)
+{
+    _Atomic uint32_t *ack = &page->acks[ticket % WIRE_ACKS];
+    if ((int32_t)(ticket - *ack) > 0)
+        *ack = ticket;
+    syscall(SYS_futex, ack, FUTEX_WAKE, INT_MAX);
+}
+
+static void note_losses(struct order *order)
+{
+    uint64_t dropped = order->workspace->page->dropped;
+    if (dropped && !order->dropped_noted)
+        merge_note(order->merge, "events_dropped",
+                   "Events were lost before this point; the exit record has their number.");
+    order->dropped_noted = dropped;
+    if (order->inbox.garbage_bytes && !order->garbage_noted)
+        merge_note(
+            order->merge, "bad_events",
+            "A process wrote something to the event pipe that is no record; it was skipped.");
+    order->garbage_noted = order->inbox.garbage_bytes;
+}
+
+void order_pump(struct order *order, enum order_depth depth)
+{
+    struct lane *lanes = order->relay->lanes;
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        if (depth == ORDER_DRY)
+            relay_read_dry(&lanes[i]);
+        else if (depth == ORDER_READY && relay_wants_input(order->relay, &lanes[i]))
+            relay_read(&lanes[i], SIZE_MAX);
+    }
+    int64_t arrived = merge_now(order->merge);
+    inbox_receive(&order->inbox, order->workspace->pipe_fd);
+    int64_t received = merge_now(order->merge);
+
+    struct message *messages = BUFFER_ITEMS(&order->inbox.messages, struct message);
+    size_t count = BUFFER_COUNT(&order->inbox.messages, struct message);
+    fill_positions(messages, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct wire_record *record = &messages[i].record;
+        int64_t t_ns = min64(merge_time(order->merge, record->end_ns), received);
+        for (int stream = 0; stream < WIRE_STREAMS; stream++)
+            catch_up(order, stream, record, t_ns);
+        if (record->flags & WIRE_WAITING)
+            acknowledge(order->workspace->page, record->ticket);
+        dispatch(order, &messages[i], t_ns);
+    }
+    order->records += (int64_t)count;
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        record_lines(order, i, INT64_MAX, arrived);
+        if (lanes[i].source < 0)
+            lines_flush(&order->lines, i, arrived);
+    }
+    note_losses(order);
+}
+
+void order_finish(struct order *order)
+{
+    lines_finish(&order->lines, merge_now(order->merge));
+    marks_free(&order->marks);
+    inbox_free(&order->inbox);
+}

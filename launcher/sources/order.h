@@ -1,0 +1,44 @@
+/* Puts lines and wire records into program order.
+ *
+ * Each record carries its position in the output: how many bytes had been written when it was
+ * sent. Lines up to that position go before it, and the rest after. A round reads the output first
+ * and the event pipe second, so that a record is never seen later than the lines that follow it. */
+#ifndef SOURCES_ORDER_H
+#define SOURCES_ORDER_H
+
+#include "process/relay.h"
+#include "process/workspace.h"
+#include "sources/calls.h"
+#include "sources/lines.h"
+#include "sources/watch.h"
+
+struct order {
+    struct merge *merge;
+    struct relay *relay;
+    struct workspace *workspace;
+    struct watch *watch;
+    struct lines lines;
+    struct marks marks;
+    struct inbox inbox;
+    int64_t records; /* received so far */
+    uint64_t dropped_noted;
+    bool stall_noted;
+    bool garbage_noted;
+};
+
+void order_init(struct order *order, struct watch *watch, struct relay *relay,
+                struct workspace *workspace, struct patterns *phases);
+
+enum order_depth {
+    ORDER_RECORDS, /* only the event pipe, and the output that its records need */
+    ORDER_READY,   /* also one read of each lane whose reader keeps up */
+    ORDER_DRY,     /* all that has been written, whatever the reader does */
+};
+
+/* One round. */
+void order_pump(struct order *order, enum order_depth depth);
+
+/* Emits what is held back, and frees everything. */
+void order_finish(struct order *order);
+
+#endif

@@ -1,0 +1,284 @@
+/* Acts on each ptrace stop. */
+#include "sources/ptrace/follow.h"
+
+#include <errno.h>
+
+#if defined(__x86_64__)
+
+#include <elf.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/map.h"
+#include "base/proc.h"
+#include "process/program.h"
+#include "sources/stdio_peek.h"
+
+#define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
+#define MUSL_BUFFER_SIZE_OFFSET 96
+#define RESCUES_REMEMBERED 64
+
+struct known_image {
+    struct image image;
+    struct trap_plan plan;
+};
+
+struct follower {
+    const struct post_box *box;
+    struct follow_setting setting;
+    struct map tasks;  /* struct task, by tid */
+    struct map images; /* struct known_image, by file */
+    bool leaving;
+    pid_t rescued[RESCUES_REMEMBERED];
+};
+
+int follow_seize(pid_t pid)
+{
+    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    return ptrace(PTRACE_SEIZE, pid, NULL, options) == 0 ? 0 : errno;
+}
+
+static uint64_t auxiliary_value(pid_t tid, uint64_t type)
+{
+    struct buffer vector = {0};
+    proc_read_whole(tid, "auxv", &vector);
+    uint64_t value = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&vector, Elf64_auxv_t); i++)
+        if (BUFFER_ITEMS(&vector, Elf64_auxv_t)[i].a_type == type)
+            value = BUFFER_ITEMS(&vector, Elf64_auxv_t)[i].a_un.a_val;
+    buffer_free(&vector);
+    return value;
+}
+
+/* Sets the task up for the program that it runs, by its own /proc entry: a new thread may report
+ * before its parent does, or after the parent has gone. */
+static void learn_program(struct follower *follower, struct task *task)
+{
+    struct breakpoints *breakpoints = &task->breakpoints;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/exe", breakpoints->tid);
+    struct stat status = {0};
+    stat(link, &status);
+    uint64_t key[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_nsec};
+    struct known_image *known = map_find(&follower->images, KEY_OF(key));
+    bool is_new = !known;
+    if (is_new) {
+        known = map_add(&follower->images, KEY_OF(key), sizeof *known);
+        image_inspect(&known->image, link);
+    }
+    *breakpoints =
+        (struct breakpoints){.tid = breakpoints->tid, .image = &known->image, .plan = &known->plan};
+    if (known->image.is_static)
+        breakpoints->bias = auxiliary_value(breakpoints->tid, AT_ENTRY) - known->image.entry;
+    if (is_new)
+        breakpoints_plan(&known->plan, breakpoints);
+    task->in_call = false;
+}
+
+static void say_hello(const struct follower *follower, const struct task *task, uint32_t flags)
+{
+    struct proc_stat stat;
+    if (!task->breakpoints.image->is_static || !proc_read_stat(task->pid, &stat))
+        return;
+    struct wire_record hello = task_record(task, WIRE_HELLO);
+    hello.detail = (uint8_t)task->breakpoints.image->cover;
+    hello.flags = flags;
+    hello.result = stat.ppid;
+    task_tell(follower->box, hello, text_of(stat.name));
+}
+
+static void set_bits(pid_t tid, uint64_t address, long bits)
+{
+    errno = 0;
+    long word = ptrace(PTRACE_PEEKDATA, tid, address, NULL);
+    if (!errno)
+        ptrace(PTRACE_POKEDATA, tid, address, word | bits);
+}
+
+static void set_buffering(const struct breakpoints *program, enum buffer_mode mode)
+{
+    const struct image *image = program->image;
+    if (mode != BUFFER_KEEP && image->glibc_stdout)
+        set_bits(program->tid, image->glibc_stdout + program->bias,
+                 mode == BUFFER_LINE ? GLIBC_LINE_BUFFERED : GLIBC_UNBUFFERED);
+    if (mode != BUFFER_KEEP && image->musl_stdout)
+        set_bits(program->tid, image->musl_stdout + program->bias, MUSL_MODE_CHOSEN);
+    if (mode == BUFFER_NONE && image->musl_stdout)
+        ptrace(PTRACE_POKEDATA, program->tid,
+               image->musl_stdout + program->bias + MUSL_BUFFER_SIZE_OFFSET, 0L);
+}
+
+/* The kernel withholds a set-user-ID program's privileges while it is traced, and that has happened
+ * by the exec stop. So it is let go and made to exec itself again. */
+static bool restart_if_privileged(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    struct program program;
+    program_inspect(&program, path);
+    if (program.kind == PROGRAM_PRIVILEGED && geteuid() != 0)
+        breakpoints_repeat_exec(pid, auxiliary_value(pid, AT_EXECFN));
+    return program.kind == PROGRAM_PRIVILEGED;
+}
+
+/* Returns whether to stay with the process. */
+static bool on_exec(struct follower *follower, struct task *task)
+{
+    unsigned long former = 0;
+    ptrace(PTRACE_GETEVENTMSG, task->pid, NULL, &former);
+    pid_t former_tid = (pid_t)former;
+    struct task *replaced =
+        former_tid == task->pid ? NULL : map_find(&follower->tasks, KEY_OF(former_tid));
+    if (replaced)
+        map_remove(&follower->tasks, replaced);
+
+    learn_program(follower, task);
+    const struct image *image = task->breakpoints.image;
+    if (restart_if_privileged(task->pid) || follower->leaving)
+        return false;
+    say_hello(follower, task, 0);
+    set_buffering(&task->breakpoints, follower->setting.buffer);
+    bool armed = breakpoints_arm(&task->breakpoints, true);
+    for (int id = 0; id < HOOK_COUNT; id++)
+        if (task->breakpoints.plan->kinds[id] == TRAP_IMPOSSIBLE || (!armed && image->hooks[id]))
+            task_tell(follower->box, task_record(task, WIRE_BLIND_SPOT), text_of(HOOKS[id].name));
+    return follower->setting.always || (image->is_static && image->cover != COVER_RELEASED);
+}
+
+static struct task *meet(struct follower *follower, pid_t tid)
+{
+    struct task *task = map_add(&follower->tasks, KEY_OF(tid), sizeof *task);
+    char status[PROC_FILE_MAX];
+    file_read(status, sizeof status, "/proc/%d/status", tid);
+    task->pid = (pid_t)max64(proc_field(status, "Tgid"), 1);
+    task->breakpoints.tid = tid;
+    return task;
+}
+
+/* Every thread of a dying process stops, and the first one speaks for all. */
+static void on_exit_stop(struct follower *follower, const struct task *task)
+{
+    unsigned long status = 0;
+    ptrace(PTRACE_GETEVENTMSG, task->breakpoints.tid, NULL, &status);
+    pid_t *rescued = &follower->rescued[task->pid % RESCUES_REMEMBERED];
+    if (WIFSIGNALED((int)status) && *rescued != task->pid) {
+        *rescued = task->pid;
+        task_rescue(task, follower->box);
+    }
+}
+
+static bool has_trap_queued(pid_t tid)
+{
+    char status[PROC_FILE_MAX];
+    file_read(status, sizeof status, "/proc/%d/status", tid);
+    const char *pending = strstr(status, "SigPnd:");
+    const char *blocked = strstr(status, "SigBlk:");
+    return pending && blocked &&
+           strtoull(pending + 7, NULL, 16) & ~strtoull(blocked + 7, NULL, 16) & 1U << (SIGTRAP - 1);
+}
+
+static void let_go(struct follower *follower, struct task *task, int signal)
+{
+    pid_t tid = task->breakpoints.tid;
+    /* A breakpoint that it has hit but not yet reported would kill it, untraced. */
+    if (task->breakpoints.image && task->breakpoints.image->is_static && has_trap_queued(tid)) {
+        ptrace(PTRACE_CONT, tid, NULL, signal);
+        return;
+    }
+    if (task->breakpoints.image)
+        breakpoints_disarm(&task->breakpoints);
+    ptrace(PTRACE_DETACH, tid, NULL, signal);
+    map_remove(&follower->tasks, task);
+}
+
+static void on_stop(struct follower *follower, pid_t tid, int status)
+{
+    int signal = WSTOPSIG(status);
+    int event = status >> 16;
+    struct task *task = map_find(&follower->tasks, KEY_OF(tid));
+    if (!task) {
+        task = meet(follower, tid);
+        if (event != PTRACE_EVENT_EXEC) {
+            learn_program(follower, task);
+            breakpoints_arm(&task->breakpoints, false);
+            if (task->pid == tid)
+                say_hello(follower, task, WIRE_FORKED);
+        }
+    }
+    struct hit hit;
+    bool stay = true;
+    if (event == PTRACE_EVENT_EXEC) {
+        stay = on_exec(follower, task);
+    } else if (event == PTRACE_EVENT_EXIT) {
+        on_exit_stop(follower, task);
+        ptrace(PTRACE_DETACH, tid, NULL, 0); /* others may still need the int3s in its memory */
+        map_remove(&follower->tasks, task);
+        return;
+    } else if (!event && signal == SIGTRAP && task->breakpoints.image &&
+               breakpoints_decode(&task->breakpoints, &hit)) {
+        task_hit(task, follower->box, &hit);
+        signal = 0;
+    }
+    int delivered = event ? 0 : signal;
+    if (!stay || follower->leaving)
+        let_go(follower, task, delivered);
+    else /* LISTEN leaves a thread in its group stop, which is what keeps Ctrl-Z working */
+        ptrace(event == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT, tid,
+               NULL, delivered);
+}
+
+static void start_leaving(struct follower *follower)
+{
+    follower->leaving = true;
+    map_each (const struct task, task, &follower->tasks)
+        ptrace(PTRACE_INTERRUPT, task->breakpoints.tid, NULL, NULL);
+}
+
+void follow_run(pid_t pid, const struct post_box *box, struct follow_setting setting)
+{
+    struct follower follower = {.box = box, .setting = setting};
+    meet(&follower, pid);
+    sigset_t news;
+    sigemptyset(&news);
+    sigaddset(&news, SIGCHLD);
+    sigaddset(&news, SIGTERM);
+    for (unsigned stops = 0;;) {
+        int status;
+        /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
+        bool due = ++stops % 256 == 0;
+        pid_t tid = due ? 0 : waitpid(-1, &status, __WALL | WNOHANG);
+        if (tid < 0)
+            return;
+        struct task *ended =
+            tid && !WIFSTOPPED(status) ? map_find(&follower.tasks, KEY_OF(tid)) : NULL;
+        if (ended)
+            map_remove(&follower.tasks, ended);
+        else if (tid && WIFSTOPPED(status))
+            on_stop(&follower, tid, status);
+        else if (!tid && sigtimedwait(&news, NULL, due ? &(struct timespec){0} : NULL) == SIGTERM)
+            start_leaving(&follower);
+    }
+}
+
+#else
+
+int follow_seize(pid_t pid)
+{
+    (void)pid;
+    return ENOSYS;
+}
+
+void follow_run(pid_t pid, const struct post_box *box, struct follow_setting setting)
+{
+    (void)pid;
+    (void)box;
+    (void)setting;
+}
+
+#endif

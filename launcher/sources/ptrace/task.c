@@ -1,0 +1,121 @@
+/* Turns a thread's stops into the same records that the shim would send. */
+#include "sources/ptrace/task.h"
+
+#if defined(__x86_64__)
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/proc.h"
+#include "common/sender.h"
+#include "sources/stdio_peek.h"
+
+static int64_t position_in(const struct post_box *box, int stream)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", box->streams[stream]);
+    int fd = box->streams[stream] < 0 ? -1 : open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    int64_t position = fd < 0 ? WIRE_UNKNOWN : sender_position(box->page, stream, fd);
+    fd_close(&fd);
+    return position;
+}
+
+static void send_record(const struct post_box *box, struct wire_record *record, struct text text)
+{
+    for (int stream = 0; stream < WIRE_STREAMS; stream++)
+        record->position[stream] = position_in(box, stream);
+    sender_post(box->page, box->pipe, record, text.data, text.size);
+}
+
+struct wire_record task_record(const struct task *task, enum wire_kind kind)
+{
+    struct wire_record record = sender_record(kind, task->pid, task->breakpoints.tid);
+    record.start_ns = record.end_ns = clock_now();
+    return record;
+}
+
+void task_tell(const struct post_box *box, struct wire_record record, struct text text)
+{
+    send_record(box, &record, text);
+}
+
+static void read_memory(const struct task *task, int64_t *rss, int64_t *faults)
+{
+    char text[1024];
+    struct proc_stat stat;
+    pid_t tid = task->breakpoints.tid;
+    *rss = *faults = WIRE_UNKNOWN;
+    if (task->detailed && file_read(text, sizeof text, "/proc/%d/statm", tid))
+        *rss = or_zero(proc_column(text, 1)) * getpagesize();
+    if (task->detailed && file_read(text, sizeof text, "/proc/%d/task/%d/stat", task->pid, tid) &&
+        proc_parse_stat(text, &stat))
+        *faults = stat.own_faults;
+}
+
+static void enter(struct task *task, const struct post_box *box, const struct hit *hit)
+{
+    const struct hook *hook = &HOOKS[hit->hook];
+    struct wire_record *call = &task->call;
+    *call = task_record(task, WIRE_ENTER);
+    call->detail = (uint8_t)hit->hook;
+    call->bytes = hook_size(hook, hit->arguments[1]);
+    if (hook_takes_address(hook)) {
+        call->addr = hit->arguments[0];
+        call->flags |= WIRE_HAS_ADDR;
+    }
+    task->in_call = true;
+    task->call_stack = hit->stack;
+    task->address_slot = hook_returns_address(hook) ? hit->arguments[0] : 0;
+    task->detailed = burst_wants_detail(&task->burst, call);
+    if (task->detailed)
+        send_record(box, call, (struct text){0});
+    breakpoints_watch_return(&task->breakpoints, hit->return_address);
+    read_memory(task, &call->rss_before, &task->faults_before);
+    call->start_ns = clock_now();
+}
+
+static void leave(struct task *task, const struct post_box *box, const struct hit *hit)
+{
+    struct wire_record *call = &task->call;
+    call->end_ns = clock_now();
+    call->kind = WIRE_CALL;
+    call->result = hit->result;
+    int64_t faults;
+    read_memory(task, &call->rss_after, &faults);
+    if (faults >= 0 && task->faults_before >= 0)
+        call->faults = faults - task->faults_before;
+    if (task->address_slot && hit->result == 0 &&
+        proc_read_memory(task->breakpoints.tid, task->address_slot, &call->addr, sizeof call->addr))
+        call->flags |= WIRE_HAS_ADDR;
+    task->in_call = false;
+    send_record(box, call, (struct text){0});
+    burst_note_call(&task->burst, call, clock_now());
+}
+
+void task_hit(struct task *task, const struct post_box *box, const struct hit *hit)
+{
+    /* A function entered inside another, or by its tail call, is an inner layer of the same call.
+     */
+    bool inner = task->in_call && hit->stack <= task->call_stack;
+    if (hit->hook >= 0 && !inner)
+        enter(task, box, hit);
+    else if (hit->hook < 0 && task->in_call && !inner)
+        leave(task, box, hit);
+}
+
+void task_rescue(const struct task *task, const struct post_box *box)
+{
+    struct buffer pending = {0};
+    int64_t whole;
+    stdio_peek(task->breakpoints.tid, &pending, &whole);
+    for (size_t at = 0; at < pending.size; at += WIRE_TEXT_MAX)
+        task_tell(box, task_record(task, WIRE_RESCUED),
+                  (struct text){pending.data + at, pending.size - at});
+    if (pending.size)
+        task_tell(box, task_record(task, WIRE_RESCUED), (struct text){0});
+    buffer_free(&pending);
+}
+
+#endif

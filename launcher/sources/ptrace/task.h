@@ -1,0 +1,37 @@
+/* One traced thread, and the records that the tracer sends for it in the shim's place. */
+#ifndef SOURCES_PTRACE_TASK_H
+#define SOURCES_PTRACE_TASK_H
+
+#include "common/burst.h"
+#include "sources/ptrace/breakpoints.h"
+
+/* The tracer's way to the launcher. */
+struct post_box {
+    struct wire_page *page;
+    int pipe;
+    int streams[WIRE_STREAMS]; /* O_PATH, so that holding them keeps no pipe open; or -1 */
+};
+
+struct task {
+    pid_t pid;
+    struct breakpoints breakpoints; /* `image` is NULL until the thread runs a known program */
+    bool in_call;
+    bool detailed;
+    uint64_t call_stack;
+    uint64_t address_slot; /* where the call will leave the address that it allocates */
+    int64_t faults_before;
+    struct wire_record call;
+    struct burst burst;
+};
+
+/* Sends a record with no readings, only a text. */
+void task_tell(const struct post_box *box, struct wire_record record, struct text text);
+struct wire_record task_record(const struct task *task, enum wire_kind kind);
+
+/* Starts or finishes a call. */
+void task_hit(struct task *task, const struct post_box *box, const struct hit *hit);
+
+/* Sends what is still in stdout's buffer. The thread must be at its exit stop. */
+void task_rescue(const struct task *task, const struct post_box *box);
+
+#endif

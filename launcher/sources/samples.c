@@ -1,0 +1,320 @@
+/* Totals over the tree, and the rule for writing them. */
+#include "sources/samples.h"
+
+#define SLOW_EVERY (100 * MILLISECOND)
+#define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
+#define PRESSURE_EVERY (500 * MILLISECOND)
+#define USAGE_EVERY SECOND
+#define SMALL_TREE 4
+
+/* A reading is written when a straight line through the last two samples would miss it by this. */
+#define RSS_STEP_BYTES (64 * KIB)
+#define RSS_STEP_SHARE 200
+#define CPU_STEP_NS (10 * MILLISECOND)
+
+#define EXTRA_FRESH_NS MILLISECOND
+#define EXTRA_PRICE_NS (100 * MILLISECOND) /* ten a second in the long run */
+#define EXTRA_CREDIT_MAX (100 * EXTRA_PRICE_NS)
+
+#define PSS_SOONEST (100 * MILLISECOND)
+#define PSS_COST_SHARE 50
+
+void samples_init(struct samples *samples, struct merge *merge, struct tree *tree,
+                  struct samples_setting setting)
+{
+    *samples = (struct samples){.merge = merge,
+                                .tree = tree,
+                                .setting = setting,
+                                .extra_credit_ns = EXTRA_CREDIT_MAX,
+                                .highest_rss = ABSENT,
+                                .lowest_rss = INT64_MAX,
+                                .highest_hwm = ABSENT,
+                                .pressure_base = {ABSENT, ABSENT, ABSENT}};
+    event_init(&samples->written, EVENT_SAMPLE, 0);
+    samples->floor = samples->base = samples->written.sample;
+}
+
+static struct usage_pace pace_at(const struct samples *samples, int64_t now)
+{
+    int64_t interval = samples->setting.interval_ns;
+    return (struct usage_pace){
+        .now = now,
+        .slow_every = interval == ABSENT ? SLOW_EVERY : min64(interval / 2, SLOW_EVERY),
+        .descriptor_budget = samples->tree->descriptor_budget,
+        .always_memory = samples->tree->members.count <= SMALL_TREE,
+    };
+}
+
+static void refresh_members(struct samples *samples, const struct usage_pace *pace)
+{
+    samples->saw_stopped = false;
+    map_each (struct member, member, &samples->tree->members) {
+        if (!member->verified && !member->gone_at)
+            tree_verify(samples->tree, member, pace->now);
+        if (!samples->tree->children && !samples->read_at)
+            member->usage.old_hwm_bytes = ABSENT;
+        if (!member->gone_at && !usage_refresh(&member->usage, pace))
+            member->gone_at = pace->now;
+        if (member->gone_at)
+            usage_close(&member->usage);
+        else
+            samples->saw_stopped |= member->usage.stat.state == 'T';
+    }
+    samples->read_at = pace->now;
+}
+
+static void add_member(struct sample_event *total, const struct usage *usage)
+{
+    if (usage->has_stat) {
+        total->faults = sum64(total->faults, usage->stat.faults);
+        total->major_faults = sum64(total->major_faults, usage->stat.major_faults);
+    }
+    total->read_bytes = sum64(total->read_bytes, usage->read_bytes);
+    total->write_bytes = sum64(total->write_bytes, usage->write_bytes);
+    total->write_calls = sum64(total->write_calls, usage->write_calls);
+    total->procs += !usage->has_stat || usage->stat.state != 'Z' || usage->stat.threads > 1;
+    if (usage->rss_bytes == ABSENT)
+        return;
+    total->rss_bytes = sum64(total->rss_bytes, usage->rss_bytes);
+    total->anon_bytes = sum64(total->anon_bytes, usage->anon_bytes);
+    total->file_bytes = sum64(total->file_bytes, usage->file_bytes);
+    total->shmem_bytes = sum64(total->shmem_bytes, usage->shmem_bytes);
+    total->swap_bytes = sum64(total->swap_bytes, usage->swap_bytes);
+}
+
+/* A child's counts move to its parent when it is reaped, and may be missed for a moment. */
+static int64_t cumulative(const struct samples *samples, int64_t value, int64_t *floor,
+                          int64_t *base)
+{
+    if (!samples->tree->children && *base == ABSENT)
+        *base = value;
+    return *floor = max64(*floor, difference64(value, or_zero(*base)));
+}
+
+static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
+{
+    event_init(event, EVENT_SAMPLE, t_ns);
+    struct sample_event *total = &event->sample;
+    const struct children *reaped = samples->tree->children;
+    total->procs = 0;
+    /* Each way of counting CPU time misses some: the kernel's totals lack children that nobody
+     * waited for, and sampling lacks the short-lived. */
+    int64_t by_kernel = reaped ? reaped->cpu_ns : 0;
+    int64_t by_sampling = samples->tree->departed_cpu_ns;
+    map_each (const struct member, member, &samples->tree->members) {
+        const struct usage *usage = &member->usage;
+        samples->highest_hwm = max64(samples->highest_hwm, usage->hwm_bytes);
+        by_sampling += or_zero(usage->cpu_ns);
+        if (member->gone_at || !member->verified)
+            continue;
+        by_kernel += or_zero(usage->cpu_ns) + or_zero(usage->stat.children_cpu_ns);
+        add_member(total, usage);
+    }
+    total->cpu_ns = max64(by_kernel, by_sampling);
+    if (reaped && total->faults != ABSENT) {
+        total->faults += reaped->faults;
+        total->major_faults += reaped->major_faults;
+    }
+    if (total->faults == 0) /* a kernel that does not count them */
+        total->faults = total->major_faults = ABSENT;
+
+#define CUMULATIVE(field) \
+    total->field = cumulative(samples, total->field, &samples->floor.field, &samples->base.field)
+    CUMULATIVE(cpu_ns);
+    CUMULATIVE(faults);
+    CUMULATIVE(major_faults);
+    CUMULATIVE(read_bytes);
+    CUMULATIVE(write_bytes);
+    CUMULATIVE(write_calls);
+    total->hwm_bytes = samples->highest_hwm;
+    total->gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
+    total->gpu_util_percent = gpu_util_percent(samples->setting.gpu);
+}
+
+static bool has_changed(const struct samples *samples, const struct event *reading)
+{
+    const struct sample_event *now = &reading->sample;
+    const struct sample_event *then = &samples->written.sample;
+    int64_t elapsed = reading->t_ns - samples->written.t_ns;
+    if (!samples->written_count || elapsed >= WRITE_AT_LEAST_EVERY || now->procs != then->procs ||
+        now->gpu_memory_bytes != then->gpu_memory_bytes ||
+        now->gpu_util_percent != then->gpu_util_percent)
+        return true;
+    int64_t rss_step = max64(RSS_STEP_BYTES, or_zero(then->rss_bytes) / RSS_STEP_SHARE);
+    double expected_cpu = samples->cpu_rate * (double)elapsed;
+    double cpu_step = CPU_STEP_NS * (samples->cpu_rate > 1 ? samples->cpu_rate : 1);
+    return magnitude((double)(or_zero(now->rss_bytes) - or_zero(then->rss_bytes))) >=
+               (double)rss_step ||
+           magnitude((double)(now->cpu_ns - then->cpu_ns) - expected_cpu) >= cpu_step;
+}
+
+static void add_pressure(struct samples *samples, struct sample_event *sample, int64_t now)
+{
+    static const char *const RESOURCES[] = {"cpu", "memory", "io"};
+    int64_t *fields[] = {&sample->cpu_pressure_ns, &sample->memory_pressure_ns,
+                         &sample->io_pressure_ns};
+    /* Not in a run's first moments, so that a very short command does not pay for it. */
+    if (now - samples->pressure_at < PRESSURE_EVERY ||
+        now - samples->merge->origin_ns < 5 * MILLISECOND)
+        return;
+    samples->pressure_at = now;
+    for (size_t i = 0; i < COUNT_OF(RESOURCES); i++) {
+        int64_t total = proc_read_pressure(RESOURCES[i]);
+        if (samples->pressure_base[i] == ABSENT)
+            samples->pressure_base[i] = total;
+        *fields[i] = difference64(total, samples->pressure_base[i]);
+    }
+}
+
+static int64_t read_pss(struct samples *samples, int64_t now)
+{
+    int64_t before = clock_cpu_used();
+    int64_t total = ABSENT;
+    map_each (const struct member, member, &samples->tree->members)
+        if (!member->gone_at && member->usage.rss_bytes != ABSENT)
+            total = sum64(total, usage_pss(&member->usage));
+    samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_SHARE);
+    return total;
+}
+
+static void write_sample(struct samples *samples, struct event *sample)
+{
+    merge_emit(samples->merge, sample);
+    int64_t elapsed = sample->t_ns - samples->written.t_ns;
+    samples->cpu_rate =
+        ratio(sample->sample.cpu_ns - or_zero(samples->written.sample.cpu_ns), elapsed);
+    samples->written = *sample;
+    samples->written_count++;
+    samples->highest_rss = max64(samples->highest_rss, sample->sample.rss_bytes);
+    if (sample->sample.rss_bytes != ABSENT)
+        samples->lowest_rss = min64(samples->lowest_rss, sample->sample.rss_bytes);
+}
+
+/* A new highest or lowest reading that was too small a step is written late, unless `next` goes
+ * further the same way. Its parts are left out, as they were not read. */
+static void write_extreme(struct samples *samples, int64_t next_rss)
+{
+    struct sample_event *held = &samples->unwritten_extreme.sample;
+    bool high = held->rss_bytes > samples->highest_rss;
+    if (samples->has_extreme &&
+        (next_rss == ABSENT || (high ? next_rss < held->rss_bytes : next_rss > held->rss_bytes))) {
+        held->anon_bytes = held->file_bytes = held->shmem_bytes = held->swap_bytes = ABSENT;
+        write_sample(samples, &samples->unwritten_extreme);
+    }
+    samples->has_extreme = false;
+}
+
+static void hold_if_extreme(struct samples *samples, const struct event *reading)
+{
+    int64_t rss = reading->sample.rss_bytes;
+    int64_t held = samples->has_extreme ? samples->unwritten_extreme.sample.rss_bytes : ABSENT;
+    bool held_high = held > samples->highest_rss;
+    if (rss > max64(samples->highest_rss, held) ||
+        (rss != ABSENT && !held_high && rss < (held == ABSENT ? samples->lowest_rss : held))) {
+        samples->unwritten_extreme = *reading;
+        samples->has_extreme = true;
+    }
+}
+
+static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
+{
+    map_each (struct member, member, &samples->tree->members) {
+        struct usage *usage = &member->usage;
+        bool same = usage->cpu_ns == usage->reported_cpu_ns &&
+                    usage->rss_bytes == usage->reported_rss_bytes;
+        if (same || member->gone_at || !member->standing.announced || usage->rss_bytes == ABSENT ||
+            now - usage->reported_at < USAGE_EVERY)
+            continue;
+        usage->reported_at = now;
+        usage->reported_cpu_ns = usage->cpu_ns;
+        usage->reported_rss_bytes = usage->rss_bytes;
+        struct event event;
+        event_init(&event, EVENT_USAGE, t_ns);
+        event.usage = (struct usage_event){member->pid, usage->rss_bytes, usage->cpu_ns,
+                                           usage->has_stat ? usage->stat.threads : ABSENT};
+        merge_emit(samples->merge, &event);
+    }
+}
+
+static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    refresh_members(samples, &pace);
+    if (samples->setting.interval_ns != ABSENT && !must_write)
+        return;
+    struct event reading;
+    add_up(samples, &reading, t_ns);
+    /* A tree that is exiting has let go of its memory: that is no reading of the job. */
+    if (!reading.sample.procs ||
+        (reading.sample.rss_bytes == ABSENT && samples->highest_rss != ABSENT))
+        return;
+    bool wants_pss = samples->setting.pss && now >= samples->pss_due;
+    if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
+        hold_if_extreme(samples, &reading);
+        return;
+    }
+    map_each (struct member, member, &samples->tree->members)
+        if (!member->gone_at)
+            usage_detail(&member->usage, &pace);
+    add_up(samples, &reading, t_ns);
+    add_pressure(samples, &reading.sample, now);
+    if (wants_pss)
+        reading.sample.pss_bytes = read_pss(samples, now);
+    write_extreme(samples, reading.sample.rss_bytes);
+    write_sample(samples, &reading);
+    report_members(samples, now, t_ns);
+}
+
+void samples_tick(struct samples *samples, int64_t now)
+{
+    int64_t interval = samples->setting.interval_ns;
+    bool due = interval != ABSENT && now >= samples->next_fixed_at;
+    if (due) /* on the grid, so that late ticks do not add up */
+        samples->next_fixed_at = now + interval - (now - samples->merge->origin_ns) % interval;
+    if (samples->read_at)
+        samples->extra_credit_ns =
+            min64(samples->extra_credit_ns + now - samples->read_at, EXTRA_CREDIT_MAX);
+    take(samples, now, merge_time(samples->merge, now), due);
+}
+
+void samples_before_text(struct samples *samples, int64_t t_ns)
+{
+    if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS)
+        return;
+    int64_t now = clock_now();
+    if (now - samples->read_at < EXTRA_FRESH_NS)
+        return;
+    samples->extra_credit_ns -= EXTRA_PRICE_NS * (1 + (int64_t)samples->tree->members.count / 16);
+    take(samples, now, t_ns, false);
+}
+
+void samples_refresh(struct samples *samples, int64_t now)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    pace.slow_every = 0;
+    refresh_members(samples, &pace);
+}
+
+void samples_last_look(struct samples *samples, struct member *member, int64_t now)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    member->usage.has_proc = false; /* a zombie has only its clock */
+    usage_close(&member->usage);
+    member->verified = true;
+    usage_refresh(&member->usage, &pace);
+    member->gone_at = now;
+}
+
+void samples_finish(struct samples *samples, struct exit_event *exit)
+{
+    write_extreme(samples, ABSENT);
+    struct event reading;
+    add_up(samples, &reading, 0);
+    exit->cpu_ns = reading.sample.cpu_ns;
+    exit->peak_rss_bytes = max64(samples->highest_rss, samples->highest_hwm);
+    const struct children *reaped = samples->tree->children;
+    if (reaped && reaped->max_rss_bytes) {
+        exit->peak_rss_bytes = max64(exit->peak_rss_bytes, reaped->max_rss_bytes);
+        exit->system_cpu_ns = reaped->system_cpu_ns;
+    }
+}

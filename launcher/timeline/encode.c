@@ -1,0 +1,81 @@
+/* Walks the schema to write a record. */
+#include "timeline/encode.h"
+
+#include <inttypes.h>
+
+#include "base/json_write.h"
+#include "timeline/schema.h"
+
+static bool is_present(const struct event *event, const struct field *field)
+{
+    if (field->kind <= FIELD_ADDRESS)
+        return *FIELD_OF(event, field, const int64_t) != ABSENT;
+    if (field->kind == FIELD_FLAG)
+        return *FIELD_OF(event, field, const bool);
+    if (field->kind == FIELD_CHOICE)
+        return *FIELD_OF(event, field, const int) != UNKNOWN_CHOICE;
+    return field->kind != FIELD_TEXT || FIELD_OF(event, field, const struct text)->data;
+}
+
+static void encode_fields(struct buffer *out, const struct event *event, const struct field *field);
+
+static void encode_value(struct buffer *out, const struct event *event, const struct field *field)
+{
+    switch (field->kind) {
+    case FIELD_AMOUNT:
+    case FIELD_INTEGER:
+        buffer_int(out, *FIELD_OF(event, field, const int64_t));
+        break;
+    case FIELD_ADDRESS:
+        buffer_printf(out, "\"0x%" PRIx64 "\"", *FIELD_OF(event, field, const uint64_t));
+        break;
+    case FIELD_FLAG:
+        buffer_puts(out, "true");
+        break;
+    case FIELD_CHOICE:
+        buffer_putc(out, '"');
+        buffer_puts(out, field->choices[*FIELD_OF(event, field, const int)]);
+        buffer_putc(out, '"');
+        break;
+    case FIELD_TEXT:
+        json_put_string(out, *FIELD_OF(event, field, const struct text));
+        break;
+    case FIELD_LIST: {
+        const struct text_list *list = FIELD_OF(event, field, const struct text_list);
+        buffer_putc(out, '[');
+        for (size_t i = 0; i < list->count; i++)
+            json_text(out, NULL, list->items[i]);
+        buffer_putc(out, ']');
+        break;
+    }
+    case FIELD_GROUP:
+        buffer_putc(out, '{');
+        encode_fields(out, event, field->group);
+        buffer_putc(out, '}');
+        break;
+    }
+}
+
+static void encode_fields(struct buffer *out, const struct event *event, const struct field *field)
+{
+    for (; field->name.data; field++) {
+        if (!is_present(event, field))
+            continue;
+        if (out->data[out->size - 1] != '{')
+            buffer_putc(out, ',');
+        buffer_putc(out, '"');
+        buffer_put(out, field->name);
+        buffer_puts(out, "\":");
+        encode_value(out, event, field);
+    }
+}
+
+void encode_event(struct buffer *out, const struct event *event)
+{
+    buffer_puts(out, "{\"type\":\"");
+    buffer_put(out, SCHEMAS[event->type].name);
+    buffer_puts(out, "\",\"t_ns\":");
+    buffer_int(out, event->t_ns);
+    encode_fields(out, event, SCHEMAS[event->type].fields);
+    buffer_puts(out, "}\n");
+}

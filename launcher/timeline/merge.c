@@ -1,0 +1,84 @@
+/* Keeps times from decreasing and texts valid. */
+#include "timeline/merge.h"
+
+#include <stdlib.h>
+
+#include "base/utf8.h"
+#include "timeline/schema.h"
+
+void merge_init(struct merge *merge, struct sink sink, int64_t origin_ns)
+{
+    *merge = (struct merge){.sink = sink, .origin_ns = origin_ns, .end_t_ns = INT64_MAX};
+}
+
+void merge_stop_clock(struct merge *merge)
+{
+    merge->end_t_ns = max64(merge_now(merge), merge->last_t_ns);
+}
+
+/* `owned` collects the allocations, as pointers. */
+static void mend_text(struct text *text, struct buffer *owned)
+{
+    if (utf8_valid(*text))
+        return;
+    struct buffer mended = {0};
+    utf8_mend(&mended, *text);
+    *text = buffer_text(&mended);
+    buffer_append(owned, &mended.data, sizeof mended.data);
+}
+
+static void mend_list(struct text_list *list, struct buffer *owned)
+{
+    struct text *items = allocate(list->count * sizeof *items);
+    for (size_t i = 0; i < list->count; i++) {
+        items[i] = list->items[i];
+        mend_text(&items[i], owned);
+    }
+    list->items = items;
+    buffer_append(owned, &list->items, sizeof(void *));
+}
+
+static void mend_fields(struct event *event, const struct field *field, struct buffer *owned)
+{
+    for (; field->name.data; field++) {
+        if (field->kind == FIELD_TEXT)
+            mend_text(FIELD_OF(event, field, struct text), owned);
+        else if (field->kind == FIELD_LIST)
+            mend_list(FIELD_OF(event, field, struct text_list), owned);
+        else if (field->kind == FIELD_GROUP)
+            mend_fields(event, field->group, owned);
+        else if (field->kind == FIELD_AMOUNT && *FIELD_OF(event, field, int64_t) < 0)
+            *FIELD_OF(event, field, int64_t) = ABSENT;
+    }
+}
+
+void merge_emit(struct merge *merge, struct event *event)
+{
+    event->t_ns = merge->last_t_ns = max64(min64(event->t_ns, merge->end_t_ns), merge->last_t_ns);
+    struct buffer owned = {0};
+    if (event->type == EVENT_LINE)
+        mend_text(&event->line.text, &owned);
+    else
+        mend_fields(event, SCHEMAS[event->type].fields, &owned);
+    merge->sink.accept(merge->sink.context, event);
+    if (!owned.size)
+        return;
+    for (size_t i = 0; i < BUFFER_COUNT(&owned, void *); i++)
+        free(BUFFER_ITEMS(&owned, void *)[i]);
+    buffer_free(&owned);
+}
+
+void merge_note(struct merge *merge, const char *code, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+
+    struct event event;
+    event_init(&event, EVENT_NOTE, merge->last_t_ns);
+    event.note = (struct note_event){text_of(code), buffer_text(&text)};
+    merge_emit(merge, &event);
+    buffer_free(&text);
+}

@@ -1,0 +1,24 @@
+/* The --phase expressions, which make an output line the start of a phase. */
+#ifndef TIMELINE_PATTERNS_H
+#define TIMELINE_PATTERNS_H
+
+#include "base/buffer.h"
+
+/* Starts zeroed. */
+struct patterns {
+    struct buffer compiled; /* regex_t */
+    struct buffer plain;
+    struct buffer subject;
+};
+
+/* Compiles a POSIX extended expression, in which \d is a digit too. On failure, returns false and
+ * describes the fault in `problem`. */
+bool patterns_add(struct patterns *patterns, struct text expression, char *problem,
+                  size_t capacity);
+
+/* The name of the phase that this line starts, or a text left out. Valid until the next call. */
+struct text patterns_match(struct patterns *patterns, struct text line);
+
+void patterns_free(struct patterns *patterns);
+
+#endif

@@ -1,0 +1,33 @@
+/* Streams a saved timeline, in memory that does not depend on its length. */
+#ifndef TIMELINE_READER_H
+#define TIMELINE_READER_H
+
+#include "timeline/decode.h"
+
+struct reader {
+    int fd;
+    struct buffer window;
+    size_t at;
+    bool ended;
+    int64_t line; /* of the byte at `at`, from 1 */
+    int64_t bytes_read;
+    bool in_run;
+    int64_t last_t_ns;
+    struct buffer members;
+    struct decoder decoder;
+    char problem[256];
+    int64_t problem_line; /* 0 when the problem is with the file as a whole */
+};
+
+enum read_result { READ_EVENT, READ_END, READ_ERROR };
+
+/* The caller keeps the descriptor and closes it. */
+void reader_init(struct reader *reader, int fd);
+
+/* The first event is always a run. A later run starts another timeline, as after `cat a b`. Within
+ * one, times never decrease. The event is valid until the next call. */
+enum read_result reader_next(struct reader *reader, struct event *event);
+
+void reader_free(struct reader *reader);
+
+#endif
