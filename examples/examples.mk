@@ -1,2 +1,22 @@
-.PHONY: examples
-examples:
+# The examples, and `make demo`. The CUDA ones are built when nvcc is there.
+
+EXAMPLES := daemon phases held_together
+ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
+EXAMPLES += pinning pin_regression
+endif
+
+.PHONY: examples demo
+examples: $(EXAMPLES:%=$(BUILD)/examples/%)
+
+$(BUILD)/examples/%: examples/%.c common/benchline.h
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -Wall -Wextra -Icommon -o $@ $<
+
+$(BUILD)/examples/%: examples/%.cu common/benchline.h
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -Icommon -o $@ $<
+
+demo: all $(BUILD)/examples/phases
+	$(LAUNCHER) -o $(BUILD)/demo.jsonl --phase '^== (\w+)' $(BUILD)/examples/phases
+	@echo
+	$(LAUNCHER) --report $(BUILD)/demo.jsonl --timeline

@@ -78,10 +78,11 @@ def run(*argv, check=False, **options):
     return done
 
 
-def target(source, *flags, compiler="cc", name=None, optional=False, env=None):
+def target(source, *flags, compiler="cc", name=None, optional=False, env=None, before=()):
     """Compiles a file of tests/targets, once for each content and set of flags.
 
-    With `optional`, a failure means that the toolchain lacks something, and skips the test.
+    Flags in `before` apply to the source alone. With `optional`, a failure means that the
+    toolchain lacks something, and skips the test.
     """
     need(compiler)
     source = TARGETS / source
@@ -93,10 +94,10 @@ def target(source, *flags, compiler="cc", name=None, optional=False, env=None):
     with open(folder / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():
-            is_c = source.suffix == ".c"
+            is_c = source.suffix == ".c" and compiler != "nvcc"
             c_flags = ["-O1", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/common"] * is_c
-            done = run(compiler, *c_flags, source, "-o", folder / "new", *flags, *["-ldl"] * is_c,
-                       env=env or {})
+            done = run(compiler, *c_flags, *before, source, *["-x", "none"] * bool(before),
+                       "-o", folder / "new", *flags, *["-ldl"] * is_c, env=env or {})
             if done.returncode and optional:
                 raise Skip(f"{compiler} {' '.join(flags)} does not work here")
             assert done.returncode == 0, done.stderr.decode()

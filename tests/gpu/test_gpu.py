@@ -1,0 +1,148 @@
+"""Real CUDA on a real GPU. Each test prints what it measured."""
+import json
+import os
+import statistics
+from pathlib import Path
+
+from support import (BENCHLINE, BUILD, CALLERS_ENVIRONMENT, GIB, MIB, MS, PYTHON, Skip, cases,
+                     mock_cuda, near, need, record, report, run, target, timeout)
+
+SIZE = 96 * MIB + 4096  # unlike anything that a library pins for itself
+
+
+def need_gpu(module=None):
+    for name in ("LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES"):
+        if name in CALLERS_ENVIRONMENT:
+            os.environ[name] = CALLERS_ENVIRONMENT[name]
+    need("nvidia-smi")
+    if run("nvidia-smi", "-L").returncode:
+        raise Skip("there is no NVIDIA GPU")
+    probe = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
+    if module and run(PYTHON, "-c", probe).returncode:
+        raise Skip(f"{module} is not installed")
+
+
+def nvcc(source, *flags):
+    return target(source, *flags, compiler="nvcc")
+
+
+def sized(result, size):
+    return [(c["op"], c["name"], c["result"]) for c in result.of("call") if c.get("bytes") == size]
+
+
+@cases("static", "shared")
+def test_cudart(linkage):
+    need_gpu()
+    result = record(nvcc("cuda/pinner.c", "-cudart", linkage, "-Xlinker", "-rpath=/usr/local/cuda/lib64"))
+    calls = [call for call in result.of("call") if call["op"] != "gpu_init"]
+    print([(call["name"], call["dur_ns"]) for call in result.of("call")])
+    assert [(call["op"], call.get("bytes")) for call in calls] == [
+        ("pin", 3 * MIB), ("unpin", None), ("pin_alloc", 5 * MIB), ("pin_alloc", 7 * MIB),
+        ("pin_free", None), ("pin_free", None)]
+    assert calls[0]["name"] == ("cuMemHostRegister" if linkage == "static" else "cudaHostRegister")
+    inits = result.calls("gpu_init")
+    assert inits and calls[0]["start_ns"] >= inits[-1]["start_ns"] + inits[-1]["dur_ns"]
+    assert calls[0]["dur_ns"] < sum(init["dur_ns"] for init in inits) / 4
+
+
+def test_4_gib_pin_agrees_with_the_programs_clock():
+    need_gpu()
+    result = record(BUILD / "examples/pinning", 4096)
+    print(report(result.path))
+    own = [float(line.split("=")[1]) * MS for line in result.lines]
+    pins = result.calls("pin")
+    assert [pin["bytes"] for pin in pins] == [4 * GIB] * 2
+    for pin, own_ns in zip(pins, own):
+        print(f"benchline {pin['dur_ns'] / MS:.3f} ms, program {own_ns / MS:.3f} ms")
+        near(pin["dur_ns"], own_ns, 0.01)
+    assert "pin_cold_pages" in result.findings
+
+
+PROGRAMS = {
+    "torch pin_memory": ("pin_alloc", 128 * MIB, f"""import torch
+assert torch.empty({128 * MIB}, dtype=torch.uint8).pin_memory().is_pinned()"""),
+    "torch cudaHostRegister": ("pin", SIZE, f"""import torch
+x = torch.ones({SIZE}, dtype=torch.uint8)
+assert int(torch.cuda.cudart().cudaHostRegister(x.data_ptr(), {SIZE}, 0)) == 0
+assert x.is_pinned()"""),
+    "cupy hostRegister": ("pin", SIZE, f"""import cupy, numpy
+x = numpy.ones({SIZE}, dtype="u1")
+cupy.cuda.runtime.hostRegister(x.ctypes.data, {SIZE}, 0)
+cupy.cuda.runtime.hostUnregister(x.ctypes.data)"""),
+    "cupy hostAlloc": ("pin_alloc", SIZE, f"""import cupy
+cupy.cuda.runtime.freeHost(cupy.cuda.runtime.hostAlloc({SIZE}, 0))"""),
+    "numba pinned": ("pin", SIZE, f"""import numpy
+from numba import cuda
+with cuda.pinned(numpy.ones({SIZE}, dtype="u1")):
+    pass"""),
+}
+
+
+@cases(*PROGRAMS)
+def test_each_pin_is_seen_once(name):
+    need_gpu(name.split()[0])
+    op, size, code = PROGRAMS[name]
+    result = record(PYTHON, "-c", code)
+    print(sized(result, size))
+    assert [(call[0], call[2]) for call in sized(result, size)] == [(op, 0)]
+
+
+def test_jax_runs_unharmed():
+    need_gpu("jax")
+    code = """import jax, jax.numpy as jnp
+x = jnp.arange(1024.0).reshape(32, 32)
+print(jax.devices()[0].platform, float((x @ x).sum()))"""
+    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    result = record(PYTHON, "-c", code, env=environment)
+    assert result.out == run(PYTHON, "-c", code, env=environment).stdout
+    assert result.out.startswith(b"gpu ") and result.calls("gpu_init")
+
+
+def test_torch_nvtx_ranges_and_device_memory():
+    need_gpu("torch")
+    code = f"""import time, torch
+with torch.cuda.nvtx.range("warm"):
+    torch.zeros(1, device="cuda"); torch.cuda.synchronize(); time.sleep(0.5)
+torch.cuda.nvtx.mark("before")
+with torch.cuda.nvtx.range("allocate"):
+    x = torch.empty({GIB}, dtype=torch.uint8, device="cuda"); time.sleep(0.5)"""
+    result = record("--gpu", PYTHON, "-c", code)
+    print(report(result.path))
+    assert [phase["name"] for phase in result.facts["phases"]] == ["warm", "allocate"]
+    at = result.of("mark", name="before")[0]["t_ns"]
+    before = [s["gpu_memory_bytes"] for s in result.of("sample") if s["t_ns"] < at][-1]
+    near(result.facts["memory"]["peak_gpu_bytes"] - before, GIB, 0.02)
+
+
+def test_nvidias_nvtx_header():
+    need("nvcc")
+    result = record(nvcc("cuda/nvtx_user.c"))
+    assert [(mark["kind"], mark["name"]) for mark in result.of("mark")] == mock_cuda.NVTX_MARKS
+
+
+def test_compare_names_pinning():
+    need_gpu()
+    for side in ("before", "after"):
+        Path(side).mkdir()
+        for repeat in range(3):
+            record(BUILD / "examples/pin_regression", side, path=f"{side}/{repeat}.jsonl")
+    text = run(BENCHLINE, "--compare", "before", "after", "--export-json", "c.json").stdout.decode()
+    print(text)
+    comparison = json.loads(Path("c.json").read_text())["comparison"]
+    assert "The main cause is pinning" in text
+    prove = next(row for row in comparison["rows"] if row["name"] == "prove" and row["unit"] == "ns")
+    near(prove["change"], 80 * MS, 0.1)
+
+
+@timeout(240)
+def test_every_pin_of_a_tight_loop_is_counted():
+    need_gpu()
+    program = nvcc("cuda/pinner.c")
+    bare, wrapped = [], []
+    for _ in range(7):
+        bare.append(int(run(program, 4096, 5000, check=True).stdout))
+        result = record(program, 4096, 5000)
+        wrapped.append(int(result.out))
+        assert len(result.calls("pin")) == len(result.calls("unpin")) == 5000
+    print(f"ns a pair: bare {sorted(bare)}, benchline {sorted(wrapped)}, "
+          f"ratio of medians {statistics.median(wrapped) / statistics.median(bare):.3f}")
