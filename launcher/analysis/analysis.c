@@ -167,7 +167,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         processes_usage(&analysis->processes, &event->usage);
         break;
     case EVENT_PROCESS:
-        if (event->process.change != PROCESS_START)
+        if (event->process.change == PROCESS_EXEC || event->process.change == PROCESS_EXIT)
             pins_release(&analysis->pins, event->process.pid);
         processes_change(&analysis->processes, &event->process);
         break;

@@ -97,6 +97,31 @@ static void add_row(struct comparison *comparison, struct row row)
         buffer_append(&comparison->rows, &row, sizeof row);
 }
 
+static const struct analysis *run_at(const struct comparison *comparison, size_t index)
+{
+    size_t before = comparison->before.count;
+    return index < before ? comparison->before.items[index]
+                          : comparison->after.items[index - before];
+}
+
+static struct row metric_row(const struct comparison *comparison, struct text name)
+{
+    struct row row = make_row(comparison, ROW_METRIC, UNIT_PLAIN, name, read_metric, 0);
+    const char *unit = NULL;
+    for (size_t i = 0; i < comparison->before.count + comparison->after.count; i++) {
+        const struct metric *metric = map_find(&run_at(comparison, i)->metrics.by_name, name);
+        if (!metric || !(metric->unit[0] || metric->bare))
+            continue;
+        row.units_differ |= unit && strcmp(unit, metric->unit) != 0;
+        unit = metric->unit;
+    }
+    if (row.units_differ) {
+        row.comparable = false;
+        row.noise = NOISE_UNKNOWN;
+    }
+    return row;
+}
+
 /* Adds the rows for whatever this run has that no earlier one had. */
 static void add_rows_of(struct comparison *comparison, const struct analysis *run,
                         struct map seen[3])
@@ -118,7 +143,7 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
     map_each (const struct metric, metric, &run->metrics.by_name) {
         struct text name = map_key(metric);
         if (!map_find(&seen[2], name) && map_add(&seen[2], name, 0))
-            add_row(comparison, make_row(comparison, ROW_METRIC, UNIT_PLAIN, name, read_metric, 0));
+            add_row(comparison, metric_row(comparison, name));
     }
 }
 
@@ -167,8 +192,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
 
     struct map seen[3] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)
-        add_rows_of(comparison, i < before.count ? before.items[i] : after.items[i - before.count],
-                    seen);
+        add_rows_of(comparison, run_at(comparison, i), seen);
     for (size_t i = 0; i < COUNT_OF(seen); i++)
         map_free(&seen[i]);
     if (comparison->rows.size)

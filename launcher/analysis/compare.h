@@ -20,7 +20,8 @@ struct row {
     struct text name; /* borrowed from the runs */
     struct figure before;
     struct figure after;
-    bool comparable; /* both sides have it */
+    bool comparable;   /* both sides have it, in one unit */
+    bool units_differ; /* a metric, such as 900ms in one run and 1.2s in another */
     double change;
     enum noise noise;
 };
@@ -34,8 +35,8 @@ struct comparison {
     struct row wall;
     struct row cpu;
     struct row peak;
-    struct buffer
-        rows; /* struct row: calls and phases, then peaks, then metrics; largest change first */
+    /* struct row: calls and phases, then peaks, then metrics; largest change first */
+    struct buffer rows;
     struct row causes[CAUSE_COUNT];
 };
 

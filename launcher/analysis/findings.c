@@ -172,7 +172,12 @@ static void trims(struct analysis *analysis)
     bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
                     ratio(accounts->useless_trims, totals->sized) >= 0.9 &&
                     totals->bytes < accounts->useless_trims * (USELESS_TRIM_BYTES / 16);
-    if (allocator && totals->count && accounts->useless_trims == totals->sized)
+    if (allocator && totals->count && !totals->sized)
+        add(analysis, "trim_other_allocator",
+            "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
+            "memory.",
+            allocator);
+    else if (allocator && totals->count && accounts->useless_trims == totals->sized)
         add(analysis, "trim_other_allocator",
             "%s malloc_trim works on glibc's heap only: %" PRId64 " %s released %s. Use that "
             "allocator's own way to return memory.",

@@ -119,12 +119,25 @@ static struct text unit_after_space(struct text line, size_t at)
     return (struct text){0};
 }
 
+/* Locales that group digits with a space use one that does not break. */
+static bool digit_group_follows(struct text line, size_t end)
+{
+    static const char *const SPACES[] = {"\xc2\xa0", "\xe2\x80\xaf"};
+    for (size_t i = 0; i < COUNT_OF(SPACES); i++) {
+        size_t size = strlen(SPACES[i]);
+        if (is_digit(peek(line, end + size)) && memcmp(line.data + end, SPACES[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* 1,5 or 1,000; 1.2.3; 12:30; 2026-01-02; 3/10; 0x1f; 1m30s; a hash such as 12abe. */
 static bool is_ambiguous(struct text line, size_t end, struct text unit)
 {
     char next = peek(line, end + unit.size);
     if (!unit.size)
-        return next != ' ' && is_one_of(next, ",.:-/_'") && is_digit(peek(line, end + 1));
+        return (is_one_of(next, ",.:-/_'") && is_digit(peek(line, end + 1))) ||
+               digit_group_follows(line, end);
     size_t hex = 0;
     while (hex < unit.size && is_one_of(unit.data[hex], "abcdef"))
         hex++;
@@ -144,7 +157,7 @@ static void count_ambiguous(struct metrics *metrics, struct text line, struct te
     memcpy(metrics->ambiguous_example, rest.data, rest.size);
 }
 
-/* False if the unit differs from the metric's: 5ms and 2s cannot be added up as they stand. */
+/* False if the unit differs from the metric's: 5ms and 2s, or 900 and 5k, cannot be added up. */
 static bool add(struct metrics *metrics, struct text key, double value, struct text unit)
 {
     struct metric *metric = map_obtain(&metrics->by_name, key, sizeof *metric, METRICS_MAX);
@@ -152,8 +165,11 @@ static bool add(struct metrics *metrics, struct text key, double value, struct t
         metrics->left_out++;
         return true;
     }
-    if (unit.size && metric->unit[0] && !text_is(unit, metric->unit))
+    bool bare = !unit.size && magnitude(value) > 0; /* 0 is the same in any unit */
+    if (metric->unit[0] ? bare || (unit.size && !text_is(unit, metric->unit))
+                        : unit.size && metric->bare)
         return false;
+    metric->bare |= bare;
     if (unit.size)
         memcpy(metric->unit, unit.data, unit.size);
     metric->min = metric->count && metric->min < value ? metric->min : value;

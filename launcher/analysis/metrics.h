@@ -15,6 +15,7 @@ struct metric {
     double sum;
     double last;
     char unit[UNIT_MAX]; /* as first printed after a number; may be empty */
+    bool bare;           /* a value other than 0 came without a unit */
 };
 
 struct metrics {

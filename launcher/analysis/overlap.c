@@ -1,4 +1,4 @@
-/* A stack of disjoint spans. */
+/* A sorted list of disjoint spans, searched from its end. */
 #include "analysis/overlap.h"
 
 #define SPANS_MAX 2048
@@ -25,25 +25,29 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns)
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
     size_t count = BUFFER_COUNT(&overlap->spans, struct span);
     struct span added = {start_ns, end_ns, end_ns - start_ns};
-    /* An end slightly out of order is moved up to the latest, keeping the length. */
-    if (count && end_ns < spans[count - 1].end) {
-        added.end = spans[count - 1].end;
-        added.start = added.end - added.covered;
-    }
-    for (; count && spans[count - 1].end > added.start; count--) {
-        struct span old = spans[count - 1];
+    /* spans[first] to spans[after - 1] are those that it touches, and that it replaces. */
+    size_t after = count;
+    while (after && spans[after - 1].start >= end_ns)
+        after--;
+    size_t first = after;
+    for (; first && spans[first - 1].end > start_ns; first--) {
+        struct span old = spans[first - 1];
+        int64_t outside = max64(start_ns - old.start, 0) + max64(old.end - end_ns, 0);
+        double density = ratio(old.covered, old.end - old.start);
+        added.covered += min64(round64(density * (double)outside), outside);
+        added.start = min64(added.start, old.start);
+        added.end = max64(added.end, old.end);
         overlap->covered_ns -= old.covered;
-        if (old.start < added.start) {
-            int64_t before = added.start - old.start;
-            added.covered +=
-                min64(round64(ratio(old.covered, old.end - old.start) * (double)before), before);
-            added.start = old.start;
-        }
     }
-    overlap->spans.size = count * sizeof added;
     overlap->covered_ns += added.covered;
-    buffer_append(&overlap->spans, &added, sizeof added);
-    if (count + 1 == SPANS_MAX)
+
+    buffer_reserve(&overlap->spans, sizeof added);
+    spans = BUFFER_ITEMS(&overlap->spans, struct span);
+    memmove(spans + first + 1, spans + after, (count - after) * sizeof added);
+    spans[first] = added;
+    count = first + 1 + count - after;
+    overlap->spans.size = count * sizeof added;
+    if (count == SPANS_MAX)
         lump_older_half(overlap);
 }
 

@@ -1,6 +1,6 @@
-/* The time covered by a set of intervals, with overlaps counted once. Intervals must come in the
- * order of their ends. Memory is bounded: past some thousand, old ones are lumped together, which
- * matters only to a later interval that starts inside a lump. A zeroed struct is empty. */
+/* The time covered by a set of intervals, with overlaps counted once. It is fastest when they come
+ * in the order of their ends. Memory is bounded: past some thousand, old ones are lumped together,
+ * which matters only to a later interval that starts inside a lump. A zeroed struct is empty. */
 #ifndef ANALYSIS_OVERLAP_H
 #define ANALYSIS_OVERLAP_H
 

@@ -70,6 +70,8 @@ static void put_row(struct buffer *out, const struct row *row, bool repeats)
         buffer_printf(out, " %12s", buffer_string(&change));
         buffer_free(&change);
     }
+    if (row->units_differ)
+        buffer_printf(out, " %12s", "units differ");
     double relative = row_relative_change(row);
     if (magnitude(relative) >= 0.0005)
         buffer_printf(out, " %+8.1f%%", 100 * relative);
@@ -132,13 +134,18 @@ static bool has_finding(struct runs runs, const char *code)
 static void put_new_findings(struct buffer *out, const struct comparison *comparison,
                              const struct style *style)
 {
-    const struct analysis *run = comparison->after.items[0];
-    for (size_t i = 0; i < analysis_finding_count(run); i++) {
-        if (has_finding(comparison->before, analysis_finding(run, i)->code))
-            continue;
-        buffer_printf(out, "%s!%s new: ", style->warning, style->plain);
-        utf8_show(out, text_of(analysis_finding(run, i)->text));
-        buffer_putc(out, '\n');
+    struct runs earlier = {comparison->after.items, 0};
+    for (; earlier.count < comparison->after.count; earlier.count++) {
+        const struct analysis *run = earlier.items[earlier.count];
+        for (size_t i = 0; i < analysis_finding_count(run); i++) {
+            const struct finding *finding = analysis_finding(run, i);
+            if (has_finding(comparison->before, finding->code) ||
+                has_finding(earlier, finding->code))
+                continue;
+            buffer_printf(out, "%s!%s new: ", style->warning, style->plain);
+            utf8_show(out, text_of(finding->text));
+            buffer_putc(out, '\n');
+        }
     }
 }
 

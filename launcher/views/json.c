@@ -201,6 +201,8 @@ static void put_row(struct buffer *out, const char *key, const struct row *row)
     put_figure(out, "after", row->after);
     if (row->comparable)
         json_double(out, "change", row->change);
+    if (row->units_differ)
+        json_bool(out, "units_differ", true);
     if (row->noise != NOISE_UNKNOWN)
         json_bool(out, "within_noise", row->noise == NOISE_WITHIN);
     buffer_putc(out, '}');
