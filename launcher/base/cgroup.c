@@ -36,7 +36,7 @@ static void set_folder(struct cgroup *group, const char *mount, const char *v1_c
 void cgroup_locate(struct cgroup *group, const char *mount, const char *membership,
                    const char *controller)
 {
-    group->folder[0] = '\0';
+    *group = (struct cgroup){0};
     /* Each line is id:controllers:path, and v2's has no controllers. */
     for (const char *line = membership, *end; *line; line = end + (*end != '\0')) {
         end = strchrnul(line, '\n');

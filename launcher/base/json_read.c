@@ -220,7 +220,8 @@ bool json_to_int(struct json_value number, int64_t *value)
         return false;
     size_t at = text.data[0] == '-';
     uint64_t sum = 0;
-    for (; at < text.size && at < 19 && text.data[at] >= '0' && text.data[at] <= '9'; at++)
+    size_t end = min_size(text.size, at + 19); /* more digits could overflow */
+    for (; at < end && text.data[at] >= '0' && text.data[at] <= '9'; at++)
         sum = sum * 10 + (uint64_t)(text.data[at] - '0');
     if (at == text.size && sum <= INT64_MAX) {
         *value = text.data[0] == '-' ? -(int64_t)sum : (int64_t)sum;

@@ -182,7 +182,10 @@ static bool check_format(struct decoder *decoder, const struct buffer *members)
 {
     const struct json_value *value = find_member(decoder, members, "format");
     int64_t format = 0;
-    if (!value || !json_to_int(*value, &format) || format < 1)
+    if (value && value->type == JSON_STRING)
+        snprintf(decoder->problem, sizeof decoder->problem,
+                 "\"format\" must be a number, not a string");
+    else if (!value || !json_to_int(*value, &format) || format < 1)
         snprintf(decoder->problem, sizeof decoder->problem,
                  "not a benchline timeline: its run record has no format number");
     else if (format > TIMELINE_FORMAT)

@@ -132,7 +132,7 @@ static enum read_result judge_broken(struct reader *reader, enum json_status sta
     if (!reader->in_run)
         return status == JSON_INCOMPLETE
                    ? refuse(reader, 0, "not a benchline timeline, or cut inside its first record")
-                   : refuse_other_file(reader);
+                   : refuse(reader, line, "not a benchline timeline, or not valid JSON");
     consume(reader, used);
     if (skip_space(reader))
         return refuse(reader, line, "not valid JSON");

@@ -105,6 +105,8 @@ def test_other_files_are_named_for_what_they_are():
     refused(content.decode().encode("utf-16"), "UTF-16")
     refused(json.dumps(records).encode(), "JSON array")
     refused(dump([{"type": "run", "format": 2, "argv": 5}]), "format 2", "newer")
+    refused(dump([{"type": "run", "format": "1"}]), '"format" must be a number')
+    refused(dump([{"type": "run", "format": 1, "t_ns": float("nan")}]), ":1:", "not valid JSON")
     refused(b"", "empty")
     refused(content[:20], "cut inside its first record")
     for other in (b"time,rss\n1,2\n", b'{"format": 1, "runs": []}', bytes(100), dump(records[1:])):
