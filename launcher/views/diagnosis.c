@@ -45,8 +45,9 @@ static void put_buffer(struct buffer *out, const struct stdout_state *state,
         [PEEK_FULL] = "stdout is fully buffered",
         [PEEK_LINE] = "stdout is line-buffered",
         [PEEK_NONE] = "stdout is unbuffered",
-        [PEEK_UNUSED] = "nothing has been printed through C's stdout. Hint: Python, Perl, Ruby and "
-                        "C++ without stdio keep buffers of their own, which cannot be read here",
+        [PEEK_UNUSED] = ("nothing has been printed through C's stdout. Hint: Python, Perl, Ruby "
+                         "and C++ without stdio keep buffers of their own, which cannot be read "
+                         "here"),
         [PEEK_NOT_FOUND] = "unknown: the process does not use glibc's stdio",
         [PEEK_REFUSED] = "unknown: no permission to read the process's memory",
     };
