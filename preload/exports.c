@@ -55,7 +55,7 @@ static int call_export(struct export *export, const void *caller, const uintptr_
     EXPORT hook_fn hidden_##symbol##_##tag;                                            \
     int hidden_##symbol##_##tag(HOOK_PARAMETERS)                                       \
     {                                                                                  \
-        static struct export export = {#symbol, version, id, NULL, 0};                 \
+        static struct export export = {#symbol, version, id, .generation = 0};         \
         return call_export(&export, __builtin_return_address(0), HOOK_ARGUMENT_ARRAY); \
     }                                                                                  \
     __asm__(".symver hidden_" #symbol "_" #tag ", " #symbol "@" node);
