@@ -74,8 +74,8 @@ dist:
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/benchline-$(VERSION).tar.gz --transform 's,^,benchline-$(VERSION)/,' \
 		--owner=0 --group=0 --numeric-owner --sort=name --exclude=__pycache__ \
-		Makefile README.md common docs examples launcher preload tests \
-		.ci .clang-format .clang-tidy .flake8
+		Makefile $(wildcard *.md LICENSE* .ci) common docs examples launcher preload tests \
+		.clang-format .clang-tidy .flake8 .gitignore
 
 clean:
 	rm -rf $(BUILD)

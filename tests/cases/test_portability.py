@@ -1,0 +1,61 @@
+"""Other compilers, an old glibc and Arm. The builds are incremental."""
+import platform
+from pathlib import Path
+
+from support import ROOT, Recorded, Skip, need, report, run, target, timeout
+from support.building import (CHEAP, binaries, check_smoke, check_times_a_trim, kept_folder, make,
+                              read_elf)
+
+SYSROOT = ROOT / "build/tools/sysroot/x86_64-conda-linux-gnu/sysroot"  # see .ci/install-sysroot
+ARM_COMPILER = "aarch64-linux-gnu-gcc"
+ARM_ROOT = "/usr/aarch64-linux-gnu"
+
+
+def build(folder, compiler, flags=(), link_flags=()):
+    need(compiler)
+    make(ROOT, f"BUILD={folder.relative_to(ROOT)}", f"CC={compiler}",
+         f"CFLAGS={CHEAP} -Werror {' '.join(flags)}", f"LDFLAGS={' '.join(link_flags)}")
+    return binaries(folder)
+
+
+@timeout(300)
+def test_clang():
+    with kept_folder("clang") as folder:
+        check_times_a_trim(build(folder, "clang")[0], target("smoke.c"))
+
+
+@timeout(300)
+def test_glibc_2_28():
+    if platform.machine() != "x86_64":
+        raise Skip("the sysroot is for x86-64")
+    need(str(SYSROOT))
+    # Without -B and -L, Debian's compiler would take the host's start files and libraries.
+    flags = [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64"]
+    link_flags = [f"-L{SYSROOT}/usr/lib64", f"-Wl,-rpath,{SYSROOT}/lib64",
+                  f"-Wl,--dynamic-linker,{SYSROOT}/lib64/ld-linux-x86-64.so.2"]
+    with kept_folder("glibc-2.28") as folder:
+        launcher, shim = build(folder, "cc", flags, link_flags)
+        for path in (launcher, shim):
+            assert max(map(int, read_elf(path, "--version-info", r"GLIBC_2\.(\d+)"))) <= 28
+        unversioned = read_elf(shim, "--dyn-syms", r"(?m)GLOBAL +DEFAULT +UND (\w+)$")
+        assert not unversioned
+        check_times_a_trim(launcher, target("smoke.c", *flags, *link_flags))
+
+
+@timeout(300)
+def test_aarch64_under_qemu():
+    need("qemu-aarch64", f"{ARM_ROOT}/lib/libc.so.6")
+    qemu = ["qemu-aarch64", "-L", ARM_ROOT]
+    program = target("smoke.c", compiler=ARM_COMPILER)
+    with kept_folder("aarch64") as folder:
+        launcher, _ = build(folder, ARM_COMPILER)
+        # Without binfmt_misc the command needs an emulator of its own. A script with no #! line
+        # hides that from the launcher, which would give no shim to a foreign program. The host's
+        # loader then refuses the shim, with a line on stderr, and the guest's takes it.
+        Path("emulate").write_text(f'exec {" ".join(qemu)} "$@"\n')
+        Path("emulate").chmod(0o755)
+        done = run(*qemu, launcher, "-q", "-o", "t.jsonl", "./emulate", program, check=True)
+        assert done.stdout == b"before\nafter\n"
+        check_smoke(Recorded("t.jsonl"))
+        arguments = ROOT / "tests/fuzz/seeds/timeline/every_type.jsonl", "--export-json", "-"
+        assert run(*qemu, launcher, "--report", *arguments).stdout.decode() == report(*arguments)
