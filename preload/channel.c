@@ -38,7 +38,7 @@ static struct wire_page *map_page(void)
     struct wire_page *mapped = MAP_FAILED;
     if (syscall(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
         mapped = (void *)syscall(SYS_mmap, NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 fd, 0);
+                                 fd, (off_t)0); /* passed on the stack, so its width matters */
     sys_close(fd);
     return mapped != MAP_FAILED && mapped->magic == WIRE_MAGIC ? mapped : NULL;
 }

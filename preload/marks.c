@@ -156,7 +156,7 @@ static char *string_store(void)
         int saved_errno = errno;
         char *none = NULL;
         char *mapped = (char *)syscall(SYS_mmap, NULL, STRING_STORE_BYTES, PROT_READ | PROT_WRITE,
-                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, (off_t)0);
         if (mapped != MAP_FAILED)
             atomic_compare_exchange_strong(&store, &none, mapped);
         errno = saved_errno;
