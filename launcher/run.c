@@ -19,6 +19,7 @@
 /* What set-up learns before there is a timeline to put it in. */
 struct start {
     struct program program;
+    struct spawn spawn;
     const char *workspace_problem;
     const char *gpu_problem;
     int capture_error;
@@ -36,6 +37,7 @@ static void prepare(struct run *run, struct start *start)
         start->gpu_problem = gpu_start(&run->gpu);
         children_add_outsider(&run->children, run->gpu.helper);
     }
+    spawn_prepare(&start->spawn);
     start->workspace_problem = workspace_create(&run->workspace);
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
@@ -66,40 +68,55 @@ static int explain_failure(const struct run *run, const struct start *start, int
 static int launch(struct run *run, struct start *start)
 {
     const struct options *options = run->options;
-    struct spawn spawn;
+    struct spawn *spawn = &start->spawn;
     start->origin_ns = clock_now();
-    if (!spawn_start(&spawn, options->operands, &run->inheritance, &run->relay, start->tracing)) {
+    if (!spawn_start(spawn, options->operands, &run->inheritance, &run->relay, start->tracing)) {
         complain("cannot start a process: %s", strerror(errno));
         return STATUS_FAILED;
     }
-    run->children.command = run->signals.command = spawn.pid;
+    run->children.command = run->signals.command = spawn->pid;
     relay_started(&run->relay);
     /* What the command closes must then be closed: a pipe's other end may be waiting for that. */
     fd_close_inherited();
     fd_retire(STDIN_FILENO);
     if (start->tracing) {
         run->children.tracer =
-            tracer_start(&spawn, &run->workspace, &run->relay, (enum ptrace_mode)options->ptrace,
+            tracer_start(spawn, &run->workspace, &run->relay, (enum ptrace_mode)options->ptrace,
                          (enum buffer_mode)options->buffer, &start->trace_error);
         children_add_outsider(&run->children, run->children.tracer);
     }
-    keeper_start(&run->keeper, spawn.pid, &run->relay, &run->workspace);
+    keeper_start(&run->keeper, spawn->pid, &run->relay, &run->workspace);
     children_add_outsider(&run->children, run->keeper.pid);
     crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
     cgroup_of(&run->oom.group, getpid(), "memory");
     oom_start(&run->oom);
 
-    int error = spawn_finish(&spawn);
+    int error = spawn_finish(spawn);
     if (!error)
         return 0;
-    children_await(&run->children, spawn.pid);
+    children_await(&run->children, spawn->pid);
     return explain_failure(run, start, error);
 }
 
-static void warn(struct run *run, const char *code, const char *what, const char *why)
+/* One warning is enough on the spot, since one cause often has several effects. */
+static void note_problems(struct merge *merge, const struct start *start)
 {
-    complain("%s%s", what, why);
-    merge_note(&run->recording.merge, code, "benchline %s%s.", what, why);
+    const char *uncaptured = "cannot capture all of the output as asked";
+    if (start->workspace_problem)
+        complain("%s", start->workspace_problem);
+    else if (start->capture_error)
+        complain("%s: %s", uncaptured, strerror(start->capture_error));
+    if (start->workspace_problem)
+        merge_note(merge, "no_shim", "benchline %s.", start->workspace_problem);
+    if (start->capture_error)
+        merge_note(merge, "no_capture", "benchline %s: %s.", uncaptured,
+                   strerror(start->capture_error));
+    if (start->gpu_problem)
+        gpu_note_problem(merge, start->gpu_problem);
+    if (start->trace_error && start->program.kind != PROGRAM_STATIC)
+        merge_note(merge, "no_ptrace",
+                   "ptrace could not be used (%s), so static programs are not covered.",
+                   strerror(start->trace_error));
 }
 
 static void begin(struct run *run, const struct start *start)
@@ -124,17 +141,7 @@ static void begin(struct run *run, const struct start *start)
         lifecycle->blanket_reason = REASON_NO_SHIM;
     lifecycle_expect_root(lifecycle, start->program.path);
 
-    if (start->workspace_problem)
-        warn(run, "no_shim", start->workspace_problem, "");
-    if (start->capture_error)
-        warn(run, "no_capture",
-             "cannot capture all of the output as asked: ", strerror(start->capture_error));
-    if (start->gpu_problem)
-        gpu_note_problem(merge, start->gpu_problem);
-    if (start->trace_error && start->program.kind != PROGRAM_STATIC)
-        merge_note(merge, "no_ptrace",
-                   "ptrace could not be used (%s), so static programs are not covered.",
-                   strerror(start->trace_error));
+    note_problems(merge, start);
     run->timeout_due = options->timeout_ns == ABSENT
                            ? INT64_MAX
                            : start->origin_ns + options->timeout_ns -

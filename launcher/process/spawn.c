@@ -40,31 +40,40 @@ static void wait_at_gate(int channel)
     }
 }
 
-bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
-                 const struct relay *relay, bool gated)
+void spawn_prepare(struct spawn *spawn)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        ends[0] = ends[1] = -1;
+    *spawn = (struct spawn){.channel = ends[0], .child_end = ends[1]};
+}
+
+bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
+                 const struct relay *relay, bool gated)
+{
+    if (spawn->channel < 0) {
+        errno = EMFILE;
         return false;
+    }
     pid_t launcher = getpid();
-    *spawn = (struct spawn){.pid = fork(), .channel = ends[0]};
+    spawn->pid = fork();
     if (spawn->pid == 0) {
         /* benchline stands for the command: whoever sends it SIGKILL means the command. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != launcher)
             raise(SIGKILL);
-        close(ends[0]);
+        close(spawn->channel);
         if (gated)
-            wait_at_gate(ends[1]);
+            wait_at_gate(spawn->child_end);
         relay_connect(relay);
         restore(inheritance);
         execvp(argv[0], argv);
         int error = errno;
-        fd_write_all(ends[1], &error, sizeof error);
+        fd_write_all(spawn->child_end, &error, sizeof error);
         _exit(127);
     }
     int saved_errno = errno;
-    close(ends[1]);
+    fd_close(&spawn->child_end);
     if (spawn->pid < 0)
         fd_close(&spawn->channel);
     errno = saved_errno;

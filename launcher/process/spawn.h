@@ -17,11 +17,16 @@ struct inheritance {
 
 struct spawn {
     pid_t pid;
+    int child_end;
     int channel; /* to the child; closes at the exec, or carries its errno */
 };
 
 /* Saves it, then takes the most descriptors allowed and the default action for SIGCHLD. */
 void spawn_save_inheritance(struct inheritance *inheritance);
+
+/* Takes the descriptors that spawn_start needs. Called before the rest of the set-up, which can do
+ * with fewer under a low limit. */
+void spawn_prepare(struct spawn *spawn);
 
 /* Forks. With `gated`, the child waits for spawn_finish. False with errno set. */
 bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,

@@ -1,6 +1,7 @@
 /* Makes and removes the private folder, and finds the shim. */
 #include "process/workspace.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,8 +74,10 @@ static bool create_under(struct workspace *workspace, const char *parent, bool n
             workspace->pipe_fd = workspace_open_pipe(workspace, O_RDWR);
         if (workspace->pipe_fd >= 0 && share_page(workspace))
             return true;
+        int error = errno;
         fd_close(&workspace->pipe_fd);
         workspace_remove(workspace);
+        errno = error;
     }
     workspace->folder[0] = '\0';
     return false;
@@ -99,6 +102,7 @@ const char *workspace_create(struct workspace *workspace)
     mode_t mask = umask(077); /* the user's could take away the owner's own rights */
     for (size_t i = 0; i < COUNT_OF(parents) && !workspace->page; i++)
         create_under(workspace, parents[i], needs_link);
+    bool out_of_descriptors = errno == EMFILE;
     umask(mask);
 
     struct path link = inside(workspace, LIBRARY_LINK);
@@ -107,6 +111,9 @@ const char *workspace_create(struct workspace *workspace)
         name_shim(workspace, needs_link ? link.s : library);
     if (!workspace->page) {
         workspace->page = allocate(sizeof *workspace->page);
+        if (out_of_descriptors)
+            return "cannot open its event pipe under this limit on open files; calls will not be "
+                   "seen";
         return "cannot make a temporary folder in $TMPDIR, /tmp, /dev/shm or /var/tmp; "
                "calls will not be seen";
     }

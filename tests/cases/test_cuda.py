@@ -4,22 +4,53 @@ import os
 import signal
 from pathlib import Path
 
-from support import (BENCHLINE, GIB, MIB, MS, PYTHON, ROOT, Recorded, cases, mock_cuda, record,
-                     report, run, start, target, wait_for)
+from support import (
+    BENCHLINE,
+    GIB,
+    MIB,
+    MS,
+    PYTHON,
+    ROOT,
+    Recorded,
+    cases,
+    mock_cuda,
+    record,
+    report,
+    run,
+    start,
+    target,
+    wait_for,
+)
 
-RUNTIME_NAMES = ["cudaHostRegister", "cudaHostUnregister", "cudaHostAlloc", "cudaMallocHost",
-                 "cudaFreeHost", "cudaFreeHost"]
-DRIVER_NAMES = ["cuMemHostRegister", "cuMemHostUnregister", "cuMemHostAlloc", "cuMemHostAlloc",
-                "cuMemFreeHost", "cuMemFreeHost"]
+RUNTIME_NAMES = [
+    "cudaHostRegister",
+    "cudaHostUnregister",
+    "cudaHostAlloc",
+    "cudaMallocHost",
+    "cudaFreeHost",
+    "cudaFreeHost",
+]
+DRIVER_NAMES = [
+    "cuMemHostRegister",
+    "cuMemHostUnregister",
+    "cuMemHostAlloc",
+    "cuMemHostAlloc",
+    "cuMemFreeHost",
+    "cuMemFreeHost",
+]
 
 
 def check_pin_all(result, names):
     memory, first, second = result.out.decode().split()
     calls = [call for call in result.of("call") if call["op"] != "gpu_init"]
     assert [(c["op"], c.get("bytes"), c["addr"], c["result"]) for c in calls] == [
-        ("pin", 3 * MIB, memory, 0), ("unpin", None, memory, 0),
-        ("pin_alloc", 5 * MIB, first, 0), ("pin_alloc", 7 * MIB, second, 0),
-        ("pin_free", None, first, 0), ("pin_free", None, second, 0)]
+        ("pin", 3 * MIB, memory, 0),
+        ("unpin", None, memory, 0),
+        ("pin_alloc", 5 * MIB, first, 0),
+        ("pin_alloc", 7 * MIB, second, 0),
+        ("pin_free", None, first, 0),
+        ("pin_free", None, second, 0),
+    ]
     assert [call["name"] for call in calls] == names
     assert [c["name"] for c in result.calls("gpu_init")] == ["cuInit", "cuDevicePrimaryCtxRetain"]
     assert len(result.of("enter")) == 8
@@ -29,7 +60,9 @@ def check_pin_all(result, names):
 
 @cases("110", "118", "130", "110 stripped", "118 stripped", "130 stripped")
 def test_static_runtime(case):
-    program = target("cuda/pinner.c", *mock_cuda.static_runtime(case[:3]), *["-s"] * (len(case) > 3))
+    program = target(
+        "cuda/pinner.c", *mock_cuda.static_runtime(case[:3]), *["-s"] * (len(case) > 3)
+    )
     check_pin_all(record(program, env=mock_cuda.environment()), DRIVER_NAMES)
 
 
@@ -43,10 +76,14 @@ def test_shared_runtime(name):
 def test_linked_driver():
     result = record(target("cuda/driver_user.c", mock_cuda.driver()), env=mock_cuda.environment())
     assert [(call["op"], call["name"], call.get("bytes")) for call in result.of("call")] == [
-        ("gpu_init", "cuInit", None), ("gpu_init", "cuCtxCreate", None),
-        ("pin", "cuMemHostRegister", 8192), ("unpin", "cuMemHostUnregister", None),
-        ("pin_alloc", "cuMemAllocHost", 100), ("pin_free", "cuMemFreeHost", None),
-        ("pin_alloc", "cuMemAllocHost", 200)]
+        ("gpu_init", "cuInit", None),
+        ("gpu_init", "cuCtxCreate", None),
+        ("pin", "cuMemHostRegister", 8192),
+        ("unpin", "cuMemHostUnregister", None),
+        ("pin_alloc", "cuMemAllocHost", 100),
+        ("pin_free", "cuMemFreeHost", None),
+        ("pin_alloc", "cuMemAllocHost", 200),
+    ]
 
 
 def plug_in(*runtime):
@@ -61,8 +98,10 @@ def test_local_plug_in():
 @cases("versions, by tail call", "copies without versions")
 def test_two_runtimes_each_get_their_own(case):
     versioned = case.startswith("versions")
-    paths = [plug_in(name, tag, versioned)
-             for name, tag in (("libcudart.so.12", 12), ("libcudart.so.13", 13))]
+    paths = [
+        plug_in(name, tag, versioned)
+        for name, tag in (("libcudart.so.12", 12), ("libcudart.so.13", 13))
+    ]
     function = "pin_tail" if versioned else "pin_plainly"
     code = f"""import ctypes
 plug_ins = [ctypes.CDLL(path) for path in {paths!r}]
@@ -106,8 +145,13 @@ def test_large_pins_keep_their_detail_in_a_burst():
 
 
 def example(name):
-    return target(ROOT / f"examples/{name}.cu", *mock_cuda.static_runtime(), f"-I{ROOT}/common", "-ldl",
-                  before=["-x", "c"])
+    return target(
+        ROOT / f"examples/{name}.cu",
+        *mock_cuda.static_runtime(),
+        f"-I{ROOT}/common",
+        "-ldl",
+        before=["-x", "c"],
+    )
 
 
 def test_pinning_example_finds_the_cold_pages():
@@ -118,9 +162,13 @@ def test_pinning_example_finds_the_cold_pages():
 
 def test_compare_names_pinning_as_the_cause():
     environment = mock_cuda.environment(MOCK_PIN_MS="200")
-    sides = [record(example("pin_regression"), side, 1, path=f"{side}.jsonl", env=environment)
-             for side in ("before", "after")]
-    spent = [sum(call["dur_ns"] for call in side.calls("pin") + side.calls("unpin")) for side in sides]
+    sides = [
+        record(example("pin_regression"), side, 1, path=f"{side}.jsonl", env=environment)
+        for side in ("before", "after")
+    ]
+    spent = [
+        sum(call["dur_ns"] for call in side.calls("pin") + side.calls("unpin")) for side in sides
+    ]
     share = (spent[1] - spent[0]) / (sides[1].exit["t_ns"] - sides[0].exit["t_ns"])
     done = run(BENCHLINE, "--compare", "before.jsonl", "after.jsonl", "--export-json", "c.json")
     assert b"The main cause is pinning" in done.stdout and f"{share:.0%}".encode() in done.stdout
@@ -132,11 +180,18 @@ def test_nvtx_ranges_become_marks_and_phases():
     result = record(target("cuda/nvtx_client.c"))
     assert [(mark["kind"], mark["name"]) for mark in result.of("mark")] == mock_cuda.NVTX_MARKS
     assert [(phase["name"], phase["count"]) for phase in result.facts["phases"]] == [
-        ("plain", 1), ("widé€", 1), ("registered", 1), ("first", 1), ("ex", 2)]
+        ("plain", 1),
+        ("widé€", 1),
+        ("registered", 1),
+        ("first", 1),
+        ("ex", 2),
+    ]
 
 
 def test_a_users_nvtx_tool_keeps_its_place():
-    result = record("printenv", "NVTX_INJECTION64_PATH", env={"NVTX_INJECTION64_PATH": "/my/tool.so"})
+    result = record(
+        "printenv", "NVTX_INJECTION64_PATH", env={"NVTX_INJECTION64_PATH": "/my/tool.so"}
+    )
     assert result.out == b"/my/tool.so\n"
 
 

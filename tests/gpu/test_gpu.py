@@ -4,8 +4,25 @@ import os
 import statistics
 from pathlib import Path
 
-from support import (BENCHLINE, BUILD, CALLERS_ENVIRONMENT, GIB, MIB, MS, PYTHON, Skip, cases,
-                     mock_cuda, near, need, record, report, run, target, timeout)
+from support import (
+    BENCHLINE,
+    BUILD,
+    CALLERS_ENVIRONMENT,
+    GIB,
+    MIB,
+    MS,
+    PYTHON,
+    Skip,
+    cases,
+    mock_cuda,
+    near,
+    need,
+    record,
+    report,
+    run,
+    target,
+    timeout,
+)
 
 SIZE = 96 * MIB + 4096  # unlike anything that a library pins for itself
 
@@ -33,12 +50,19 @@ def sized(result, size):
 @cases("static", "shared")
 def test_cudart(linkage):
     need_gpu()
-    result = record(nvcc("cuda/pinner.c", "-cudart", linkage, "-Xlinker", "-rpath=/usr/local/cuda/lib64"))
+    result = record(
+        nvcc("cuda/pinner.c", "-cudart", linkage, "-Xlinker", "-rpath=/usr/local/cuda/lib64")
+    )
     calls = [call for call in result.of("call") if call["op"] != "gpu_init"]
     print([(call["name"], call["dur_ns"]) for call in result.of("call")])
     assert [(call["op"], call.get("bytes")) for call in calls] == [
-        ("pin", 3 * MIB), ("unpin", None), ("pin_alloc", 5 * MIB), ("pin_alloc", 7 * MIB),
-        ("pin_free", None), ("pin_free", None)]
+        ("pin", 3 * MIB),
+        ("unpin", None),
+        ("pin_alloc", 5 * MIB),
+        ("pin_alloc", 7 * MIB),
+        ("pin_free", None),
+        ("pin_free", None),
+    ]
     assert calls[0]["name"] == ("cuMemHostRegister" if linkage == "static" else "cudaHostRegister")
     inits = result.calls("gpu_init")
     assert inits and calls[0]["start_ns"] >= inits[-1]["start_ns"] + inits[-1]["dur_ns"]
@@ -59,22 +83,42 @@ def test_4_gib_pin_agrees_with_the_programs_clock():
 
 
 PROGRAMS = {
-    "torch pin_memory": ("pin_alloc", 128 * MIB, f"""import torch
-assert torch.empty({128 * MIB}, dtype=torch.uint8).pin_memory().is_pinned()"""),
-    "torch cudaHostRegister": ("pin", SIZE, f"""import torch
+    "torch pin_memory": (
+        "pin_alloc",
+        128 * MIB,
+        f"""import torch
+assert torch.empty({128 * MIB}, dtype=torch.uint8).pin_memory().is_pinned()""",
+    ),
+    "torch cudaHostRegister": (
+        "pin",
+        SIZE,
+        f"""import torch
 x = torch.ones({SIZE}, dtype=torch.uint8)
 assert int(torch.cuda.cudart().cudaHostRegister(x.data_ptr(), {SIZE}, 0)) == 0
-assert x.is_pinned()"""),
-    "cupy hostRegister": ("pin", SIZE, f"""import cupy, numpy
+assert x.is_pinned()""",
+    ),
+    "cupy hostRegister": (
+        "pin",
+        SIZE,
+        f"""import cupy, numpy
 x = numpy.ones({SIZE}, dtype="u1")
 cupy.cuda.runtime.hostRegister(x.ctypes.data, {SIZE}, 0)
-cupy.cuda.runtime.hostUnregister(x.ctypes.data)"""),
-    "cupy hostAlloc": ("pin_alloc", SIZE, f"""import cupy
-cupy.cuda.runtime.freeHost(cupy.cuda.runtime.hostAlloc({SIZE}, 0))"""),
-    "numba pinned": ("pin", SIZE, f"""import numpy
+cupy.cuda.runtime.hostUnregister(x.ctypes.data)""",
+    ),
+    "cupy hostAlloc": (
+        "pin_alloc",
+        SIZE,
+        f"""import cupy
+cupy.cuda.runtime.freeHost(cupy.cuda.runtime.hostAlloc({SIZE}, 0))""",
+    ),
+    "numba pinned": (
+        "pin",
+        SIZE,
+        f"""import numpy
 from numba import cuda
 with cuda.pinned(numpy.ones({SIZE}, dtype="u1")):
-    pass"""),
+    pass""",
+    ),
 }
 
 
@@ -130,7 +174,9 @@ def test_compare_names_pinning():
     print(text)
     comparison = json.loads(Path("c.json").read_text())["comparison"]
     assert "The main cause is pinning" in text
-    prove = next(row for row in comparison["rows"] if row["name"] == "prove" and row["unit"] == "ns")
+    prove = next(
+        row for row in comparison["rows"] if row["name"] == "prove" and row["unit"] == "ns"
+    )
     near(prove["change"], 80 * MS, 0.1)
 
 
@@ -144,5 +190,7 @@ def test_every_pin_of_a_tight_loop_is_counted():
         result = record(program, 4096, 5000)
         wrapped.append(int(result.out))
         assert len(result.calls("pin")) == len(result.calls("unpin")) == 5000
-    print(f"ns a pair: bare {sorted(bare)}, benchline {sorted(wrapped)}, "
-          f"ratio of medians {statistics.median(wrapped) / statistics.median(bare):.3f}")
+    print(
+        f"ns a pair: bare {sorted(bare)}, benchline {sorted(wrapped)}, "
+        f"ratio of medians {statistics.median(wrapped) / statistics.median(bare):.3f}"
+    )

@@ -6,9 +6,19 @@ from support import TARGETS, target
 FOLDER = TARGETS / "cuda"
 # What tests/targets/cuda/nvtx_user.c and nvtx_client.c must leave in a timeline.
 NVTX_MARKS = [
-    ("begin", "plain"), ("begin", "widé€"), ("end", "widé€"), ("point", "point"),
-    ("begin", "registered"), ("end", "plain"), ("end", "registered"), ("begin", "first"),
-    ("begin", "ex"), ("end", "first"), ("end", "ex"), ("begin", "ex"), ("point", "ex"),
+    ("begin", "plain"),
+    ("begin", "widé€"),
+    ("end", "widé€"),
+    ("point", "point"),
+    ("begin", "registered"),
+    ("end", "plain"),
+    ("end", "registered"),
+    ("begin", "first"),
+    ("begin", "ex"),
+    ("end", "first"),
+    ("end", "ex"),
+    ("begin", "ex"),
+    ("point", "ex"),
     ("end", "ex"),
 ]
 

@@ -1,0 +1,275 @@
+#!/usr/bin/env python3
+"""What benchline costs, beside its peers. Prints the tables of docs/performance.md and
+docs/buffering.md. Arguments pick rows by the names of the functions below."""
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import support  # noqa: E402
+from peers import (
+    figure,
+    interleave,
+    percent,
+    printed_ns,
+    ratio_row,
+    row,
+    seconds,
+    wall,
+)  # noqa: E402
+from support import BENCHLINE, MIB, need, producers, target  # noqa: E402
+from support.terminal import Terminal  # noqa: E402
+
+B = [BENCHLINE, "-o", "t.jsonl"]
+
+
+def load():
+    return target("bench_load.c", "-O2")
+
+
+def timing(*argv, **options):
+    return lambda: wall(argv, **options)
+
+
+def self_timing(*argv, **options):
+    return lambda: printed_ns(argv, **options)
+
+
+def start_up():
+    need("/usr/bin/time", "stdbuf")
+    true = shutil.which("true")
+    results = interleave(
+        300,
+        benchline=timing(*B, true),
+        bare=timing(true),
+        **{"time stdbuf": timing("/usr/bin/time", "stdbuf", "-oL", true)},
+    )
+    ratio_row("Start to exit of `true`", results, "time stdbuf", 1.0)
+
+
+def lines():
+    need("ts", "unbuffer")
+    million = [load(), "lines", 1_000_000]
+    results = interleave(
+        7, benchline=timing(*B, *million), stdbuf=timing("stdbuf", "-oL", *million)
+    )
+    results["stdbuf and ts"] = [wall(["sh", "-c", f"stdbuf -oL {load()} lines 1000000 | ts %.s"])]
+    results["unbuffer"] = [wall(["unbuffer", *million])]
+    ratio_row("A million short lines to a file", results, "stdbuf", 0.8)
+
+
+def keep():
+    million = [load(), "lines", 1_000_000]
+    results = interleave(15, benchline=timing(*B, "-b", "keep", *million), bare=timing(*million))
+    ratio_row("The same with `-b keep`", results, "bare", 1.5)
+
+
+def bulk():
+    for kind, limit in (("zeros", 1.25), ("text", None)):
+        command = f"{load()} {kind} 1024"
+        results = interleave(
+            5,
+            benchline=timing(*B, *command.split(), stdout=os.devnull),
+            cat=timing("sh", "-c", f"{command} | cat", stdout=os.devnull),
+        )
+        ratio_row(f"1 GiB of bulk output, {kind}", results, "cat", limit)
+
+
+def on_a_terminal(*argv):
+    terminal = Terminal(*argv)
+    terminal.finish()
+    return int(terminal.seen.split()[0]) / 1e9
+
+
+def calls():
+    need("ltrace", "uftrace")
+    trimmer, static = target("trimmer.c"), target("trimmer.c", "-static")
+    ltrace = self_timing("ltrace", "-T", "-o", "trace", "-e", "malloc_trim", trimmer, "timed", 5000)
+    uftrace = self_timing(
+        "uftrace", "record", "--force", "-F", "malloc_trim", trimmer, "timed", 200_000
+    )
+    results = interleave(
+        7,
+        burst=self_timing(*B, trimmer, "timed", 200_000),
+        ltrace=ltrace,
+        uftrace=uftrace,
+        bare=self_timing(trimmer, "timed", 200_000),
+        traced=self_timing(*B, static, "timed", 5000),
+        terminal=lambda: on_a_terminal(*B, trimmer, "timed", 10_000),
+        spaced=self_timing(*B, load(), "spaced", 3000),
+    )
+    peers = {name: results[name] for name in ("ltrace", "uftrace", "bare")}
+    ratio_row(
+        "One call in a burst of cheap ones",
+        {"benchline": results["burst"], **peers},
+        "ltrace",
+        1 / 30,
+    )
+    for work, name, limit in (
+        ("One call with all its readings", "spaced", 1 / 10),
+        ("One call in a burst, on a terminal", "terminal", None),
+        ("A call under ptrace", "traced", 1 / 2),
+    ):
+        ratio_row(work, {"benchline": results[name], "ltrace": results["ltrace"]}, "ltrace", limit)
+
+
+def cpu_share(pid, duration=3):
+    def used():
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    before = used()
+    time.sleep(duration)
+    return (used() - before) / duration
+
+
+def sampling_share(*shape):
+    job = subprocess.Popen(
+        [*B, "-q", load(), *map(str, shape)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    job.stdout.readline()
+    time.sleep(1)
+    shares = [cpu_share(job.pid, 1.5) for _ in range(3)]
+    job.communicate()
+    stretched = re.search(
+        r"stretched from 10 ms to at most ([\d.]+ \w+)", Path("t.jsonl").read_text()
+    )
+    return shares, f", stretched to {stretched[1]}" if stretched else ""
+
+
+def sampling():
+    need("pidstat", "pgrep")
+    peers = interleave(
+        9,
+        pgrep=timing("sh", "-c", "ps -o rss= -p $(pgrep -n -x python3 || echo 1)"),
+        pidstat=timing("pidstat", "-r", "-p", os.getpid()),
+    )
+    peers = "; ".join(f"{name} {figure(values)} a run" for name, values in peers.items())
+    for work, shape, limit in (
+        ("one busy process", ("hold", 16), 0.01),
+        ("the same at 8 GiB", ("hold", 8192), 0.01),
+        ("200 processes", ("processes", 200), 0.03),
+        ("1,000 threads", ("threads", 1000), 0.03),
+    ):
+        shares, stretched = sampling_share(*shape)
+        row(
+            f"Sampling every 10 ms, {work}",
+            f"{figure(shares, percent)} of a core{stretched}",
+            peers,
+            f"target {limit:.0%}",
+            statistics.median(shares) < limit,
+        )
+        peers = ""
+
+
+def jobs():
+    Path("unit.c").write_text("int f(int x) { return x * x; }\n")
+    Path("Makefile").write_text("all: $(shell seq 334)\n%:\n\t@cc -c unit.c -o /dev/null\n")
+    for work, argv, rounds, limit in (
+        ("A CPU-bound job", [load(), "compute", 600], 11, 1.01),
+        ("A malloc-heavy job", [load(), "allocate", 40], 11, 1.01),
+        ("A build that starts 1,000 processes", ["make", "-s", "-j2"], 5, 1.10),
+    ):
+        ratio_row(
+            work, interleave(rounds, benchline=timing(*B, *argv), bare=timing(*argv)), "bare", limit
+        )
+
+
+def launcher_peak(count):
+    script = f"{target('trimmer.c')} alternate {count} >&2; grep VmHWM /proc/$PPID/status"
+    done = subprocess.run(
+        [*B, "sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    return int(done.stdout.split()[1]) / 1024
+
+
+def memory():
+    short, long = launcher_peak(100_000), launcher_peak(1_000_000)
+    row(
+        "The launcher's memory, 100,000 and 1,000,000 lines and calls",
+        f"{short:.1f} and {long:.1f} MiB",
+        "",
+        "target 16 MiB, and flat",
+        long < 16 and long < short + 2,
+    )
+
+
+def report():
+    need("jq")
+    results = {}
+    for count in (25_000, 250_000):
+        wall([BENCHLINE, "-o", f"{count}.jsonl", target("trimmer.c"), "alternate", count])
+        results[count] = interleave(
+            5,
+            benchline=timing(BENCHLINE, "--report", f"{count}.jsonl"),
+            jq=timing("jq", "empty", f"{count}.jsonl"),
+        )
+        size = Path(f"{count}.jsonl").stat().st_size / MIB
+        ratio_row(f"`--report` of {size:.0f} MiB", results[count], "jq", 1 / 5)
+
+
+def stamps():
+    for work, gap_us, count in (
+        ("a line every 5 ms", 5000, 400),
+        ("a line every 20 µs", 20, 50_000),
+    ):
+        wall([*B, load(), "stamps", count, gap_us])
+        records = support.read_timeline("t.jsonl")
+        # A mark carries the program's own clock into the timeline's.
+        (mark,) = [record for record in records if record["type"] == "mark"]
+        origin = int(mark["name"]) - mark["t_ns"]
+        lags = sorted(
+            (r["t_ns"] + origin - int(r["text"])) / 1e9 for r in records if r["type"] == "line"
+        )
+        worst = lags[len(lags) * 99 // 100]
+        row(
+            f"A line's stamp after its write, {work}",
+            f"median {seconds(lags[len(lags) // 2])}, "
+            f"99% within {seconds(worst)}, worst {seconds(lags[-1])}",
+            "",
+            "target 2 ms",
+            worst < 0.002,
+        )
+
+
+def buffering():
+    need("stdbuf", "unbuffer")
+    prefixes = {
+        "bare": [],
+        "`stdbuf -oL`": ["stdbuf", "-oL"],
+        "`unbuffer`": ["unbuffer"],
+        "`benchline`": [*B, "-q"],
+        "`benchline --pty`": [*B, "-q", "--pty"],
+    }
+    print(f"\n| Producer | {' | '.join(prefixes)} |\n|---{'|---' * len(prefixes)}|")
+    for name, make in {**producers.PRODUCERS, **producers.ONLY_WITH_PTY}.items():
+        logs = [producers.log_of(prefix, make()) for prefix in prefixes.values()]
+        cells = [
+            "yes" if log == producers.EXPECTED else "changed" if b"2" in log else "lost"
+            for log in logs
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    rows = [start_up, lines, keep, bulk, calls, sampling, jobs, memory, report, stamps, buffering]
+    with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
+        support.enter(Path(folder))
+        del os.environ["TMPDIR"]
+        print("| Work | benchline | Peers | Result | Met |\n|---|---|---|---|---|")
+        for function in rows:
+            try:
+                if function.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                    function()
+            except support.Skip as reason:
+                row(function.__name__, f"not run: {reason}", "", "", None)
+
+
+if __name__ == "__main__":
+    main()

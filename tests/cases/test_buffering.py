@@ -1,0 +1,94 @@
+"""Two lines printed before a SIGKILL are in the log, whatever the runtime."""
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from support import BENCHLINE, BUILD, PYTHON, cases, need, record, run, target
+from support.producers import EXPECTED, ONLY_WITH_PTY, PRODUCERS, log_of
+
+T = [BENCHLINE, "-q", "-o", "t.jsonl"]
+
+
+@cases(*PRODUCERS)
+def test_lines_survive_a_kill(name):
+    argv = PRODUCERS[name]()
+    assert log_of([], argv) != EXPECTED, "the test proves nothing"
+    assert log_of(T, argv) == EXPECTED
+    assert log_of([*T, "--no-capture"], argv) == EXPECTED
+    assert log_of([*T, "-b", "keep", "--no-capture"], argv) == log_of([], argv)
+
+
+@cases(*ONLY_WITH_PTY)
+def test_lines_survive_a_kill_with_pty(name):
+    assert log_of([*T, "--pty"], ONLY_WITH_PTY[name]()) == EXPECTED
+
+
+def writes_of(*arguments, **environment):
+    """Each write to stdout, told apart by a socket that keeps their bounds."""
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    subprocess.run(
+        [*T, "--no-capture", *arguments], stdout=theirs, env={**os.environ, **environment}
+    )
+    theirs.close()
+    return list(iter(lambda: ours.recv(1 << 20), b""))
+
+
+IN_PIECES = [
+    "C",
+    "C++",
+    "C++ without stdio sync",
+    "Python",
+    "Perl",
+    "Ruby",
+    "dynamic musl",
+    "static glibc",
+    "static musl",
+]
+
+
+@cases(*IN_PIECES)
+def test_a_line_is_one_write_unless_unbuffered(name):
+    argv = PRODUCERS[name]()
+    assert writes_of(*argv) == [b"line 1\n", b"line 2\n"]
+    pieces = writes_of("-b", "none", *argv)
+    assert b"".join(pieces) == EXPECTED and len(pieces) > 2
+
+
+def test_a_users_own_settings_hold():
+    assert len(writes_of(*PRODUCERS["Python"](), PYTHONUNBUFFERED="1")) > 2
+    need("stdbuf")
+    assert writes_of("stdbuf", "-o4096", target("producers/plain.c"), "2") == [EXPECTED]
+    name = "GFORTRAN_UNBUFFERED_PRECONNECTED"
+    assert record("printenv", name, env={name: "n"}).out == b"n\n"
+
+
+def test_python_chains_to_the_users_sitecustomize():
+    Path("mine").mkdir()
+    Path("mine/sitecustomize.py").write_text("value = 42")
+    code = "import os, sitecustomize, sys; print(sitecustomize.value, os.environ['PYTHONPATH'], sys.stdout.line_buffering)"
+    assert record("env", "PYTHONPATH=mine", PYTHON, "-c", code).out == b"42 mine True\n"
+
+
+def test_perl_keeps_its_options_and_sees_no_terminal():
+    need("perl")
+    code = r'print -t STDOUT ? "tty" : "none", " $| ", $INC{"strict.pm"} ? "strict" : "lax", "\n"'
+    assert record("perl", "-e", code, env={"PERL5OPT": "-Mstrict"}).out == b"none 0 strict\n"
+    assert (
+        record("-b", "none", "perl", "-e", code, env={"PERL5OPT": "-Mstrict"}).out
+        == b"none 1 strict\n"
+    )
+
+
+def test_ruby_keeps_its_options():
+    need("ruby")
+    assert (
+        record("ruby", "-e", "p ENV['RUBYOPT'], $VERBOSE", env={"RUBYOPT": "-w"}).out
+        == b'"-w"\ntrue\n'
+    )
+
+
+def test_example_daemon():
+    daemon = BUILD / "examples/daemon"
+    assert run(daemon, 0).stdout == b""
+    assert record(daemon, 0, status=-15).facts["metrics"]["serve_ms"]["sum"] == 300

@@ -1,0 +1,192 @@
+"""Process trees, and the figures measured on them."""
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from support import (
+    BENCHLINE,
+    MIB,
+    SECOND,
+    Recorded,
+    cases,
+    near,
+    one_complaint,
+    record,
+    report,
+    run,
+    start,
+    state_of,
+    target,
+    users,
+    wait_for,
+)
+
+
+def sampled(*arguments, until, prefix=()):
+    """Runs a worker that waits on stdin until a sample satisfies `until`."""
+    argv = [*prefix, BENCHLINE, "-q", "-o", "t.jsonl", *map(str, arguments)]
+    job = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    job.stdout.readline()
+    wait_for(
+        lambda: Path("t.jsonl").stat().st_size and any(map(until, Recorded("t.jsonl").of("sample")))
+    )
+    job.communicate()
+    return Recorded("t.jsonl")
+
+
+def test_sample_has_the_parts_of_rss():
+    result = sampled(
+        target("worker.c"),
+        "resident",
+        100,
+        until=lambda s: s["rss_bytes"] > 100 * MIB and "faults" in s,
+    )
+    sample = max(
+        (s for s in result.of("sample") if "anon_bytes" in s), key=lambda s: s["rss_bytes"]
+    )
+    near(sample["anon_bytes"], 100 * MIB, 0.02)
+    assert (
+        sample["rss_bytes"] == sample["anon_bytes"] + sample["file_bytes"] + sample["shmem_bytes"]
+    )
+    assert sample["procs"] == 1 and sample["swap_bytes"] == 0 and sample["faults"] > 0
+
+
+def test_a_name_with_brackets():
+    result = sampled(target("worker.c"), "named", 300, until=lambda s: s["cpu_ns"] >= 0.3 * SECOND)
+    near(result.exit["cpu_ns"], 0.3 * SECOND, 0.15)
+    near(result.of("sample")[-1]["rss_bytes"], 51 * MIB, 0.05)
+
+
+@cases("the command", "a grandchild")
+def test_a_spike_between_samples_shows_in_the_peak(who):
+    script = f"{'exec' * (who == 'the command')} {target('worker.c')} spike 300; :"
+    result = record("-i", "1h", "sh", "-c", f"sleep 0.1; {script}")
+    assert all(sample["rss_bytes"] < 300 * MIB for sample in result.of("sample"))
+    near(result.exit["peak_rss_bytes"], 301 * MIB, 0.02)
+    assert "between samples" in report(result.path) or not result.of("sample")
+
+
+def test_a_sum_is_labelled_and_pss_counts_shared_pages_once():
+    result = sampled(
+        "--pss",
+        target("worker.c"),
+        "sleepers",
+        200,
+        until=lambda s: s["procs"] == 9 and "pss_bytes" in s,
+    )
+    near(result.exit["peak_rss_bytes"], 9 * 200 * MIB, 0.03)
+    near(
+        [s for s in result.of("sample", procs=9) if "pss_bytes" in s][0]["pss_bytes"],
+        200 * MIB,
+        0.05,
+    )
+    assert "a sum over 9 processes" in report(result.path) and "peak PSS" in report(result.path)
+
+
+@cases("kcmp", "kcmp refused")
+def test_a_vfork_child_is_not_counted_twice(case):
+    prefix = [target("confine.c")] * (case != "kcmp")
+    result = sampled(
+        target("worker.c"), "vfork", 200, until=lambda s: s["procs"] == 2, prefix=prefix
+    )
+    near(result.exit["peak_rss_bytes"], 201 * MIB, 0.03)
+
+
+def test_memory_is_seen_after_the_main_thread_has_exited():
+    result = sampled(
+        target("worker.c"), "headless", 100, until=lambda s: s["rss_bytes"] > 100 * MIB
+    )
+    near(result.exit["peak_rss_bytes"], 102 * MIB, 0.03)
+
+
+@cases("workers", "unwaited")
+def test_four_workers_cpu_never_falls(mode):
+    result = record(target("worker.c"), mode, 400)
+    assert len(result.of("process", event="start", coverage="preload")) == 5
+    assert len(result.of("process", event="exit")) == 5 and len(result.of("usage")) >= 4
+    used = [sample["cpu_ns"] for sample in result.of("sample")]
+    assert used == sorted(used) and used[-1] <= result.exit["cpu_ns"]
+    near(result.exit["cpu_ns"], 1.6 * SECOND, 0.05 if mode == "workers" else 0.25)
+    assert "largest of 5 processes" in report(result.path)
+
+
+def test_a_survivor_is_named_lives_on_and_its_output_arrives():
+    os.mkfifo("gate")
+    job = start("sh", "-c", f"(read x <gate; {target('trimmer.c')} alternate 20000) & echo done")
+    assert job.wait() == 0
+    assert "sh (pid" in Recorded("t.jsonl").findings["survivors"]
+    Path("gate").write_text("\n")
+    assert job.stdout.read().count(b"\n") == 20001
+    assert not os.listdir(os.environ["TMPDIR"])
+
+
+def test_a_survivor_is_named_after_its_exec_and_does_not_hold_a_capture():
+    result = record("sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
+    assert f"(pid {int(result.out)})" in result.findings["survivors"] and state_of(int(result.out))
+
+
+def test_wait_all_follows_a_daemon():
+    script = f"(setsid sh -c 'sleep 0.3; {target('worker.c')} burn 200; echo late' &); exit 3"
+    result = record("--wait-all", "sh", "-c", script, status=3)
+    assert result.lines == ["late"] and result.exit["cpu_ns"] >= 0.2 * SECOND
+    assert result.of("process", name="worker") and "survivors" not in result.findings
+
+
+def test_a_signal_ends_wait_all():
+    job = start("--wait-all", "sh", "-c", "sleep 600 >/dev/null 2>&1 &")
+    wait_for(lambda: Path("t.jsonl").exists() and b'"event":"exit"' in Path("t.jsonl").read_bytes())
+    job.terminate()
+    assert job.wait() == 0 and "survivors" in Recorded("t.jsonl").findings
+
+
+def test_children_from_before_benchline_are_no_part_of_the_run():
+    run(
+        "sh",
+        "-c",
+        f"sleep 600 >/dev/null 2>&1 & exec {BENCHLINE} -q -o t.jsonl --wait-all sleep 0.1",
+        check=True,
+    )
+    assert len(Recorded("t.jsonl").of("process", event="start")) == 1
+
+
+def test_every_short_process_is_recorded():
+    result = record("sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    assert len([p for p in result.of("process", name="true") if p["event"] != "exit"]) == 300
+    assert len(result.of("process", event="start")) == len(result.of("process", event="exit"))
+    assert result.facts["coverage"] == "full"
+
+
+def test_a_job_in_its_own_pid_namespace():
+    users.with_mounts("true")
+    result = record(
+        "unshare", "-pf", "--mount-proc", "sh", "-c", f"{target('trimmer.c')} release 50; sleep 0.5"
+    )
+    near(result.calls("trim")[0]["bytes"], 50 * MIB, 0.03)
+
+
+@cases("until it exits", "until Ctrl-C")
+def test_attach(case):
+    worker = subprocess.Popen(
+        [target("worker.c"), "sleepers", "20"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    worker.stdout.readline()
+    job = subprocess.Popen(
+        [BENCHLINE, "-o", "t.jsonl", "-p", str(worker.pid)], stdout=subprocess.PIPE
+    )
+    wait_for(lambda: Path("t.jsonl").exists() and b'"sample"' in Path("t.jsonl").read_bytes())
+    worker.stdin.close() if case == "until it exits" else job.send_signal(signal.SIGINT)
+    summary = job.communicate()[0].decode()
+    assert job.returncode == 0 and summary == report("t.jsonl")
+    assert "no calls and no lines" in summary and "0 calls" not in summary
+    result = Recorded("t.jsonl")
+    assert result.of("sample")[0]["procs"] == 9 and result.of("sample")[0]["cpu_ns"] == 0
+    near(result.exit["peak_rss_bytes"], 9 * 20.5 * MIB, 0.05)
+    assert "code" not in result.exit and (case == "until it exits" or state_of(worker.pid) == "S")
+
+
+def test_attach_to_nothing():
+    one_complaint(run(BENCHLINE, "-p", "2000000000"), 2, "no such process")
+    zombie = subprocess.Popen(["true"])
+    wait_for(lambda: not state_of(zombie.pid))
+    one_complaint(run(BENCHLINE, "-q", "-p", zombie.pid), 1, "no sample")

@@ -1,0 +1,188 @@
+"""--why on processes started without benchline, and the same verdicts in a run."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from support import (
+    BENCHLINE,
+    BUILD,
+    ROOT,
+    Recorded,
+    cases,
+    mock_cuda,
+    one_complaint,
+    run,
+    start,
+    state_of,
+    target,
+    users,
+    wait_for,
+)
+
+DAEMON = BUILD / "examples/daemon"
+STUCK = "".join(f"TIMING: request={i} serve_ms=100\n" for i in (1, 2, 3))
+
+
+def why(pid, *options):
+    done = run(BENCHLINE, "--why", pid, *options, "--export-json", "why.json", check=True)
+    return json.loads(Path("why.json").read_text()), done.stdout.decode()
+
+
+def worker(*arguments, **options):
+    process = subprocess.Popen(
+        [target("worker.c"), *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
+    )
+    process.stdout.readline()
+    return process
+
+
+def daemon(program=DAEMON, **options):
+    return subprocess.Popen([program, "600"], stdout=open("log", "wb"), **options)
+
+
+def settled(pid, condition, *options):
+    """The answer once the process has got where the test wants it."""
+    return wait_for(lambda: (answer := why(pid, *options)) and condition(answer[0]) and answer)
+
+
+@cases("dynamic", "static and stripped")
+def test_prints_the_stuck_lines_of_the_example_daemon(kind):
+    program = (
+        DAEMON
+        if kind == "dynamic"
+        else target(ROOT / "examples/daemon.c", "-static", "-s", optional=True)
+    )
+    process = daemon(program)
+    answer, text = settled(process.pid, lambda a: a["stdout"].get("pending_text") == STUCK)
+    assert answer["stdout"] == {
+        "target": f"{os.getcwd()}/log",
+        "buffering": "full",
+        "pending_bytes": len(STUCK),
+        "pending_text": STUCK,
+    }
+    assert answer["verdict"] == "blocked" and "a sleep" in answer["waiting_on"][0]
+    assert "| TIMING: request=3" in text and Path("log").read_bytes() == b"" and "CUDA" not in text
+
+
+def test_finds_stuck_lines_behind_a_wrapper_script():
+    shell = subprocess.Popen(["sh", "-c", f"{DAEMON} 600 >log; :"])
+    wait_for(lambda: "| TIMING: request=1" in why(shell.pid)[1])
+    assert "a child" in why(shell.pid)[0]["waiting_on"][0]
+
+
+def test_line_buffered_with_cuda_hints_at_device_printf():
+    environment = {**os.environ, "LD_PRELOAD": mock_cuda.driver()}
+    process = subprocess.Popen(
+        ["stdbuf", "-oL", DAEMON, "600"], stdout=subprocess.PIPE, env=environment
+    )
+    process.stdout.readline()
+    answer, text = why(process.pid)
+    assert answer["stdout"]["buffering"] == "line" and answer["stdout"]["pipe_full"] is False
+    assert "Hint: CUDA is loaded" in text
+
+
+def test_expect_tells_the_running_file_from_the_one_on_disk():
+    path = os.path.abspath(shutil.copy(DAEMON, "daemon"))
+    process = daemon(path)
+    assert why(process.pid, "--expect", "serve_ms=")[0]["expect"] == {
+        "found_in": [path],
+        "rebuilt": [],
+        "deleted": [],
+    }
+    assert "libc" in why(process.pid, "--expect", "GNU C Library")[0]["expect"]["found_in"][0]
+    os.unlink(path)
+    assert why(process.pid, "--expect", "serve_ms=")[0]["expect"] == {
+        "found_in": [path],
+        "rebuilt": [],
+        "deleted": [path],
+    }
+    Path(path).write_bytes(b"a new printf")
+    answer, text = why(process.pid, "--expect", "a new printf")
+    assert (
+        answer["expect"] == {"found_in": [], "rebuilt": [path], "deleted": []} and "restart" in text
+    )
+
+
+def ahead_of_other_work():
+    try:
+        os.nice(-20)
+        Path("/proc/self/autogroup").write_text("-20")
+    except OSError:
+        pass
+
+
+@cases("busy", "join")
+def test_computing(mode):
+    process = worker(mode, preexec_fn=ahead_of_other_work)
+    answer = why(process.pid)[0]
+    # Without the right to go first, a busy machine really does starve it.
+    assert answer["verdict"] == "computing" or "the machine is the problem" in answer["evidence"]
+    assert (
+        mode == "busy" or "to end" in answer["waiting_on"][0] or "futex" in answer["waiting_on"][0]
+    )
+
+
+def test_deadlock():
+    answer, _ = settled(worker("deadlock").pid, lambda a: len(a["waiting_on"]) == 2)
+    assert answer["verdict"] == "blocked" and all(
+        "a lock held by thread" in w for w in answer["waiting_on"]
+    )
+
+
+def test_full_pipe():
+    process = subprocess.Popen(["yes"], stdout=subprocess.PIPE)
+    answer, text = settled(process.pid, lambda a: a["stdout"].get("pipe_full"))
+    assert answer["verdict"] == "blocked" and "a write to stdout" in answer["waiting_on"][0]
+    assert "its reader is not reading" in text
+
+
+def test_a_busy_past_does_not_count():
+    answer = why(worker("named", "700").pid)[0]
+    assert answer["verdict"] == "blocked" and answer["waiting_on"][0].startswith("a) R 1 (b (pid")
+    assert "a read of stdin" in answer["waiting_on"][0]
+
+
+def test_stopped():
+    process = worker("busy")
+    process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: state_of(process.pid) == "T")
+    assert why(process.pid)[0]["verdict"] == "stopped" and state_of(process.pid) == "T"
+
+
+def one_cpu():
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
+def test_four_busy_loops_on_one_core():
+    processes = [worker("busy", preexec_fn=one_cpu) for _ in range(4)]
+    answer = why(processes[0].pid)[0]
+    assert answer["verdict"] == "starved" and "the machine is the problem" in answer["evidence"]
+
+
+def test_without_permission():
+    other = users.as_user()
+    process = daemon()
+    done = run(users.install(), "--why", process.pid, "--expect", "x", check=True, **other)
+    assert (
+        b"is blocked" in done.stdout and b"no permission" in done.stdout and b"sudo" in done.stdout
+    )
+
+
+def test_no_such_process():
+    one_complaint(run(BENCHLINE, "--why", "2000000000"), 2, "no such process")
+
+
+@cases("blocked", "starved")
+def test_a_long_stretch_becomes_a_finding(verdict):
+    command = [
+        target("worker.c"),
+        *{"blocked": ["deadlock"], "starved": ["workers", 600_000]}[verdict],
+    ]
+    job = start("--timeout", 4.5, *command, preexec_fn=one_cpu)
+    job.communicate()
+    result = Recorded("t.jsonl")
+    assert result.of("state", verdict=verdict)[0]["since_ns"] < result.exit["t_ns"] / 2
+    assert {"blocked": "a lock", "starved": "for a CPU"}[verdict] in result.findings[verdict]

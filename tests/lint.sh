@@ -1,0 +1,32 @@
+#!/bin/bash
+# Every linter on all code, and the compilers' strictest warnings on the product.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+files() {
+    find launcher preload common examples tests -type f -name "$1" | sort
+}
+mapfile -t sources < <(files '*.c')
+mapfile -t others < <(files '*.h'; files '*.cc'; files '*.cu')
+flags=(-std=gnu11 -D_GNU_SOURCE -iquote . -iquote launcher)
+
+echo "compiler warnings"
+for compiler in gcc clang; do
+    make -s -j "$(nproc)" BUILD="build/strict-$compiler" CC="$compiler" \
+        CFLAGS='-O2 -Wall -Wextra -Wconversion -Werror'
+done
+
+echo "clang-format"
+clang-format --dry-run --Werror "${sources[@]}" "${others[@]}"
+
+echo "clang-tidy"
+printf '%s\n' "${sources[@]}" |
+    xargs -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" -Icommon -Itests/targets/cuda 2>&1 |
+    { grep -v ' generated\.$' || true; }
+
+echo "shellcheck, flake8, mypy, eslint, ruby"
+shellcheck .ci/* tests/lint.sh launcher/completion.bash
+flake8 preload tests
+mypy --strict --cache-dir build/mypy preload/runtimes/python
+files '*.js' | xargs eslint
+ruby -wc preload/runtimes/*.rb
