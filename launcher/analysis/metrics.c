@@ -28,7 +28,7 @@ static bool is_one_of(char c, const char *set)
 /* The byte at `at`, or NUL past the end. */
 static char peek(struct text line, size_t at)
 {
-    return at < line.size ? line.data[at] : '\0';
+    return (char)(at < line.size ? line.data[at] : '\0');
 }
 
 static bool in_key(char c)
@@ -108,9 +108,8 @@ static struct text word_at(struct text line, size_t start)
 /* A word after a space is a unit only if it is a common one. */
 static struct text unit_after_space(struct text line, size_t at)
 {
-    static const char *const UNITS[] = {"ns", "us",  MICRO_SIGN "s", "ms",  "s",  "min",
-                                        "h",  "B",   "kB",           "KB",  "MB", "GB",
-                                        "TB", "KiB", "MiB",          "GiB", "TiB"};
+    static const char *const UNITS[] = {"ns", "us", "µs", "ms", "s",   "min", "h",   "B",  "kB",
+                                        "KB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB"};
     struct text word = peek(line, at) == ' ' ? word_at(line, at + 1) : (struct text){0};
     if (word.size && word.size <= 3 && !is_one_of(peek(line, at + 1 + word.size), "=_"))
         for (size_t i = 0; i < COUNT_OF(UNITS); i++)

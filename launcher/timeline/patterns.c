@@ -12,7 +12,7 @@ static void translate(struct buffer *out, struct text expression)
     size_t set_start = 0; /* of the members of the bracket expression at hand; 0 outside one */
     for (size_t i = 0; i < expression.size; i++) {
         char c = expression.data[i];
-        char next = i + 1 < expression.size ? expression.data[i + 1] : '\0';
+        char next = (char)(i + 1 < expression.size ? expression.data[i + 1] : '\0');
         if (c == '\\' && next == 'd') {
             buffer_puts(out, set_start ? "0-9" : "[0-9]");
             i++;

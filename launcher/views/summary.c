@@ -49,7 +49,8 @@ static void sparkline(struct buffer *out, const struct memory *memory)
     for (int i = 0; i < SPARK_WIDTH; i++) {
         struct range range =
             memory_between(memory, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
-        buffer_puts(out, BARS[round64(7 * ratio(range.high, memory->peak_bytes))]);
+        size_t height = (size_t)round64(7 * ratio(range.high, memory->peak_bytes));
+        buffer_puts(out, BARS[min_size(height, COUNT_OF(BARS) - 1)]);
     }
 }
 

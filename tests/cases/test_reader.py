@@ -130,6 +130,8 @@ def test_damage_is_refused_with_its_line():
             (nested(33), "32 deep"),
             (nested(100_000), "32 deep")]:
         refused(start + damage + rest, "other.jsonl:3:", cause)
+    pretty = dump(example().records, "\r\n", indent=2)
+    refused(pretty + b"stray", f"other.jsonl:{len(pretty.splitlines()) + 1}:")
 
 
 def test_the_limit_on_a_record():
