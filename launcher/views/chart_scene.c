@@ -9,7 +9,7 @@
 #include "views/comparison.h"
 
 #define RUNS_MAX 1024
-#define TITLE_WIDTH 90
+#define TITLE_WIDTH 80
 
 const struct series_look SERIES_LOOKS[SERIES_KINDS] = {
     [SERIES_RSS] = {"RSS", PANEL_MEMORY, BLUE},

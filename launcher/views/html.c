@@ -5,7 +5,6 @@
 #include "views/comparison.h"
 #include "views/summary.h"
 
-#define FINDINGS_SHOWN 12
 #define FINDING_WIDTH 600
 #define SUMMARY_MAX ((size_t)128 * 1024)
 
@@ -33,18 +32,46 @@ static void put_element(struct buffer *out, const char *open, struct text text, 
     buffer_puts(out, close);
 }
 
-/* Returns how many the run has, however few there was room for. */
-static size_t put_run_findings(struct buffer *out, const struct shown_run *shown, size_t room)
+/* Findings with one code, told by the first of them. */
+struct finding_group {
+    const struct shown_run *shown;
+    const char *text;
+    size_t others;
+};
+
+/* Ranks tend to share their findings, which must not bury the one that a single rank has. */
+static void put_findings_list(struct buffer *out, const struct scene *scene)
 {
-    size_t count = analysis_finding_count(shown->run);
-    for (size_t i = 0; i < min_size(count, room); i++) {
-        struct buffer text = {0};
-        buffer_printf(&text, "%s%s", shown->label, shown->label[0] ? ": " : "");
-        utf8_show_short(&text, text_of(analysis_finding(shown->run, i)->text), FINDING_WIDTH);
-        put_element(out, "<li>", buffer_text(&text), "</li>\n");
-        buffer_free(&text);
+    struct map groups = {0};
+    struct buffer text = {0};
+    for (const struct shown_run *shown = scene->runs; shown < scene->runs + scene->count; shown++) {
+        for (size_t i = 0; i < analysis_finding_count(shown->run); i++) {
+            const struct finding *finding = analysis_finding(shown->run, i);
+            text.size = 0;
+            buffer_printf(&text, "%s %s", finding->code, scene->count > 2 ? "" : shown->label);
+            for (size_t j = 0; j < i; j++) /* a run may have several with one code */
+                buffer_puts(&text, strcmp(analysis_finding(shown->run, j)->code, finding->code) == 0
+                                       ? "+"
+                                       : "");
+            struct finding_group *group =
+                map_obtain(&groups, buffer_text(&text), sizeof *group, SIZE_MAX);
+            if (group->shown)
+                group->others++;
+            else
+                *group = (struct finding_group){shown, finding->text, 0};
+        }
     }
-    return count;
+    map_each (const struct finding_group, group, &groups) {
+        text.size = 0;
+        buffer_puts(&text, group->shown->label);
+        if (group->others)
+            buffer_printf(&text, " (and likewise %zu more)", group->others);
+        buffer_puts(&text, text.size ? ": " : "");
+        utf8_show_short(&text, text_of(group->text), FINDING_WIDTH);
+        put_element(out, "<li>", buffer_text(&text), "</li>\n");
+    }
+    buffer_free(&text);
+    map_free(&groups);
 }
 
 static void put_header(struct buffer *out, const struct scene *scene)
@@ -52,13 +79,7 @@ static void put_header(struct buffer *out, const struct scene *scene)
     put_element(out, "<header>\n<h1>", buffer_text(&scene->title), "</h1>\n");
     put_element(out, "<p id=\"headline\">", buffer_text(&scene->headline), "</p>\n");
     buffer_puts(out, "<ul id=\"findings\">\n");
-    size_t room = scene->count > SCENE_DETAILED_MAX ? FINDINGS_SHOWN / 3 : FINDINGS_SHOWN;
-    size_t count = 0;
-    for (size_t i = 0; i < scene->count; i++)
-        count += put_run_findings(out, &scene->runs[i], room - min_size(count, room));
-    if (count > room)
-        buffer_printf(out, "<li>%zu more: benchline --report FILE lists a run's own.</li>\n",
-                      count - room);
+    put_findings_list(out, scene);
     buffer_puts(out, "</ul>\n</header>\n");
 }
 

@@ -232,6 +232,13 @@ def test_a_comparison_overlays_the_median_runs():
     assert all("Wall time went from 300 ms" in texts[kind] for kind in ("html", "svg"))
 
 
+def test_a_shared_finding_does_not_bury_a_rare_one():
+    paths = [Timeline("none", rank=rank).end(dropped=5 * (rank == 19)).save(f"{rank}.jsonl")
+             for rank in range(20)]
+    items = re.findall("<li>(.*?):", export("html", *paths))
+    assert items == ["rank 0 (and likewise 19 more)", "rank 19"]
+
+
 def write_long_run(path, steps, rank=0):
     """A sample, a call and a line a second. One of each stands out."""
     odd = steps // 2 + 1
