@@ -222,7 +222,7 @@ void scene_put_thinning(struct buffer *out, const struct scene *scene, bool with
     }
     if (shift)
         buffer_printf(out, "Samples are merged in steps of up to %s; every peak and dip is kept.\n",
-                      label_duration(1LL << shift).s);
+                      label_duration((int64_t)((uint64_t)1 << shift)).s);
     for (size_t kind = 0; kind < SPAN_KINDS; kind++)
         if ((int64_t)kept[kind] < seen[kind])
             buffer_printf(out, "%zu of %" PRId64 " %s.\n", kept[kind], seen[kind], BARS[kind]);
