@@ -75,7 +75,7 @@ dist:
 	tar -czf $(BUILD)/benchline-$(VERSION).tar.gz --transform 's,^,benchline-$(VERSION)/,' \
 		--owner=0 --group=0 --numeric-owner --sort=name --exclude=__pycache__ \
 		Makefile $(wildcard *.md LICENSE* .ci) common docs examples launcher preload tests \
-		.clang-format .clang-tidy .flake8 .gitignore
+		.clang-format .clang-tidy .eslintrc.json .flake8 .gitignore
 
 clean:
 	rm -rf $(BUILD)

@@ -81,7 +81,7 @@ static bool worth_waiting(struct wire_page *page, struct patience *patience)
 int64_t sender_position(struct wire_page *page, int stream, int fd)
 {
     struct wire_stream *shared = &page->streams[stream];
-    if (shared->channel != CHANNEL_PIPE || !sys_fd_is(fd, &shared->identity))
+    if (fd < 0)
         return WIRE_UNKNOWN;
 
     struct patience patience = {0};

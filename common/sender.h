@@ -12,7 +12,7 @@
 struct wire_record sender_record(enum wire_kind kind, int32_t pid, int32_t tid);
 
 /* How many bytes have been written to a stream so far, given `fd`, either end of its pipe.
- * WIRE_UNKNOWN if `fd` is something else. */
+ * WIRE_UNKNOWN if `fd` is negative. */
 int64_t sender_position(struct wire_page *page, int stream, int fd);
 
 /* Writes one record to `fd`, the event pipe opened O_RDWR | O_NONBLOCK: being a reader too, a

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -21,6 +22,14 @@ static inline int sys_open(const char *path, int flags)
 static inline void sys_close(int fd)
 {
     syscall(SYS_close, fd);
+}
+
+/* Read-write memory, or NULL. The later arguments travel on the stack, so their width matters. */
+static inline void *sys_map(size_t size, long flags, long fd)
+{
+    void *memory =
+        (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE), flags, fd, 0L);
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 static inline int32_t sys_getpid(void)

@@ -93,9 +93,9 @@ static int attach(const struct options *options, char *const *argv)
     event.exit.dropped = 0;
     event.exit.launcher_cpu_ns = clock_cpu_used();
     recording_end(&recording, &event);
+    recording_close(&recording, &view.data, STDOUT_FILENO);
     fd_write_all(view.fd, view.data.data, view.data.size);
     buffer_free(&view.data);
-    recording_close(&recording, STDOUT_FILENO);
     if (!sampled)
         complain("no sample could be taken of process %d", options->pid);
     return sampled ? 0 : STATUS_OVER;

@@ -207,18 +207,15 @@ void recording_end(struct recording *recording, struct event *exit)
     output_close(&recording->timeline);
 }
 
-void recording_close(struct recording *recording, int fd)
+void recording_close(struct recording *recording, struct buffer *summary, int fd)
 {
     struct analysis *analysis = recording->analysis;
     if (!analysis)
         return;
     analysis_finish(analysis);
     if (!recording->options->quiet && !recording->exports.on_stdout) {
-        struct buffer text = {0};
         struct style style = style_for(fd);
-        summary_write(&text, analysis, &style);
-        fd_write_all(fd, text.data, text.size);
-        buffer_free(&text);
+        summary_write(summary, analysis, &style);
     }
     exports_finish(&recording->exports, (struct runs){&analysis, 1}, NULL);
     analysis_free(analysis);

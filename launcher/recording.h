@@ -43,7 +43,7 @@ int64_t recording_tend(struct recording *recording, int64_t now);
 /* Emits the exit record and closes the timeline. */
 void recording_end(struct recording *recording, struct event *exit);
 
-/* Writes the exports, and the summary to `fd`. */
-void recording_close(struct recording *recording, int fd);
+/* Writes the exports, and appends the summary, in the style for `fd`, if one is wanted. */
+void recording_close(struct recording *recording, struct buffer *summary, int fd);
 
 #endif

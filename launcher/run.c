@@ -88,8 +88,6 @@ static int launch(struct run *run, struct start *start)
     keeper_start(&run->keeper, spawn->pid, &run->relay, &run->workspace);
     children_add_outsider(&run->children, run->keeper.pid);
     crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
-    cgroup_of(&run->oom.group, getpid(), "memory");
-    oom_start(&run->oom);
 
     int error = spawn_finish(spawn);
     if (!error)
@@ -222,7 +220,8 @@ static void end_timeline(struct run *run)
     struct merge *merge = &run->recording.merge;
     int status = run->children.status;
     struct buffer oom = {0};
-    if (oom_explain(&run->oom, status, run->watch.samples.written.sample.rss_bytes, &oom))
+    if (run->oom_watched &&
+        oom_explain(&run->oom, status, run->watch.samples.written.sample.rss_bytes, &oom))
         merge_note(merge, "oom_kill", "%s", buffer_string(&oom));
     buffer_free(&oom);
 
@@ -243,6 +242,20 @@ static void end_timeline(struct run *run)
     recording_end(&run->recording, &event);
 }
 
+/* The summary comes after all of the command's output, and the exports wait for neither. */
+static void deliver(struct run *run)
+{
+    struct relay *relay = &run->relay;
+    struct outlet summary;
+    outlet_init(&summary, STDERR_FILENO);
+    recording_close(&run->recording, &summary.data, STDERR_FILENO);
+    struct outlet *const outlets[] = {&relay->lanes[0].outlet, &relay->lanes[1].outlet,
+                                      &relay->view, &summary};
+    if (run_deliver(run, outlets, 3) || timed_out(run))
+        run_deliver(run, outlets + 3, 1);
+    buffer_free(&summary.data);
+}
+
 /* Returns whether anyone is left who may need the keeper. */
 static bool finish(struct run *run)
 {
@@ -259,8 +272,7 @@ static bool finish(struct run *run)
     if (!keeper_needed)
         keeper_dismiss(&run->keeper);
     end_timeline(run);
-    run_deliver(run);
-    recording_close(&run->recording, STDERR_FILENO);
+    deliver(run);
     return keeper_needed && run->keeper.socket >= 0;
 }
 

@@ -28,6 +28,7 @@ struct run {
     struct children children;
     struct gpu gpu;
     struct oom oom;
+    bool oom_watched; /* from the first sample on, which spares the shortest runs the cost */
     struct patterns phases;
     struct watch watch;
     struct order order;
@@ -46,7 +47,8 @@ struct run {
 /* Waits for something to happen, but not past `deadline`, and deals with it. */
 void run_turn(struct run *run, int64_t deadline);
 
-/* Passes on the output that a slow reader has not taken yet. A signal to end cuts that short. */
-void run_deliver(struct run *run);
+/* Waits until up to three outlets are empty, at the end of the run. Returns false if a signal to
+ * end cut that short, or if the run has timed out and the reader is still not reading. */
+bool run_deliver(struct run *run, struct outlet *const *outlets, size_t count);
 
 #endif

@@ -11,8 +11,8 @@
  * answering each line, and must not be slowed: no such exchange comes near the second figure. */
 #define HEAVY_FLOW 8
 #define HEAVY_FLOW_TO_READER 128
-#define BULK_BYTES (128 * KIB) /* a read this large shows that pausing would fill the pipe */
 #define KILL_AGAIN_EVERY (50 * MILLISECOND)
+#define DELIVER_AFTER_TIMEOUT SECOND
 #define SIZES_EVERY (250 * MILLISECOND)
 #define WITHOUT_SIGNALFD_EVERY (10 * MILLISECOND)
 
@@ -93,20 +93,40 @@ static void pump(struct run *run)
         return; /* a pty holds too little */
 
     bool has_reader = lanes[0].outlet.kind != OUTLET_FILE || lanes[1].outlet.kind == OUTLET_PIPE;
-    bool bulk = lanes[0].read - read_before[0] + lanes[1].read - read_before[1] >= BULK_BYTES;
-    if (consider_pause(&run->output_pause, began, run->order.lines.count,
-                       has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW)) {
-        for (int i = 0; i < WIRE_STREAMS; i++) {
-            if (lanes[i].read == read_before[i])
-                continue;
-            relay_grow(&lanes[i]);
-            if (bulk || lanes[i].capacity < 2 * BULK_BYTES)
+    /* A full read shows that more is waiting, and a pause would only fill the pipe. */
+    bool drained = max64(lanes[0].read - read_before[0], lanes[1].read - read_before[1]) <
+                   (int64_t)RELAY_READ_MAX;
+    if (drained && consider_pause(&run->output_pause, began, run->order.lines.count,
+                                  has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW))
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            if (lanes[i].read > read_before[i] && !relay_grow(&lanes[i]))
                 run->output_pause.until = 0;
-        }
-    }
     /* On a pty each sender waits for its record to be read. */
     if (!uses_pty(run) && consider_pause(&run->event_pause, began, run->order.records, HEAVY_FLOW))
         inbox_grow(&run->order.inbox, run->workspace.pipe_fd);
+}
+
+static bool has_child(const struct tree *tree, pid_t pid)
+{
+    map_each (const struct member, member, &tree->members)
+        if (member->ppid == pid && !member->gone_at)
+            return true;
+    return false;
+}
+
+/* A pty does not tell who wrote to it. Of the processes that could have, those with a child are
+ * taken to be waiting for it. */
+static void break_pipe(struct run *run, int index)
+{
+    const struct tree *tree = &run->watch.tree;
+    watch_count_running(&run->watch);
+    map_each (const struct member, member, &tree->members) {
+        char target[64];
+        if (member->verified && !member->gone_at && !has_child(tree, member->pid) &&
+            proc_read_link(member->pid, index ? "fd/2" : "fd/1", target, sizeof target) &&
+            !strcmp(target, run->relay.lanes[index].shared->pty))
+            kill(member->pid, SIGPIPE);
+    }
 }
 
 /* The command must find its output closed when the reader has gone, and the reader must see the end
@@ -119,8 +139,8 @@ static void tend_lane(struct run *run, int index, bool had_input)
         bool stands_for_pipe = lane->shared->channel == CHANNEL_PTY && lane->terminal < 0;
         if (stands_for_pipe && !had_input)
             return;
-        if (stands_for_pipe && run->signals.command)
-            kill(run->signals.command, SIGPIPE);
+        if (stands_for_pipe)
+            break_pipe(run, index);
         keeper_drop_lane(&run->keeper, index);
         order_pump(&run->order, ORDER_READY);
         fd_close(&lane->source);
@@ -233,6 +253,11 @@ static void keep_schedule(struct run *run)
     if (now >= run->sizes_due && uses_pty(run))
         copy_sizes(run, now);
     if (now >= run->watch.due) {
+        if (!run->oom_watched) {
+            cgroup_of(&run->oom.group, getpid(), "memory");
+            oom_start(&run->oom);
+            run->oom_watched = true;
+        }
         watch_tick(&run->watch, now);
         if (run->watch.samples.saw_stopped)
             signals_offer_terminal(&run->signals);
@@ -271,27 +296,25 @@ void run_turn(struct run *run, int64_t deadline)
     outlet_compact(&run->relay.view);
 }
 
-void run_deliver(struct run *run)
+bool run_deliver(struct run *run, struct outlet *const *outlets, size_t count)
 {
-    struct outlet *outlets[] = {&run->relay.lanes[0].outlet, &run->relay.lanes[1].outlet,
-                                &run->relay.view};
+    int64_t deadline =
+        run->timeout_stage >= TIMEOUT_TERMINATING ? clock_now() + DELIVER_AFTER_TIMEOUT : INT64_MAX;
     for (;;) {
-        struct pollfd polled[COUNT_OF(outlets) + 1] = {
-            [COUNT_OF(outlets)] = {run->signals.fd, POLLIN, 0}};
-        bool pending = false;
-        for (size_t i = 0; i < COUNT_OF(outlets); i++) {
+        struct pollfd polled[POLL_COUNT] = {{run->signals.fd, POLLIN, 0}};
+        nfds_t used = 1;
+        for (size_t i = 0; i < count; i++) {
             outlet_send(outlets[i]);
-            pending |= outlet_pending(outlets[i]);
-            polled[i] =
-                (struct pollfd){outlet_pending(outlets[i]) ? outlets[i]->fd : -1, POLLOUT, 0};
+            if (outlet_pending(outlets[i]))
+                polled[used++] = (struct pollfd){outlets[i]->fd, POLLOUT, 0};
         }
-        if (!pending)
-            return;
-        poll(polled, COUNT_OF(polled), 100);
+        if (used == 1 || clock_now() > deadline)
+            return used == 1;
+        poll(polled, used, 100);
         int ending = signals_read(&run->signals).ending;
         if (ending) { /* without benchline, the command would still have been writing */
             run->children.status = ending;
-            return;
+            return false;
         }
     }
 }

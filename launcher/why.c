@@ -9,15 +9,27 @@
 #define DESCENDANTS_PEEKED 256
 #define DESCENDANTS_SHOWN 3
 
-static void peek(struct stdout_state *state, const struct member *member)
+/* A main thread that has exited shows neither memory nor descriptors, but any other does. */
+static pid_t live_thread(const struct snapshot *snapshot, pid_t pid)
+{
+    map_each (const struct thread_reading, thread, &snapshot->threads)
+        if (thread->pid == pid)
+            return thread->tid;
+    return pid;
+}
+
+static void peek(struct stdout_state *state, const struct member *member,
+                 const struct snapshot *snapshot)
 {
     *state = (struct stdout_state){.pid = member->pid};
     memcpy(state->name, member->name, sizeof state->name);
-    state->mode = stdio_peek(member->pid, &state->pending, &state->pending_bytes);
+    state->mode =
+        stdio_peek(live_thread(snapshot, member->pid), &state->pending, &state->pending_bytes);
 }
 
 /* The pid at hand is often that of a wrapper script. */
-static void peek_descendants(struct diagnosis *diagnosis, const struct tree *tree)
+static void peek_descendants(struct diagnosis *diagnosis, const struct tree *tree,
+                             const struct snapshot *snapshot)
 {
     size_t peeked = 0;
     map_each (const struct member, member, &tree->members) {
@@ -27,7 +39,7 @@ static void peek_descendants(struct diagnosis *diagnosis, const struct tree *tre
             BUFFER_COUNT(&diagnosis->descendants, struct stdout_state) == DESCENDANTS_SHOWN)
             return;
         struct stdout_state state;
-        peek(&state, member);
+        peek(&state, member, snapshot);
         if (state.pending.size)
             buffer_append(&diagnosis->descendants, &state, sizeof state);
         else
@@ -58,7 +70,7 @@ static bool diagnose(struct diagnosis *diagnosis, const struct options *options)
     tree_list(&tree);
     snapshot_take(&before, &tree);
     if (options->expect)
-        search(diagnosis, pid, options->expect);
+        search(diagnosis, live_thread(&before, pid), options->expect);
     poll(NULL, 0, (int)(max64(before.at + WINDOW - clock_now(), 0) / MILLISECOND));
     tree_list(&tree);
     snapshot_take(&after, &tree);
@@ -67,10 +79,10 @@ static bool diagnose(struct diagnosis *diagnosis, const struct options *options)
     waits_collect(&diagnosis->waits, &after);
 
     for (int i = 0; i < 2; i++)
-        descriptor_inspect(&diagnosis->streams[i], pid, STDOUT_FILENO + i);
-    peek(&diagnosis->own, tree_find(&tree, pid));
-    peek_descendants(diagnosis, &tree);
-    diagnosis->has_cuda = proc_has_mapped(pid, "/libcuda.so");
+        descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);
+    peek(&diagnosis->own, tree_find(&tree, pid), &after);
+    peek_descendants(diagnosis, &tree, &after);
+    diagnosis->has_cuda = proc_has_mapped(live_thread(&after, pid), "/libcuda.so");
     bool alive = tree_is_running(tree_find(&tree, pid));
     snapshot_free(&before);
     snapshot_free(&after);

@@ -2,12 +2,12 @@
 #include "preload/calls.h"
 
 #include <errno.h>
-#include <sys/auxv.h>
 #include <sys/resource.h>
 
 #include "common/burst.h"
 #include "common/sys.h"
 #include "preload/channel.h"
+#include "preload/self.h"
 #include "preload/shim.h"
 #include "preload/symbols.h"
 
@@ -21,6 +21,7 @@ struct reading {
  * longjmp or an exception does not hide the calls that follow. */
 struct open_call {
     uintptr_t frame;
+    int32_t pid;
     struct reading start;
     bool detailed;
     bool started_gpu;
@@ -32,29 +33,13 @@ static PER_THREAD struct open_call open_calls[LAYER_COUNT];
 static PER_THREAD struct burst burst;
 static const char *_Atomic other_allocator; /* until that has been reported */
 
-static int64_t read_statm(const char *path)
-{
-    char line[128];
-    if (!sys_read_file(path, line, sizeof line) || line[0] == '0')
-        return WIRE_UNKNOWN;
-    const char *c = line;
-    while (*c && *c++ != ' ')
-        continue;
-    int64_t pages = 0;
-    for (; *c >= '0' && *c <= '9'; c++)
-        pages = pages * 10 + (*c - '0');
-    return pages * (int64_t)getauxval(AT_PAGESZ);
-}
-
-static void read_memory(struct reading *reading, bool detailed)
+static void read_memory(const struct open_call *call, struct reading *reading, bool again)
 {
     reading->rss = reading->faults = WIRE_UNKNOWN;
-    if (!detailed)
+    if (!call->detailed)
         return;
     int saved_errno = errno;
-    reading->rss = read_statm("/proc/self/statm");
-    if (reading->rss == WIRE_UNKNOWN) /* the main thread has exited */
-        reading->rss = read_statm("/proc/thread-self/statm");
+    reading->rss = self_rss(call->pid, again);
     struct rusage usage;
     /* No thread gets this far without a fault, so 0 means a kernel that does not count them. */
     if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 && usage.ru_minflt > 0)
@@ -64,14 +49,18 @@ static void read_memory(struct reading *reading, bool detailed)
 
 static void start_clock(struct open_call *call)
 {
-    read_memory(&call->start, call->detailed);
+    read_memory(call, &call->start, false);
     call->start.time_ns = sys_now();
 }
 
 static void finish(const struct open_call *call, struct wire_record *record)
 {
     struct reading end = {.time_ns = sys_now()};
-    read_memory(&end, call->detailed);
+    /* What was found out at the entry of a brief call still holds. */
+    bool brief = end.time_ns - record->start_ns < BURST_CALL_NS;
+    read_memory(call, &end, brief);
+    if (!brief)
+        record->position[0] = WIRE_UNKNOWN;
     record->kind = WIRE_CALL;
     record->start_ns = call->start.time_ns;
     record->end_ns = end.time_ns;
@@ -105,13 +94,14 @@ static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *argument
     const struct hook *hook = &HOOKS[id];
     if (hook->op == OP_TRIM && other_allocator)
         report_allocator();
-    struct wire_record record = channel_record(WIRE_ENTER);
+    struct wire_record record = channel_quick_record(WIRE_ENTER);
     record.detail = (uint8_t)id;
     record.bytes = hook_size(hook, arguments[1]);
     if (hook_takes_address(hook)) {
         record.addr = arguments[0];
         record.flags |= WIRE_HAS_ADDR;
     }
+    call->pid = record.pid;
     call->started_gpu = false;
     call->detailed = burst_wants_detail(&burst, &record);
     if (call->detailed)

@@ -5,15 +5,10 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "common/sys.h"
+#include "preload/self.h"
 #include "preload/shim.h"
-
-/* High enough that the program's own descriptors keep their numbers, low enough to leave the
- * descriptor table at the size that select() assumes. */
-#define HELD_FD 1000
-#define HELD_FD_MARGIN 24
 
 static struct wire_page *_Atomic page;
 static atomic_bool tried;
@@ -35,12 +30,11 @@ static struct wire_page *map_page(void)
     if (fd < 0)
         return NULL;
     struct stat status;
-    struct wire_page *mapped = MAP_FAILED;
+    struct wire_page *mapped = NULL;
     if (syscall(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
-        mapped = (void *)syscall(SYS_mmap, NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 fd, (off_t)0); /* passed on the stack, so its width matters */
+        mapped = sys_map(sizeof *mapped, MAP_SHARED, fd);
     sys_close(fd);
-    return mapped != MAP_FAILED && mapped->magic == WIRE_MAGIC ? mapped : NULL;
+    return mapped && mapped->magic == WIRE_MAGIC ? mapped : NULL;
 }
 
 static int open_pipe(void)
@@ -53,15 +47,10 @@ static int open_pipe(void)
     return fd;
 }
 
-/* Keeps a copy of `fd`, so that a later chroot or change of user does not cut the process off.
- * Under a tight descriptor limit the program needs that slot more. */
+/* Keeps a copy of `fd`, so that a later chroot or change of user does not cut the process off. */
 static void hold(int fd, int stale)
 {
-    struct rlimit limit;
-    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 || limit.rlim_cur < 128)
-        return;
-    rlim_t lowest = limit.rlim_cur - HELD_FD_MARGIN;
-    int copy = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest < HELD_FD ? lowest : HELD_FD);
+    int copy = self_hold(fd, page->launcher_pid);
     if (copy >= 0 && !atomic_compare_exchange_strong(&held_fd, &stale, copy))
         sys_close(copy);
 }
@@ -69,7 +58,8 @@ static void hold(int fd, int stale)
 static void post(struct wire_record *record, const char *text, size_t text_size)
 {
     int held = held_fd;
-    if (held >= 0 && sys_fd_is(held, &page->pipe)) {
+    /* The mark cannot be set from inside another pid namespace. */
+    if (self_still_holds(held, page->launcher_pid) || (held >= 0 && sys_fd_is(held, &page->pipe))) {
         sender_post(page, held, record, text, text_size);
         return;
     }
@@ -82,14 +72,40 @@ static void post(struct wire_record *record, const char *text, size_t text_size)
         sys_close(fd);
 }
 
+/* Which descriptor leads to the stream: its own, or stderr when both share a channel. */
+static int find_stream(int stream)
+{
+    const struct wire_stream *shared = &page->streams[stream];
+    for (int fd = STDOUT_FILENO + stream; shared->channel == CHANNEL_PIPE && fd <= STDERR_FILENO;
+         fd++)
+        if (sys_fd_is(fd, &shared->identity))
+            return fd;
+    return -1;
+}
+
+/* A descriptor that is redirected between two checks gives a wrong position, but for a stream
+ * that this thread then no longer writes to. */
+static void take_positions(struct wire_record *record)
+{
+    static PER_THREAD int fds[WIRE_STREAMS];
+    static PER_THREAD int64_t checked_at;
+    bool frequent =
+        record->kind == WIRE_ENTER || record->kind == WIRE_CALL || record->kind == WIRE_MARK;
+    bool trusted = frequent && record->end_ns - checked_at < SELF_TRUSTED_NS;
+    if (!trusted)
+        checked_at = frequent ? record->end_ns : 0;
+    for (int stream = 0; stream < WIRE_STREAMS; stream++) {
+        if (!trusted || fds[stream] != STDOUT_FILENO + stream)
+            fds[stream] = find_stream(stream);
+        record->position[stream] = sender_position(page, stream, fds[stream]);
+    }
+}
+
 void channel_send(struct wire_record *record, const char *text)
 {
     int saved_errno = errno;
-    for (int stream = 0; stream < WIRE_STREAMS; stream++)
-        record->position[stream] = sender_position(page, stream, STDOUT_FILENO + stream);
-    /* When both share a channel, either descriptor tells the position. */
     if (record->position[0] == WIRE_UNKNOWN)
-        record->position[0] = sender_position(page, 0, STDERR_FILENO);
+        take_positions(record);
     size_t text_size = 0;
     while (text && text_size < WIRE_TEXT_MAX && text[text_size])
         text_size++;
@@ -101,6 +117,17 @@ struct wire_record channel_record(enum wire_kind kind)
 {
     struct wire_record record = sender_record(kind, sys_getpid(), sys_gettid());
     record.start_ns = record.end_ns = sys_now();
+    return record;
+}
+
+struct wire_record channel_quick_record(enum wire_kind kind)
+{
+    int saved_errno = errno;
+    int64_t now = sys_now();
+    struct ids ids = self_ids(now);
+    struct wire_record record = sender_record(kind, ids.pid, ids.tid);
+    record.start_ns = record.end_ns = now;
+    errno = saved_errno;
     return record;
 }
 

@@ -11,7 +11,10 @@ struct wire_page *channel_page(void);
 /* A record from the calling thread, stamped with the present time. */
 struct wire_record channel_record(enum wire_kind kind);
 
-/* Adds the position in the output and sends. `text` may be NULL. */
+/* The same for frequent records, from remembered ids. Not for use around an exec. */
+struct wire_record channel_quick_record(enum wire_kind kind);
+
+/* Adds the position in the output, unless the record has one, and sends. `text` may be NULL. */
 void channel_send(struct wire_record *record, const char *text);
 
 /* Whether a program started with this environment will connect to the same launcher. */

@@ -8,6 +8,7 @@
 #include "preload/channel.h"
 #include "preload/libc.h"
 #include "preload/shim.h"
+#include "preload/unload.h"
 
 enum path_kind { PATH_EXACT, PATH_SEARCHED };
 
@@ -58,32 +59,40 @@ static int after_exec(int result)
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
+    LOADABLE_ENVIRONMENT(environment, envp);
     before_exec(path, PATH_EXACT, envp);
-    return after_exec(NEXT(execve)(path, argv, envp));
+    return after_exec(NEXT(execve)(path, argv, environment));
 }
 
+EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    LOADABLE_ENVIRONMENT(environment, envp);
+    before_exec(file, PATH_SEARCHED, envp);
+    return after_exec(NEXT(execvpe)(file, argv, environment));
+}
+
+EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    LOADABLE_ENVIRONMENT(environment, envp);
+    before_exec("", PATH_EXACT, envp);
+    return after_exec(NEXT(fexecve)(fd, argv, environment));
+}
+
+/* These two go on under their own names where they can, as another library may have hooked them. */
 EXPORT int execv(const char *path, char *const argv[])
 {
+    if (unload_room(environ))
+        return execve(path, argv, environ);
     before_exec(path, PATH_EXACT, environ);
     return after_exec(NEXT(execv)(path, argv));
 }
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
+    if (unload_room(environ))
+        return execvpe(file, argv, environ);
     before_exec(file, PATH_SEARCHED, environ);
     return after_exec(NEXT(execvp)(file, argv));
-}
-
-EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
-{
-    before_exec(file, PATH_SEARCHED, envp);
-    return after_exec(NEXT(execvpe)(file, argv, envp));
-}
-
-EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
-{
-    before_exec("", PATH_EXACT, envp);
-    return after_exec(NEXT(fexecve)(fd, argv, envp));
 }
 
 enum list_form { LIST_PLAIN, LIST_SEARCHED, LIST_WITH_ENVIRONMENT };
@@ -129,7 +138,8 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, SPAWN_PARAM
     pid_t unused = 0;
     pid_t *child = pid ? pid : &unused;
     struct wire_record record = channel_record(WIRE_SPAWN);
-    int error = real(child, path, actions, attributes, argv, envp);
+    LOADABLE_ENVIRONMENT(environment, envp);
+    int error = real(child, path, actions, attributes, argv, environment);
     if (!error && channel_page()) {
         record.result = record.pid;
         record.pid = record.tid = *child;

@@ -31,7 +31,7 @@ static void send_mark(enum wire_mark kind, uint64_t key, const char *name)
 {
     if (!channel_page())
         return;
-    struct wire_record record = channel_record(WIRE_MARK);
+    struct wire_record record = channel_quick_record(WIRE_MARK);
     record.detail = (uint8_t)kind;
     record.addr = key;
     channel_send(&record, name);
@@ -155,9 +155,8 @@ static char *string_store(void)
     if (!store) {
         int saved_errno = errno;
         char *none = NULL;
-        char *mapped = (char *)syscall(SYS_mmap, NULL, STRING_STORE_BYTES, PROT_READ | PROT_WRITE,
-                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, (off_t)0);
-        if (mapped != MAP_FAILED)
+        char *mapped = sys_map(STRING_STORE_BYTES, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+        if (mapped)
             atomic_compare_exchange_strong(&store, &none, mapped);
         errno = saved_errno;
     }

@@ -8,6 +8,7 @@ files() {
 }
 mapfile -t sources < <(files '*.c')
 mapfile -t others < <(files '*.h'; files '*.cc'; files '*.cu')
+read -ra mpi < <(mpicc --showme:compile)
 flags=(-std=gnu11 -D_GNU_SOURCE -iquote . -iquote launcher)
 
 echo "compiler warnings"
@@ -21,12 +22,12 @@ clang-format --dry-run --Werror "${sources[@]}" "${others[@]}"
 
 echo "clang-tidy"
 printf '%s\n' "${sources[@]}" |
-    xargs -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" -Icommon -Itests/targets/cuda 2>&1 |
+    xargs -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" -Icommon -Itests/targets/cuda "${mpi[@]}" 2>&1 |
     { grep -v ' generated\.$' || true; }
 
 echo "shellcheck, flake8, mypy, eslint, ruby"
 shellcheck .ci/* tests/lint.sh launcher/completion.bash
 flake8 preload tests
 mypy --strict --cache-dir build/mypy preload/runtimes/python
-files '*.js' | xargs eslint
+files '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint -f unix
 ruby -wc preload/runtimes/*.rb

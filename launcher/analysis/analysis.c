@@ -120,6 +120,10 @@ static void accept_call(struct analysis *analysis, const struct event *event)
         return;
     }
     int64_t bytes = pins_call(&analysis->pins, call, event->t_ns);
+    /* A pin that brings its pages in makes the peak before it counts as pinned. */
+    const struct memory *memory = &analysis->memory;
+    int64_t sampled_within = memory->last_t_ns > call->start_ns ? memory->last_bytes : ABSENT;
+    pins_weigh_rss(&analysis->pins, max64(sampled_within, call->rss_after_bytes));
     if (call->op == OP_TRIM && bytes == ABSENT && call->rss_before_bytes != ABSENT &&
         call->rss_after_bytes != ABSENT)
         bytes = max64(call->rss_before_bytes - call->rss_after_bytes, 0);
@@ -132,13 +136,7 @@ static void accept_sample(struct analysis *analysis, const struct sample_event *
 {
     memory_sample(&analysis->memory, sample, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
-    /* A pin is recorded as it returns, which is just after its pages have come in. */
-    int64_t peak = analysis->memory.peak_bytes;
-    if (sample->rss_bytes != ABSENT && sample->rss_bytes >= peak - peak / 100)
-        analysis->pins.at_memory_peak_bytes =
-            analysis->memory.peak_t_ns == t_ns
-                ? analysis->pins.current_bytes
-                : max64(analysis->pins.at_memory_peak_bytes, analysis->pins.current_bytes);
+    pins_weigh_rss(&analysis->pins, sample->rss_bytes);
 }
 
 void analysis_accept(struct analysis *analysis, const struct event *event)

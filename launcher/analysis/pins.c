@@ -98,6 +98,18 @@ int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns
     return call->bytes;
 }
 
+/* Readings within a hundredth of each other are the same peak. */
+void pins_weigh_rss(struct pins *pins, int64_t rss_bytes)
+{
+    int64_t margin = pins->memory_peak_bytes / 100;
+    if (rss_bytes > sum64(pins->memory_peak_bytes, margin)) {
+        pins->memory_peak_bytes = rss_bytes;
+        pins->at_memory_peak_bytes = pins->current_bytes;
+    } else if (rss_bytes >= pins->memory_peak_bytes - margin) {
+        pins->at_memory_peak_bytes = max64(pins->at_memory_peak_bytes, pins->current_bytes);
+    }
+}
+
 static void release(struct pins *pins, struct map *ranges)
 {
     map_each (const struct pinned_range, range, ranges) {

@@ -13,8 +13,9 @@ struct pins {
     int64_t current_bytes;
     int64_t peak_bytes;
     int64_t peak_t_ns;
-    int64_t at_memory_peak_bytes; /* set by the caller */
-    int64_t left_bytes;           /* still pinned when their process ended */
+    int64_t at_memory_peak_bytes;
+    int64_t memory_peak_bytes;
+    int64_t left_bytes; /* still pinned when their process ended */
 
     int64_t cold_bytes; /* brought in by the pin itself */
     int64_t cold_ns;    /* the part of the pins' time in proportion to that */
@@ -29,6 +30,9 @@ struct pins {
 
 /* Returns the size of the call: its own, or for an unpin that of the range, if known. */
 int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns);
+
+/* Tells the present RSS, so that what is pinned at its peak can be noted. */
+void pins_weigh_rss(struct pins *pins, int64_t rss_bytes);
 
 /* The process has exited or called exec. */
 void pins_release(struct pins *pins, int64_t pid);

@@ -92,6 +92,8 @@ bool output_flush(struct output *output)
 bool output_close(struct output *output)
 {
     output_flush(output);
+    if (output->regular) /* a helper process may still have a copy of the descriptor */
+        flock(output->fd, LOCK_UN);
     if (output->path && output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)
         fail(output);
     bool whole = !output->error;

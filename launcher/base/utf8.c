@@ -33,7 +33,7 @@ bool utf8_valid(struct text text)
             break;
     }
     for (size_t length; at < text.size; at += length) {
-        length = utf8_length_at(text, at);
+        length = (unsigned char)text.data[at] < 0x80 ? 1 : utf8_length_at(text, at);
         if (!length)
             return false;
     }

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "base/proc.h"
 
-static void rename_self(const char *name)
+void helper_rename(const char *name)
 {
     prctl(PR_SET_NAME, name);
     /* What ps shows is the memory of the arguments, which lie one after another from argv[0] on. */
@@ -21,12 +21,10 @@ static void rename_self(const char *name)
     buffer_free(&shown);
 }
 
-pid_t helper_fork(const char *name, const int *kept, size_t kept_count)
+pid_t helper_fork(const int *kept, size_t kept_count)
 {
     pid_t pid = fork();
-    if (pid == 0) {
+    if (pid == 0)
         fd_close_all_but(kept, kept_count);
-        rename_self(name);
-    }
     return pid;
 }

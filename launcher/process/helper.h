@@ -6,9 +6,11 @@
 
 #include "base/core.h"
 
-/* Forks. The child takes `name` in place of benchline's name and arguments, so that a pkill aimed
- * at benchline or at the command does not find it. It keeps no descriptor above 2 but those listed,
- * and must leave by _exit. */
-pid_t helper_fork(const char *name, const int *kept, size_t kept_count);
+/* Forks. The child keeps no descriptor above 2 but those listed, and must leave by _exit. */
+pid_t helper_fork(const int *kept, size_t kept_count);
+
+/* Takes `name` in place of benchline's name and arguments, so that a pkill aimed at benchline or at
+ * the command does not find the helper. */
+void helper_rename(const char *name);
 
 #endif

@@ -12,6 +12,8 @@
 #include "process/helper.h"
 
 #define ANSWER_WAIT_MS 2000
+#define DOZE_MS \
+    2 /* leaves the CPU to a command that is starting, and may already be done by then */
 #define WATCH_EVERY_MS 100
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
 
@@ -144,11 +146,13 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
         return;
     struct post post = {ends[1], getpid(), command, relay, workspace, false, false};
     int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
-    pid_t pid = helper_fork("bl-keeper", kept, COUNT_OF(kept));
+    pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {
         sigset_t all;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, NULL);
+        poll(NULL, 0, DOZE_MS);
+        helper_rename("bl-keeper");
         keep(&post);
         _exit(0);
     }

@@ -12,7 +12,7 @@
 
 void outlet_init(struct outlet *outlet, int fd)
 {
-    *outlet = (struct outlet){.fd = fd, .timer = -1};
+    *outlet = (struct outlet){.fd = fd, .whole_lines = true, .timer = -1};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return;

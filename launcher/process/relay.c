@@ -10,7 +10,6 @@
 #include "base/fd.h"
 #include "process/pty.h"
 
-#define FIRST_CAPACITY ((size_t)(64 * KIB))
 #define GROWN_CAPACITY MIB
 #define READ_AHEAD_MAX ((size_t)MIB)
 #define PTY_HOLDS_AT_MOST (128 * KIB)
@@ -68,8 +67,7 @@ bool relay_open(struct relay *relay, struct wire_page *page, struct relay_settin
                               .command_end = -1,
                               .shared = &page->streams[i],
                               .outlet = {.fd = -1},
-                              .terminal = -1,
-                              .capacity = FIRST_CAPACITY};
+                              .terminal = -1};
         if (setting.capture && is_writable(STDOUT_FILENO + i) && !(i == 1 && relay->merged))
             all_opened &= open_lane(lane, STDOUT_FILENO + i, setting);
     }
@@ -102,17 +100,9 @@ bool relay_has_room(const struct lane *lane)
     return outlet_pending(&lane->outlet) < READ_AHEAD_MAX;
 }
 
-size_t relay_read(struct lane *lane, size_t limit)
+static size_t read_piece(struct lane *lane, size_t limit)
 {
-    if (lane->source < 0)
-        return 0;
-    struct outlet *outlet = &lane->outlet;
-    bool was_clear = !outlet_pending(outlet);
-    if (lane->taken == lane->read)
-        outlet_compact(outlet);
-    limit = min_size(limit, lane->capacity);
-    char *room = buffer_reserve(&outlet->data, limit);
-
+    char *room = buffer_reserve(&lane->outlet.data, limit);
     /* Senders add `consumed` to what the pipe holds, and the sequence tells them when to retry. */
     lane->shared->sequence++;
     ssize_t result = read(lane->source, room, limit);
@@ -122,9 +112,26 @@ size_t relay_read(struct lane *lane, size_t limit)
 
     if (result == 0 || (result < 0 && errno != EAGAIN && errno != EINTR)) /* EIO ends a pty */
         fd_close(&lane->source);
-    outlet->data.size += size;
-    if (size >= lane->capacity / 2)
-        relay_grow(lane);
+    lane->outlet.data.size += size;
+    return size;
+}
+
+size_t relay_read(struct lane *lane, size_t limit)
+{
+    if (lane->source < 0)
+        return 0;
+    struct outlet *outlet = &lane->outlet;
+    bool was_clear = !outlet_pending(outlet);
+    if (lane->taken == lane->read)
+        outlet_compact(outlet);
+    /* A full piece may end inside one of the command's writes, which is then completed first. */
+    size_t size = 0;
+    for (bool more = true; more;) {
+        size_t piece = read_piece(lane, min_size(limit - size, RELAY_READ_MAX));
+        size += piece;
+        more = piece == RELAY_READ_MAX && size < min_size(limit, GROWN_CAPACITY) &&
+               outlet->whole_lines && outlet->data.data[outlet->data.size - 1] != '\n';
+    }
     if (was_clear)
         outlet_send(outlet);
     return size;
@@ -150,12 +157,12 @@ struct text relay_take(struct lane *lane, int64_t position)
     return (struct text){start, (size_t)size};
 }
 
-void relay_grow(struct lane *lane)
+bool relay_grow(struct lane *lane)
 {
-    if (!lane->grown && lane->shared->channel == CHANNEL_PIPE &&
-        fcntl(lane->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0)
-        lane->capacity = GROWN_CAPACITY;
-    lane->grown = true;
+    if (!lane->tried_growing && lane->shared->channel == CHANNEL_PIPE)
+        lane->grown = fcntl(lane->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0;
+    lane->tried_growing = true;
+    return lane->grown;
 }
 
 bool relay_copy_sizes(const struct relay *relay)

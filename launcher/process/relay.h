@@ -9,6 +9,9 @@
 #include "common/wire.h"
 #include "process/outlet.h"
 
+/* A read holds the pipe's lock, and a longer one would keep the writer waiting. */
+#define RELAY_READ_MAX ((size_t)(64 * KIB))
+
 struct lane {
     int source;      /* -1 if unused or closed */
     int command_end; /* kept after the start only for a real terminal's pty, which may be reopened
@@ -18,7 +21,7 @@ struct lane {
     int terminal;  /* the real terminal's descriptor, or -1 */
     int64_t read;  /* bytes, in all */
     int64_t taken; /* of those, by relay_take */
-    size_t capacity;
+    bool tried_growing;
     bool grown;
 };
 
@@ -58,8 +61,9 @@ void relay_read_dry(struct lane *lane);
 /* The bytes read and not yet taken, up to a position in the stream. Valid until the next read. */
 struct text relay_take(struct lane *lane, int64_t position);
 
-/* Enlarges the pipe, once. Not done from the start, as large pipes count against a quota. */
-void relay_grow(struct lane *lane);
+/* Enlarges the pipe, once. Not done from the start, as large pipes count against a quota.
+ * Returns whether it is large. */
+bool relay_grow(struct lane *lane);
 
 /* Gives the ptys their terminals' present size. Returns whether one changed. */
 bool relay_copy_sizes(const struct relay *relay);

@@ -40,20 +40,45 @@ static bool is_own_affair(const struct signals *signals, const siginfo_t *info)
            (info->si_pid == getpid() || info->si_pid == signals->keeper->pid);
 }
 
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* A signal for the group has missed a command that left it. Without benchline, the group that the
+ * command made might have been this very one, or the sender might have named the command too. */
+static void forward_to_strayed(pid_t command, const siginfo_t *info)
+{
+    bool leads = getpgrp() == getpid();
+    if (getpgid(command) == getpgrp())
+        return;
+    if (leads && getpgid(command) == command)
+        kill(-command, info->si_signo);
+    else if (leads || !is_from_terminal(info))
+        kill(command, info->si_signo);
+}
+
 static void forward(const struct signals *signals, const siginfo_t *info)
 {
     int number = info->si_signo;
     pid_t command = signals->command;
-    enum keeper_answer answer = keeper_also_got(signals->keeper, number);
-    bool to_group = answer == KEEPER_YES || is_from_terminal(info);
-    if (!command || (info->si_code <= 0 && info->si_pid == command))
+    bool to_group =
+        keeper_also_got(signals->keeper, number) == KEEPER_YES || is_from_terminal(info);
+    if (!command)
         return;
-    if (!to_group && info->si_code == SI_QUEUE)
+    if (info->si_code <= 0 && info->si_pid == command) {
+        /* A parent that starts a server with SIGUSR1 ignored is asking to be told when it is ready.
+         */
+        if (!to_group && number == SIGUSR1 && is_ignored(number))
+            kill(getppid(), number);
+    } else if (to_group) {
+        forward_to_strayed(command, info);
+    } else if (info->si_code == SI_QUEUE) {
         sigqueue(command, number, info->si_value);
-    else if (!to_group)
+    } else {
         kill(command, number);
-    else if (getpgid(command) == command && getpgrp() == getpid() && getsid(command) == getsid(0))
-        kill(-command, number); /* the group that it made would have been this one */
+    }
 }
 
 struct signal_news signals_read(struct signals *signals)
@@ -66,7 +91,8 @@ struct signal_news signals_read(struct signals *signals)
         if (number == SIGCHLD || is_own_affair(signals, &info))
             continue;
         news.resized |= number == SIGWINCH;
-        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+        if ((number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) &&
+            !is_ignored(number)) /* as under nohup */
             news.ending = number;
         if (is_stop(number) || number == SIGCONT)
             signals->stop_requested = is_stop(number);

@@ -16,6 +16,7 @@ struct inheritance {
 };
 
 struct spawn {
+    pid_t launcher;
     pid_t pid;
     int child_end;
     int channel; /* to the child; closes at the exec, or carries its errno */

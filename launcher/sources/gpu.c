@@ -69,6 +69,7 @@ static void read_devices(const struct nvml *nvml, struct gpu_readings *readings)
 static _Noreturn void serve(struct gpu_readings *readings, int ready, pid_t launcher)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    helper_rename("bl-gpu");
     setpgid(0, 0);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_retire(fd);
@@ -90,7 +91,7 @@ const char *gpu_start(struct gpu *gpu)
         return "out of resources";
     readings->memory_bytes = readings->util_percent = ABSENT;
     pid_t launcher = getpid();
-    *gpu = (struct gpu){helper_fork("bl-gpu", &ready[1], 1), readings};
+    *gpu = (struct gpu){helper_fork(&ready[1], 1), readings};
     if (gpu->helper == 0)
         serve(readings, ready[1], launcher);
     close(ready[1]);

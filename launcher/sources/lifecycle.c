@@ -11,6 +11,7 @@
 /* An announced exec may not have happened yet; and a pid that looks gone may be one from inside
  * another pid namespace. Neither lasts this long. */
 #define SURE_AFTER SECOND
+#define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
 void lifecycle_init(struct lifecycle *lifecycle, struct merge *merge, struct tree *tree)
 {
@@ -74,6 +75,7 @@ static void expect(struct member *member, struct text path, bool environment_los
     stop_expecting(standing);
     standing->expected = true;
     standing->expected_at = clock_now();
+    standing->next_look_at = standing->expected_at + FIRST_LOOK_AFTER;
     standing->environment_lost = environment_lost;
     standing->path = path.data ? text_copy(path) : NULL;
 }
@@ -230,8 +232,9 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
     int64_t waited = now - standing->expected_at;
     bool alive = member->verified && !member->gone_at;
     bool sure = final || waited >= SURE_AFTER || (member->gone_at && member->verified);
-    if (!sure && (!alive || waited < FIRST_LOOK_AFTER))
+    if ((!sure && !alive) || (alive && !final && now < standing->next_look_at))
         return;
+    member->standing.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
 
     /* The page shows that it has connected, even if its hello was lost or bore another pid. */
     char page[WIRE_FOLDER_MAX + 16];
@@ -244,7 +247,8 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
         return;
     }
     int reason = reason_for(lifecycle, member, alive);
-    bool still_loading = alive && !final && proc_has_mapped(member->pid, WIRE_SHIM_NAME);
+    bool still_loading = alive && !final && reason == REASON_SILENT && waited < LOADING_AT_MOST &&
+                         proc_has_mapped(member->pid, WIRE_SHIM_NAME);
     if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->traced)))
         announce_uncovered(lifecycle, member, reason, t_ns);
 }

@@ -6,6 +6,9 @@
 #define PRESSURE_EVERY (500 * MILLISECOND)
 #define USAGE_EVERY SECOND
 #define SMALL_TREE 4
+#define LARGE_TREE 16
+#define IDLE_AFTER (250 * MILLISECOND)
+#define IDLE_EVERY 8 /* ticks */
 
 /* A reading is written when a straight line through the last two samples would miss it by this. */
 #define RSS_STEP_BYTES (64 * KIB)
@@ -45,10 +48,24 @@ static struct usage_pace pace_at(const struct samples *samples, int64_t now)
     };
 }
 
-static void refresh_members(struct samples *samples, const struct usage_pace *pace)
+/* Members that have long been idle take turns in a large tree. */
+static bool can_wait(const struct samples *samples, const struct member *member, int64_t now)
 {
+    return samples->tree->members.count > LARGE_TREE && !member->gone_at &&
+           member->usage.has_stat && now - member->usage.ran_at > IDLE_AFTER &&
+           (samples->ticks + member->pid) % IDLE_EVERY != 0;
+}
+
+/* Returns whether every member was read. */
+static bool refresh_members(struct samples *samples, const struct usage_pace *pace, bool may_skip)
+{
+    bool whole = true;
     samples->saw_stopped = false;
     map_each (struct member, member, &samples->tree->members) {
+        if (may_skip && can_wait(samples, member, pace->now)) {
+            whole = false;
+            continue;
+        }
         if (!member->verified && !member->gone_at)
             tree_verify(samples->tree, member, pace->now);
         if (!samples->tree->children && !samples->read_at)
@@ -61,6 +78,7 @@ static void refresh_members(struct samples *samples, const struct usage_pace *pa
             samples->saw_stopped |= member->usage.stat.state == 'T';
     }
     samples->read_at = pace->now;
+    return whole;
 }
 
 static void add_member(struct sample_event *total, const struct usage *usage)
@@ -239,10 +257,19 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
 static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
 {
     struct usage_pace pace = pace_at(samples, now);
-    refresh_members(samples, &pace);
+    bool whole = refresh_members(samples, &pace, !must_write);
     if (samples->setting.interval_ns != ABSENT && !must_write)
         return;
     struct event reading;
+    /* A member that was passed over may have gone, so such a total only says whether to look. */
+    if (!whole) {
+        struct sample_event floor = samples->floor;
+        add_up(samples, &reading, t_ns);
+        samples->floor = floor;
+        if (!has_changed(samples, &reading))
+            return;
+        refresh_members(samples, &pace, false);
+    }
     add_up(samples, &reading, t_ns);
     /* A tree that is exiting has let go of its memory: that is no reading of the job. */
     if (!reading.sample.procs ||
@@ -267,6 +294,7 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
 
 void samples_tick(struct samples *samples, int64_t now)
 {
+    samples->ticks++;
     int64_t interval = samples->setting.interval_ns;
     bool due = interval != ABSENT && now >= samples->next_fixed_at;
     if (due) /* on the grid, so that late ticks do not add up */
@@ -292,7 +320,7 @@ void samples_refresh(struct samples *samples, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);
     pace.slow_every = 0;
-    refresh_members(samples, &pace);
+    refresh_members(samples, &pace, false);
 }
 
 void samples_last_look(struct samples *samples, struct member *member, int64_t now)

@@ -16,6 +16,7 @@ struct samples {
     struct merge *merge;
     struct tree *tree;
     struct samples_setting setting;
+    int64_t ticks;
     int64_t read_at;
     int64_t next_fixed_at;
     int64_t extra_credit_ns; /* pays for readings outside the schedule */

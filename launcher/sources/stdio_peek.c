@@ -25,6 +25,8 @@ struct glibc_file {
     uint64_t buffer_end;
     uint64_t others[5];
     int32_t fileno;
+    uint64_t more[9];
+    int32_t orientation; /* above 0 for wide characters, which wait in another buffer */
 };
 
 static bool is_stdout(const struct glibc_file *file)
@@ -89,6 +91,8 @@ enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_
     enum peek_result result = find(pid, &file);
     if (result != PEEK_FULL)
         return result;
+    if (file.orientation > 0)
+        return PEEK_NOT_FOUND;
     *pending_bytes = (int64_t)(file.write_pointer - file.write_base);
     size_t size = min_size(file.write_pointer - file.write_base, PENDING_MAX);
     if (size &&

@@ -89,7 +89,7 @@ static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
     if (ppid == getpid())
         return tree->children;
     struct member *parent = tree_find(tree, ppid);
-    if (parent && !parent->verified && !parent->gone_at && depth)
+    if (parent && !parent->verified && !parent->gone_at)
         tree_verify(tree, parent, clock_now());
     if (parent)
         return parent->verified;

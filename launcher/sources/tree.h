@@ -13,7 +13,8 @@ struct standing {
     int reason;
     bool expected;       /* it runs a new program, whose hello has not come */
     int64_t expected_at; /* the clock, when that was learnt */
-    char *path;          /* of that program, if the exec was announced */
+    int64_t next_look_at;
+    char *path; /* of that program, if the exec was announced */
     bool environment_lost;
     bool presumed; /* taken as covered before its hello came */
     int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */

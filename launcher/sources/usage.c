@@ -118,9 +118,11 @@ bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
     int64_t cpu_ns = usage_cpu_clock(usage->pid);
     if (cpu_ns == ABSENT || cpu_ns < usage->cpu_ns) /* or its pid has been used again */
         return false;
-    if (cpu_ns != usage->cpu_ns)
+    if (cpu_ns != usage->cpu_ns) {
+        usage->ran_at = pace->now;
         for (int file = 0; file < USAGE_FILES; file++)
             usage->stale[file] = true;
+    }
     usage->cpu_ns = cpu_ns;
 
     if (usage->borrows_memory ||

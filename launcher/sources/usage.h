@@ -12,6 +12,7 @@ struct usage {
     bool has_proc;
     int fds[USAGE_FILES];
     bool stale[USAGE_FILES]; /* the process has run since the file was read */
+    int64_t ran_at;          /* when its clock was last seen to move */
     int64_t memory_read_at;
     int64_t stat_read_at;
     int64_t io_read_at;

@@ -70,8 +70,33 @@ static void encode_fields(struct buffer *out, const struct event *event, const s
     }
 }
 
+static bool is_ordinary(const struct line_event *line)
+{
+    return line->stream != UNKNOWN_CHOICE && line->text.data && line->bytes == ABSENT &&
+           !line->partial && !line->rescued && line->written_ns == ABSENT;
+}
+
+/* The same bytes as the general way gives, at half the cost, for what comes by the million. */
+static void encode_ordinary_line(struct buffer *out, const struct event *event)
+{
+    buffer_puts(out, "{\"type\":\"line\",\"t_ns\":");
+    buffer_int(out, event->t_ns);
+    if (event->line.stream == STREAM_BOTH)
+        buffer_puts(out, ",\"stream\":\"both\",\"text\":");
+    else if (event->line.stream == STREAM_STDOUT)
+        buffer_puts(out, ",\"stream\":\"stdout\",\"text\":");
+    else
+        buffer_puts(out, ",\"stream\":\"stderr\",\"text\":");
+    json_put_string(out, event->line.text);
+    buffer_puts(out, "}\n");
+}
+
 void encode_event(struct buffer *out, const struct event *event)
 {
+    if (event->type == EVENT_LINE && is_ordinary(&event->line)) {
+        encode_ordinary_line(out, event);
+        return;
+    }
     buffer_puts(out, "{\"type\":\"");
     buffer_put(out, SCHEMAS[event->type].name);
     buffer_puts(out, "\",\"t_ns\":");

@@ -48,7 +48,8 @@ static void put_buffer(struct buffer *out, const struct stdout_state *state,
         [PEEK_UNUSED] = ("nothing has been printed through C's stdout. Hint: Python, Perl, Ruby "
                          "and C++ without stdio keep buffers of their own, which cannot be read "
                          "here"),
-        [PEEK_NOT_FOUND] = "unknown: the process does not use glibc's stdio",
+        [PEEK_NOT_FOUND] =
+            "unknown: the process does not use glibc's stdio, or prints wide characters",
         [PEEK_REFUSED] = "unknown: no permission to read the process's memory",
     };
     buffer_puts(text, WORDS[state->mode]);

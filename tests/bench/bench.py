@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-import support  # noqa: E402
+import support
 from peers import (
     figure,
     interleave,
@@ -23,9 +23,9 @@ from peers import (
     row,
     seconds,
     wall,
-)  # noqa: E402
-from support import BENCHLINE, MIB, need, producers, target  # noqa: E402
-from support.terminal import Terminal  # noqa: E402
+)
+from support import BENCHLINE, MIB, need, producers, target
+from support.terminal import Terminal
 
 B = [BENCHLINE, "-o", "t.jsonl"]
 

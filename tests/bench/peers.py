@@ -64,10 +64,8 @@ def figure(values, show=seconds):
 
 
 def row(work, ours, peers, result, met):
-    print(
-        f"| {work} | {ours} | {peers} | {result} | {'' if met is None else 'yes' if met else 'no'} |",
-        flush=True,
-    )
+    verdict = "" if met is None else "yes" if met else "no"
+    print(f"| {work} | {ours} | {peers} | {result} | {verdict} |", flush=True)
 
 
 def ratio_row(work, results, against, limit, show=seconds):

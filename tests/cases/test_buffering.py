@@ -66,7 +66,8 @@ def test_a_users_own_settings_hold():
 def test_python_chains_to_the_users_sitecustomize():
     Path("mine").mkdir()
     Path("mine/sitecustomize.py").write_text("value = 42")
-    code = "import os, sitecustomize, sys; print(sitecustomize.value, os.environ['PYTHONPATH'], sys.stdout.line_buffering)"
+    code = """import os, sitecustomize, sys
+print(sitecustomize.value, os.environ["PYTHONPATH"], sys.stdout.line_buffering)"""
     assert record("env", "PYTHONPATH=mine", PYTHON, "-c", code).out == b"42 mine True\n"
 
 

@@ -211,3 +211,9 @@ def test_gpu_without_a_driver_is_a_note():
     result = record("--gpu", "echo", "ran", env={"LD_LIBRARY_PATH": "."})
     assert result.out == b"ran\n" and result.of("note", code="no_gpu")
     assert not any("gpu_memory_bytes" in sample for sample in result.of("sample"))
+
+
+def test_a_cold_pin_counts_at_the_peak_that_it_makes():
+    program = target("cuda/pinner.c", *mock_cuda.static_runtime())
+    result = record(program, 100 * MIB, 1, env=mock_cuda.environment(MOCK_PIN_MS="50"))
+    assert result.facts["pinned"]["at_memory_peak_bytes"] == 100 * MIB

@@ -40,7 +40,7 @@ sleep 0.01 & wait $!; echo $?
 trap 'echo trapped' USR1; kill -USR1 $$; echo on
 umask; pwd; ulimit -a; nice
 exec grep -E '^(Sig(Blk|Ign)|Uid|Gid|Cap|NoNewPrivs|Cpus_allowed|TracerPid)' /proc/self/status
-ls /proc/$$/fd >../fds; grep -vx 1000 ../fds
+ls /proc/$$/fd >../fds; grep -vx 983 ../fds
 echo "$0" "$#"; cat /proc/$$/cmdline
 env -i env
 env | grep -vE '^(LD_PRELOAD|BENCHLINE_|ASAN_OPTIONS|NVTX_|GFORTRAN_)' | sort
@@ -48,6 +48,7 @@ exec nice nohup env timeout 60 setsid -w stdbuf -o0 echo stacked </dev/null 2>&1
 xargs -n 400 -P 1 echo <input | cksum
 find . -name input -exec cksum {} +
 tar -cf - input | tar -tf -
+bash -c 'exec 1000>../high; echo hi >&1000'; cat ../high
 exec ./no_hash_bang one
 exec ./static_script
 """.strip().splitlines()

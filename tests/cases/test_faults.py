@@ -120,7 +120,8 @@ def test_without_proc():
 def test_a_proc_that_lacks_files():
     """As under gVisor: no last pid, pressure, status, io or schedstat."""
     hide = "mount --bind /dev/null /proc/loadavg; mount -t tmpfs none /proc/pressure || :"
-    script = f"""for file in status io task/$$/schedstat; do mount --bind /dev/null /proc/$$/$file; done
+    script = f"""for file in status io task/$$/schedstat
+                 do mount --bind /dev/null /proc/$$/$file; done
                  sleep 0.3; exec {target('worker.c')} workers 200"""
     run(*users.with_mounts(hide), BENCHLINE, "-q", "-o", "t.jsonl", "sh", "-c", script, check=True)
     result = Recorded("t.jsonl")
@@ -191,3 +192,13 @@ def test_another_user_cannot_reach_the_event_pipe():
     for attempt in (f"exec <{folder}/events", f"exec >{folder}/events", f"cat {folder}/page"):
         assert b"denied" in run("sh", "-c", attempt, **users.as_user(users.NOBODY - 1)).stderr
     job.communicate()
+
+
+def test_a_descendant_that_cannot_read_the_shim_hears_nothing_of_it():
+    users.as_user()
+    Path("private").mkdir(0o700)
+    drop = ["setpriv", "--reuid", users.NOBODY, "--regid", users.NOBODY, "--clear-groups"]
+    benchline = users.install("private/tree")
+    environment = {"LD_PRELOAD": "libm.so.6"}
+    result = record(*drop, "printenv", "LD_PRELOAD", benchline=benchline, env=environment)
+    assert (result.out, result.err) == (b"libm.so.6\n", b"") and "not_covered" in result.findings

@@ -106,7 +106,8 @@ def test_200_mb_without_a_newline():
 
 @timeout(240)
 def test_text_past_the_limit_keeps_phases_and_the_tail():
-    script = f"yes {'x' * 7999} | head -n 36000; echo PHASE late; yes {'y' * 7999} | head -n 500; echo last"
+    script = f"""yes {'x' * 7999} | head -n 36000; echo PHASE late
+                 yes {'y' * 7999} | head -n 500; echo last"""
     with open(os.devnull, "wb") as nowhere:
         run(
             BENCHLINE,
@@ -228,3 +229,10 @@ def test_no_capture_keeps_the_descriptors():
         )
     assert Path("log").read_text() == f"{os.getcwd()}/log\n"
     assert not result.lines and len(result.calls("trim")) == 1
+
+
+def test_with_pty_sigpipe_spares_a_waiting_shell():
+    job = start("--pty", "sh", "-c", "yes; echo after $? >&2")
+    assert job.stdout.read(1)
+    job.stdout.close()
+    assert job.stderr.read() == b"after 141\n" and job.wait() == 0

@@ -137,3 +137,7 @@ def test_a_survivor_runs_on_without_breakpoints_when_benchline(how):
     assert state_of(pid)
     Path("stop").touch()
     assert job.stdout.read() == b"finished\n"
+
+
+def test_an_ignored_signal_does_not_interrupt_a_wait():
+    assert record(static("worker.c"), "epoll").status == 0

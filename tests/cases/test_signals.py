@@ -148,3 +148,44 @@ def test_timeout_kills_what_ignores_term():
 
 def test_timeout_not_reached():
     assert run(BENCHLINE, "-q", "--timeout", "1h", "sh", "-c", "exit 3").returncode == 3
+
+
+def test_a_signal_for_the_group_reaches_a_command_that_left_it():
+    job = start("setsid", target("worker.c"), "resident", 1, start_new_session=True)
+    ready_pid(job)
+    os.killpg(job.pid, signal.SIGTERM)
+    assert job.wait() == -signal.SIGTERM
+
+
+def test_timeout_does_not_wait_for_a_stalled_reader():
+    assert start("--timeout", 0.5, "yes", "x" * 100).wait() == 124
+    assert "its reader is not reading" in report("t.jsonl")
+
+
+def blocked_at_the_end(*prefix):
+    """benchline once its command has ended, with a pipe too small for the output and the summary."""
+    argv = [*prefix, BENCHLINE, "-o", "t.jsonl", "head", "-c", "100000", "/dev/zero"]
+    job = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    wait_for(lambda: Path("t.jsonl").exists() and b'"type":"exit"' in Path("t.jsonl").read_bytes())
+    return job
+
+
+def test_a_hangup_under_nohup_loses_no_output():
+    job = blocked_at_the_end("nohup")
+    job.send_signal(signal.SIGHUP)
+    wait_for(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{job.pid}/status").read_text())
+    assert job.communicate()[0].count(b"\0") == 100_000 and job.returncode == 0
+
+
+def test_term_ends_the_wait_for_a_stalled_reader():
+    job = blocked_at_the_end()
+    job.terminate()
+    assert job.wait() == -signal.SIGTERM
+
+
+def test_a_servers_ready_signal_reaches_the_parent_that_asked():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    job = start("sh", "-c", "kill -USR1 $PPID; read x")
+    assert signal.sigtimedwait([signal.SIGUSR1], 60)
+    job.communicate()

@@ -190,3 +190,16 @@ def test_attach_to_nothing():
     zombie = subprocess.Popen(["true"])
     wait_for(lambda: not state_of(zombie.pid))
     one_complaint(run(BENCHLINE, "-q", "-p", zombie.pid), 1, "no sample")
+
+
+def test_forks_of_a_program_that_has_only_just_started_are_seen():
+    script = f"sleep 0.05; sleep 0.2 | {target('worker.c')} sleepers 1; :"
+    assert len({p["pid"] for p in record("sh", "-c", script).of("process", name="worker")}) == 9
+
+
+def test_idle_members_of_a_large_tree_leave_the_sum_when_they_end():
+    sleepers = f"{target('worker.c')} sleepers 10 <&3"
+    script = f"sleep 1 | {{ exec 3<&0; for i in 1 2 3; do {sleepers} & done; wait; }}"
+    result = record("sh", "-c", f"{script}; sleep 0.3")
+    assert max(sample["procs"] for sample in result.of("sample")) >= 27
+    assert result.of("sample")[-1]["procs"] <= 2 and result.of("sample")[-1]["rss_bytes"] < 9 * MIB

@@ -186,3 +186,8 @@ def test_a_long_stretch_becomes_a_finding(verdict):
     result = Recorded("t.jsonl")
     assert result.of("state", verdict=verdict)[0]["since_ns"] < result.exit["t_ns"] / 2
     assert {"blocked": "a lock", "starved": "for a CPU"}[verdict] in result.findings[verdict]
+
+
+def test_after_the_main_thread_has_exited():
+    answer = why(worker("headless", "1").pid)[0]
+    assert answer["stdout"]["target"].startswith("pipe:") and not answer["permission_refused"]

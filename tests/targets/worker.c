@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -186,6 +187,15 @@ static int many_threads(void)
     return burn();
 }
 
+/* Fails if the end of a child, whose signal is ignored, cuts a wait short. */
+static int wait_through_sigchld(void)
+{
+    struct epoll_event event;
+    if (fork() == 0)
+        _exit(usleep(50000));
+    return epoll_wait(epoll_create1(0), &event, 1, 300) != 0;
+}
+
 static volatile sig_atomic_t deliveries;
 static volatile sig_atomic_t finished;
 
@@ -234,6 +244,7 @@ int main(int argc, char **argv)
         {"deadlock", deadlock},
         {"threads", many_threads},
         {"signals", count_signals},
+        {"epoll", wait_through_sigchld},
     };
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof MODES / sizeof *MODES; i++)

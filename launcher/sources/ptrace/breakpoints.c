@@ -3,13 +3,17 @@
 
 #if defined(__x86_64__)
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 #define ENTRY_REGISTERS 3
 #define RETURN_REGISTER 3
 #define CONTROL_REGISTER 7
+#define RESTART_UNLESS_HANDLED 514LL /* the kernel's ERESTARTNOHAND */
+#define EPOLL_PWAIT2 441
 #define INT3 0xcc
 #define TRAP_FROM_REGISTER 4 /* TRAP_HWBKPT */
 
@@ -171,6 +175,20 @@ void breakpoints_watch_return(struct breakpoints *breakpoints, uint64_t address)
         set_register(breakpoints->tid, CONTROL_REGISTER, breakpoints->control);
     }
     breakpoints->returning = address;
+}
+
+void breakpoints_hide_interruption(pid_t tid)
+{
+    static const unsigned long long CALLS[] = {SYS_epoll_wait,      SYS_epoll_pwait, EPOLL_PWAIT2,
+                                               SYS_rt_sigtimedwait, SYS_semop,       SYS_semtimedop,
+                                               SYS_io_getevents};
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0 || (long long)registers.rax != -EINTR)
+        return;
+    registers.rax = (unsigned long long)-RESTART_UNLESS_HANDLED;
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
+        if (registers.orig_rax == CALLS[i])
+            ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 }
 
 void breakpoints_repeat_exec(pid_t pid, uint64_t path_address)

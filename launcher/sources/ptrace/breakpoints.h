@@ -51,6 +51,10 @@ bool breakpoints_decode(const struct breakpoints *breakpoints, struct hit *hit);
 
 void breakpoints_watch_return(struct breakpoints *breakpoints, uint64_t address);
 
+/* At a stop for a signal. A traced thread is woken even by a signal that it ignores, and some calls
+ * then fail with EINTR. This has the kernel repeat such a call, unless a handler runs. */
+void breakpoints_hide_interruption(pid_t tid);
+
 /* At an exec stop: makes the process repeat that exec, once it has been let go. */
 void breakpoints_repeat_exec(pid_t pid, uint64_t path_address);
 

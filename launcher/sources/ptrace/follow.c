@@ -22,6 +22,7 @@
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
 #define MUSL_BUFFER_SIZE_OFFSET 96
 #define RESCUES_REMEMBERED 64
+#define REST_AFTER_NS (20 * MILLISECOND)
 
 struct known_image {
     struct image image;
@@ -29,7 +30,7 @@ struct known_image {
 };
 
 struct follower {
-    const struct post_box *box;
+    struct post_box *box;
     struct follow_setting setting;
     struct map tasks;  /* struct task, by tid */
     struct map images; /* struct known_image, by file */
@@ -188,12 +189,12 @@ static void let_go(struct follower *follower, struct task *task, int signal)
     pid_t tid = task->breakpoints.tid;
     /* A breakpoint that it has hit but not yet reported would kill it, untraced. */
     if (task->breakpoints.image && task->breakpoints.image->is_static && has_trap_queued(tid)) {
-        ptrace(PTRACE_CONT, tid, NULL, signal);
+        ptrace(PTRACE_CONT, tid, NULL, (long)signal);
         return;
     }
     if (task->breakpoints.image)
         breakpoints_disarm(&task->breakpoints);
-    ptrace(PTRACE_DETACH, tid, NULL, signal);
+    ptrace(PTRACE_DETACH, tid, NULL, (long)signal);
     map_remove(&follower->tasks, task);
 }
 
@@ -217,20 +218,22 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
         stay = on_exec(follower, task);
     } else if (event == PTRACE_EVENT_EXIT) {
         on_exit_stop(follower, task);
-        ptrace(PTRACE_DETACH, tid, NULL, 0); /* others may still need the int3s in its memory */
+        ptrace(PTRACE_DETACH, tid, NULL, 0L); /* others may still need the int3s in its memory */
         map_remove(&follower->tasks, task);
         return;
     } else if (!event && signal == SIGTRAP && task->breakpoints.image &&
                breakpoints_decode(&task->breakpoints, &hit)) {
         task_hit(task, follower->box, &hit);
         signal = 0;
+    } else if (!event || (event == PTRACE_EVENT_STOP && signal == SIGTRAP)) {
+        breakpoints_hide_interruption(tid);
     }
     int delivered = event ? 0 : signal;
     if (!stay || follower->leaving)
         let_go(follower, task, delivered);
     else /* LISTEN leaves a thread in its group stop, which is what keeps Ctrl-Z working */
         ptrace(event == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT, tid,
-               NULL, delivered);
+               NULL, (long)delivered);
 }
 
 static void start_leaving(struct follower *follower)
@@ -240,19 +243,34 @@ static void start_leaving(struct follower *follower)
         ptrace(PTRACE_INTERRUPT, task->breakpoints.tid, NULL, NULL);
 }
 
-void follow_run(pid_t pid, const struct post_box *box, struct follow_setting setting)
+/* Sleeps until there is news. Returns whether that is SIGTERM. */
+static bool await_news(struct post_box *box)
 {
-    struct follower follower = {.box = box, .setting = setting};
-    meet(&follower, pid);
     sigset_t news;
     sigemptyset(&news);
     sigaddset(&news, SIGCHLD);
     sigaddset(&news, SIGTERM);
-    for (unsigned stops = 0;;) {
+    int signal = sigtimedwait(&news, NULL, &(struct timespec){.tv_nsec = REST_AFTER_NS});
+    if (signal < 0) {
+        post_box_rest(box);
+        signal = sigwaitinfo(&news, NULL);
+    }
+    return signal == SIGTERM;
+}
+
+static bool term_is_pending(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting)
+{
+    struct follower follower = {.box = box, .setting = setting};
+    meet(&follower, pid);
+    for (unsigned stops = 1;; stops++) {
         int status;
-        /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
-        bool due = ++stops % 256 == 0;
-        pid_t tid = due ? 0 : waitpid(-1, &status, __WALL | WNOHANG);
+        pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
         if (tid < 0)
             return;
         struct task *ended =
@@ -261,7 +279,8 @@ void follow_run(pid_t pid, const struct post_box *box, struct follow_setting set
             map_remove(&follower.tasks, ended);
         else if (tid && WIFSTOPPED(status))
             on_stop(&follower, tid, status);
-        else if (!tid && sigtimedwait(&news, NULL, due ? &(struct timespec){0} : NULL) == SIGTERM)
+        /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
+        if ((!tid || (stops % 256 == 0 && term_is_pending())) && await_news(box))
             start_leaving(&follower);
     }
 }
@@ -274,7 +293,7 @@ int follow_seize(pid_t pid)
     return ENOSYS;
 }
 
-void follow_run(pid_t pid, const struct post_box *box, struct follow_setting setting)
+void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting)
 {
     (void)pid;
     (void)box;

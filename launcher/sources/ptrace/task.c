@@ -12,17 +12,23 @@
 #include "common/sender.h"
 #include "sources/stdio_peek.h"
 
-static int64_t position_in(const struct post_box *box, int stream)
+static int64_t position_in(struct post_box *box, int stream)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", box->streams[stream]);
-    int fd = box->streams[stream] < 0 ? -1 : open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    int64_t position = fd < 0 ? WIRE_UNKNOWN : sender_position(box->page, stream, fd);
-    fd_close(&fd);
-    return position;
+    if (box->opened[stream] < 0 && box->streams[stream] >= 0) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", box->streams[stream]);
+        box->opened[stream] = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    return sender_position(box->page, stream, box->opened[stream]);
 }
 
-static void send_record(const struct post_box *box, struct wire_record *record, struct text text)
+void post_box_rest(struct post_box *box)
+{
+    for (int stream = 0; stream < WIRE_STREAMS; stream++)
+        fd_close(&box->opened[stream]);
+}
+
+static void send_record(struct post_box *box, struct wire_record *record, struct text text)
 {
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
         record->position[stream] = position_in(box, stream);
@@ -36,7 +42,7 @@ struct wire_record task_record(const struct task *task, enum wire_kind kind)
     return record;
 }
 
-void task_tell(const struct post_box *box, struct wire_record record, struct text text)
+void task_tell(struct post_box *box, struct wire_record record, struct text text)
 {
     send_record(box, &record, text);
 }
@@ -54,7 +60,7 @@ static void read_memory(const struct task *task, int64_t *rss, int64_t *faults)
         *faults = stat.own_faults;
 }
 
-static void enter(struct task *task, const struct post_box *box, const struct hit *hit)
+static void enter(struct task *task, struct post_box *box, const struct hit *hit)
 {
     const struct hook *hook = &HOOKS[hit->hook];
     struct wire_record *call = &task->call;
@@ -76,7 +82,7 @@ static void enter(struct task *task, const struct post_box *box, const struct hi
     call->start_ns = clock_now();
 }
 
-static void leave(struct task *task, const struct post_box *box, const struct hit *hit)
+static void leave(struct task *task, struct post_box *box, const struct hit *hit)
 {
     struct wire_record *call = &task->call;
     call->end_ns = clock_now();
@@ -94,7 +100,7 @@ static void leave(struct task *task, const struct post_box *box, const struct hi
     burst_note_call(&task->burst, call, clock_now());
 }
 
-void task_hit(struct task *task, const struct post_box *box, const struct hit *hit)
+void task_hit(struct task *task, struct post_box *box, const struct hit *hit)
 {
     /* A function entered inside another, or by its tail call, is an inner layer of the same call.
      */
@@ -105,7 +111,7 @@ void task_hit(struct task *task, const struct post_box *box, const struct hit *h
         leave(task, box, hit);
 }
 
-void task_rescue(const struct task *task, const struct post_box *box)
+void task_rescue(const struct task *task, struct post_box *box)
 {
     struct buffer pending = {0};
     int64_t whole;

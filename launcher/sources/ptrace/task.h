@@ -10,7 +10,11 @@ struct post_box {
     struct wire_page *page;
     int pipe;
     int streams[WIRE_STREAMS]; /* O_PATH, so that holding them keeps no pipe open; or -1 */
+    int opened[WIRE_STREAMS];  /* their write ends, while records are being sent; or -1 */
 };
+
+/* Closes the write ends, so that the launcher can see the end of the output. */
+void post_box_rest(struct post_box *box);
 
 struct task {
     pid_t pid;
@@ -25,13 +29,13 @@ struct task {
 };
 
 /* Sends a record with no readings, only a text. */
-void task_tell(const struct post_box *box, struct wire_record record, struct text text);
+void task_tell(struct post_box *box, struct wire_record record, struct text text);
 struct wire_record task_record(const struct task *task, enum wire_kind kind);
 
 /* Starts or finishes a call. */
-void task_hit(struct task *task, const struct post_box *box, const struct hit *hit);
+void task_hit(struct task *task, struct post_box *box, const struct hit *hit);
 
 /* Sends what is still in stdout's buffer. The thread must be at its exit stop. */
-void task_rescue(const struct task *task, const struct post_box *box);
+void task_rescue(const struct task *task, struct post_box *box);
 
 #endif

@@ -29,7 +29,7 @@ bool tracer_is_wanted(enum ptrace_mode mode, const struct program *program, int 
 
 static struct post_box make_box(const struct workspace *workspace, const struct relay *relay)
 {
-    struct post_box box = {workspace->page, workspace->pipe_fd, {-1, -1}};
+    struct post_box box = {workspace->page, workspace->pipe_fd, {-1, -1}, {-1, -1}};
     for (int i = 0; i < WIRE_STREAMS; i++) {
         char path[32];
         int source = relay->lanes[i].source;
@@ -47,6 +47,7 @@ static _Noreturn void trace(pid_t command, int channel, struct post_box box,
     /* In a group of its own, so that a SIGSTOP or SIGKILL for the job's group leaves it working. */
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    helper_rename("bl-tracer");
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fd_retire(fd);
     int error = 0;
@@ -68,7 +69,7 @@ pid_t tracer_start(struct spawn *spawn, const struct workspace *workspace,
         return 0;
     }
     int kept[] = {ends[1], workspace->pipe_fd, relay->lanes[0].source, relay->lanes[1].source};
-    pid_t pid = helper_fork("bl-tracer", kept, COUNT_OF(kept));
+    pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0)
         trace(spawn->pid, ends[1], make_box(workspace, relay),
               (struct follow_setting){mode == PTRACE_ALWAYS, buffer});

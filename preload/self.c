@@ -1,0 +1,103 @@
+/* Remembered ids, held descriptors and the RSS reading. */
+#include "preload/self.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "common/sys.h"
+#include "preload/shim.h"
+
+/* Low enough to leave the descriptor table at the size that select() assumes, and not a round
+ * number: bash undoes a script's redirection onto a close-on-exec descriptor. */
+#define HELD_FD 983
+#define HELD_FD_MARGIN 23
+#define LEAST_LIMIT 128
+
+/* A word that reads 0 in the child of any fork, or NULL. */
+static _Atomic int32_t *fork_witness(void)
+{
+    static _Atomic int32_t *_Atomic witness;
+    static atomic_flag tried = ATOMIC_FLAG_INIT;
+    if (!witness && !atomic_flag_test_and_set(&tried)) {
+        void *page = sys_map(sizeof(int32_t), MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        if (page && syscall(SYS_madvise, page, sizeof(int32_t), MADV_WIPEONFORK) == 0)
+            witness = page;
+    }
+    return witness;
+}
+
+struct ids self_ids(int64_t now)
+{
+    static PER_THREAD struct ids ids;
+    static PER_THREAD int64_t read_at;
+    _Atomic int32_t *witness = fork_witness();
+    /* The time limit is for emulators, which accept the advice and ignore it. */
+    if (!witness || !ids.pid || *witness != ids.pid || now - read_at > SELF_TRUSTED_NS) {
+        ids = (struct ids){sys_getpid(), sys_gettid()};
+        read_at = now;
+        if (witness)
+            *witness = ids.pid;
+    }
+    return ids;
+}
+
+int self_hold(int fd, int32_t owner)
+{
+    struct rlimit limit;
+    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 || limit.rlim_cur < LEAST_LIMIT)
+        return -1;
+    rlim_t lowest = limit.rlim_cur - HELD_FD_MARGIN;
+    syscall(SYS_fcntl, fd, F_SETOWN, (long)owner);
+    return (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest < HELD_FD ? lowest : HELD_FD);
+}
+
+bool self_still_holds(int fd, int32_t owner)
+{
+    return fd >= 0 && syscall(SYS_fcntl, fd, F_GETOWN) == owner;
+}
+
+static int64_t read_rss(int statm)
+{
+    char line[128];
+    long size = syscall(SYS_pread64, statm, line, sizeof line - 1, (off_t)0);
+    if (size <= 0 || line[0] == '0')
+        return WIRE_UNKNOWN;
+    line[size] = '\0';
+    const char *c = line;
+    while (*c && *c++ != ' ')
+        continue;
+    int64_t pages = 0;
+    for (; *c >= '0' && *c <= '9'; c++)
+        pages = pages * 10 + (*c - '0');
+    return pages * (int64_t)getauxval(AT_PAGESZ);
+}
+
+int64_t self_rss(int32_t pid, bool again)
+{
+    /* Opening the file costs four times as much as reading it. One try for each process, so that
+     * descriptors cannot pile up where the mark does not work. */
+    static atomic_int held = -1;
+    static _Atomic int32_t held_for;
+    int fd = held;
+    bool ours = held_for == pid && fd >= 0 && (again || self_still_holds(fd, pid));
+    if (!ours && held_for == pid)
+        held = -1;
+    int64_t rss = ours ? read_rss(fd) : WIRE_UNKNOWN;
+
+    /* The first file shows nothing once the main thread has exited. */
+    static const char *const FILES[] = {"/proc/self/statm", "/proc/thread-self/statm"};
+    for (size_t i = 0; i < COUNT_OF(FILES) && rss == WIRE_UNKNOWN; i++) {
+        fd = sys_open(FILES[i], O_RDONLY);
+        if (fd < 0)
+            break;
+        rss = read_rss(fd);
+        if (held_for != pid) {
+            held = -1;
+            if (atomic_exchange(&held_for, pid) != pid)
+                held = self_hold(fd, pid);
+        }
+        sys_close(fd);
+    }
+    return rss;
+}

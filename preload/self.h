@@ -1,0 +1,31 @@
+/* What the shim knows of its own process, at the price of as few system calls as can be: they are
+ * nearly all that a timed call costs. These may change errno. */
+#ifndef PRELOAD_SELF_H
+#define PRELOAD_SELF_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* How long a thread goes by what it has last checked. */
+#define SELF_TRUSTED_NS 2000000
+
+struct ids {
+    int32_t pid;
+    int32_t tid;
+};
+
+/* Not for a vfork child, which would get its parent's. */
+struct ids self_ids(int64_t now);
+
+/* The resident set in bytes, or WIRE_UNKNOWN. `again` says that it was read a moment ago. */
+int64_t self_rss(int32_t pid, bool again);
+
+/* A close-on-exec copy of `fd`, high enough that the program's own descriptors keep their numbers.
+ * -1 under a tight limit, where the program needs that slot more.
+ *
+ * The copy is marked by having `owner` as its owner for SIGIO, which is never asked for. Reading
+ * that back is the cheapest way to tell that the program has not reused the number. */
+int self_hold(int fd, int32_t owner);
+bool self_still_holds(int fd, int32_t owner);
+
+#endif
