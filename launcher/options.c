@@ -22,7 +22,7 @@ enum {
 
 enum value { FLAG, STRING, DURATION, CHOICE, PERCENT, PATTERN, MODE };
 
-struct option {
+struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of --help
     char letter;
     const char *name;
     const char *argument; /* for a CHOICE, the choices in the order of their enum */

@@ -108,8 +108,6 @@ static uint32_t find_by_gnu_hash(const struct tables *tables, const struct searc
 
 static uint32_t find_index(const struct tables *tables, const struct search *search)
 {
-    if (!tables->symbols || !tables->strings)
-        return 0;
     if (tables->gnu_hash)
         return find_by_gnu_hash(tables, search);
     /* The old hash table is rare enough to be used only for its count of symbols. */
@@ -131,7 +129,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *context
     if (!search->started)
         return 0;
     struct tables tables = read_tables(object);
-    uint32_t index = find_index(&tables, search);
+    uint32_t index = tables.symbols && tables.strings ? find_index(&tables, search) : 0;
     if (!index || search->found.count++)
         return 0;
 

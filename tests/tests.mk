@@ -8,7 +8,7 @@ test: all examples test-programs
 	$(RUN_TESTS) cases $(TEST_ARGS)
 
 # The runtimes are linked statically so that tests may give the launcher an LD_PRELOAD.
-test-sanitized:
+test-sanitized: all
 	SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
 		LDFLAGS='-static-libasan -static-libubsan'
 

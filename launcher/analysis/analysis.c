@@ -227,6 +227,7 @@ void analysis_finish(struct analysis *analysis)
     else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot"))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
+    memory_finish(&analysis->memory, analysis->wall_ns);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);

@@ -214,7 +214,7 @@ static void rss_growth(struct analysis *analysis)
     const double end = 0.95;
     const struct memory *memory = &analysis->memory;
     for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
-        int64_t length = round64((end - STARTS[i]) * (double)memory->last_t_ns);
+        int64_t length = round64((end - STARTS[i]) * (double)analysis->wall_ns);
         struct range floors;
         if (length < GROWTH_NS || !grows(memory, STARTS[i], end, &floors))
             continue;

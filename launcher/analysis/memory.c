@@ -77,6 +77,12 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     }
 }
 
+void memory_finish(struct memory *memory, int64_t t_ns)
+{
+    if (memory->samples)
+        add_to_series(memory, memory->last_bytes, t_ns);
+}
+
 struct range memory_between(const struct memory *memory, double from, double to)
 {
     double used = (double)memory->buckets_used;

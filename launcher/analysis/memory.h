@@ -38,7 +38,10 @@ struct memory {
 void memory_init(struct memory *memory);
 void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns);
 
-/* The lowest and highest RSS between two fractions of the sampled time. Needs a sample. */
+/* Carries the last reading on to the end of the run. */
+void memory_finish(struct memory *memory, int64_t t_ns);
+
+/* The lowest and highest RSS between two fractions of the run. Needs a sample. */
 struct range memory_between(const struct memory *memory, double from, double to);
 
 #endif

@@ -28,11 +28,11 @@ static size_t plain_run(struct text text, size_t at)
 static void put_special(struct buffer *out, unsigned char c)
 {
     static const char HEX[] = "0123456789abcdef";
-    char letter = (char)(c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : c >= 0x20 ? c : 0);
+    int letter = c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : c >= 0x20 ? c : 0;
     if (c >= 0x80)
         buffer_puts(out, UTF8_REPLACEMENT);
     else if (letter)
-        buffer_append(out, (char[]){'\\', letter}, 2);
+        buffer_append(out, (char[]){'\\', (char)letter}, 2);
     else
         buffer_append(out, (char[]){'\\', 'u', '0', '0', HEX[c >> 4], HEX[c & 15]}, 6);
 }
@@ -52,7 +52,7 @@ void json_put_string(struct buffer *out, struct text text)
 
 static void separate(struct buffer *out)
 {
-    char last = out->size ? out->data[out->size - 1] : '\n';
+    int last = out->size ? (unsigned char)out->data[out->size - 1] : '\n';
     if (last != '{' && last != '[' && last != ':' && last != '\n')
         buffer_putc(out, ',');
 }

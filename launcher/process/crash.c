@@ -15,7 +15,7 @@ static struct {
     struct workspace *workspace;
     const struct children *children;
     volatile sig_atomic_t requested;
-    char stack[64 * KIB];
+    _Alignas(16) char stack[64 * KIB];
 } guarded;
 
 void crash_leave_out(sigset_t *set)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ void outlet_init(struct outlet *outlet, int fd)
         outlet->kind = OUTLET_SOCKET;
     else if (S_ISCHR(status.st_mode) && isatty(fd))
         outlet->kind = OUTLET_TERMINAL;
+    outlet->discards = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
 /* The timer repeats, in case it first fires just before the write. Raw system calls, because

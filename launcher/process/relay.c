@@ -137,6 +137,23 @@ size_t relay_read(struct lane *lane, size_t limit)
     return size;
 }
 
+size_t relay_skim(struct lane *lane)
+{
+    /* Not to a file: splice does not lock an offset that other writers may share. */
+    const struct outlet *outlet = &lane->outlet;
+    int queued = 0;
+    if ((outlet->kind != OUTLET_PIPE && !outlet->discards) || lane->taken != lane->read ||
+        !relay_grow(lane) || ioctl(lane->source, FIONREAD, &queued) != 0 ||
+        queued <= RELAY_SKIM_LEAVES)
+        return 0;
+    lane->shared->sequence++;
+    ssize_t size = splice(lane->source, NULL, outlet->fd, NULL,
+                          (size_t)(queued - RELAY_SKIM_LEAVES), SPLICE_F_NONBLOCK);
+    lane->shared->consumed = lane->taken = lane->read += max64(size, 0);
+    lane->shared->sequence++;
+    return size > 0 ? (size_t)size : 0;
+}
+
 void relay_read_dry(struct lane *lane)
 {
     /* Bounded by what can be there now, since others may go on writing. */

@@ -11,6 +11,7 @@
 
 /* A read holds the pipe's lock, and a longer one would keep the writer waiting. */
 #define RELAY_READ_MAX ((size_t)(64 * KIB))
+#define RELAY_SKIM_LEAVES 4096
 
 struct lane {
     int source;      /* -1 if unused or closed */
@@ -54,6 +55,10 @@ bool relay_has_room(const struct lane *lane);
 
 /* Reads at most `limit` bytes and passes them on. Returns how many; closes the lane at its end. */
 size_t relay_read(struct lane *lane, size_t limit);
+
+/* Passes on all but the last RELAY_SKIM_LEAVES bytes that the pipe holds, without copying them,
+ * where the destination allows that. Returns how many bytes relay_take will therefore never see. */
+size_t relay_skim(struct lane *lane);
 
 /* Reads all that the command has written so far. */
 void relay_read_dry(struct lane *lane);

@@ -48,15 +48,16 @@ void spawn_prepare(struct spawn *spawn)
     *spawn = (struct spawn){.launcher = getpid(), .channel = ends[0], .child_end = ends[1]};
 }
 
-/* After a vfork this runs in the launcher's memory, so it changes nothing there. */
-static __attribute__((noinline)) _Noreturn void
-become_command(const struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
-               const struct relay *relay, bool gated)
+/* After a vfork this runs in the launcher's memory, so it changes nothing there. It returns only
+ * if the command cannot be started. */
+static __attribute__((noinline)) void become_command(const struct spawn *spawn, char *const *argv,
+                                                     const struct inheritance *inheritance,
+                                                     const struct relay *relay, bool gated)
 {
     /* benchline stands for the command: whoever sends it SIGKILL means the command. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != spawn->launcher)
-        _exit(127);
+        return;
     close(spawn->channel);
     if (gated)
         wait_at_gate(spawn->child_end);
@@ -65,7 +66,6 @@ become_command(const struct spawn *spawn, char *const *argv, const struct inheri
     execvp(argv[0], argv);
     int error = errno;
     fd_write_all(spawn->child_end, &error, sizeof error);
-    _exit(127);
 }
 
 bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritance *inheritance,
@@ -77,8 +77,10 @@ bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritanc
     }
     /* vfork saves a tenth of the start-up. No signal has a handler yet. */
     pid_t pid = gated ? fork() : vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-    if (pid == 0)
+    if (pid == 0) {
         become_command(spawn, argv, inheritance, relay, gated); // NOLINT(clang-analyzer-unix.Vfork)
+        _exit(127);
+    }
     spawn->pid = pid;
     int saved_errno = errno;
     fd_close(&spawn->child_end);

@@ -148,8 +148,9 @@ void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
     struct splitter *splitter = &lines->splitters[input];
     for (size_t at = 0; at < bytes.size; at += BLOCK_BYTES) {
         struct text block = {bytes.data + at, min_size(bytes.size - at, BLOCK_BYTES)};
-        splitter->in_binary = splitter->in_binary ? !looks_like_text(block) : looks_binary(block);
-        if (!splitter->in_binary) {
+        bool binary = splitter->binary_run ? !looks_like_text(block) : looks_binary(block);
+        splitter->binary_run = binary ? splitter->binary_run + (int64_t)block.size : 0;
+        if (!binary) {
             split(lines, input, block, t_ns);
             continue;
         }

@@ -15,7 +15,7 @@ struct splitter {
     int stream;
     struct buffer start; /* of the unfinished line */
     int64_t length;      /* of all of it so far */
-    bool in_binary;
+    int64_t binary_run;  /* bytes of binary output since the last text */
 };
 
 struct lines {

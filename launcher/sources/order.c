@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define SKIM_AFTER_BYTES MIB
+
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
                 struct workspace *workspace, struct patterns *phases)
 {
@@ -22,7 +24,7 @@ static void record_lines(struct order *order, int index, int64_t position, int64
         return;
     samples_before_text(&order->watch->samples, t_ns);
     lines_feed(&order->lines, index, bytes, t_ns);
-    lane->outlet.whole_lines = !order->lines.splitters[index].in_binary && order->lines.budget > 0;
+    lane->outlet.whole_lines = !order->lines.splitters[index].binary_run && order->lines.budget > 0;
 }
 
 static void note_stall(struct order *order)
@@ -133,6 +135,19 @@ static void note_losses(struct order *order)
     order->garbage_noted = order->inbox.garbage_bytes;
 }
 
+/* Of a long run of binary output, only the end of each burst is looked at, for a return to text. */
+static void read_lane(struct order *order, int index)
+{
+    struct lane *lane = &order->relay->lanes[index];
+    size_t limit = SIZE_MAX;
+    if (order->lines.splitters[index].binary_run >= SKIM_AFTER_BYTES) {
+        size_t skimmed = relay_skim(lane);
+        order->lines.binary_bytes += (int64_t)skimmed;
+        limit = skimmed ? RELAY_SKIM_LEAVES : limit;
+    }
+    relay_read(lane, limit);
+}
+
 void order_pump(struct order *order, enum order_depth depth)
 {
     struct lane *lanes = order->relay->lanes;
@@ -140,7 +155,7 @@ void order_pump(struct order *order, enum order_depth depth)
         if (depth == ORDER_DRY)
             relay_read_dry(&lanes[i]);
         else if (depth == ORDER_READY && relay_wants_input(order->relay, &lanes[i]))
-            relay_read(&lanes[i], SIZE_MAX);
+            read_lane(order, i);
     }
     int64_t arrived = merge_now(order->merge);
     inbox_receive(&order->inbox, order->workspace->pipe_fd);

@@ -44,7 +44,7 @@ static struct usage_pace pace_at(const struct samples *samples, int64_t now)
         .now = now,
         .slow_every = interval == ABSENT ? SLOW_EVERY : min64(interval / 2, SLOW_EVERY),
         .descriptor_budget = samples->tree->descriptor_budget,
-        .always_memory = samples->tree->members.count <= SMALL_TREE,
+        .distrust_clock = samples->tree->members.count <= SMALL_TREE,
     };
 }
 

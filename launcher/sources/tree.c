@@ -14,6 +14,7 @@
 #include "base/fd.h"
 
 #define PROBE_AT_MOST 32
+#define WRAP_CHECK_EVERY 16 /* listings */
 #define CHAIN_AT_MOST 64
 #define DESCRIPTORS_SPARED 32
 #define LISTING_EVERY (250 * MILLISECOND)
@@ -143,9 +144,11 @@ void tree_list(struct tree *tree)
     bool few = !all && last >= tree->listed_to && last - tree->listed_to <= PROBE_AT_MOST;
     for (pid_t pid = tree->listed_to + 1; few && pid <= last; pid++)
         probe(tree, pid, 0);
+    /* Without the last pid, those below the command's matter only if pids have wrapped around. */
+    pid_t lowest = tree->children && ++tree->listings % WRAP_CHECK_EVERY ? tree->root : 0;
     DIR *folder = few ? NULL : folder_open("/proc");
     for (pid_t pid; (pid = folder_next_number(folder)) >= 0;)
-        if (all || is_between(pid, tree->listed_to, last))
+        if (all ? pid >= lowest : is_between(pid, tree->listed_to, last))
             probe(tree, pid, all || last < tree->listed_to ? CHAIN_AT_MOST : 0);
     folder_close(folder);
     /* The next listing covers the newest pids once more, in case one did not show yet. */

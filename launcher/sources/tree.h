@@ -40,6 +40,7 @@ struct tree {
     int last_pid_fd;
     pid_t probed_to; /* the kernel's last pid at the latest look */
     pid_t listed_to; /* and at the latest listing of /proc; 0 to list everything */
+    int64_t listings;
     int64_t listing_due;
     bool listing_needed;
     int64_t departed_cpu_ns; /* of removed members, as last seen */

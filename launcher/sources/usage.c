@@ -12,6 +12,7 @@
 
 /* The kernel can take pages from a process that never runs. */
 #define IDLE_MEMORY_EVERY SECOND
+#define CLOCK_MOVES_WITHIN (1100 * MILLISECOND)
 
 static const char *const FILE_NAMES[USAGE_FILES] = {"statm", "stat", "status", "io"};
 
@@ -128,7 +129,8 @@ bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
     if (usage->borrows_memory ||
         (usage->stale[USAGE_STAT] && pace->now - usage->stat_read_at >= pace->slow_every))
         read_stat(usage, pace);
-    if (usage->stale[USAGE_STATM] || pace->always_memory ||
+    if (usage->stale[USAGE_STATM] ||
+        (pace->distrust_clock && pace->now - usage->ran_at < CLOCK_MOVES_WITHIN) ||
         pace->now - usage->memory_read_at >= IDLE_MEMORY_EVERY)
         read_statm(usage, pace);
     return true;

@@ -41,7 +41,7 @@ struct usage_pace {
     int64_t now;
     int64_t slow_every; /* for what changes slowly or is dear to read */
     int descriptor_budget;
-    bool always_memory; /* a tickless CPU moves a running process's clock only once a second */
+    bool distrust_clock; /* a tickless CPU moves a running process's clock only once a second */
 };
 
 void usage_init(struct usage *usage, pid_t pid, bool has_proc);

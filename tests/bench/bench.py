@@ -72,14 +72,18 @@ def keep():
 
 
 def bulk():
-    for kind, limit in (("zeros", 1.25), ("text", None)):
+    for work, kind, reader in (
+        ("binary, to /dev/null", "zeros", ""),
+        ("binary, to a pipe", "zeros", "| wc -c"),
+        ("text, to /dev/null", "text", ""),
+    ):
         command = f"{load()} {kind} 1024"
         results = interleave(
-            5,
-            benchline=timing(*B, *command.split(), stdout=os.devnull),
-            cat=timing("sh", "-c", f"{command} | cat", stdout=os.devnull),
+            7,
+            benchline=timing("sh", "-c", f"{' '.join(B)} {command} {reader}", stdout=os.devnull),
+            cat=timing("sh", "-c", f"{command} | cat {reader}", stdout=os.devnull),
         )
-        ratio_row(f"1 GiB of bulk output, {kind}", results, "cat", limit)
+        ratio_row(f"1 GiB of bulk output, {work}", results, "cat", 1.25)
 
 
 def on_a_terminal(*argv):
@@ -152,8 +156,9 @@ def sampling():
     )
     peers = "; ".join(f"{name} {figure(values)} a run" for name, values in peers.items())
     for work, shape, limit in (
+        ("one idle process", ("sleep", 0), 0.01),
         ("one busy process", ("hold", 16), 0.01),
-        ("the same at 8 GiB", ("hold", 8192), 0.01),
+        ("a busy one of 8 GiB", ("hold", 8192), 0.01),
         ("200 processes", ("processes", 200), 0.03),
         ("1,000 threads", ("threads", 1000), 0.03),
     ):
@@ -172,8 +177,8 @@ def jobs():
     Path("unit.c").write_text("int f(int x) { return x * x; }\n")
     Path("Makefile").write_text("all: $(shell seq 334)\n%:\n\t@cc -c unit.c -o /dev/null\n")
     for work, argv, rounds, limit in (
-        ("A CPU-bound job", [load(), "compute", 600], 11, 1.01),
-        ("A malloc-heavy job", [load(), "allocate", 40], 11, 1.01),
+        ("A CPU-bound job", [load(), "compute", 1500], 15, 1.01),
+        ("A malloc-heavy job", [load(), "allocate", 150], 15, 1.01),
         ("A build that starts 1,000 processes", ["make", "-s", "-j2"], 5, 1.10),
     ):
         ratio_row(

@@ -70,7 +70,8 @@ def row(work, ours, peers, result, met):
 
 def ratio_row(work, results, against, limit, show=seconds):
     """`results` has "benchline" and its peers; the target is `limit` times the peer `against`."""
-    ratio = statistics.median(results["benchline"]) / statistics.median(results[against])
+    # Round by round, so that a drift in the machine's speed cancels out.
+    ratio = statistics.median(a / b for a, b in zip(results["benchline"], results[against]))
     peers = "; ".join(
         f"{name} {figure(values, show)}" for name, values in results.items() if name != "benchline"
     )
@@ -79,6 +80,6 @@ def ratio_row(work, results, against, limit, show=seconds):
         work,
         figure(results["benchline"], show),
         peers,
-        f"{ratio:.3g} × {against}{target}",
+        f"{ratio:.{3 if ratio < 1 else 4}g} × {against}{target}",
         ratio <= limit if limit else None,
     )

@@ -187,3 +187,10 @@ def test_recorded_text_cannot_steer_the_terminal():
     for text in (report(path), report(path, "--timeline"), report(path, path)):
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text), text
         assert "A\\" in text and "\n\\u202e" not in text
+
+
+def test_the_sparkline_spans_the_whole_run():
+    made = Timeline()
+    for _ in range(4):
+        made.sample(100).wait(125)
+    assert "   " + "█" * 8 + "▁" * 8 + "\n" in report(made.sample(1).wait(523).end().save())

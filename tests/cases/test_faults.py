@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support import (
     BENCHLINE,
+    BUILD,
     MIB,
     SANITIZED,
     Recorded,
@@ -21,7 +22,7 @@ from support import (
     users,
 )
 
-# The leak checker needs /proc and spare descriptors.
+# The leak checker needs spare descriptors.
 NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"} if SANITIZED else {}
 
 
@@ -97,14 +98,8 @@ def test_a_low_descriptor_limit(limit):
 def test_without_proc():
     done = run(
         *users.with_mounts("mount -t tmpfs none /proc"),
-        BENCHLINE,
-        "-q",
-        "-o",
-        "t.jsonl",
-        target("trimmer.c"),
-        "release",
-        100,
-        env=NO_LEAK_CHECK,
+        BUILD.parent / "bin/benchline" if SANITIZED else BENCHLINE,  # ASan cannot do without /proc
+        *["-q", "-o", "t.jsonl", target("trimmer.c"), "release", 100],
     )
     assert done.returncode == 0
     result = Recorded("t.jsonl")

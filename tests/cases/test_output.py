@@ -1,6 +1,7 @@
 """The command's bytes, and their order against calls."""
 import os
 import random
+import re
 import resource
 import signal
 import socket
@@ -83,6 +84,10 @@ def test_random_bytes_pass_and_are_not_recorded(case):
     Path("data").write_bytes(data)
     result = record(*["--pty"] * (case == "--pty"), "cat", "data")
     assert result.out == data and result.of("note", code="binary_output")
+    counted = int(
+        re.search(r"\((\d+) bytes", result.of("note", code="binary_output")[-1]["text"])[1]
+    )
+    assert len(data) - 8192 <= counted <= len(data)
     assert Path(result.path).stat().st_size < MIB
 
 

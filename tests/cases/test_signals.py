@@ -163,7 +163,7 @@ def test_timeout_does_not_wait_for_a_stalled_reader():
 
 
 def blocked_at_the_end(*prefix):
-    """benchline once its command has ended, with a pipe too small for the output and the summary."""
+    """benchline once its command has ended, with a pipe too small for the output."""
     argv = [*prefix, BENCHLINE, "-o", "t.jsonl", "head", "-c", "100000", "/dev/zero"]
     job = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     wait_for(lambda: Path("t.jsonl").exists() and b'"type":"exit"' in Path("t.jsonl").read_bytes())

@@ -115,6 +115,13 @@ static void work_on(void)
     spin_us(3600L * 1000000);
 }
 
+static void rest(void)
+{
+    puts("ready");
+    fflush(stdout);
+    wait_for_stdin(NULL);
+}
+
 static void hold(void)
 {
     if (mmap(NULL, (size_t)number << 20, PROT_READ | PROT_WRITE,
@@ -144,9 +151,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } MODES[] = {
-        {"lines", lines},         {"zeros", zeros},     {"text", text},         {"spaced", spaced},
-        {"stamps", stamps},       {"compute", compute}, {"allocate", allocate}, {"hold", hold},
-        {"processes", processes}, {"threads", threads},
+        {"lines", lines},   {"zeros", zeros},         {"text", text},         {"spaced", spaced},
+        {"stamps", stamps}, {"compute", compute},     {"allocate", allocate}, {"sleep", rest},
+        {"hold", hold},     {"processes", processes}, {"threads", threads},
     };
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
     second_number = argc > 3 ? strtol(argv[3], NULL, 10) : 0;

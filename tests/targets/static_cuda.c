@@ -36,7 +36,7 @@ KEPT int cudaFreeHost(void *memory)
 int main(void)
 {
     static char memory[4096];
-    void *allocated;
+    static void *allocated;
     return cudaHostRegister(memory, sizeof memory, 0) || cudaHostRegister(memory, 13, 0) != 2 ||
            cudaHostUnregister(memory) || cudaMallocHost(&allocated, 100) ||
            cudaFreeHost(allocated) || malloc_trim(0) < 0;

@@ -32,7 +32,7 @@ def set_buffering():
         raw.name = "<stdout>"
         old = sys.stdout
         sys.stdout = io.TextIOWrapper(
-            raw, old.encoding, old.errors, "\n", write_through=True  # type: ignore
+            raw, old.encoding, old.errors, "\n", write_through=True
         )
     else:
         reconfigure(line_buffering=True)
