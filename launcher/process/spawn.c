@@ -76,7 +76,8 @@ bool spawn_start(struct spawn *spawn, char *const *argv, const struct inheritanc
         return false;
     }
     /* vfork saves a tenth of the start-up. No signal has a handler yet. */
-    pid_t pid = gated ? fork() : vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = gated ? fork() : vfork();
     if (pid == 0) {
         become_command(spawn, argv, inheritance, relay, gated); // NOLINT(clang-analyzer-unix.Vfork)
         _exit(127);
