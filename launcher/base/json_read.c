@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/json_write.h"
+#include "base/chunk.h"
 #include "base/utf8.h"
 
 struct scanner {
@@ -51,9 +51,9 @@ static inline enum json_status scan_string(struct scanner *s, struct json_value 
     bool escaped = false;
     for (;;) {
         const char *at = s->at;
-        for (uint64_t word; s->end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-            memcpy(&word, at, sizeof word);
-            if (json_word_is_special(word))
+        for (; s->end - at >= (ptrdiff_t)sizeof(chunk); at += sizeof(chunk)) {
+            chunk c = chunk_at(at);
+            if (chunk_any((c == '"') | (c == '\\') | ((c & -0x20) == 0)))
                 break;
         }
         while (at < s->end && *at != '"' && *at != '\\' && (unsigned char)*at >= 0x20)

@@ -4,17 +4,24 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/chunk.h"
 #include "base/utf8.h"
+
+static bool is_plain_ascii(const char *bytes)
+{
+    chunk c = chunk_at(bytes);
+    return !chunk_any((c == '"') | (c == '\\') | (c < 0x20));
+}
 
 /* How many bytes from `at` on can be copied as they are. */
 static size_t plain_run(struct text text, size_t at)
 {
     size_t end = at;
-    for (uint64_t word; end + sizeof word <= text.size; end += sizeof word) {
-        memcpy(&word, text.data + end, sizeof word);
-        if (json_word_is_special(word) || word & 0x8080808080808080)
-            break;
-    }
+    while (end + sizeof(chunk) <= text.size && is_plain_ascii(text.data + end))
+        end += sizeof(chunk);
+    if (end > at && end + sizeof(chunk) > text.size &&
+        is_plain_ascii(text.data + text.size - sizeof(chunk)))
+        return text.size - at;
     while (end < text.size) {
         unsigned char c = (unsigned char)text.data[end];
         size_t length = c < 0x80 ? c >= 0x20 && c != '"' && c != '\\' : utf8_length_at(text, end);

@@ -22,15 +22,4 @@ void json_text(struct buffer *out, const char *key, struct text value);
 void json_string(struct buffer *out, const char *key, const char *value);
 void json_bool(struct buffer *out, const char *key, bool value);
 
-/* Whether any of the eight bytes is a quote, a backslash or a control character. */
-static inline bool json_word_is_special(uint64_t word)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t quotes = word ^ ones * '"';
-    uint64_t backslashes = word ^ ones * '\\';
-    uint64_t found = ((word - ones * 0x20) & ~word) | ((quotes - ones) & ~quotes) |
-                     ((backslashes - ones) & ~backslashes);
-    return found & ones * 0x80;
-}
-
 #endif

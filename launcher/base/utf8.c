@@ -1,6 +1,8 @@
 /* UTF-8 as RFC 3629 has it: no overlong forms, no surrogates, nothing past U+10FFFF. */
 #include "base/utf8.h"
 
+#include "base/chunk.h"
+
 #define ESCAPE '\x1b'
 
 static bool is_continuation(char c)
@@ -24,15 +26,21 @@ size_t utf8_length_at(struct text text, size_t at)
     return overlong || unassignable ? 0 : length;
 }
 
+static bool is_long_ascii(struct text text)
+{
+    if (text.size < sizeof(chunk))
+        return false;
+    chunk all = chunk_at(text.data + text.size - sizeof(chunk));
+    for (size_t at = 0; at + sizeof(chunk) < text.size; at += sizeof(chunk))
+        all |= chunk_at(text.data + at);
+    return !chunk_any(all < 0);
+}
+
 bool utf8_valid(struct text text)
 {
-    size_t at = 0;
-    for (uint64_t word; at + sizeof word <= text.size; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        if (word & 0x8080808080808080)
-            break;
-    }
-    for (size_t length; at < text.size; at += length) {
+    if (is_long_ascii(text))
+        return true;
+    for (size_t at = 0, length; at < text.size; at += length) {
         length = (unsigned char)text.data[at] < 0x80 ? 1 : utf8_length_at(text, at);
         if (!length)
             return false;

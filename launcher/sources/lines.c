@@ -2,7 +2,9 @@
 #include "sources/lines.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
+#include "base/chunk.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
@@ -14,8 +16,8 @@
 #define BLOCK_BYTES ((size_t)(4 * KIB))
 #define PROBE_BYTES ((size_t)KIB)
 
-/* A line in the tail; its text follows. */
-struct held_line {
+/* An entry in the tail. Its text follows: one line, or several whole ones with newlines between. */
+struct held {
     int64_t t_ns;
     int64_t length;
     int32_t stream;
@@ -36,14 +38,15 @@ static int64_t charge(size_t size)
     return max64((int64_t)size + 1, LEAST_CHARGE);
 }
 
-static void hold(struct lines *lines, const struct event *event, int64_t length)
+static void hold(struct lines *lines, struct held held, const char *text, int64_t count)
 {
-    if (!lines->lines_over++)
+    if (!lines->lines_over)
         merge_note(lines->merge, "text_limit",
                    "The output passed the %s of text that a timeline keeps. From here on, only "
                    "lines that start a phase and the last %s are recorded.",
                    label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
-    lines->bytes_over += length;
+    lines->lines_over += count;
+    lines->bytes_over += held.length - (count - 1);
     if (lines->tail_bytes[1] >= TAIL_BYTES) {
         struct buffer older = lines->tail[0];
         older.size = 0;
@@ -52,12 +55,41 @@ static void hold(struct lines *lines, const struct event *event, int64_t length)
         lines->tail_bytes[0] = lines->tail_bytes[1];
         lines->tail_bytes[1] = 0;
     }
-    const struct line_event *line = &event->line;
-    struct held_line held = {event->t_ns, length, line->stream, (uint16_t)line->text.size,
-                             line->partial};
     buffer_append(&lines->tail[1], &held, sizeof held);
-    buffer_put(&lines->tail[1], line->text);
-    lines->tail_bytes[1] += charge(line->text.size);
+    buffer_append(&lines->tail[1], text, held.size);
+    lines->tail_bytes[1] += charge(held.size);
+}
+
+static int64_t count_newlines(struct text text)
+{
+    int64_t count = 0;
+    size_t at = 0;
+    while (at + sizeof(chunk) <= text.size) {
+        chunk counts = {0};
+        size_t last = min_size(at + (SCHAR_MAX - 1) * sizeof(chunk), text.size - sizeof(chunk));
+        for (; at <= last; at += sizeof(chunk))
+            counts -= chunk_at(text.data + at) == '\n';
+        count += chunk_sum(counts);
+    }
+    for (; at < text.size; at++)
+        count += text.data[at] == '\n';
+    return count;
+}
+
+/* Holds all the whole lines of a block in one piece, which only the end of the run will split.
+ * Returns how many bytes they take up. */
+static size_t hold_unsplit(struct lines *lines, int input, struct text block, int64_t t_ns)
+{
+    const char *last = memrchr(block.data, '\n', block.size);
+    if (!last)
+        return 0;
+    block.size = (size_t)(last - block.data);
+    int64_t count = count_newlines(block) + 1;
+    struct held held = {t_ns, (int64_t)block.size, lines->splitters[input].stream,
+                        (uint16_t)block.size, false};
+    lines->count += count;
+    hold(lines, held, block.data, count);
+    return block.size + 1;
 }
 
 static void emit(struct lines *lines, int input, struct text text, int64_t length, bool partial,
@@ -78,7 +110,8 @@ static void emit(struct lines *lines, int input, struct text text, int64_t lengt
     if (lines->budget > 0)
         lines->budget -= charge(text.size);
     else if (input != LINES_RESCUED && !patterns_match(lines->phases, text).data) {
-        hold(lines, &event, length);
+        hold(lines, (struct held){t_ns, length, event.line.stream, (uint16_t)text.size, partial},
+             text.data, 1);
         return;
     }
     merge_emit(lines->merge, &event);
@@ -101,7 +134,11 @@ void lines_flush(struct lines *lines, int input, int64_t t_ns)
 static void split(struct lines *lines, int input, struct text bytes, int64_t t_ns)
 {
     struct splitter *splitter = &lines->splitters[input];
+    bool only_counted =
+        lines->budget <= 0 && input != LINES_RESCUED && !patterns_any(lines->phases);
     for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
+        if (only_counted && !splitter->length)
+            at += hold_unsplit(lines, input, (struct text){at, (size_t)(end - at)}, t_ns);
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         struct text piece = {at, (size_t)((newline ? newline : end) - at)};
         at += piece.size + (newline != NULL);
@@ -118,29 +155,35 @@ static void split(struct lines *lines, int input, struct text bytes, int64_t t_n
     }
 }
 
-/* Text has no use for these; bell to carriage return, and escape, are left out. */
-static inline bool is_control(unsigned char c)
+/* Those that text has no use for: bell to carriage return, and escape, are left out. */
+static chunk controls_in(chunk c)
 {
-    return c < 0x20 && (unsigned char)(c - '\a') > '\r' - '\a' && c != 0x1b;
+    return ((c & -0x20) == 0) & ((c < '\a') | (c > '\r')) & (c != 0x1b);
+}
+
+static int64_t count_controls(struct text probe)
+{
+    chunk counts = {0};
+    size_t at = 0;
+    for (; at + sizeof(chunk) <= probe.size; at += sizeof(chunk))
+        counts -= controls_in(chunk_at(probe.data + at));
+    char rest[sizeof(chunk)];
+    memset(rest, ' ', sizeof rest);
+    memcpy(rest, probe.data + at, probe.size - at);
+    return chunk_sum(counts - controls_in(chunk_at(rest)));
 }
 
 static bool looks_binary(struct text block)
 {
-    if (block.size < PROBE_BYTES)
-        return false;
-    uint16_t controls = 0;
-    for (size_t i = 0; i < PROBE_BYTES; i++)
-        controls = (uint16_t)(controls + is_control((unsigned char)block.data[i]));
-    return controls > PROBE_BYTES / 20; /* random bytes have twice that */
+    /* Random bytes have twice that share. */
+    return block.size >= PROBE_BYTES &&
+           count_controls((struct text){block.data, PROBE_BYTES}) > (int64_t)PROBE_BYTES / 20;
 }
 
 static bool looks_like_text(struct text block)
 {
     struct text probe = utf8_cut(block, PROBE_BYTES);
-    for (size_t i = 0; i < probe.size; i++)
-        if (is_control((unsigned char)probe.data[i]))
-            return false;
-    return memchr(probe.data, '\n', probe.size) && utf8_valid(probe);
+    return memchr(probe.data, '\n', probe.size) && !count_controls(probe) && utf8_valid(probe);
 }
 
 void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
@@ -162,30 +205,49 @@ void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
     }
 }
 
-static void emit_tail(struct lines *lines, int64_t t_ns)
+static void emit_held(struct lines *lines, const struct held *held, struct text line, int64_t t_ns)
 {
-    int64_t left = lines->tail_bytes[0] + lines->tail_bytes[1];
+    bool cut = held->length > held->size;
+    struct event event;
+    event_init(&event, EVENT_LINE, t_ns);
+    event.line.stream = held->stream;
+    event.line.text = line;
+    event.line.bytes = cut ? held->length : ABSENT;
+    event.line.partial = held->partial;
+    event.line.written_ns = held->t_ns;
+    merge_emit(lines->merge, &event);
+    lines->lines_over--;
+    lines->bytes_over -= cut ? held->length : (int64_t)line.size;
+}
+
+/* Takes the first line off a text of one or more. The text is left out once all are taken. */
+static struct text take_line(struct text *text)
+{
+    const char *newline = memchr(text->data, '\n', text->size);
+    struct text line = {text->data, newline ? (size_t)(newline - text->data) : text->size};
+    *text = newline ? (struct text){newline + 1, text->size - line.size - 1} : (struct text){0};
+    return line;
+}
+
+/* Goes through the tail, and emits its lines once more than `skipped` has been charged for them.
+ * Returns the charge for all. */
+static int64_t emit_tail(struct lines *lines, int64_t skipped, int64_t t_ns)
+{
+    int64_t charged = 0;
     for (int half = 0; half < 2; half++) {
         const struct buffer *tail = &lines->tail[half];
-        struct held_line held;
+        struct held held;
         for (size_t at = 0; at < tail->size; at += sizeof held + held.size) {
             memcpy(&held, tail->data + at, sizeof held);
-            left -= charge(held.size);
-            if (left >= TAIL_BYTES)
-                continue;
-            struct event event;
-            event_init(&event, EVENT_LINE, t_ns);
-            event.line.stream = held.stream;
-            event.line.text = (struct text){tail->data + at + sizeof held, held.size};
-            event.line.bytes = held.length > held.size ? held.length : ABSENT;
-            event.line.partial = held.partial;
-            event.line.written_ns = held.t_ns;
-            merge_emit(lines->merge, &event);
-            lines->lines_over--;
-            lines->bytes_over -= held.length;
+            for (struct text rest = {tail->data + at + sizeof held, held.size}; rest.data;) {
+                struct text line = take_line(&rest);
+                charged += charge(line.size);
+                if (charged > skipped)
+                    emit_held(lines, &held, line, t_ns);
+            }
         }
-        buffer_free(&lines->tail[half]);
     }
+    return charged;
 }
 
 void lines_finish(struct lines *lines, int64_t t_ns)
@@ -195,7 +257,9 @@ void lines_finish(struct lines *lines, int64_t t_ns)
         buffer_free(&lines->splitters[input].start);
     }
     bool passed_limit = lines->lines_over;
-    emit_tail(lines, t_ns);
+    emit_tail(lines, emit_tail(lines, INT64_MAX, t_ns) - TAIL_BYTES, t_ns);
+    buffer_free(&lines->tail[0]);
+    buffer_free(&lines->tail[1]);
     if (passed_limit)
         merge_note(lines->merge, "text_limit",
                    "%" PRId64 " lines (%s) past the limit of %s of text were passed on but not "

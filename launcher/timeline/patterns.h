@@ -16,6 +16,11 @@ struct patterns {
 bool patterns_add(struct patterns *patterns, struct text expression, char *problem,
                   size_t capacity);
 
+static inline bool patterns_any(const struct patterns *patterns)
+{
+    return patterns->compiled.size;
+}
+
 /* The name of the phase that this line starts, or a text left out. Valid until the next call. */
 struct text patterns_match(struct patterns *patterns, struct text line);
 

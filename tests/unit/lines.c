@@ -124,6 +124,41 @@ static void past_the_budget_phases_and_the_tail_are_kept(void)
     rig_free(&rig);
 }
 
+/* A phase pattern makes the splitter look at each line, and without one it takes whole blocks. */
+static void past_the_budget_blocks_give_the_same_as_lines(void)
+{
+    struct buffer output = {0};
+    struct buffer unused = {0};
+    bool only_empty = !below(4);
+    while (output.size < (only_empty ? 100 * KIB : 3 * MIB))
+        if (only_empty)
+            buffer_putc(&output, '\n');
+        else
+            add_line(&output, &unused, false);
+    buffer_puts(&output, "no newline");
+
+    struct rig rigs[2];
+    for (int i = 0; i < 2; i++) {
+        rig_init(&rigs[i]);
+        rigs[i].lines.budget = 10 * KIB;
+        CHECK(!i || patterns_add(&rigs[i].patterns, text_of("^never"), NULL, 0));
+        for (size_t at = 0, size; at < output.size; at += size) {
+            size = min_size((size_t)below(20000), output.size - at);
+            lines_feed(&rigs[i].lines, 0, (struct text){output.data + at, size}, 0);
+        }
+        lines_finish(&rigs[i].lines, 0);
+    }
+    CHECK(says(&rigs[0].note, "past the limit") && rigs[0].lines.lines_over > 0);
+    CHECK(text_equal(buffer_text(&rigs[0].got[0]), buffer_text(&rigs[1].got[0])));
+    CHECK_EQUAL(rigs[0].lines.count, rigs[1].lines.count);
+    CHECK_EQUAL(rigs[0].lines.lines_over, rigs[1].lines.lines_over);
+    CHECK_EQUAL(rigs[0].lines.bytes_over, rigs[1].lines.bytes_over);
+    rig_free(&rigs[0]);
+    rig_free(&rigs[1]);
+    buffer_free(&output);
+    buffer_free(&unused);
+}
+
 static void binary_output_is_counted_and_text_resumes(void)
 {
     char noise[16 * KIB];
@@ -146,6 +181,7 @@ int main(void)
 {
     for_seeds(200, reads_do_not_matter);
     for_seeds(4, past_the_budget_phases_and_the_tail_are_kept);
+    for_seeds(12, past_the_budget_blocks_give_the_same_as_lines);
     for_seeds(50, binary_output_is_counted_and_text_resumes);
     return 0;
 }
