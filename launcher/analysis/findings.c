@@ -234,13 +234,14 @@ static void buffering_cost(struct analysis *analysis)
 {
     if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
         return;
-    /* The kernel's count also has lines that were redirected inside the job, but other writes too.
-     */
-    int64_t writes =
-        or_zero(analysis->memory.highest.write_calls) - 2 * accounts_count(&analysis->accounts);
+    /* The kernel's count has lines that were redirected inside the job, but other writes too. */
+    int64_t counted = max64(analysis->memory.highest.write_calls, analysis->exit.write_calls);
+    int64_t writes = or_zero(counted) - 2 * accounts_count(&analysis->accounts);
     bool elsewhere = (analysis->run.no_capture || analysis->processes.count > 1) &&
                      writes / 10 > max64(analysis->lines, MANY_WRITES);
     int64_t count = elsewhere ? writes : analysis->stdout_lines;
+    if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
+        count = min64(count, analysis->exit.write_calls);
     int64_t cost = round64((double)count * WRITE_COST_NS);
     if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= 0.05)
         add(analysis, "buffering_cost",

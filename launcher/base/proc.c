@@ -124,6 +124,15 @@ int64_t proc_read_pressure(const char *resource)
     return proc_parse_pressure(text);
 }
 
+int64_t proc_reaped_write_calls(void)
+{
+    char with_children[512];
+    char own[512];
+    file_read(with_children, sizeof with_children, "/proc/self/io");
+    file_read(own, sizeof own, "/proc/thread-self/io");
+    return difference64(proc_field(with_children, "syscw"), proc_field(own, "syscw"));
+}
+
 bool proc_read_whole(pid_t pid, const char *file, struct buffer *out)
 {
     char path[64];

@@ -47,6 +47,9 @@ int64_t proc_column(const char *text, int index);
 int64_t proc_parse_pressure(const char *text);
 int64_t proc_read_pressure(const char *resource);
 
+/* The write calls of all reaped descendants of this process, which must have one thread. */
+int64_t proc_reaped_write_calls(void);
+
 /* Reads a whole file under /proc/PID into `out`, terminated. */
 bool proc_read_whole(pid_t pid, const char *file, struct buffer *out);
 

@@ -184,6 +184,7 @@ struct exit_event {
     int64_t peak_rss_bytes;
     int64_t dropped;
     int64_t launcher_cpu_ns;
+    int64_t write_calls;
 };
 
 struct event {

@@ -155,6 +155,7 @@ static const struct field EXIT[] = {
     FIELD(AMOUNT, exit, peak_rss_bytes),
     FIELD(AMOUNT, exit, dropped),
     FIELD(AMOUNT, exit, launcher_cpu_ns),
+    FIELD(AMOUNT, exit, write_calls),
     END,
 };
 

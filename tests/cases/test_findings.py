@@ -1,5 +1,7 @@
 """Each finding on a made-up timeline: where it fires, and a near miss where it must not."""
-from support import GIB, MIB, MS, cases, facts, findings, report
+from pathlib import Path
+
+from support import GIB, MIB, MS, Skip, cases, facts, findings, near, record, report
 from support.synthetic import Timeline
 
 
@@ -152,6 +154,16 @@ def test_buffering_cost_near_misses():
     assert not found(chatty(50_000, 500, stream="stderr"))
     assert not found(chatty(50_000, 500, options={"buffer": "keep"}))
     assert not found(Timeline().wait(2000).sample(5, write_calls=10**6))  # its own files
+
+
+def test_buffering_cost_spares_a_job_that_writes_in_blocks():
+    assert not found(chatty(50_000, 500), write_calls=100)
+    only("buffering_cost", chatty(50_000, 500), "50000 lines", write_calls=60_000)
+    if not Path("/proc/thread-self/io").exists():
+        raise Skip("this kernel does not count writes")
+    Path("text").write_text("a line\n" * 300_000)
+    assert "buffering_cost" not in record("cat", "text").findings
+    near(record("sed", "", "text").exit["write_calls"], 300_000, 0.001)
 
 
 @cases("blocked", "starved", "paging")
