@@ -238,7 +238,7 @@ def stamps():
             f"median {seconds(lags[len(lags) // 2])}, "
             f"99% within {seconds(worst)}, worst {seconds(lags[-1])}",
             "",
-            "target 2 ms",
+            "target 2 ms, judged on the 99%",
             worst < 0.002,
         )
 
