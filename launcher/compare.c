@@ -46,6 +46,17 @@ static bool is_over(struct buffer *out, const struct row *row, double limit)
     return true;
 }
 
+/* A job that crashes early is quick and small, which must not pass for good news. */
+static bool began_to_fail(struct buffer *out, const struct comparison *comparison, double limit)
+{
+    if (limit < 0 || compare_count_failed(comparison->before) ||
+        !compare_count_failed(comparison->after))
+        return false;
+    buffer_puts(out,
+                "cannot pass the limit: runs failed or are incomplete after, and none before\n");
+    return true;
+}
+
 static int compare(const struct options *options, char *const *paths, size_t count,
                    size_t before_files)
 {
@@ -69,6 +80,7 @@ static int compare(const struct options *options, char *const *paths, size_t cou
     comparison_write(out, &comparison, &style);
     bool over = is_over(out, &comparison.wall, options->fail_over);
     over |= is_over(out, &comparison.peak, options->fail_over);
+    over |= began_to_fail(out, &comparison, options->fail_over);
     status = loading_finish(&loading, &comparison, over ? STATUS_OVER : 0);
     compare_free(&comparison);
     return status;

@@ -40,17 +40,6 @@ static void clear_progress(struct loading *loading)
     loading->progress_shown = false;
 }
 
-static int64_t peek_start(const char *path)
-{
-    struct reader reader;
-    struct event event;
-    reader_init(&reader, open(path, O_RDONLY | O_CLOEXEC));
-    int64_t start = reader_next(&reader, &event) == READ_EVENT ? event.run.start_unix_us : ABSENT;
-    fd_close(&reader.fd);
-    reader_free(&reader);
-    return start;
-}
-
 static bool is_an_export(const struct options *options, const struct stat *input)
 {
     struct stat status;
@@ -75,8 +64,8 @@ static int survey(struct loading *loading, const char *path, int64_t *earliest_u
         return STATUS_FAILED;
     }
     loading->total_bytes += status.st_size;
-    int64_t start = earliest_unix_us && !is_stdin(path) ? peek_start(path) : ABSENT;
-    if (start != ABSENT)
+    int64_t start = ABSENT;
+    if (earliest_unix_us && !is_stdin(path) && reader_peek(path, &start) && start != ABSENT)
         *earliest_unix_us = *earliest_unix_us == ABSENT ? start : min64(*earliest_unix_us, start);
     return 0;
 }

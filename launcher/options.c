@@ -87,8 +87,9 @@ void options_help(struct buffer *out)
         buffer_printf(out, "%*s %s\n", 32 - (int)(out->size - start), "", option->help);
     }
     buffer_puts(
-        out, "\nA DURATION is 0.5, 500ms, 2s, 5m or 1h. The exit status is the command's own, or\n"
-             "124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
+        out,
+        "\nA DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's own, or\n"
+        "124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
 }
 
 struct parser {
@@ -163,7 +164,7 @@ static bool set_value(struct options *options, const struct option *option, char
     case DURATION:
         return parse_duration(value, target) ||
                refuse(option, value,
-                      "give a duration above zero, such as 0.5, 500ms, 2s, 5m or 1h");
+                      "give a duration above zero, such as 0.5, 500ms, 2s, 5m, 1h or 1d");
     case CHOICE:
         return set_choice(target, option, value);
     case PERCENT:

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "naming.h"
 #include "timeline/encode.h"
+#include "timeline/reader.h"
 #include "views/summary.h"
 
 #define FLUSH_EVERY (100 * MILLISECOND)
@@ -129,10 +130,23 @@ static bool open_timeline(struct recording *recording, const char *command)
     return opened;
 }
 
-static bool is_safe(const struct output *file, const char *protected)
+/* As in -o job.py python3 job.py. An empty file or an old timeline is no loss. */
+static bool is_an_input(const struct output *file, char *const *argv)
+{
+    struct stat status;
+    if (!file->regular || fstat(file->fd, &status) != 0 || !status.st_size)
+        return false;
+    while (*argv && !output_is_path(file, *argv))
+        argv++;
+    return *argv && !reader_peek(*argv, NULL);
+}
+
+static bool is_safe(const struct output *file, char *const *argv, const char *protected)
 {
     static const char *const STREAMS[] = {"standard input", "standard output", "standard error"};
     const char *clash = output_is_path(file, protected) ? "the command" : NULL;
+    if (!clash && argv[0] && is_an_input(file, argv + 1))
+        clash = "an argument of the command";
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         clash = output_is_fd(file, fd) ? STREAMS[fd] : clash;
     if (clash)
@@ -146,9 +160,9 @@ bool recording_open(struct recording *recording, const struct options *options, 
     *recording = (struct recording){.options = options};
     if (!open_exports(recording))
         return false;
-    bool good = open_timeline(recording, argv[0]) && is_safe(&recording->timeline, protected);
+    bool good = open_timeline(recording, argv[0]) && is_safe(&recording->timeline, argv, protected);
     for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        good = good && is_safe(&recording->exports.files[kind], protected);
+        good = good && is_safe(&recording->exports.files[kind], argv, protected);
     if (!good) {
         recording_discard(recording);
         return false;

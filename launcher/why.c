@@ -22,7 +22,9 @@ static void peek(struct stdout_state *state, const struct member *member,
                  const struct snapshot *snapshot)
 {
     *state = (struct stdout_state){.pid = member->pid};
-    memcpy(state->name, member->name, sizeof state->name);
+    struct proc_stat stat; /* it may have called exec since it was found */
+    memcpy(state->name, proc_read_stat(member->pid, &stat) ? stat.name : member->name,
+           sizeof state->name);
     state->mode =
         stdio_peek(live_thread(snapshot, member->pid), &state->pending, &state->pending_bytes);
 }
@@ -47,7 +49,8 @@ static void peek_descendants(struct diagnosis *diagnosis, const struct tree *tre
     }
 }
 
-static void search(struct diagnosis *diagnosis, pid_t pid, const char *expect)
+static void search(struct diagnosis *diagnosis, const struct tree *tree,
+                   const struct snapshot *snapshot, const char *expect)
 {
     /* A compiler turns printf("text\n") into puts("text"). */
     struct text wanted = text_of(expect);
@@ -56,7 +59,12 @@ static void search(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     else if (wanted.size > 1 && expect[wanted.size - 1] == '\n')
         wanted.size--;
     diagnosis->expected = wanted;
-    diagnosis->searched = loaded_search(&diagnosis->files, pid, wanted);
+    diagnosis->searched =
+        loaded_search(&diagnosis->files, live_thread(snapshot, tree->root), wanted);
+    map_each (const struct member, member, &tree->members)
+        if (diagnosis->searched && member->pid != tree->root)
+            diagnosis->descendants_searched +=
+                loaded_search(&diagnosis->files, live_thread(snapshot, member->pid), wanted);
 }
 
 /* False if the process ended meanwhile. */
@@ -70,7 +78,7 @@ static bool diagnose(struct diagnosis *diagnosis, const struct options *options)
     tree_list(&tree);
     snapshot_take(&before, &tree);
     if (options->expect)
-        search(diagnosis, live_thread(&before, pid), options->expect);
+        search(diagnosis, &tree, &before, options->expect);
     poll(NULL, 0, (int)(max64(before.at + WINDOW - clock_now(), 0) / MILLISECOND));
     tree_list(&tree);
     snapshot_take(&after, &tree);

@@ -135,6 +135,7 @@ static void accept_sample(struct analysis *analysis, const struct sample_event *
                           int64_t t_ns)
 {
     memory_sample(&analysis->memory, sample, t_ns);
+    stretches_output(&analysis->stretches, sample->output_bytes, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
     pins_weigh_rss(&analysis->pins, sample->rss_bytes);
 }
@@ -185,14 +186,19 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 
 static void note_limits(struct analysis *analysis)
 {
-    if (analysis->metrics.ambiguous)
-        add_note(analysis, "metrics_ambiguous",
-                 "%" PRId64
-                 " key=value %s left out of the metrics as ambiguous, or for a change of "
-                 "unit; the first was %s.",
-                 analysis->metrics.ambiguous,
-                 plural(analysis->metrics.ambiguous, "pair was", "pairs were"),
-                 analysis->metrics.ambiguous_example);
+    const struct unread *ambiguous = &analysis->metrics.ambiguous;
+    const struct unread *not_finite = &analysis->metrics.not_finite;
+    if (not_finite->count)
+        add_note(analysis, "metrics_not_finite",
+                 "%" PRId64 " %s NaN or infinite and left out of the metrics; the first was %s.",
+                 not_finite->count, plural(not_finite->count, "value was", "values were"),
+                 not_finite->first);
+    if (ambiguous->count)
+        add_note(
+            analysis, "metrics_ambiguous",
+            "%" PRId64 " key=value %s left out of the metrics as ambiguous, or for a change of "
+            "unit; the first was %s.",
+            ambiguous->count, plural(ambiguous->count, "pair was", "pairs were"), ambiguous->first);
     if (analysis->metrics.left_out)
         add_note(analysis, "metrics_limit",
                  "Only the first %d metric names are kept; %" PRId64

@@ -211,6 +211,17 @@ enum cause compare_main_cause(const struct comparison *comparison)
     return main_cause;
 }
 
+size_t compare_count_failed(struct runs runs)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        failed += !run->complete || run->exit.timed_out || run->exit.signal != ABSENT ||
+                  or_zero(run->exit.code);
+    }
+    return failed;
+}
+
 void compare_free(struct comparison *comparison)
 {
     buffer_free(&comparison->rows);

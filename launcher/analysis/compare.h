@@ -51,6 +51,9 @@ double row_relative_change(const struct row *row);
 /* The single cause that moved most in the direction of the wall time. */
 enum cause compare_main_cause(const struct comparison *comparison);
 
+/* The runs that failed or are incomplete. */
+size_t compare_count_failed(struct runs runs);
+
 void compare_free(struct comparison *comparison);
 
 #endif

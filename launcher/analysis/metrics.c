@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/utf8.h"
 
@@ -58,18 +59,28 @@ static size_t skip_digits(struct text line, size_t at)
     return at;
 }
 
+/* Where the exponent at `at` ends; `at` if there is none. Fortran's D and Q forms always follow a
+ * point and have a sign, which tells them from a unit. */
+static size_t exponent_end(struct text line, size_t at, bool after_point)
+{
+    bool has_sign = is_one_of(peek(line, at + 1), "+-");
+    size_t digits = at + 1 + has_sign;
+    bool found = is_digit(peek(line, digits)) &&
+                 is_one_of(peek(line, at), has_sign && after_point ? "eEdDqQ" : "eE");
+    return found ? skip_digits(line, digits) : at;
+}
+
 /* Where the number that starts at `start` ends; `start` if there is none. */
 static size_t number_end(struct text line, size_t start)
 {
     size_t digits = start + (peek(line, start) == '-' || peek(line, start) == '+');
     size_t at = skip_digits(line, digits);
-    if (peek(line, at) == '.' && is_digit(peek(line, at + 1)))
+    bool has_point =
+        peek(line, at) == '.' && (is_digit(peek(line, at + 1)) ||
+                                  (at > digits && exponent_end(line, at + 1, true) > at + 1));
+    if (has_point)
         at = skip_digits(line, at + 1);
-    if (at == digits)
-        return start;
-    size_t exponent = at + 1 + (peek(line, at + 1) == '-' || peek(line, at + 1) == '+');
-    bool has_exponent = (peek(line, at) | 0x20) == 'e' && is_digit(peek(line, exponent));
-    return has_exponent ? skip_digits(line, exponent) : at;
+    return at == digits ? start : exponent_end(line, at, has_point);
 }
 
 static double value_of(struct text number)
@@ -91,6 +102,9 @@ static double value_of(struct text number)
         return (double)digits / scale;
     char copy[NUMBER_MAX + 1] = "";
     memcpy(copy, number.data, min_size(number.size, NUMBER_MAX));
+    char *exponent = strpbrk(copy, "dDqQ");
+    if (exponent)
+        *exponent = 'e';
     return number.size > NUMBER_MAX ? (double)NAN : strtod(copy, NULL);
 }
 
@@ -130,13 +144,16 @@ static bool digit_group_follows(struct text line, size_t end)
     return false;
 }
 
-/* 1,5 or 1,000; 1.2.3; 12:30; 2026-01-02; 3/10; 0x1f; 1m30s; a hash such as 12abe. */
+/* 1,5 or 1,000; 1.2.3; 12:30; 2026-01-02; 3/10; 2^10; 0x1f; 1m30s; 5ms-9ms; a hash such as
+ * 12abe. */
 static bool is_ambiguous(struct text line, size_t end, struct text unit)
 {
     char next = peek(line, end + unit.size);
+    if (is_one_of(next, unit.size ? "+-" : ",.:+-/_'^*") &&
+        is_digit(peek(line, end + unit.size + 1)))
+        return true;
     if (!unit.size)
-        return (is_one_of(next, ",.:-/_'") && is_digit(peek(line, end + 1))) ||
-               digit_group_follows(line, end);
+        return digit_group_follows(line, end);
     size_t hex = 0;
     while (hex < unit.size && is_one_of(unit.data[hex], "abcdef"))
         hex++;
@@ -145,15 +162,30 @@ static bool is_ambiguous(struct text line, size_t end, struct text unit)
            (hex == unit.size && hex > 1);
 }
 
-static void count_ambiguous(struct metrics *metrics, struct text line, struct text key)
+static bool is_nan_or_infinity(struct text line, size_t start)
 {
-    if (metrics->ambiguous++)
+    static const char *const WORDS[] = {"nan", "inf", "infinity"};
+    start += is_one_of(peek(line, start), "+-");
+    struct text word = word_at(line, start);
+    char next = peek(line, start + word.size);
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (word.size == strlen(WORDS[i]) && !strncasecmp(word.data, WORDS[i], word.size))
+            return !is_digit(next) && !is_one_of(next, "_-");
+    return false;
+}
+
+static void count_unread(struct unread *unread, struct text line, struct text key)
+{
+    if (unread->count++)
         return;
     struct text rest = {key.data, (size_t)(line.data + line.size - key.data)};
-    const char *space = memchr(rest.data, ' ', rest.size);
+    size_t value = key.size + 1;
+    while (peek(rest, value) == ' ')
+        value++;
+    const char *space = memchr(rest.data + value, ' ', rest.size - value);
     rest.size = space ? (size_t)(space - rest.data) : rest.size;
-    rest = utf8_cut(rest, sizeof metrics->ambiguous_example - 1);
-    memcpy(metrics->ambiguous_example, rest.data, rest.size);
+    rest = utf8_cut(rest, sizeof unread->first - 1);
+    memcpy(unread->first, rest.data, rest.size);
 }
 
 /* False if the unit differs from the metric's: 5ms and 2s, or 900 and 5k, cannot be added up. */
@@ -185,14 +217,19 @@ static void read_pair(struct metrics *metrics, struct text line, size_t equals, 
     while (peek(line, start) == ' ') /* as printf pads it */
         start++;
     size_t end = number_end(line, start);
-    struct text key = end > start ? key_before(line, equals) : (struct text){0};
+    bool not_finite = end == start && is_nan_or_infinity(line, start);
+    struct text key = end > start || not_finite ? key_before(line, equals) : (struct text){0};
     if (!key.size)
         return;
+    if (not_finite) {
+        count_unread(&metrics->not_finite, line, key);
+        return;
+    }
     struct text unit = word_at(line, end);
     double value = value_of((struct text){line.data + start, end - start});
     if ((cut && end + 1 >= line.size) || !isfinite(value) || is_ambiguous(line, end, unit) ||
         !add(metrics, key, value, unit.size ? unit : unit_after_space(line, end)))
-        count_ambiguous(metrics, line, key);
+        count_unread(&metrics->ambiguous, line, key);
 }
 
 void metrics_line(struct metrics *metrics, struct text line, bool cut)

@@ -18,10 +18,16 @@ struct metric {
     bool bare;           /* a value other than 0 came without a unit */
 };
 
+/* Pairs that were counted and not read. */
+struct unread {
+    int64_t count;
+    char first[64];
+};
+
 struct metrics {
     struct map by_name; /* struct metric */
-    int64_t ambiguous;
-    char ambiguous_example[64];
+    struct unread ambiguous;
+    struct unread not_finite;
     int64_t left_out; /* values whose names are past the limit */
     struct buffer plain;
 };

@@ -46,6 +46,15 @@ void stretches_activity(struct stretches *stretches, int64_t t_ns)
         close_at(stretches, t_ns);
 }
 
+void stretches_output(struct stretches *stretches, int64_t bytes, int64_t t_ns)
+{
+    /* All that is known is that the new bytes came after the last count. */
+    if (bytes > stretches->output_bytes && stretches->output_counted_ns > stretches->active_ns)
+        stretches_activity(stretches, stretches->output_counted_ns);
+    stretches->output_bytes = max64(stretches->output_bytes, bytes);
+    stretches->output_counted_ns = t_ns;
+}
+
 void stretches_finish(struct stretches *stretches, int64_t t_ns)
 {
     close_at(stretches, t_ns);

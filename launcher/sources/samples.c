@@ -144,6 +144,9 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
     CUMULATIVE(read_bytes);
     CUMULATIVE(write_bytes);
     CUMULATIVE(write_calls);
+    const struct relay *relay = samples->setting.relay;
+    if (relay)
+        total->output_bytes = relay->lanes[0].read + relay->lanes[1].read;
     total->hwm_bytes = samples->highest_hwm;
     total->gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
     total->gpu_util_percent = gpu_util_percent(samples->setting.gpu);

@@ -2,6 +2,7 @@
 #ifndef SOURCES_SAMPLES_H
 #define SOURCES_SAMPLES_H
 
+#include "process/relay.h"
 #include "sources/gpu.h"
 #include "sources/tree.h"
 #include "timeline/merge.h"
@@ -10,6 +11,7 @@ struct samples_setting {
     int64_t interval_ns; /* ABSENT for the default, which writes only what changed */
     bool pss;
     const struct gpu *gpu;
+    const struct relay *relay; /* NULL if the output is not captured */
 };
 
 struct samples {

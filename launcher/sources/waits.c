@@ -16,6 +16,7 @@
 
 #define THREADS_DESCRIBED 512
 #define POLLED_SHOWN 3
+#define POLLED_READ 64
 
 /* Opened for writing, as the process has it: one more reader could hold back a SIGPIPE. */
 static void inspect_pipe(struct descriptor *descriptor, const char *link)
@@ -137,18 +138,20 @@ static const struct {
 
 static void put_polled(struct buffer *out, pid_t pid, uint64_t address, uint64_t count)
 {
-    struct pollfd polled[POLLED_SHOWN];
-    size_t shown = min_size(count, POLLED_SHOWN);
-    if (!count || !proc_read_memory(pid, address, polled, shown * sizeof *polled)) {
-        buffer_puts(out, count ? "input (poll)" : "a sleep to end");
-        return;
-    }
-    buffer_puts(out, "a poll of ");
-    for (size_t i = 0; i < shown; i++) {
-        buffer_puts(out, i ? " or " : "");
+    struct pollfd polled[POLLED_READ];
+    size_t known = min_size(count, POLLED_READ);
+    bool readable = !count || proc_read_memory(pid, address, polled, known * sizeof *polled);
+    size_t in_use = 0;
+    for (size_t i = 0; readable && i < known; i++) {
+        if (polled[i].fd < 0 || in_use++ >= POLLED_SHOWN) /* the kernel skips a negative one */
+            continue;
+        buffer_puts(out, in_use > 1 ? " or " : "a poll of ");
         put_fd(out, pid, polled[i].fd);
     }
-    buffer_puts(out, count > shown ? " or others" : "");
+    if (!in_use)
+        buffer_puts(out, readable && count == known ? "a sleep to end" : "input (poll)");
+    else if (in_use > POLLED_SHOWN || count > known)
+        buffer_puts(out, " or others");
 }
 
 /* glibc's mutex names its owner in its third word, and a join waits on a word that holds a tid. */

@@ -141,6 +141,7 @@ struct sample_event {
     int64_t read_bytes;
     int64_t write_bytes;
     int64_t write_calls;
+    int64_t output_bytes;
     int64_t cpu_pressure_ns;
     int64_t memory_pressure_ns;
     int64_t io_pressure_ns;

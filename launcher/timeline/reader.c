@@ -3,7 +3,9 @@
 #include "timeline/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RECORD_MAX ((size_t)(4 * MIB))
@@ -185,4 +187,22 @@ void reader_free(struct reader *reader)
     buffer_free(&reader->window);
     buffer_free(&reader->members);
     decoder_free(&reader->decoder);
+}
+
+bool reader_peek(const char *path, int64_t *start_unix_us)
+{
+    struct stat status;
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    struct reader reader;
+    struct event event = {0};
+    reader_init(&reader, fd);
+    bool found = reader_next(&reader, &event) == READ_EVENT;
+    if (found && start_unix_us)
+        *start_unix_us = event.run.start_unix_us;
+    reader_free(&reader);
+    close(fd);
+    return found;
 }

@@ -30,4 +30,8 @@ enum read_result reader_next(struct reader *reader, struct event *event);
 
 void reader_free(struct reader *reader);
 
+/* Whether the path is a regular file that starts as a timeline. Sets `start_unix_us` unless NULL.
+ */
+bool reader_peek(const char *path, int64_t *start_unix_us);
+
 #endif

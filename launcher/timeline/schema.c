@@ -107,6 +107,7 @@ static const struct field SAMPLE[] = {
     FIELD(AMOUNT, sample, read_bytes),
     FIELD(AMOUNT, sample, write_bytes),
     FIELD(AMOUNT, sample, write_calls),
+    FIELD(AMOUNT, sample, output_bytes),
     FIELD(AMOUNT, sample, cpu_pressure_ns),
     FIELD(AMOUNT, sample, memory_pressure_ns),
     FIELD(AMOUNT, sample, io_pressure_ns),

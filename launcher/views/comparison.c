@@ -104,12 +104,10 @@ static void put_table(struct buffer *out, const struct comparison *comparison,
 static void put_caveats(struct buffer *out, const char *side, struct runs runs,
                         const struct style *style)
 {
-    size_t failed = 0;
+    size_t failed = compare_count_failed(runs);
     size_t blind = 0;
     for (size_t i = 0; i < runs.count; i++) {
         const struct analysis *run = runs.items[i];
-        failed += !run->complete || run->exit.timed_out || run->exit.signal != ABSENT ||
-                  or_zero(run->exit.code);
         blind += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
     }
     if (failed)

@@ -45,9 +45,10 @@ static void put_buffer(struct buffer *out, const struct stdout_state *state,
         [PEEK_FULL] = "stdout is fully buffered",
         [PEEK_LINE] = "stdout is line-buffered",
         [PEEK_NONE] = "stdout is unbuffered",
-        [PEEK_UNUSED] = ("nothing has been printed through C's stdout. Hint: Python, Perl, Ruby "
-                         "and C++ without stdio keep buffers of their own, which cannot be read "
-                         "here"),
+        [PEEK_UNUSED] =
+            ("nothing has been printed through C's stdout. Hint: Python, Perl, Ruby, Fortran "
+             "and C++ without stdio keep buffers of their own, which cannot be read "
+             "here"),
         [PEEK_NOT_FOUND] =
             "unknown: the process does not use glibc's stdio, or prints wide characters",
         [PEEK_REFUSED] = "unknown: no permission to read the process's memory",
@@ -81,6 +82,22 @@ static void put_buffers(struct buffer *out, const struct diagnosis *diagnosis,
                                 "the next synchronise.\n");
 }
 
+static void explain_absence(struct buffer *text, size_t files, int64_t descendants)
+{
+    if (!files) {
+        buffer_puts(text, "unknown: no permission to see what the process has loaded");
+        return;
+    }
+    buffer_printf(text, "not found in the %zu files that it ", files);
+    if (descendants)
+        buffer_printf(text, "and %lld %s ", (long long)descendants,
+                      plural(descendants, "descendant", "descendants"));
+    buffer_printf(text,
+                  "%s loaded. Hint: give a fixed part of the format string; a script's text is not "
+                  "in its interpreter",
+                  descendants ? "have" : "has");
+}
+
 static void put_expectation(struct buffer *out, const struct diagnosis *diagnosis,
                             const struct style *style, struct buffer *text)
 {
@@ -94,14 +111,7 @@ static void put_expectation(struct buffer *out, const struct diagnosis *diagnosi
         }
     }
     if (!found) {
-        if (searched)
-            buffer_printf(
-                text,
-                "not found in the %zu files that it has loaded. Hint: give a fixed part of the "
-                "format string; a script's text is not in its interpreter",
-                searched);
-        else
-            buffer_puts(text, "unknown: no permission to see what the process has loaded");
+        explain_absence(text, searched, diagnosis->descendants_searched);
         put_row(out, style, "expect", text);
     }
     map_each (const struct loaded_file, file, &diagnosis->files) {

@@ -25,6 +25,7 @@ struct diagnosis {
     struct waits waits;
     struct text expected; /* left out without --expect */
     bool searched;
+    int64_t descendants_searched;
     struct map files; /* struct loaded_file */
 };
 

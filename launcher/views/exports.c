@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "timeline/reader.h"
 #include "views/chart.h"
 #include "views/csv.h"
 #include "views/json.h"
@@ -19,6 +20,9 @@ static bool open_one(struct exports *exports, struct output *file, const char *p
     if (!strcmp(path, "-")) {
         output_use_stdout(file);
         exports->on_stdout = true;
+    } else if (reader_peek(path, NULL)) { /* as in --export-html run.*.jsonl */
+        complain("cannot export to %s: it is a timeline. Is the export's own name missing?", path);
+        return false;
     } else if (!output_open(file, path, OUTPUT_REPLACE)) {
         output_complain(path);
         return false;

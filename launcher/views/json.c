@@ -104,7 +104,7 @@ static void put_metrics(struct buffer *out, const struct metrics *metrics)
         buffer_putc(out, '}');
     }
     buffer_putc(out, '}');
-    json_int(out, "ambiguous_metrics", metrics->ambiguous);
+    json_int(out, "ambiguous_metrics", metrics->ambiguous.count);
 }
 
 static void put_processes(struct buffer *out, const struct processes *processes)

@@ -106,9 +106,23 @@ def test_what_is_no_metric():
     assert sums(of_lines("--jobs=4 host/?page=2&n=3 x==5 y>=6 z=abc =7 w=", "nan=nan")) == {}
 
 
+def test_exponents_as_fortran_prints_them():
+    result = of_lines("a= 0.1500D+04 b=0.2000d-08 c=1.E+04 d=5.e3 e=0.5Q+01 f=2d g=1.5d")
+    assert sums(result) == {"a": 1500, "b": 2e-9, "c": 1e4, "d": 5e3, "e": 5, "f": 2, "g": 1.5}
+
+
+def test_nan_and_infinity_are_pointed_out():
+    result = of_lines("x=1,5 loss=0.5", "loss=-nan, a=NaN b=inf c=+Infinity", "u=nano v=info")
+    assert sums(result) == {"loss": 0.5} and result["ambiguous_metrics"] == 1
+    assert notes(result)["metrics_not_finite"].startswith("4 values were NaN or infinite")
+    assert "loss=-nan" in notes(result)["metrics_not_finite"]
+    assert not notes(of_lines("level=info mode=inf_norm"))
+
+
 def test_ambiguous_numbers_are_counted_and_not_read():
     values = ["1,5", "1,000", "1.2.3", "12:30", "2026-01-02", "3/10", "0x1f", "1m30s", "1_000",
-              "1e999", "12abe", "1'000", "1\u202f000", "1\u00a0000"]
+              "1e999", "12abe", "1'000", "1\u202f000", "1\u00a0000", "0.15+104", "2^10", "3*4",
+              "1d-02:03", "5ms-9ms"]
     result = of_lines(*(f"x={value}" for value in values))
     assert (sums(result), result["ambiguous_metrics"]) == ({}, len(values))
     assert "x=1,5" in notes(result)["metrics_ambiguous"]

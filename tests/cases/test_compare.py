@@ -89,6 +89,15 @@ def test_fail_over():
     assert compare("a", "larger", "-q", "--fail-over=10", status=1) == ""
 
 
+def test_fail_over_does_not_pass_runs_that_were_quick_because_they_failed():
+    crashed = Timeline().wait(5).end(code=3).save("crashed.jsonl")
+    cut = Timeline().wait(5).line("cut").save("cut.jsonl")
+    for after in (crashed, cut):
+        assert "cannot pass" in compare(job("a"), after, "--fail-over", "5", status=1)
+        compare("a", after)
+    compare(crashed, crashed, "--fail-over", "5")  # a job that always exits so
+
+
 def test_unseen_calls_are_not_taken_for_none():
     blind = Timeline("none").wait(1000).end().save()
     text = compare(blind, job("b"))

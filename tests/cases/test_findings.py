@@ -198,6 +198,18 @@ def test_a_job_that_prints_is_not_blocked():
     assert not found(timeline)
 
 
+def test_output_without_a_line_is_progress_too():
+    def printing(until):
+        timeline = state(Timeline(), "blocked", 0)
+        for second in range(10):
+            timeline.sample(5, output_bytes=min(second, until)).wait(1000)
+        return timeline
+    assert not found(printing(10))
+    only("blocked", printing(3), "8.00 s, from 2.00 s on")
+    bar = record("sh", "-c", r"for i in $(seq 14); do printf '\r.'; sleep 0.3; done")
+    assert "blocked" not in bar.findings and 14 <= bar.of("sample")[-1]["output_bytes"] <= 28
+
+
 def test_not_covered():
     timeline = Timeline()
     for pid in (101, 102):

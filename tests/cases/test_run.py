@@ -109,6 +109,22 @@ def test_the_timeline_never_overwrites_what_the_run_uses():
     assert Path("job").read_text() == "#!/bin/sh\n"
 
 
+def test_a_forgotten_file_name_costs_no_file():
+    Path("script").write_text("echo hi\n")
+    for option in ("-o", "--export-json"):
+        one_complaint(run(BENCHLINE, option, "script", "sh", "./script"), 125, "an argument")
+    assert os.listdir() == ["script"] and Path("script").read_text() == "echo hi\n"
+    Path("t.jsonl").touch()
+    for _ in ("empty", "an earlier timeline"):
+        record("true", "t.jsonl")
+    kept = Path(record("true", path="u.jsonl").path).read_bytes()
+    for mode, rest in ((["--report"], "t.jsonl"), ([], "true")):
+        one_complaint(run(BENCHLINE, *mode, "--export-html", "u.jsonl", rest), 125, "a timeline")
+    assert Path("u.jsonl").read_bytes() == kept
+    for _ in ("new", "an earlier export"):
+        report("t.jsonl", "--export-json", "e.json", "--export-trace", "trace.json")
+
+
 @cases("exit 7", "SEGV", "KILL", "TERM")
 def test_status(how):
     if how == "exit 7":

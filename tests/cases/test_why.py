@@ -9,6 +9,7 @@ from pathlib import Path
 from support import (
     BENCHLINE,
     BUILD,
+    PYTHON,
     ROOT,
     Recorded,
     cases,
@@ -71,6 +72,15 @@ def test_finds_stuck_lines_behind_a_wrapper_script():
     shell = subprocess.Popen(["sh", "-c", f"{DAEMON} 600 >log; :"])
     wait_for(lambda: "| TIMING: request=1" in why(shell.pid)[1])
     assert "a child" in why(shell.pid)[0]["waiting_on"][0]
+    assert why(shell.pid, "--expect", "TIMING:")[0]["expect"]["found_in"] == [str(DAEMON)]
+    assert "it and 1 descendant have" in why(shell.pid, "--expect", "no such text")[1]
+
+
+def test_a_poll_names_only_the_descriptors_in_use():
+    code = "import ctypes as c; c.CDLL(None).poll((c.c_int * 8)(-1, 1, -1, 1, -1, 1, 0, 1), 4, -1)"
+    process = subprocess.Popen([PYTHON, "-c", code], stdin=subprocess.PIPE)
+    answer, _ = settled(process.pid, lambda answer: "poll" in str(answer["waiting_on"]))
+    assert "a poll of stdin" in answer["waiting_on"][0] and " or " not in answer["waiting_on"][0]
 
 
 def test_line_buffered_with_cuda_hints_at_device_printf():
