@@ -79,7 +79,7 @@ static int attach(const struct options *options, char *const *argv)
 
     struct watch watch;
     watch_init(&watch, &recording.merge, options->pid, NULL,
-               (struct samples_setting){options->interval_ns, options->pss, &gpu, NULL});
+               (struct samples_setting){options->interval_ns, options->pss, &gpu});
     watch.lifecycle.blanket_reason = REASON_ATTACHED;
     tree_list(&watch.tree);
     record(&recording, &watch, &view, &endings);

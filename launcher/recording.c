@@ -136,9 +136,12 @@ static bool is_an_input(const struct output *file, char *const *argv)
     struct stat status;
     if (!file->regular || fstat(file->fd, &status) != 0 || !status.st_size)
         return false;
-    while (*argv && !output_is_path(file, *argv))
-        argv++;
-    return *argv && !reader_peek(*argv, NULL);
+    for (; *argv; argv++) {
+        const char *equals = strchr(*argv, '=');
+        if (output_is_path(file, *argv) || (equals && output_is_path(file, equals + 1)))
+            return !reader_peek(file->path, NULL);
+    }
+    return false;
 }
 
 static bool is_safe(const struct output *file, char *const *argv, const char *protected)

@@ -123,8 +123,7 @@ static void begin(struct run *run, const struct start *start)
     struct merge *merge = &run->recording.merge;
     recording_begin(&run->recording, start->origin_ns, &run->relay.view);
     watch_init(&run->watch, merge, run->children.command, &run->children,
-               (struct samples_setting){options->interval_ns, options->pss, &run->gpu,
-                                        options->no_capture ? NULL : &run->relay});
+               (struct samples_setting){options->interval_ns, options->pss, &run->gpu});
     char problem[128];
     for (size_t i = 0; i < options_phases(options).count; i++)
         patterns_add(&run->phases, options_phases(options).items[i], problem, sizeof problem);

@@ -135,7 +135,6 @@ static void accept_sample(struct analysis *analysis, const struct sample_event *
                           int64_t t_ns)
 {
     memory_sample(&analysis->memory, sample, t_ns);
-    stretches_output(&analysis->stretches, sample->output_bytes, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
     pins_weigh_rss(&analysis->pins, sample->rss_bytes);
 }
@@ -158,6 +157,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_SAMPLE:
         accept_sample(analysis, &event->sample, event->t_ns);
         break;
+    case EVENT_OUTPUT:
+        stretches_activity(&analysis->stretches, event->t_ns);
+        break;
     case EVENT_MARK:
         stretches_activity(&analysis->stretches, event->t_ns);
         phases_mark(&analysis->phases, &event->mark, event->t_ns);
@@ -174,6 +176,8 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         stretches_state(&analysis->stretches, &event->state, event->t_ns);
         break;
     case EVENT_NOTE:
+        if (text_is(event->note.code, "timeout"))
+            stretches_timeout(&analysis->stretches, event->t_ns);
         set_note(analysis, event->note.code, event->note.text);
         break;
     default:
@@ -199,6 +203,13 @@ static void note_limits(struct analysis *analysis)
             "%" PRId64 " key=value %s left out of the metrics as ambiguous, or for a change of "
             "unit; the first was %s.",
             ambiguous->count, plural(ambiguous->count, "pair was", "pairs were"), ambiguous->first);
+    if (analysis->metrics.cut_lines)
+        add_note(analysis, "metrics_cut",
+                 "%" PRId64
+                 " %s too long to keep whole, so the metrics lack any pairs past the cut.",
+                 analysis->metrics.cut_lines,
+                 plural(analysis->metrics.cut_lines, "line with metrics was",
+                        "lines with metrics were"));
     if (analysis->metrics.left_out)
         add_note(analysis, "metrics_limit",
                  "Only the first %d metric names are kept; %" PRId64
@@ -237,6 +248,8 @@ void analysis_finish(struct analysis *analysis)
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
+    if (analysis->exit.timed_out)
+        stretches_timeout(&analysis->stretches, analysis->wall_ns);
     stretches_finish(&analysis->stretches, analysis->wall_ns);
     note_limits(analysis);
     findings_draw(analysis);

@@ -256,10 +256,13 @@ static void buffering_cost(struct analysis *analysis)
 static void stalls(struct analysis *analysis)
 {
     for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
-        const struct stretch *stretch = &analysis->stretches.by_verdict[verdict];
+        const struct stretches *all = &analysis->stretches;
+        bool at_timeout = all->timed_out && all->timeout_verdict == verdict;
+        const struct stretch *stretch = at_timeout && verdict == VERDICT_BLOCKED
+                                            ? &all->until_timeout
+                                            : &all->by_verdict[verdict];
         /* Being starved adds up; short waits between bits of work are what programs do. */
         int64_t length = verdict == VERDICT_BLOCKED ? stretch->longest_ns : stretch->total_ns;
-        bool at_timeout = analysis->exit.timed_out && analysis->stretches.verdict == verdict;
         if (!stretch->evidence ||
             !(at_timeout || length >= STRETCH_ALWAYS_NS ||
               (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))

@@ -34,7 +34,8 @@ static char peek(struct text line, size_t at)
 
 static bool in_key(char c)
 {
-    return is_letter(c) || is_digit(c) || c == '_' || c == '.' || c == '-' || c == '/' || c & 0x80;
+    return is_letter(c) || is_digit(c) || c == '_' || c == '.' || c == '-' || c == '/' ||
+           c == '@' || c & 0x80;
 }
 
 /* The key that ends at the equals sign. Options such as --jobs=4 and parts of URLs are none. */
@@ -55,6 +56,13 @@ static struct text key_before(struct text line, size_t equals)
 static size_t skip_digits(struct text line, size_t at)
 {
     while (is_digit(peek(line, at)))
+        at++;
+    return at;
+}
+
+static size_t skip_spaces(struct text line, size_t at)
+{
+    while (peek(line, at) == ' ')
         at++;
     return at;
 }
@@ -119,17 +127,45 @@ static struct text word_at(struct text line, size_t start)
     return (struct text){line.data + start, at - start};
 }
 
-/* A word after a space is a unit only if it is a common one. */
-static struct text unit_after_space(struct text line, size_t at)
+static bool is_common_unit(struct text word)
 {
-    static const char *const UNITS[] = {"ns", "us", "µs", "ms", "s",   "min", "h",   "B",  "kB",
-                                        "KB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB"};
-    struct text word = peek(line, at) == ' ' ? word_at(line, at + 1) : (struct text){0};
-    if (word.size && word.size <= 3 && !is_one_of(peek(line, at + 1 + word.size), "=_"))
-        for (size_t i = 0; i < COUNT_OF(UNITS); i++)
-            if (text_is(word, UNITS[i]))
-                return word;
-    return (struct text){0};
+    static const char *const UNITS[] = {
+        "ns",   "us",  "µs",   "ms",      "s",       "min",    "h",      "nsec",  "usec",
+        "msec", "sec", "secs", "seconds", "minutes", "hours",  "B",      "kB",    "KB",
+        "MB",   "GB",  "TB",   "KiB",     "MiB",     "GiB",    "TiB",    "bytes", "Hz",
+        "kHz",  "MHz", "GHz",  "Mbps",    "Gbps",    "MFLOPS", "GFLOPS", "TFLOPS"};
+    const char *slash = memchr(word.data, '/', word.size);
+    if (slash) { /* a rate such as MB/s, or its inverse such as s/it */
+        struct text over = {word.data, (size_t)(slash - word.data)};
+        struct text under = {slash + 1, word.size - over.size - 1};
+        return text_is(under, "s") || text_is(under, "sec") || text_is(over, "s") ||
+               text_is(over, "ms");
+    }
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+        if (text_is(word, UNITS[i]))
+            return true;
+    return false;
+}
+
+/* A word after a space is a unit only if it is a common one. Fortran prints 900 as "900.". */
+static struct text unit_after_space(struct text line, size_t end)
+{
+    end += peek(line, end) == '.';
+    size_t at = skip_spaces(line, end);
+    struct text word = at > end ? word_at(line, at) : (struct text){0};
+    bool found = word.size && word.size < UNIT_MAX &&
+                 !is_one_of(peek(line, at + word.size), "=_") && is_common_unit(word);
+    return found ? word : (struct text){0};
+}
+
+/* As in 1m 30s. */
+static bool smaller_part_follows(struct text line, size_t end, struct text unit)
+{
+    if (peek(line, end) != ' ' ||
+        !(text_is(unit, "min") || (unit.size == 1 && is_one_of(unit.data[0], "dhm"))))
+        return false;
+    size_t next = number_end(line, end + 1);
+    return next > end + 1 && is_one_of(peek(line, next), "hms");
 }
 
 /* Locales that group digits with a space use one that does not break. */
@@ -159,7 +195,7 @@ static bool is_ambiguous(struct text line, size_t end, struct text unit)
         hex++;
     bool hex_prefix = (unit.data[0] | 0x20) == 'x' && unit.size > 1 && line.data[end - 1] == '0';
     return is_digit(next) || next == '_' || unit.size >= UNIT_MAX || hex_prefix ||
-           (hex == unit.size && hex > 1);
+           (hex == unit.size && hex > 1) || smaller_part_follows(line, end + unit.size, unit);
 }
 
 static bool is_nan_or_infinity(struct text line, size_t start)
@@ -179,9 +215,7 @@ static void count_unread(struct unread *unread, struct text line, struct text ke
     if (unread->count++)
         return;
     struct text rest = {key.data, (size_t)(line.data + line.size - key.data)};
-    size_t value = key.size + 1;
-    while (peek(rest, value) == ' ')
-        value++;
+    size_t value = skip_spaces(rest, key.size + 1);
     const char *space = memchr(rest.data + value, ' ', rest.size - value);
     rest.size = space ? (size_t)(space - rest.data) : rest.size;
     rest = utf8_cut(rest, sizeof unread->first - 1);
@@ -211,25 +245,25 @@ static bool add(struct metrics *metrics, struct text key, double value, struct t
     return true;
 }
 
-static void read_pair(struct metrics *metrics, struct text line, size_t equals, bool cut)
+/* Returns whether there is one at this equals sign. */
+static bool read_pair(struct metrics *metrics, struct text line, size_t equals, bool cut)
 {
-    size_t start = equals + 1;
-    while (peek(line, start) == ' ') /* as printf pads it */
-        start++;
+    size_t start = skip_spaces(line, equals + 1); /* as printf pads it */
     size_t end = number_end(line, start);
     bool not_finite = end == start && is_nan_or_infinity(line, start);
     struct text key = end > start || not_finite ? key_before(line, equals) : (struct text){0};
     if (!key.size)
-        return;
+        return false;
     if (not_finite) {
         count_unread(&metrics->not_finite, line, key);
-        return;
+        return true;
     }
     struct text unit = word_at(line, end);
     double value = value_of((struct text){line.data + start, end - start});
     if ((cut && end + 1 >= line.size) || !isfinite(value) || is_ambiguous(line, end, unit) ||
         !add(metrics, key, value, unit.size ? unit : unit_after_space(line, end)))
         count_unread(&metrics->ambiguous, line, key);
+    return true;
 }
 
 void metrics_line(struct metrics *metrics, struct text line, bool cut)
@@ -238,8 +272,10 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
         return;
     line = utf8_strip_escapes(line, &metrics->plain);
     const char *end = line.data + line.size;
+    bool any = false;
     for (const char *at = line.data; (at = memchr(at, '=', (size_t)(end - at))); at++)
-        read_pair(metrics, line, (size_t)(at - line.data), cut);
+        any |= read_pair(metrics, line, (size_t)(at - line.data), cut);
+    metrics->cut_lines += any && cut;
 }
 
 void metrics_free(struct metrics *metrics)

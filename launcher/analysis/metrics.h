@@ -28,7 +28,8 @@ struct metrics {
     struct map by_name; /* struct metric */
     struct unread ambiguous;
     struct unread not_finite;
-    int64_t left_out; /* values whose names are past the limit */
+    int64_t cut_lines; /* that had a pair before the cut */
+    int64_t left_out;  /* values whose names are past the limit */
     struct buffer plain;
 };
 

@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 
 #define EVIDENCE_MAX 2048
+#define SILENT_NS (750 * MILLISECOND) /* longer than the gap between two output records */
 
 static void close_at(struct stretches *stretches, int64_t t_ns)
 {
@@ -46,13 +47,19 @@ void stretches_activity(struct stretches *stretches, int64_t t_ns)
         close_at(stretches, t_ns);
 }
 
-void stretches_output(struct stretches *stretches, int64_t bytes, int64_t t_ns)
+void stretches_timeout(struct stretches *stretches, int64_t t_ns)
 {
-    /* All that is known is that the new bytes came after the last count. */
-    if (bytes > stretches->output_bytes && stretches->output_counted_ns > stretches->active_ns)
-        stretches_activity(stretches, stretches->output_counted_ns);
-    stretches->output_bytes = max64(stretches->output_bytes, bytes);
-    stretches->output_counted_ns = t_ns;
+    if (stretches->timed_out)
+        return;
+    stretches->timed_out = true;
+    bool progressing = stretches->verdict == VERDICT_BLOCKED && stretches->active_ns &&
+                       t_ns - stretches->active_ns < SILENT_NS;
+    stretches->timeout_verdict =
+        stretches->evidence && !progressing ? stretches->verdict : UNKNOWN_CHOICE;
+    int64_t length = t_ns - stretches->since_ns;
+    if (stretches->evidence)
+        stretches->until_timeout = (struct stretch){length, length, stretches->since_ns,
+                                                    text_copy(text_of(stretches->evidence))};
 }
 
 void stretches_finish(struct stretches *stretches, int64_t t_ns)
@@ -63,6 +70,7 @@ void stretches_finish(struct stretches *stretches, int64_t t_ns)
 void stretches_free(struct stretches *stretches)
 {
     free(stretches->evidence);
+    free(stretches->until_timeout.evidence);
     for (size_t i = 0; i < COUNT_OF(stretches->by_verdict); i++)
         free(stretches->by_verdict[i].evidence);
 }

@@ -17,8 +17,9 @@ struct stretches {
     int verdict;
     int64_t since_ns;
     int64_t active_ns; /* the latest output, call or mark */
-    int64_t output_bytes;
-    int64_t output_counted_ns;
+    bool timed_out;
+    int timeout_verdict; /* UNKNOWN_CHOICE if the job was making progress */
+    struct stretch until_timeout;
 };
 
 void stretches_state(struct stretches *stretches, const struct state_event *state, int64_t t_ns);
@@ -26,8 +27,8 @@ void stretches_state(struct stretches *stretches, const struct state_event *stat
 /* A job that prints or calls is making progress, so that ends a stretch of being blocked. */
 void stretches_activity(struct stretches *stretches, int64_t t_ns);
 
-/* A sample's count of output, which also has what makes no line: a progress bar, or binary data. */
-void stretches_output(struct stretches *stretches, int64_t bytes, int64_t t_ns);
+/* Keeps the stretch that the timeout ends. Only the first call counts. */
+void stretches_timeout(struct stretches *stretches, int64_t t_ns);
 
 void stretches_finish(struct stretches *stretches, int64_t t_ns);
 void stretches_free(struct stretches *stretches);

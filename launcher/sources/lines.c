@@ -12,6 +12,9 @@
 /* A record costs about 60 bytes whatever its text, so `yes` would otherwise fill the disk. */
 #define LEAST_CHARGE 16
 
+#define BAR_EVERY (250 * MILLISECOND)
+#define OUTPUT_EVERY (500 * MILLISECOND)
+
 /* Output is judged a block at a time, by the start of the block. */
 #define BLOCK_BYTES ((size_t)(4 * KIB))
 #define PROBE_BYTES ((size_t)KIB)
@@ -114,6 +117,7 @@ static void emit(struct lines *lines, int input, struct text text, int64_t lengt
              text.data, 1);
         return;
     }
+    lines->recorded_ns = t_ns;
     merge_emit(lines->merge, &event);
 }
 
@@ -131,6 +135,31 @@ void lines_flush(struct lines *lines, int input, int64_t t_ns)
         emit_started(lines, input, true, t_ns);
 }
 
+static void extend(struct splitter *splitter, struct text piece, int64_t t_ns)
+{
+    if (!splitter->length)
+        splitter->started_ns = t_ns;
+    /* One byte more than is kept shows whether the cut would split a character. */
+    size_t room = LINE_TEXT_MAX + 1 - splitter->start.size;
+    buffer_append(&splitter->start, piece.data, min_size(piece.size, room));
+    splitter->length += (int64_t)piece.size;
+}
+
+/* A progress bar may go on for hours without a newline, so now and then a carriage return ends its
+ * line. Returns the rest of the piece. */
+static struct text break_bar(struct lines *lines, int input, struct text piece, int64_t t_ns)
+{
+    struct splitter *splitter = &lines->splitters[input];
+    bool due = splitter->length && t_ns - splitter->started_ns >= BAR_EVERY;
+    const char *last = due ? memrchr(piece.data, '\r', piece.size) : NULL;
+    if (!last)
+        return piece;
+    size_t size = (size_t)(last - piece.data);
+    extend(splitter, (struct text){piece.data, size}, t_ns);
+    emit_started(lines, input, true, t_ns);
+    return (struct text){last, piece.size - size};
+}
+
 static void split(struct lines *lines, int input, struct text bytes, int64_t t_ns)
 {
     struct splitter *splitter = &lines->splitters[input];
@@ -146,10 +175,7 @@ static void split(struct lines *lines, int input, struct text bytes, int64_t t_n
             emit(lines, input, piece, (int64_t)piece.size, false, t_ns);
             continue;
         }
-        /* One byte more than is kept shows whether the cut would split a character. */
-        size_t room = LINE_TEXT_MAX + 1 - splitter->start.size;
-        buffer_append(&splitter->start, piece.data, min_size(piece.size, room));
-        splitter->length += (int64_t)piece.size;
+        extend(splitter, newline ? piece : break_bar(lines, input, piece, t_ns), t_ns);
         if (newline)
             emit_started(lines, input, false, t_ns);
     }
@@ -202,6 +228,11 @@ void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
             merge_note(lines->merge, "binary_output",
                        "Binary output is passed on but not recorded.");
         lines->binary_bytes += (int64_t)block.size;
+    }
+    if (bytes.size && input != LINES_RESCUED && t_ns - lines->recorded_ns >= OUTPUT_EVERY) {
+        lines->recorded_ns = t_ns;
+        struct event event = {.type = EVENT_OUTPUT, .t_ns = t_ns, .output = {splitter->stream}};
+        merge_emit(lines->merge, &event);
     }
 }
 

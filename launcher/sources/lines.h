@@ -15,15 +15,17 @@ struct splitter {
     int stream;
     struct buffer start; /* of the unfinished line */
     int64_t length;      /* of all of it so far */
-    int64_t binary_run;  /* bytes of binary output since the last text */
+    int64_t started_ns;
+    int64_t binary_run; /* bytes of binary output since the last text */
 };
 
 struct lines {
     struct merge *merge;
     struct patterns *phases;
     struct splitter splitters[LINES_INPUTS];
-    int64_t budget; /* of text, for the rest of the run */
-    int64_t count;  /* of lines seen */
+    int64_t budget;      /* of text, for the rest of the run */
+    int64_t count;       /* of lines seen */
+    int64_t recorded_ns; /* the latest line or output record */
     int64_t binary_bytes;
     int64_t lines_over;
     int64_t bytes_over;
@@ -33,7 +35,8 @@ struct lines {
 
 void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged);
 
-/* Emits the lines that these bytes complete, stamped `t_ns`. */
+/* Emits the lines that these bytes complete, stamped `t_ns`. If they complete none, an occasional
+ * output record shows that the job is not silent. */
 void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns);
 
 /* Emits an unfinished last line, as at the end of a stream. */

@@ -122,6 +122,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
     map_each (const struct member, member, &samples->tree->members) {
         const struct usage *usage = &member->usage;
         samples->highest_hwm = max64(samples->highest_hwm, usage->hwm_bytes);
+        samples->saw_stat |= usage->has_stat;
         by_sampling += or_zero(usage->cpu_ns);
         if (member->gone_at || !member->verified)
             continue;
@@ -144,9 +145,6 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
     CUMULATIVE(read_bytes);
     CUMULATIVE(write_bytes);
     CUMULATIVE(write_calls);
-    const struct relay *relay = samples->setting.relay;
-    if (relay)
-        total->output_bytes = relay->lanes[0].read + relay->lanes[1].read;
     total->hwm_bytes = samples->highest_hwm;
     total->gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
     total->gpu_util_percent = gpu_util_percent(samples->setting.gpu);

@@ -2,7 +2,6 @@
 #ifndef SOURCES_SAMPLES_H
 #define SOURCES_SAMPLES_H
 
-#include "process/relay.h"
 #include "sources/gpu.h"
 #include "sources/tree.h"
 #include "timeline/merge.h"
@@ -11,7 +10,6 @@ struct samples_setting {
     int64_t interval_ns; /* ABSENT for the default, which writes only what changed */
     bool pss;
     const struct gpu *gpu;
-    const struct relay *relay; /* NULL if the output is not captured */
 };
 
 struct samples {
@@ -37,6 +35,7 @@ struct samples {
     int64_t pressure_at;
     int64_t pressure_base[3];
     int64_t pss_due;
+    bool saw_stat;    /* /proc has shown some member, if only as it exited */
     bool saw_stopped; /* at the latest reading, some process was stopped */
 };
 

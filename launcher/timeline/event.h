@@ -18,6 +18,7 @@ enum event_type {
     EVENT_ENTER,
     EVENT_MARK,
     EVENT_USAGE,
+    EVENT_OUTPUT,
     EVENT_PROCESS,
     EVENT_STATE,
     EVENT_NOTE,
@@ -111,6 +112,10 @@ struct line_event {
 };
 
 /* Also the entry record, which leaves the later fields out. */
+struct output_event {
+    int stream;
+};
+
 struct call_event {
     int op;
     struct text name;
@@ -141,7 +146,6 @@ struct sample_event {
     int64_t read_bytes;
     int64_t write_bytes;
     int64_t write_calls;
-    int64_t output_bytes;
     int64_t cpu_pressure_ns;
     int64_t memory_pressure_ns;
     int64_t io_pressure_ns;
@@ -195,6 +199,7 @@ struct event {
         struct run_event run;
         struct process_event process;
         struct line_event line;
+        struct output_event output;
         struct call_event call;
         struct sample_event sample;
         struct usage_event usage;

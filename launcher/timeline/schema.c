@@ -76,6 +76,11 @@ static const struct field LINE[] = {
     END,
 };
 
+static const struct field OUTPUT[] = {
+    CHOICE("stream", output.stream, STREAM_NAMES),
+    END,
+};
+
 static const struct field CALL[] = {
     CHOICE("op", call.op, OP_NAMES),
     FIELD(TEXT, call, name),
@@ -107,7 +112,6 @@ static const struct field SAMPLE[] = {
     FIELD(AMOUNT, sample, read_bytes),
     FIELD(AMOUNT, sample, write_bytes),
     FIELD(AMOUNT, sample, write_calls),
-    FIELD(AMOUNT, sample, output_bytes),
     FIELD(AMOUNT, sample, cpu_pressure_ns),
     FIELD(AMOUNT, sample, memory_pressure_ns),
     FIELD(AMOUNT, sample, io_pressure_ns),
@@ -164,6 +168,7 @@ const struct schema SCHEMAS[EVENT_TYPE_COUNT] = {
     [EVENT_RUN] = {NAME("run"), RUN},
     [EVENT_PROCESS] = {NAME("process"), PROCESS},
     [EVENT_LINE] = {NAME("line"), LINE},
+    [EVENT_OUTPUT] = {NAME("output"), OUTPUT},
     [EVENT_ENTER] = {NAME("enter"), CALL},
     [EVENT_CALL] = {NAME("call"), CALL},
     [EVENT_SAMPLE] = {NAME("sample"), SAMPLE},

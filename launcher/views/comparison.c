@@ -105,19 +105,27 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
                         const struct style *style)
 {
     size_t failed = compare_count_failed(runs);
-    size_t blind = 0;
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct analysis *run = runs.items[i];
-        blind += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
-    }
     if (failed)
         buffer_printf(out,
                       "%s!%s %s: %zu of %zu runs failed or are incomplete, so they may have done "
                       "less work.\n",
                       style->warning, style->plain, side, failed, runs.count);
-    if (blind)
-        buffer_printf(out, "%s!%s %s: in %zu of %zu runs, some calls could not be seen.\n",
-                      style->warning, style->plain, side, blind, runs.count);
+    static const char *const GAPS[] = {
+        "some calls could not be seen",
+        "metrics were NaN or infinite; those values are left out",
+        "some values could not be read as metrics",
+    };
+    size_t counts[COUNT_OF(GAPS)] = {0};
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        counts[0] += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
+        counts[1] += run->metrics.not_finite.count > 0;
+        counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
+    }
+    for (size_t i = 0; i < COUNT_OF(GAPS); i++)
+        if (counts[i])
+            buffer_printf(out, "%s!%s %s: in %zu of %zu runs, %s.\n", style->warning, style->plain,
+                          side, counts[i], runs.count, GAPS[i]);
 }
 
 static bool has_finding(struct runs runs, const char *code)

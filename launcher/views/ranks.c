@@ -64,6 +64,15 @@ static int by_amount(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/* Of sorted amounts. Those that are absent come first, and the last is not. */
+static int64_t median_of(const int64_t *amounts, size_t count)
+{
+    for (; amounts[0] == ABSENT; count--)
+        amounts++;
+    int64_t lower = amounts[(count - 1) / 2];
+    return lower + (amounts[count / 2] - lower) / 2;
+}
+
 static void put_extreme(struct buffer *out, const struct entry *entries, size_t count,
                         const char *noun, bool of_time)
 {
@@ -78,7 +87,7 @@ static void put_extreme(struct buffer *out, const struct entry *entries, size_t 
     if (amounts[count - 1] != ABSENT)
         buffer_printf(out, "%s: %s %" PRId64 ", %s; the median is %s\n",
                       of_time ? "slowest" : "largest", noun, entries[top].number,
-                      label(amounts[count - 1]).s, label(amounts[(count - 1) / 2]).s);
+                      label(amounts[count - 1]).s, label(median_of(amounts, count)).s);
     free(amounts);
 }
 

@@ -122,17 +122,25 @@ def test_nan_and_infinity_are_pointed_out():
 def test_ambiguous_numbers_are_counted_and_not_read():
     values = ["1,5", "1,000", "1.2.3", "12:30", "2026-01-02", "3/10", "0x1f", "1m30s", "1_000",
               "1e999", "12abe", "1'000", "1\u202f000", "1\u00a0000", "0.15+104", "2^10", "3*4",
-              "1d-02:03", "5ms-9ms"]
+              "1d-02:03", "5ms-9ms", "1m 30s", "2h 5min"]
     result = of_lines(*(f"x={value}" for value in values))
     assert (sums(result), result["ambiguous_metrics"]) == ({}, len(values))
     assert "x=1,5" in notes(result)["metrics_ambiguous"]
-    assert sums(facts(Timeline().line("a=1 b=12", bytes=9000).save())) == {"a": 1}
+
+
+def test_pairs_past_the_cut_of_a_line_are_pointed_out():
+    result = facts(Timeline().line("a=1 b=12", bytes=9000).line("no pair", bytes=9000).save())
+    assert sums(result) == {"a": 1} and notes(result)["metrics_cut"].startswith("1 line ")
 
 
 def test_values_in_different_units_are_not_added():
     result = of_lines("t=900ms n=900 m=2k z=0", "t=1.2s n=5k m=900 z=5ms", "t=100 ms z=0")
     assert sums(result) == {"t": 1000, "n": 900, "m": 2, "z": 5}
     assert result["ambiguous_metrics"] == 3
+    result = of_lines("a=900 MB/s b=900 msec c=  900. ms d=900  ms e=900 steps acc@1=7",
+                      "a=1.2 GB/s b=1.5 sec c=    2. s d=2  s e=1 step")
+    assert sums(result) == {"a": 900, "b": 900, "c": 900, "d": 900, "e": 901, "acc@1": 7}
+    assert result["ambiguous_metrics"] == 4
 
 
 def test_limits_on_names():

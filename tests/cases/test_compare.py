@@ -98,6 +98,14 @@ def test_fail_over_does_not_pass_runs_that_were_quick_because_they_failed():
     compare(crashed, crashed, "--fail-over", "5")  # a job that always exits so
 
 
+def test_values_left_out_of_a_metric_are_pointed_out():
+    before = Timeline().line("loss=1 n=1,5").end().save("a")
+    text = compare(before, Timeline().line("loss=0.4").line("loss=nan").end().save("b"))
+    assert "after: in 1 of 1 runs, metrics were NaN or infinite" in text
+    assert "before: in 1 of 1 runs, some values could not be read" in text
+    assert text.count(" of 1 runs") == 2
+
+
 def test_unseen_calls_are_not_taken_for_none():
     blind = Timeline("none").wait(1000).end().save()
     text = compare(blind, job("b"))

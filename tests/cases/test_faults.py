@@ -155,6 +155,14 @@ def test_a_set_user_id_command_keeps_its_privileges_under_hidepid():
         assert "sudo benchline" in Recorded("t.jsonl").findings["not_covered"]
 
 
+def test_a_command_that_proc_hides_gets_a_note():
+    command = [set_user_id_copy(shutil.which("sleep")), 1]
+    prefix = users.with_mounts("mount -t proc -o hidepid=2 proc /proc")
+    prefix += ["setpriv", "--reuid", users.NOBODY, "--regid", users.NOBODY, "--clear-groups"]
+    run(*prefix, users.install(), "-q", "-o", "t.jsonl", *command, check=True)
+    assert "hides the command" in Recorded("t.jsonl").of("note", code="no_proc")[0]["text"]
+
+
 def test_a_set_user_id_descendant_of_a_traced_program_keeps_its_privileges():
     program = set_user_id_copy(shutil.which("id"))
     static = users.reachable(target("execs.c", "-static", optional=True))

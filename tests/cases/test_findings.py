@@ -199,15 +199,27 @@ def test_a_job_that_prints_is_not_blocked():
 
 
 def test_output_without_a_line_is_progress_too():
-    def printing(until):
+    def printing(gap_ms):
         timeline = state(Timeline(), "blocked", 0)
-        for second in range(10):
-            timeline.sample(5, output_bytes=min(second, until)).wait(1000)
+        for _ in range(3):
+            timeline.wait(gap_ms).add("output", stream="stdout")
         return timeline
-    assert not found(printing(10))
-    only("blocked", printing(3), "8.00 s, from 2.00 s on")
-    bar = record("sh", "-c", r"for i in $(seq 14); do printf '\r.'; sleep 0.3; done")
-    assert "blocked" not in bar.findings and 14 <= bar.of("sample")[-1]["output_bytes"] <= 28
+    assert not found(printing(2900))
+    only("blocked", printing(3100), "3.10 s")
+    dots = record("sh", "-c", "for i in $(seq 20); do printf .; sleep 0.2; done")
+    assert "blocked" not in dots.findings and dots.lines == ["." * 20]
+    assert 3 <= len(dots.of("output", stream="stdout")) <= dots.exit["t_ns"] / (500 * MS)
+
+
+def test_a_timeout_names_the_last_wait_and_not_the_longest():
+    def timed_out(quiet_ms):
+        timeline = state(Timeline(), "blocked", 5).line("loaded").wait(quiet_ms)
+        timeline.add("state", verdict="blocked", text="A lock.")
+        timeline.add("note", code="timeout", text="At the timeout, a lock.")
+        return timeline.wait(10).line("terminated").wait(10)
+    only("blocked", timed_out(1500), "1.50 s, from 5.00 s on. A lock.", timed_out=True)
+    only("blocked", timed_out(100), "5.00 s, from 0 s on. Seen blocked.", timed_out=True)
+    assert "At the timeout, a lock." in report("made.jsonl")
 
 
 def test_not_covered():

@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from support import (
@@ -65,6 +66,21 @@ def test_a_prompt_shows_at_once_and_stdin_is_the_commands():
     job.stdin.write(b"a\n")
     assert job.stdout.read(6) == b"\r1%\r2%"
     assert job.communicate(b"b\n" + b"x\n" * 100_000)[0] == b"100000\n"
+
+
+def test_a_progress_bar_is_recorded_as_it_moves():
+    job = start("--phase", r"epoch \d", "cat")
+    updates = [b"\repoch 0 n=1", b"\repoch 0 n=2", b"\repoch 1 n=3", b"\repoch 1 n=4"]
+    for update in updates:
+        job.stdin.write(update)
+        assert job.stdout.read(len(update)) == update
+        time.sleep(1)
+    job.communicate(b"\n")
+    result = Recorded("t.jsonl")
+    assert result.lines == [update.decode() for update in updates]
+    assert [line.get("partial") for line in result.of("line")] == [True, True, True, None]
+    assert [phase["name"] for phase in result.facts["phases"]] == ["epoch 0", "epoch 1"]
+    assert len(record("printf", r"\r%s", *range(5000)).lines) == 1
 
 
 def test_odd_bytes():

@@ -63,6 +63,7 @@ def test_the_table():
     assert "slowest: rank 10, 3.00 s; the median is 2.00 s" in text
     assert "largest: rank 2, 900.0 MiB; the median is 100.0 MiB" in text
     assert text.count("pin calls failed") == 1 and "rank 0 (and 1 more)" in text
+    assert "the median is 2.00 s" in report(rank(0, ms=1000), rank(1, ms=3000))
 
 
 def test_runs_that_are_not_ranks_are_numbered():

@@ -113,6 +113,7 @@ def test_a_forgotten_file_name_costs_no_file():
     Path("script").write_text("echo hi\n")
     for option in ("-o", "--export-json"):
         one_complaint(run(BENCHLINE, option, "script", "sh", "./script"), 125, "an argument")
+        one_complaint(run(BENCHLINE, option, "script", "dd", "if=script"), 125, "an argument")
     assert os.listdir() == ["script"] and Path("script").read_text() == "echo hi\n"
     Path("t.jsonl").touch()
     for _ in ("empty", "an earlier timeline"):
@@ -234,6 +235,11 @@ def test_fixed_interval_writes_every_sample():
     times = [sample["t_ns"] for sample in Recorded("t.jsonl").of("sample")]
     assert len({time // (20 * MS) for time in times}) == len(times)
     assert min(later - earlier for earlier, later in zip(times, times[1:])) < 100 * MS
+
+
+def test_a_command_that_is_gone_before_its_sample_is_not_called_hidden():
+    for step in range(300):
+        assert not record("-i", "1ms", "sleep", step / 50_000).of("note", code="no_proc")
 
 
 def test_a_quiet_run_writes_few_samples():
