@@ -59,12 +59,28 @@ static void forward_to_strayed(pid_t command, const siginfo_t *info)
         kill(command, info->si_signo);
 }
 
-static void forward(const struct signals *signals, const siginfo_t *info)
+/* The keeper also gets what is sent to the group. Two sendings in quick succession can be one for
+ * the keeper and two for the launcher, so a sender's prompt repeat is taken to go the same way. */
+static bool was_for_group(struct signals *signals, const siginfo_t *info)
+{
+    int number = info->si_signo;
+    bool to_group =
+        keeper_also_got(signals->keeper, number) == KEEPER_YES || is_from_terminal(info);
+    if (number >= FIRST_QUEUED_SIGNAL)
+        return to_group;
+    to_group |= signals->repeats[number].pending && signals->repeats[number].sender == info->si_pid;
+    sigset_t pending;
+    sigpending(&pending);
+    signals->repeats[number].pending = to_group && sigismember(&pending, number);
+    signals->repeats[number].sender = info->si_pid;
+    return to_group;
+}
+
+static void forward(struct signals *signals, const siginfo_t *info)
 {
     int number = info->si_signo;
     pid_t command = signals->command;
-    bool to_group =
-        keeper_also_got(signals->keeper, number) == KEEPER_YES || is_from_terminal(info);
+    bool to_group = was_for_group(signals, info);
     if (!command)
         return;
     if (info->si_code <= 0 && info->si_pid == command) {

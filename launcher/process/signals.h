@@ -4,6 +4,8 @@
 
 #include "process/keeper.h"
 
+#define FIRST_QUEUED_SIGNAL 32 /* those below merge while they are pending */
+
 struct signals {
     int fd; /* -1 if none was to be had: then signals_read must be called at intervals */
     sigset_t handled;
@@ -11,6 +13,10 @@ struct signals {
     struct keeper *keeper;
     bool stop_requested; /* a stop signal has come, and no SIGCONT since */
     bool gave_terminal;
+    struct {
+        bool pending; /* it came again before the keeper had answered */
+        pid_t sender;
+    } repeats[FIRST_QUEUED_SIGNAL];
 };
 
 /* What signals_read saw. */

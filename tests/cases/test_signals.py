@@ -19,8 +19,13 @@ from support import (
     target,
     wait_for,
 )
+from support.producers import descendants
 
 DONE = signal.SIGRTMIN + 5
+
+
+def has_no_signal_pending(pid):
+    return "ShdPnd:\t0000000000000000" in Path(f"/proc/{pid}/status").read_text()
 
 
 def ready_pid(job):
@@ -50,13 +55,31 @@ def test_exactly_one_delivery(case):
     for _ in range(3):
         (os.killpg if "group" in case else os.kill)(job.pid, number)
         assert job.stdout.readline() == b"got\n"
-        # A signal through the launcher shows that it has dealt with the one before.
-        wait_for(
-            lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{job.pid}/status").read_text()
-            and state_of(job.pid) == "S"
-        )
+        wait_for(lambda: has_no_signal_pending(job.pid))  # or the next would merge with it
     job.send_signal(DONE)
     assert job.communicate()[0] == b"count 3\n"
+
+
+def test_two_signals_for_the_group_that_merge_in_a_slow_keeper_are_not_repeated():
+    job = start(target("worker.c"), "signals", int(signal.SIGINT), start_new_session=True)
+    command = ready_pid(job)
+    (keeper,) = wait_for(
+        lambda: [
+            pid
+            for pid in descendants(job.pid)
+            if Path(f"/proc/{pid}/comm").read_text() == "bl-keeper\n"
+        ]
+    )
+    os.kill(keeper, signal.SIGSTOP)
+    wait_for(lambda: state_of(keeper) == "T")
+    for _ in range(2):
+        wait_for(lambda: has_no_signal_pending(job.pid))
+        os.killpg(job.pid, signal.SIGINT)
+        wait_for(lambda: has_no_signal_pending(command))
+    os.kill(keeper, signal.SIGCONT)
+    wait_for(lambda: has_no_signal_pending(job.pid))
+    job.send_signal(DONE)
+    assert job.communicate()[0] == b"got\ngot\ncount 2\n"
 
 
 def test_a_signal_for_the_parent_does_not_come_back():
@@ -173,7 +196,7 @@ def blocked_at_the_end(*prefix):
 def test_a_hangup_under_nohup_loses_no_output():
     job = blocked_at_the_end("nohup")
     job.send_signal(signal.SIGHUP)
-    wait_for(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{job.pid}/status").read_text())
+    wait_for(lambda: has_no_signal_pending(job.pid))
     assert job.communicate()[0].count(b"\0") == 100_000 and job.returncode == 0
 
 
