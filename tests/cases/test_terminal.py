@@ -51,6 +51,8 @@ def test_ctrl_z_and_fg(case):
     wait_for(lambda: state_of(pid) == "S" and os.tcgetpgrp(shell.master) == os.getpgid(pid))
     shell.type("\x1a")
     shell.expect("Stopped")
+    if case == "under timeout":  # a grandchild may stop later, and until then takes what is typed
+        wait_for(lambda: state_of(pid) == "T")
     assert shell.status() == 128 + signal.SIGTSTP and state_of(pid) in "Tt"
     shell.type("fg\n")
     wait_for(lambda: state_of(pid) == "S" and os.tcgetpgrp(shell.master) == os.getpgid(pid))
