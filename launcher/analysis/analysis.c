@@ -86,7 +86,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
         copy_text(analysis, texts[i]);
     copy_list(analysis, &run->argv);
     copy_list(analysis, &run->phase);
-    if (!analysis->patterns.compiled.size)
+    if (!patterns_any(&analysis->patterns))
         add_patterns(analysis, run->phase);
 }
 

@@ -111,11 +111,12 @@ struct line_event {
     int64_t written_ns;
 };
 
-/* Also the entry record, which leaves the later fields out. */
+/* Output that made no line. */
 struct output_event {
     int stream;
 };
 
+/* Also the entry record, which leaves the later fields out. */
 struct call_event {
     int op;
     struct text name;

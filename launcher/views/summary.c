@@ -228,7 +228,7 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
 {
     const struct map *phases = &run->phases.by_name;
     if (!phases->count) {
-        if (run->patterns.compiled.size) {
+        if (patterns_any(&run->patterns)) {
             put_label(out, style, "phases");
             buffer_puts(out, "no line matched --phase\n");
         }

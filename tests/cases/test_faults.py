@@ -131,18 +131,16 @@ def set_user_id_copy(program):
     return path
 
 
+def under_hidepid():
+    return [*users.with_mounts("mount -t proc -o hidepid=2 proc /proc"), *users.THEN_AS_NOBODY]
+
+
 def test_a_set_user_id_command_keeps_its_privileges_under_hidepid():
     program = set_user_id_copy(shutil.which("id"))
-    prefix = users.with_mounts("mount -t proc -o hidepid=2 proc /proc")
+    prefix = under_hidepid()
     for options in ([], ["--ptrace", "always"]):
         done = run(
             *prefix,
-            "setpriv",
-            "--reuid",
-            users.NOBODY,
-            "--regid",
-            users.NOBODY,
-            "--clear-groups",
             users.install(f"copy{len(options)}"),
             "-q",
             "-o",
@@ -157,9 +155,7 @@ def test_a_set_user_id_command_keeps_its_privileges_under_hidepid():
 
 def test_a_command_that_proc_hides_gets_a_note():
     command = [set_user_id_copy(shutil.which("sleep")), 1]
-    prefix = users.with_mounts("mount -t proc -o hidepid=2 proc /proc")
-    prefix += ["setpriv", "--reuid", users.NOBODY, "--regid", users.NOBODY, "--clear-groups"]
-    run(*prefix, users.install(), "-q", "-o", "t.jsonl", *command, check=True)
+    run(*under_hidepid(), users.install(), "-q", "-o", "t.jsonl", *command, check=True)
     assert "hides the command" in Recorded("t.jsonl").of("note", code="no_proc")[0]["text"]
 
 
@@ -200,7 +196,7 @@ def test_another_user_cannot_reach_the_event_pipe():
 def test_a_descendant_that_cannot_read_the_shim_hears_nothing_of_it():
     users.as_user()
     Path("private").mkdir(0o700)
-    drop = ["setpriv", "--reuid", users.NOBODY, "--regid", users.NOBODY, "--clear-groups"]
+    drop = users.THEN_AS_NOBODY
     benchline = users.install("private/tree")
     environment = {"LD_PRELOAD": "libm.so.6"}
     result = record(*drop, "printenv", "LD_PRELOAD", benchline=benchline, env=environment)

@@ -6,6 +6,8 @@ from pathlib import Path
 from support import BUILD, Skip, need, run
 
 NOBODY = 65534
+# For a command line that must start as root, where as_user would drop the rights too early.
+THEN_AS_NOBODY = ["setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"]
 
 
 def install(folder="installed"):
