@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70001U
+#define WIRE_MAGIC 0xb1e70002U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -20,6 +20,7 @@
 #define WIRE_TEXT_MAX 1024 /* keeps a record well under PIPE_BUF, so that writes are atomic */
 #define WIRE_FOLDER_MAX 256
 #define WIRE_ACKS 256
+#define WIRE_FORKS 512
 #define WIRE_UNKNOWN (-1)
 
 enum wire_kind {
@@ -86,6 +87,13 @@ struct wire_stream {
     _Atomic int64_t consumed;      /* bytes that the launcher has read */
 };
 
+/* Where the launcher should look for new processes. Only a hint: a pid may be overwritten before it
+ * is read, or come from another pid namespace. */
+struct wire_forks {
+    _Atomic uint32_t any;
+    _Atomic int32_t pids[WIRE_FORKS]; /* each at pid % WIRE_FORKS; 0 where there is none */
+};
+
 struct wire_page {
     uint32_t magic;
     int32_t launcher_pid;
@@ -97,6 +105,7 @@ struct wire_page {
     _Atomic uint64_t dropped;
     _Atomic uint32_t tickets;
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
+    struct wire_forks forks;
 };
 
 #endif

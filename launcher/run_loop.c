@@ -258,6 +258,7 @@ static void keep_schedule(struct run *run)
             oom_start(&run->oom);
             run->oom_watched = true;
         }
+        tree_adopt_forks(&run->watch.tree, &run->workspace.page->forks);
         watch_tick(&run->watch, now);
         if (run->watch.samples.saw_stopped)
             signals_offer_terminal(&run->signals);

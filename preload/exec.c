@@ -1,5 +1,5 @@
-/* Announces each exec and spawn. The launcher then expects a hello from the new program, and so
- * learns of one that the shim cannot enter, however short its life. */
+/* Announces each fork, exec and spawn. After the last two the launcher expects a hello from the new
+ * program, and so learns of one that the shim cannot enter, however short its life. */
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -11,6 +11,18 @@
 #include "preload/unload.h"
 
 enum path_kind { PATH_EXACT, PATH_SEARCHED };
+
+/* Through the page and not the pipe, so that it adds no system call to a fork. */
+EXPORT pid_t fork(void)
+{
+    pid_t child = NEXT(fork)();
+    struct wire_page *page = child > 0 ? channel_page() : NULL;
+    if (page) {
+        page->forks.pids[child % WIRE_FORKS] = child;
+        page->forks.any = true;
+    }
+    return child;
+}
 
 static bool has_slash(const char *path)
 {

@@ -4,7 +4,7 @@
 
 // clang-format off
 #define LIBC_FUNCTIONS(X)                                                                    \
-    X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty)                               \
+    X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty) X(fork)                       \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)        \
     X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)      \
     X(ttyname) X(ttyname_r)

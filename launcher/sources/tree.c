@@ -3,7 +3,9 @@
  * Pids are handed out in rising order, so only those past the last one seen need a look. That costs
  * nothing while nobody forks, does not grow with the job's threads, and needs no `children` file,
  * which some kernels lack. A pid can be taken a moment before /proc shows it, so an occasional
- * listing of /proc backs this up. Orphans stay in the tree because the launcher is a subreaper. */
+ * listing of /proc backs this up. Where pids go too fast to try each, or the kernel does not tell
+ * the last one, only listings are left, and they are spaced by their cost. So the shim also points
+ * out the forks that it sees. Orphans stay in the tree because the launcher is a subreaper. */
 #include "sources/tree.h"
 
 #include <fcntl.h>
@@ -129,6 +131,27 @@ static void probe(struct tree *tree, pid_t pid, int depth)
         adopt(tree, pid, depth);
 }
 
+void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
+{
+    if (!tree->has_proc || !forks->any || !atomic_exchange(&forks->any, false))
+        return;
+    for (size_t i = 0; i < WIRE_FORKS; i++) {
+        pid_t pid = forks->pids[i] ? atomic_exchange(&forks->pids[i], 0) : 0;
+        if (pid > 0)
+            probe(tree, pid, CHAIN_AT_MOST);
+    }
+}
+
+/* A listing costs a microsecond or more for each process of the machine, so this passes over most
+ * of those below `lowest`. In Linux and in gVisor, a pid's position is that pid plus a constant. */
+static DIR *list_from(pid_t lowest)
+{
+    DIR *folder = folder_open("/proc");
+    if (folder)
+        seekdir(folder, lowest);
+    return folder;
+}
+
 /* Pids wrap around, so `to` may be below `from`. */
 static bool is_between(pid_t pid, pid_t from, pid_t to)
 {
@@ -144,12 +167,15 @@ void tree_list(struct tree *tree)
     bool few = !all && last >= tree->listed_to && last - tree->listed_to <= PROBE_AT_MOST;
     for (pid_t pid = tree->listed_to + 1; few && pid <= last; pid++)
         probe(tree, pid, 0);
+    bool wrapped = last < tree->listed_to;
+    pid_t lowest = wrapped ? 0 : tree->listed_to;
     /* Without the last pid, those below the command's matter only if pids have wrapped around. */
-    pid_t lowest = tree->children && ++tree->listings % WRAP_CHECK_EVERY ? tree->root : 0;
-    DIR *folder = few ? NULL : folder_open("/proc");
+    if (all)
+        lowest = tree->children && ++tree->listings % WRAP_CHECK_EVERY ? tree->root : 0;
+    DIR *folder = few ? NULL : list_from(lowest);
     for (pid_t pid; (pid = folder_next_number(folder)) >= 0;)
         if (all ? pid >= lowest : is_between(pid, tree->listed_to, last))
-            probe(tree, pid, all || last < tree->listed_to ? CHAIN_AT_MOST : 0);
+            probe(tree, pid, all || wrapped ? CHAIN_AT_MOST : 0);
     folder_close(folder);
     /* The next listing covers the newest pids once more, in case one did not show yet. */
     tree->listing_needed = tree->probed_to != last || !last;

@@ -3,6 +3,7 @@
 #define SOURCES_TREE_H
 
 #include "base/map.h"
+#include "common/wire.h"
 #include "process/children.h"
 #include "sources/usage.h"
 
@@ -57,6 +58,9 @@ struct member *tree_find(const struct tree *tree, pid_t pid);
 /* Adds a process that is known only by its own word. tree_verify checks that later, if it lives. */
 struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid);
 void tree_verify(struct tree *tree, struct member *member, int64_t now);
+
+/* Takes in the forks that the shim has pointed out. */
+void tree_adopt_forks(struct tree *tree, struct wire_forks *forks);
 
 /* Looks for new descendants, at little cost. */
 void tree_discover(struct tree *tree, int64_t now);

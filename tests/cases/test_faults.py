@@ -13,6 +13,7 @@ from support import (
     Recorded,
     cases,
     facts,
+    held,
     near,
     one_complaint,
     record,
@@ -117,10 +118,11 @@ def test_a_proc_that_lacks_files():
     hide = "mount --bind /dev/null /proc/loadavg; mount -t tmpfs none /proc/pressure || :"
     script = f"""for file in status io task/$$/schedstat
                  do mount --bind /dev/null /proc/$$/$file; done
-                 sleep 0.3; exec {target('worker.c')} workers 200"""
-    run(*users.with_mounts(hide), BENCHLINE, "-q", "-o", "t.jsonl", "sh", "-c", script, check=True)
-    result = Recorded("t.jsonl")
-    assert len({p["pid"] for p in result.of("process", name="worker")}) == 5
+                 exec {target('worker.c')} sleepers 20"""
+    result = held("sh", "-c", script, prefix=users.with_mounts(hide),
+                  until=lambda seen: seen.of("sample", procs=9))
+    assert len(result.pids("process", name="worker")) == 9
+    near(result.exit["peak_rss_bytes"], 9 * 20.5 * MIB, 0.05)
     assert all(s["rss_bytes"] and "cpu_pressure_ns" not in s for s in result.of("sample"))
 
 
@@ -154,9 +156,9 @@ def test_a_set_user_id_command_keeps_its_privileges_under_hidepid():
 
 
 def test_a_command_that_proc_hides_gets_a_note():
-    command = [set_user_id_copy(shutil.which("sleep")), 1]
-    run(*under_hidepid(), users.install(), "-q", "-o", "t.jsonl", *command, check=True)
-    assert "hides the command" in Recorded("t.jsonl").of("note", code="no_proc")[0]["text"]
+    result = held(set_user_id_copy(shutil.which("cat")), prefix=under_hidepid(),
+                  benchline=users.install(), until=lambda seen: seen.of("sample"))
+    assert "hides the command" in result.of("note", code="no_proc")[0]["text"]
 
 
 def test_a_set_user_id_descendant_of_a_traced_program_keeps_its_privileges():

@@ -193,6 +193,7 @@ def test_the_shim_exports_only_its_hooks():
         "malloc_trim",
         "dlsym",
         "fexecve",
+        "fork",
         "ioctl",
         "isatty",
         "benchline_emit_v1",

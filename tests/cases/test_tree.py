@@ -10,7 +10,9 @@ from support import (
     SECOND,
     Recorded,
     cases,
+    held,
     near,
+    need,
     one_complaint,
     record,
     report,
@@ -20,19 +22,13 @@ from support import (
     target,
     users,
     wait_for,
+    wait_for_timeline,
 )
 
 
-def sampled(*arguments, until, prefix=()):
+def sampled(*arguments, until, **options):
     """Runs a worker that waits on stdin until a sample satisfies `until`."""
-    argv = [*prefix, BENCHLINE, "-q", "-o", "t.jsonl", *map(str, arguments)]
-    job = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    job.stdout.readline()
-    wait_for(
-        lambda: Path("t.jsonl").stat().st_size and any(map(until, Recorded("t.jsonl").of("sample")))
-    )
-    job.communicate()
-    return Recorded("t.jsonl")
+    return held(*arguments, until=lambda seen: any(map(until, seen.of("sample"))), **options)
 
 
 def test_sample_has_the_parts_of_rss():
@@ -102,9 +98,9 @@ def test_memory_is_seen_after_the_main_thread_has_exited():
 
 @cases("workers", "unwaited")
 def test_four_workers_cpu_never_falls(mode):
-    result = record(target("worker.c"), mode, 400)
+    result = held(target("worker.c"), mode, 400, until=lambda seen: len(seen.pids("usage")) == 5)
     assert len(result.of("process", event="start", coverage="preload")) == 5
-    assert len(result.of("process", event="exit")) == 5 and len(result.of("usage")) >= 4
+    assert len(result.of("process", event="exit")) == 5
     used = [sample["cpu_ns"] for sample in result.of("sample")]
     assert used == sorted(used) and used[-1] <= result.exit["cpu_ns"]
     near(result.exit["cpu_ns"], 1.6 * SECOND, 0.05 if mode == "workers" else 0.25)
@@ -193,13 +189,49 @@ def test_attach_to_nothing():
 
 
 def test_forks_of_a_program_that_has_only_just_started_are_seen():
-    script = f"sleep 0.05; sleep 0.2 | {target('worker.c')} sleepers 1; :"
-    assert len({p["pid"] for p in record("sh", "-c", script).of("process", name="worker")}) == 9
+    script = f"sleep 0.05; {target('worker.c')} sleepers 1; :"
+    result = sampled("sh", "-c", script, until=lambda s: s["procs"] == 10)
+    assert len(result.pids("process", name="worker")) == 9
+
+
+def in_new_pid_namespace(script):
+    return ["unshare", "-pf", "--mount-proc", "--kill-child", *users.with_mounts(script)]
+
+
+HIDE_LAST_PID = "mount --bind /dev/null /proc/loadavg"
+
+
+def test_forks_are_seen_without_a_listing_of_proc():
+    """On a machine with thousands of processes, listings come seconds apart."""
+    prefix = [*in_new_pid_namespace(f"chmod 711 /proc; {HIDE_LAST_PID}"), *users.THEN_AS_NOBODY]
+    command = users.reachable(target("worker.c")), "sleepers", 20
+    result = sampled(*command, until=lambda s: s["procs"] == 9, prefix=prefix,
+                     benchline=users.install())
+    near(result.exit["peak_rss_bytes"], 9 * 20.5 * MIB, 0.05)
+
+
+@cases("rising", "wrapping", "rising, no last pid", "wrapping, no last pid")
+def test_forks_of_an_uncovered_program_are_found_by_listing(case):
+    last_pid = "/proc/sys/kernel/ns_last_pid"
+    need(last_pid)
+    setup = f"export TOP=$(cat /proc/sys/kernel/pid_max); echo $((TOP - 5000)) >{last_pid}"
+    prefix = in_new_pid_namespace(f"{setup}; {HIDE_LAST_PID if 'no last' in case else ':'}")
+    # Each pid is too far from the one before to be found by trying those in between.
+    base = 1000 if "wrapping" in case else "$((TOP - 4000))"
+    Path("job").write_text(f"""exec 3<&0
+        for i in 1 2 3 4 5 6 7 8; do echo $(($1 + 100 * i)) >{last_pid}; read x <&3 & done; wait""")
+    result = held("sh", "-c", f"exec env -i sh job {base}", prefix=prefix,
+                  until=lambda seen: seen.of("sample", procs=9))
+    assert (1801 in result.pids("process")) == ("wrapping" in case)
 
 
 def test_idle_members_of_a_large_tree_leave_the_sum_when_they_end():
     sleepers = f"{target('worker.c')} sleepers 10 <&3"
-    script = f"sleep 1 | {{ exec 3<&0; for i in 1 2 3; do {sleepers} & done; wait; }}"
-    result = record("sh", "-c", f"{script}; sleep 0.3")
-    assert max(sample["procs"] for sample in result.of("sample")) >= 27
-    assert result.of("sample")[-1]["procs"] <= 2 and result.of("sample")[-1]["rss_bytes"] < 9 * MIB
+    group = f"{{ exec 3<&0; for i in 1 2 3; do {sleepers} & done; wait; }}"
+    job = start("sh", "-c", f"head -n1 | {group}; read x")
+    # Two samples of the same tree lie a second apart, by when its members count as idle.
+    wait_for_timeline(lambda seen: len(seen.of("sample", procs=30)) >= 3)
+    job.stdin.write(b"\n")
+    wait_for_timeline(lambda seen: seen.of("sample")[-1]["procs"] == 1)
+    job.communicate(b"\n")
+    assert Recorded("t.jsonl").of("sample")[-1]["rss_bytes"] < 9 * MIB

@@ -142,6 +142,9 @@ class Recorded:
         return [record for record in self.records if record["type"] == kind
                 and all(record.get(key) == value for key, value in fields.items())]
 
+    def pids(self, kind, **fields):
+        return {record["pid"] for record in self.of(kind, **fields)}
+
     def calls(self, op):
         return self.of("call", op=op)
 
@@ -173,6 +176,22 @@ def start(*arguments, path="t.jsonl", **options):
         options.setdefault(stream, subprocess.PIPE)
     argv = [BENCHLINE, "-q", "-o", path, *map(str, arguments)]
     return subprocess.Popen(argv, bufsize=0, **options)
+
+
+def held(*arguments, until, prefix=(), benchline=BENCHLINE):
+    """Like record, for a job that ends with its stdin: that stays open until the timeline satisfies
+    `until`. A job of fixed length could end while the launcher is waiting for a CPU."""
+    argv = [*prefix, benchline, "-q", "-o", "t.jsonl", *arguments]
+    job = subprocess.Popen(list(map(str, argv)), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    wait_for_timeline(until)
+    job.communicate()
+    assert job.returncode == 0
+    return Recorded("t.jsonl")
+
+
+def wait_for_timeline(condition):
+    path = Path("t.jsonl")
+    wait_for(lambda: path.exists() and b"\n" in path.read_bytes() and condition(Recorded(path)))
 
 
 def wait_for(condition, seconds=30):

@@ -95,7 +95,7 @@ static void *start_workers(void *unused)
 {
     for (int i = 0; i < 4; i++)
         if (fork() == 0)
-            _exit(burn());
+            _exit(burn() + wait_for_stdin());
     while (wait(NULL) > 0)
         continue;
     return unused;
