@@ -2,6 +2,7 @@
 #ifndef SOURCES_LINES_H
 #define SOURCES_LINES_H
 
+#include "sources/tail.h"
 #include "timeline/merge.h"
 #include "timeline/patterns.h"
 
@@ -27,10 +28,7 @@ struct lines {
     int64_t count;       /* of lines seen */
     int64_t recorded_ns; /* the latest line or output record */
     int64_t binary_bytes;
-    int64_t lines_over;
-    int64_t bytes_over;
-    struct buffer tail[2]; /* the latest lines past the budget; [1] is the newer half */
-    int64_t tail_bytes[2];
+    struct tail tail; /* the lines past the budget */
 };
 
 void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged);

@@ -115,7 +115,7 @@ static void past_the_budget_phases_and_the_tail_are_kept(void)
             buffer_puts(&expected, line);
     }
     CHECK(says(&rig.note, "From here on"));
-    CHECK(rig.lines.tail[0].size + rig.lines.tail[1].size < 3 * MIB);
+    CHECK(rig.lines.tail.halves[0].size + rig.lines.tail.halves[1].size < 3 * MIB);
     lines_finish(&rig.lines, count);
     CHECK(text_equal(buffer_text(&rig.got[0]), buffer_text(&expected)));
     CHECK_EQUAL(rig.late_lines, 1024);
@@ -148,11 +148,11 @@ static void past_the_budget_blocks_give_the_same_as_lines(void)
         }
         lines_finish(&rigs[i].lines, 0);
     }
-    CHECK(says(&rigs[0].note, "past the limit") && rigs[0].lines.lines_over > 0);
+    CHECK(says(&rigs[0].note, "past the limit") && rigs[0].lines.tail.lines > 0);
     CHECK(text_equal(buffer_text(&rigs[0].got[0]), buffer_text(&rigs[1].got[0])));
     CHECK_EQUAL(rigs[0].lines.count, rigs[1].lines.count);
-    CHECK_EQUAL(rigs[0].lines.lines_over, rigs[1].lines.lines_over);
-    CHECK_EQUAL(rigs[0].lines.bytes_over, rigs[1].lines.bytes_over);
+    CHECK_EQUAL(rigs[0].lines.tail.lines, rigs[1].lines.tail.lines);
+    CHECK_EQUAL(rigs[0].lines.tail.bytes, rigs[1].lines.tail.bytes);
     rig_free(&rigs[0]);
     rig_free(&rigs[1]);
     buffer_free(&output);
