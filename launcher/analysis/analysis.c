@@ -104,9 +104,11 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
     if (line->rescued || line->written_ns != ABSENT)
         return;
     stretches_activity(&analysis->stretches, t_ns);
+    bool *unfinished = &analysis->line_unfinished[line->stream == STREAM_STDERR];
     struct text name = patterns_match(&analysis->patterns, line->text);
     if (name.data)
-        analysis->line_started = phases_line(&analysis->phases, name, t_ns);
+        analysis->line_started = phases_line(&analysis->phases, name, *unfinished, t_ns);
+    *unfinished = line->partial;
 }
 
 static void accept_call(struct analysis *analysis, const struct event *event)

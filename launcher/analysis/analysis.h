@@ -49,6 +49,7 @@ struct analysis {
     int64_t lines;
     int64_t stdout_lines;
     int64_t rescued_lines;
+    bool line_unfinished[2]; /* of stdout, and of stderr */
     struct buffer last_rescued;
     struct map notes;       /* struct note */
     struct buffer findings; /* struct finding, most important first */

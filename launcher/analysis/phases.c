@@ -16,6 +16,11 @@ static int64_t present_rss(const struct phases *phases)
     return phases->sampled ? phases->rss_bytes : ABSENT;
 }
 
+static struct phase *find(const struct phases *phases, struct text name)
+{
+    return map_find(&phases->by_name, utf8_cut(name, NAME_MAX_BYTES));
+}
+
 static struct phase *begin(struct phases *phases, struct text name, int64_t t_ns)
 {
     struct phase *phase =
@@ -53,8 +58,11 @@ static void end(struct phases *phases, struct phase *phase, int64_t t_ns)
     phase->rss_end_bytes = present_rss(phases);
 }
 
-const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns)
+const struct phase *phases_line(struct phases *phases, struct text name, bool later_piece,
+                                int64_t t_ns)
 {
+    if (later_piece && phases->from_line && phases->from_line == find(phases, name))
+        return NULL;
     end(phases, phases->from_line, t_ns);
     return phases->from_line = begin(phases, name, t_ns);
 }
@@ -64,7 +72,7 @@ void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t
     if (mark->kind == MARK_BEGIN)
         begin(phases, mark->name, t_ns);
     else if (mark->kind == MARK_END)
-        end(phases, map_find(&phases->by_name, utf8_cut(mark->name, NAME_MAX_BYTES)), t_ns);
+        end(phases, find(phases, mark->name), t_ns);
 }
 
 void phases_call(struct phases *phases, const struct call_event *call, int64_t bytes)

@@ -34,8 +34,10 @@ struct phases {
     int64_t hwm_bytes;
 };
 
-/* A line ends the phase that the last matching line started. Returns the new one, if it is kept. */
-const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns);
+/* A line ends the phase that the last matching line started. Returns the new one, if it is kept.
+ * A later piece of a line, as of a progress bar, is no repeat of the phase that is already open. */
+const struct phase *phases_line(struct phases *phases, struct text name, bool later_piece,
+                                int64_t t_ns);
 void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t_ns);
 void phases_call(struct phases *phases, const struct call_event *call, int64_t bytes);
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);

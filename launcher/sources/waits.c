@@ -215,12 +215,18 @@ static void put_wait_channel(struct buffer *out, const struct thread_reading *th
         buffer_printf(out, " (in the kernel's %s)", channel);
 }
 
-void waits_collect(struct waits *waits, const struct snapshot *snapshot)
+static bool is_benchline(const struct thread_reading *thread)
+{
+    return !strcmp(thread->name, "benchline") || !strncmp(thread->name, "bl-", 3);
+}
+
+static void collect(struct waits *waits, const struct snapshot *snapshot, bool of_benchline)
 {
     struct buffer text = {0};
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
-        if ((thread->state != 'S' && thread->state != 'D') || described++ >= THREADS_DESCRIBED)
+        if ((thread->state != 'S' && thread->state != 'D') ||
+            is_benchline(thread) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
         buffer_printf(&text, "%s (pid %d) waits for ", thread->name, thread->pid);
@@ -232,6 +238,13 @@ void waits_collect(struct waits *waits, const struct snapshot *snapshot)
         ++*(int64_t *)map_obtain(&waits->kinds, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
     }
     buffer_free(&text);
+}
+
+/* The pid at hand may be that of a benchline in front of the job, whose own waits say least. */
+void waits_collect(struct waits *waits, const struct snapshot *snapshot)
+{
+    collect(waits, snapshot, false);
+    collect(waits, snapshot, true);
 }
 
 void waits_describe(struct buffer *out, const int64_t *threads)

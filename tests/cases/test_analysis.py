@@ -50,6 +50,17 @@ def test_lines_start_phases():
                  "bytes": 800 * MIB}}
 
 
+def test_the_pieces_of_a_progress_bar_are_not_repeats():
+    timeline = Timeline()
+    for name in ("train", "train", "test"):
+        timeline.line(f"\r{name} 10%", "stderr", partial=True).wait(100).line("a log line")
+        timeline.line(f"\r{name} 50%", "stderr", partial=True).wait(100)
+        timeline.line(f"\r{name} 100%", "stderr")
+    result = phases(timeline.end(), "--phase", "train|test")
+    assert {name: (phase["count"], phase["wall_ns"]) for name, phase in result.items()} == {
+        "train": (2, 400 * MS), "test": (1, 200 * MS)}
+
+
 def test_recorded_expressions_apply_unless_others_are_given():
     timeline = two_phases(options={"phase": ["lo.d"]})
     assert list(phases(timeline)) == ["load"]

@@ -76,6 +76,13 @@ def test_finds_stuck_lines_behind_a_wrapper_script():
     assert "it and 1 descendant have" in why(shell.pid, "--expect", "no such text")[1]
 
 
+def test_the_job_comes_before_a_benchline_in_front_of_it():
+    job = start(target("worker.c"), "resident", 1)
+    job.stdout.readline()
+    answer, _ = settled(job.pid, lambda answer: "a read of stdin" in str(answer["waiting_on"]))
+    assert answer["waiting_on"][0].startswith("worker (pid")
+
+
 def test_a_poll_names_only_the_descriptors_in_use():
     code = "import ctypes as c; c.CDLL(None).poll((c.c_int * 8)(-1, 1, -1, 1, -1, 1, 0, 1), 4, -1)"
     process = subprocess.Popen([PYTHON, "-c", code], stdin=subprocess.PIPE)
