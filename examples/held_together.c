@@ -19,7 +19,7 @@ static char *run_phase(const char *name)
     if (!results)
         exit(1);
     memset(results, 1, RESULT_BYTES);
-    usleep(300000);
+    usleep(800000);
     benchline_end();
     return results;
 }

@@ -215,16 +215,20 @@ static void release_tracer(struct run *run)
         run_turn(run, deadline);
 }
 
+static void note_oom_kill(struct run *run, int64_t peak_rss_bytes)
+{
+    struct buffer text = {0};
+    if (run->oom_watched &&
+        oom_explain(&run->oom, run->children.status, run->watch.samples.written.sample.rss_bytes,
+                    peak_rss_bytes, &text))
+        merge_note(&run->recording.merge, "oom_kill", "%s", buffer_string(&text));
+    buffer_free(&text);
+}
+
 static void end_timeline(struct run *run)
 {
     struct merge *merge = &run->recording.merge;
     int status = run->children.status;
-    struct buffer oom = {0};
-    if (run->oom_watched &&
-        oom_explain(&run->oom, status, run->watch.samples.written.sample.rss_bytes, &oom))
-        merge_note(merge, "oom_kill", "%s", buffer_string(&oom));
-    buffer_free(&oom);
-
     struct event event;
     event_init(&event, EVENT_EXIT, merge->end_t_ns);
     struct label signal_name = label_signal(WTERMSIG(status));
@@ -236,6 +240,7 @@ static void end_timeline(struct run *run)
     }
     order_finish(&run->order);
     watch_finish(&run->watch, &event.exit);
+    note_oom_kill(run, event.exit.peak_rss_bytes);
     /* Samples may be too old for this, but they have the processes that nobody waited for. */
     int64_t writes = run->order.lines.count ? proc_reaped_write_calls() : ABSENT;
     if (writes > 0)

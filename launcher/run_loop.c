@@ -258,6 +258,8 @@ static void keep_schedule(struct run *run)
             oom_start(&run->oom);
             run->oom_watched = true;
         }
+        /* A record that has come since the poll would otherwise get the sample's later time. */
+        order_pump(&run->order, ORDER_RECORDS);
         tree_adopt_forks(&run->watch.tree, &run->workspace.page->forks);
         watch_tick(&run->watch, now);
         if (run->watch.samples.saw_stopped)

@@ -26,7 +26,7 @@ printf '%s\n' "${sources[@]}" |
     { grep -v ' generated\.$' || true; }
 
 echo "shellcheck, flake8, mypy, eslint, ruby"
-shellcheck .ci/* tests/lint.sh launcher/completion.bash
+shellcheck .ci/* tests/lint.sh tests/vm/init launcher/completion.bash
 flake8 preload tests
 mypy --strict --cache-dir build/mypy preload/runtimes/python
 files '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint -f unix

@@ -3,7 +3,7 @@
 RUN_TESTS = BUILD=$(BUILD) $(PYTHON) tests/run.py
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-sanitized test-gpu bench lint
+.PHONY: test test-sanitized test-gpu test-vm bench lint
 test: all examples test-programs
 	$(RUN_TESTS) cases $(TEST_ARGS)
 
@@ -14,6 +14,9 @@ test-sanitized: all
 
 test-gpu: all examples
 	$(RUN_TESTS) gpu -j 1 -v $(TEST_ARGS)
+
+test-vm: all
+	$(RUN_TESTS) vm -j 1 $(TEST_ARGS)
 
 bench: all
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(BENCH_ARGS)

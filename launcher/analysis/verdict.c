@@ -70,7 +70,8 @@ static void explain_starved(struct buffer *out, const struct observation *seen)
     if (is_throttled(seen))
         buffer_printf(
             out,
-            " Its cgroup's CPU quota held it back for %s: the limit is the problem, not the job.",
+            " Its cgroup's CPU quota held it back (for %s, summed over CPUs): the limit is the "
+            "problem, not the job.",
             label_duration(seen->throttled_ns).s);
     else if (fills_its_cpus(seen))
         buffer_printf(

@@ -22,7 +22,8 @@ void oom_start(struct oom *oom)
     oom->kills_before = count_kills(oom);
 }
 
-bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, struct buffer *out)
+bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
+                 struct buffer *out)
 {
     if (status == 0 || difference64(count_kills(oom), oom->kills_before) <= 0)
         return false;
@@ -36,6 +37,9 @@ bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, stru
             : "The kernel's OOM killer ended a process during the run, perhaps one of the job's.");
     if (last_rss_bytes != ABSENT)
         buffer_printf(out, " The last RSS sampled was %s.", label_bytes(last_rss_bytes).s);
+    /* A wrapper script outlives the process that was killed, and is then all that is sampled. */
+    if (peak_rss_bytes > or_zero(last_rss_bytes) + peak_rss_bytes / 10)
+        buffer_printf(out, " The peak was %s.", label_bytes(peak_rss_bytes).s);
     int64_t limit = cgroup_memory_limit(&oom->group);
     if (limit != ABSENT)
         buffer_printf(out, " The cgroup's limit is %s: raise it, or lower the peak.",

@@ -14,6 +14,7 @@ struct oom {
 void oom_start(struct oom *oom);
 
 /* Appends what happened, if a kill may explain this wait status. */
-bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, struct buffer *out);
+bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
+                 struct buffer *out);
 
 #endif

@@ -16,6 +16,7 @@
 #define CPU_STEP_NS (10 * MILLISECOND)
 
 #define EXTRA_FRESH_NS MILLISECOND
+#define EXTRA_LATE_NS (10 * MILLISECOND)
 #define EXTRA_PRICE_NS (100 * MILLISECOND) /* ten a second in the long run */
 #define EXTRA_CREDIT_MAX (100 * EXTRA_PRICE_NS)
 
@@ -311,7 +312,8 @@ void samples_before_text(struct samples *samples, int64_t t_ns)
     if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS)
         return;
     int64_t now = clock_now();
-    if (now - samples->read_at < EXTRA_FRESH_NS)
+    if (now - samples->read_at < EXTRA_FRESH_NS ||
+        merge_time(samples->merge, now) - t_ns > EXTRA_LATE_NS)
         return;
     samples->extra_credit_ns -= EXTRA_PRICE_NS * (1 + (int64_t)samples->tree->members.count / 16);
     take(samples, now, t_ns, false);

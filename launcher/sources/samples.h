@@ -46,7 +46,8 @@ void samples_init(struct samples *samples, struct merge *merge, struct tree *tre
 void samples_tick(struct samples *samples, int64_t now);
 
 /* A line or mark at `t_ns` may start a phase, whose figures should not come from before it. Takes a
- * reading now, unless the last is fresh or such readings have been frequent. */
+ * reading now, unless the last is fresh, such readings have been frequent, or the launcher has
+ * fallen behind and would book a later phase's memory to this moment. */
 void samples_before_text(struct samples *samples, int64_t t_ns);
 
 /* Reads every member without writing a sample. */

@@ -1,7 +1,7 @@
 """Each finding on a made-up timeline: where it fires, and a near miss where it must not."""
 from pathlib import Path
 
-from support import GIB, MIB, MS, Skip, cases, facts, findings, near, record, report
+from support import GIB, MIB, MS, ROOT, Skip, cases, facts, findings, near, record, report
 from support.synthetic import Timeline
 
 
@@ -179,6 +179,11 @@ def test_stall_near_misses(verdict):
     assert not found(state(Timeline(), verdict, 2.9))
     assert not found(state(state(Timeline(), verdict, 4), "computing", 17))
     assert not found(state(state(Timeline(), verdict, 1), "computing", 1), timed_out=True)
+
+
+def test_paging_in_a_real_recording():
+    path = ROOT / "tests/data/paging.jsonl"
+    assert list(findings(path)) == ["paging"] and "40.5 MiB more was swapped out" in report(path)
 
 
 def test_short_stalls_add_up_unless_they_are_waits():

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from support import (
@@ -23,8 +24,10 @@ from support import (
     report,
     run,
     start,
+    state_of,
     target,
     wait_for,
+    wait_for_timeline,
 )
 
 BAD_USAGE = {
@@ -280,6 +283,25 @@ def test_example_shows_two_phases_held_together():
     near(held["prove"]["peak_rss_bytes"], 400 * MIB, 0.05)
     assert held["prove"]["start_rss_bytes"] >= 190 * MIB
     near(freed["prove"]["peak_rss_bytes"], 200 * MIB, 0.05)
+
+
+def test_a_late_launcher_books_no_later_memory_to_a_phase():
+    code = """import ctypes, sys
+mark = ctypes.CDLL(None).benchline_emit_v1
+mark(1, b"small"); input(); mark(2, b"")
+mark(1, b"large"); memory = b"x" * (200 << 20); open("allocated", "w"); sys.stdin.read()"""
+    job = start(PYTHON, "-c", code)
+    wait_for_timeline(lambda seen: seen.of("mark"))
+    job.send_signal(signal.SIGSTOP)
+    wait_for(lambda: state_of(job.pid) == "T")
+    job.stdin.write(b"\n")
+    wait_for(Path("allocated").exists)
+    time.sleep(0.05)
+    job.send_signal(signal.SIGCONT)
+    wait_for_timeline(lambda seen: any(s["rss_bytes"] > 200 * MIB for s in seen.of("sample")))
+    job.communicate()
+    small, large = Recorded("t.jsonl").facts["phases"]
+    assert small["peak_rss_bytes"] < 50 * MIB and large["peak_rss_bytes"] > 200 * MIB
 
 
 def foreign_program(name):

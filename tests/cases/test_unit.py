@@ -4,4 +4,4 @@ from support import BUILD, ROOT, cases, run
 
 @cases(*sorted(path.stem for path in (ROOT / "tests/unit").glob("*.c")))
 def test_program(name):
-    run(BUILD / "unit" / name, cwd=ROOT / "tests/data/cgroup", check=True)
+    run(BUILD / "unit" / name, cwd=ROOT / "tests/data", check=True)

@@ -62,6 +62,17 @@ static int resident(void)
     return hold();
 }
 
+/* Writes to every page of `number` MiB, over and over. */
+static int churn(void)
+{
+    size_t size = (size_t)number << 20;
+    volatile char *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t at = 0; memory != MAP_FAILED; at = (at + 4096) % size)
+        memory[at]++;
+    return 1;
+}
+
 static int oddly_named(void)
 {
     prctl(PR_SET_NAME, "a) R 1 (b");
@@ -233,6 +244,7 @@ int main(int argc, char **argv)
         {"burn", burn},
         {"spike", spike},
         {"resident", resident},
+        {"churn", churn},
         {"named", oddly_named},
         {"sleepers", forked_sleepers},
         {"vfork", in_vfork},

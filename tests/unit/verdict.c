@@ -1,7 +1,11 @@
 /* Verdicts on figures that a test cannot safely bring about, such as paging and throttling. */
 #include "analysis/verdict.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "tests/unit/check.h"
+#include "timeline/reader.h"
 
 #define MS MILLISECOND
 #define SEEN(...)                                                                         \
@@ -35,9 +39,36 @@ static void paging(void)
            SEEN(.cpu_ns = 300 * MS, .major_faults = 49, .memory_pressure_ns = 600 * MS));
 }
 
+/* Saved by tests/vm: a job fills 100 MiB under a limit of 64 MiB, and from its second second on
+ * reads it back from swap. */
+static void paging_as_recorded(void)
+{
+    int fd = open("paging.jsonl", O_RDONLY);
+    struct reader reader;
+    reader_init(&reader, fd);
+    struct event before = {0};
+    int count = 0;
+    for (struct event now; reader_next(&reader, &now) == READ_EVENT;) {
+        if (now.type != EVENT_SAMPLE)
+            continue;
+        struct observation seen = {
+            .window_ns = now.t_ns - before.t_ns,
+            .threads = 1,
+            .cpu_ns = now.sample.cpu_ns - before.sample.cpu_ns,
+            .major_faults = now.sample.major_faults - before.sample.major_faults,
+            .swap_bytes = now.sample.swap_bytes,
+            .memory_pressure_ns = now.sample.memory_pressure_ns - before.sample.memory_pressure_ns};
+        CHECK_EQUAL(verdict_judge(&seen), count++ < 2 ? VERDICT_COMPUTING : VERDICT_PAGING);
+        before = now;
+    }
+    CHECK_EQUAL(count, 13);
+    reader_free(&reader);
+    close(fd);
+}
+
 static void starving(void)
 {
-    expect(VERDICT_STARVED, "quota held it back for 350 ms",
+    expect(VERDICT_STARVED, "quota held it back (for 350 ms",
            SEEN(.cpu_ns = 650 * MS, .queued_ns = 350 * MS, .throttled_ns = 350 * MS));
     expect(VERDICT_COMPUTING, "", SEEN(.cpu_ns = 650 * MS, .queued_ns = 350 * MS));
     /* The quota is shared, and this job does not want to run. */
@@ -55,6 +86,7 @@ static void starving(void)
 int main(void)
 {
     paging();
+    paging_as_recorded();
     starving();
     expect(VERDICT_BLOCKED, "4 threads in 1 process used 0.01 cores", SEEN(.cpu_ns = 10 * MS));
     expect(VERDICT_BLOCKED, "uninterruptible", SEEN(.in_disk_wait = 1));

@@ -1,0 +1,109 @@
+"""What a test must not do to its own machine, in a virtual one: OOM kills, swapping, CPU quotas.
+
+KERNEL names an x86-64 kernel with NVMe built in, such as Debian's cloud one. With KEEP naming a
+folder, each guest's results are copied there; the kernel's files in tests/data come from that.
+"""
+import json
+import re
+import shutil
+from pathlib import Path
+
+from support import (BUILD, CALLERS_ENVIRONMENT, MIB, ROOT, Recorded, Skip, cases, near, need, run,
+                     target, timeout)
+
+DISK_BYTES = 256 * MIB
+SWAP_READS_A_SECOND = 500
+
+
+def make_initramfs(job):
+    root = Path("root")
+    for folder in ("bin", "lib"):
+        shutil.copytree(BUILD / folder, root / folder)
+    for folder in ("proc", "sys", "dev"):
+        (root / folder).mkdir()
+    programs = {"busybox": shutil.which("busybox"), "worker": target("worker.c"),
+                "trimmer": target("trimmer.c"), "static": target("trimmer.c", "-static")}
+    for name, path in programs.items():
+        shutil.copy(path, root / "bin" / name)
+    needed = run("ldd", *(root / "bin").iterdir()).stdout.decode()
+    for library in re.findall(r"\s(/\S+) \(", needed):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    (root / "bin/sh").symlink_to("busybox")
+    shutil.copy(ROOT / "tests/vm/init", root)
+    (root / "job").write_text(job)
+    run("sh", "-c", "find . | busybox cpio -o -H newc >../initramfs", cwd=root, check=True)
+
+
+def in_guest(name, cgroup, job):
+    """Runs a script, and leaves what it wrote in the current folder."""
+    need("qemu-system-x86_64", "busybox")
+    if "KERNEL" not in CALLERS_ENVIRONMENT:
+        raise Skip("KERNEL is not set")
+    make_initramfs(job)
+    disks = []
+    for disk, option in (("out", ""), ("swap", f",throttling.iops-read={SWAP_READS_A_SECOND}")):
+        run("truncate", "-s", DISK_BYTES, f"{disk}.disk", check=True)
+        disks += ["-drive", f"id={disk},file={disk}.disk,if=none,format=raw{option}",
+                  "-device", f"nvme-ns,drive={disk}"]
+    console = run("qemu-system-x86_64", "-m", 512, "-smp", 2, "-nic", "none", "-nographic",
+                  "-no-reboot", "-kernel", ROOT / CALLERS_ENVIRONMENT["KERNEL"],
+                  "-append", f"console=ttyS0 quiet panic=-1 CGROUP={cgroup}",
+                  "-initrd", "initramfs", "-device", "nvme,serial=1", *disks, check=True).stdout
+    Path("out").mkdir()
+    run("tar", "xf", "out.disk", "-C", "out", check=True)
+    assert Path("out/log").exists(), console.decode(errors="replace")
+    print(Path("out/log").read_text())
+    if "KEEP" in CALLERS_ENVIRONMENT:
+        shutil.copytree("out", ROOT / CALLERS_ENVIRONMENT["KEEP"] / f"{name}-{cgroup}")
+
+
+def why():
+    return json.loads(Path("out/why.json").read_text())
+
+
+@timeout(300)
+@cases("v1", "v2")
+def test_oom_kill(cgroup):
+    in_guest("oom", cgroup, """limit_memory 64M; limit_cpu 50000
+        benchline -o killed.jsonl worker churn 200
+        benchline -o child.jsonl sh -c 'worker churn 200; exit 1'
+        benchline -o innocent.jsonl sh -c 'sleep 0.5; kill -9 $$'""")
+    killed = Recorded("out/killed.jsonl")
+    assert killed.exit["signal_name"] == "SIGKILL"
+    assert re.search(r"ended the job.*last RSS.*limit is 64.0 MiB", killed.findings["oom_kill"])
+    assert re.search(r"perhaps one of the job's.*(peak|sampled) was 6\d\.\d MiB",
+                     Recorded("out/child.jsonl").findings["oom_kill"])
+    assert "oom_kill" not in Recorded("out/innocent.jsonl").findings
+
+
+@timeout(300)
+@cases("v1", "v2")
+def test_paging(cgroup):
+    in_guest("paging", cgroup, """mkswap /dev/nvme0n2; swapon /dev/nvme0n2; limit_memory 64M
+        benchline -o t.jsonl -i 1s --timeout 12 worker churn 100 &
+        sleep 8; benchline --why "$(pidof worker)" --export-json why.json; wait""")
+    result = Recorded("out/t.jsonl")
+    assert "swapped out" in result.findings["paging"] and "blocked" not in result.findings
+    assert max(sample.get("swap_bytes", 0) for sample in result.of("sample")) > 30 * MIB
+    assert why()["verdict"] == "paging"
+
+
+@timeout(300)
+@cases("v1", "v2")
+def test_cpu_quota(cgroup):
+    in_guest("quota", cgroup, """limit_cpu 30000
+        benchline -o t.jsonl --timeout 10 worker busy &
+        sleep 5; benchline --why "$(pidof worker)" --export-json why.json; wait""")
+    assert "the limit is the problem" in Recorded("out/t.jsonl").findings["starved"]
+    assert why()["verdict"] == "starved" and "CPU quota" in why()["evidence"]
+
+
+@timeout(300)
+def test_both_back_ends_on_this_kernel():
+    in_guest("trim", "v2", """benchline -o preload.jsonl trimmer release 100
+        benchline -o ptrace.jsonl static release 100""")
+    for coverage in ("preload", "ptrace"):
+        result = Recorded(f"out/{coverage}.jsonl")
+        assert result.of("process")[0]["coverage"] == coverage
+        near(result.calls("trim")[0]["bytes"], 100 * MIB, 0.03)
