@@ -33,12 +33,19 @@ enum wire_kind {
     WIRE_MARK,        /* detail: wire_mark; addr: the domain or range id; text: the name */
     WIRE_SYNC,        /* only asks that earlier output be passed on */
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
-    WIRE_BLIND_SPOT,  /* text: a function that this process calls without being timed */
+    WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,   /* text: the library whose malloc this trimming process uses */
     WIRE_KIND_END,
 };
 
-enum wire_cover { COVER_PRELOAD, COVER_PTRACE, COVER_STRIPPED, COVER_RELEASED, COVER_COUNT };
+enum wire_cover {
+    COVER_PRELOAD,
+    COVER_PTRACE,
+    COVER_STRIPPED,
+    COVER_RELEASED,
+    COVER_NO_REGISTERS,
+    COVER_COUNT
+};
 
 enum wire_mark { WIRE_POINT, WIRE_PUSH, WIRE_POP, WIRE_START, WIRE_END, WIRE_MARK_COUNT };
 

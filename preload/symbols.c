@@ -35,6 +35,24 @@ bool symbols_in_shim(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
+static bool is_loaded(const struct dl_phdr_info *object, uintptr_t link_address)
+{
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_LOAD && link_address - part->p_vaddr < part->p_memsz)
+            return true;
+    return false;
+}
+
+/* glibc relocates some dynamic entries in place. musl and the vDSO leave the addresses that the
+ * linker chose, which need not be low: gVisor's vDSO is linked near the top of memory. */
+static const void *locate(const struct dl_phdr_info *object, uintptr_t value)
+{
+    if (is_loaded(object, value - object->dlpi_addr))
+        return (const void *)value;
+    return is_loaded(object, value) ? (const void *)(value + object->dlpi_addr) : NULL;
+}
+
 static struct tables read_tables(const struct dl_phdr_info *object)
 {
     const ElfW(Dyn) *entry = NULL;
@@ -44,22 +62,19 @@ static struct tables read_tables(const struct dl_phdr_info *object)
 
     struct tables tables = {0};
     for (; entry && entry->d_tag != DT_NULL; entry++) {
-        /* glibc relocates some of these entries in place; musl and the vDSO leave offsets. */
         uintptr_t value = entry->d_un.d_ptr;
-        const void *table =
-            (const void *)(value < object->dlpi_addr ? value + object->dlpi_addr : value);
         if (entry->d_tag == DT_SYMTAB)
-            tables.symbols = table;
+            tables.symbols = locate(object, value);
         else if (entry->d_tag == DT_STRTAB)
-            tables.strings = table;
+            tables.strings = locate(object, value);
         else if (entry->d_tag == DT_GNU_HASH)
-            tables.gnu_hash = table;
+            tables.gnu_hash = locate(object, value);
         else if (entry->d_tag == DT_HASH)
-            tables.sysv_hash = table;
+            tables.sysv_hash = locate(object, value);
         else if (entry->d_tag == DT_VERSYM)
-            tables.version_of = table;
+            tables.version_of = locate(object, value);
         else if (entry->d_tag == DT_VERDEF)
-            tables.versions = table;
+            tables.versions = locate(object, value);
     }
     return tables;
 }

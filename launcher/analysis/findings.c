@@ -81,6 +81,8 @@ static void not_covered(struct analysis *analysis)
             "-p sees no calls and no lines. Start the job under benchline for those",
         [REASON_SILENT] = "it never reported. It ended while loading, or cannot reach benchline's "
                           "folder (another user, a container); if so, start benchline on that side",
+        [REASON_NO_REGISTERS] = "it is static, and this kernel or sandbox gives ptrace no debug "
+                                "registers. Link it dynamically",
         [REASON_COUNT] = "the timeline does not say why",
     };
     const struct processes *processes = &analysis->processes;

@@ -115,7 +115,9 @@ static int reason_for(const struct lifecycle *lifecycle, const struct member *me
                    : REASON_STATIC;
     if (program.kind != PROGRAM_DYNAMIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
-    return member->standing.environment_lost ? REASON_ENVIRONMENT : REASON_SILENT;
+    const struct member *parent = tree_find(lifecycle->tree, member->ppid);
+    bool parent_lost_it = parent && parent->standing.reason == REASON_ENVIRONMENT;
+    return member->standing.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
 }
 
 static void announce_uncovered(struct lifecycle *lifecycle, struct member *member, int reason,
@@ -148,9 +150,9 @@ static void hear_hello(struct lifecycle *lifecycle, struct member *member,
                        const struct message *message, int64_t t_ns)
 {
     static const int COVERAGE[COVER_COUNT] = {COVERAGE_PRELOAD, COVERAGE_PTRACE, COVERAGE_NONE,
-                                              COVERAGE_NONE};
+                                              COVERAGE_NONE, COVERAGE_NONE};
     static const int REASON[COVER_COUNT] = {UNKNOWN_CHOICE, UNKNOWN_CHOICE, REASON_STRIPPED,
-                                            REASON_NO_LIBC};
+                                            REASON_NO_LIBC, REASON_NO_REGISTERS};
     const struct wire_record *record = &message->record;
     struct standing *standing = &member->standing;
     bool old_news = standing->presumed || (record->flags & WIRE_FORKED && standing->announced);

@@ -53,6 +53,7 @@ enum reason {
     REASON_NO_SHIM,
     REASON_ATTACHED,
     REASON_SILENT,
+    REASON_NO_REGISTERS,
     REASON_COUNT,
 };
 

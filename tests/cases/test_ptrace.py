@@ -117,6 +117,15 @@ def test_stripped_and_refused_say_what_is_missing():
     assert done.stdout == b"line 0\n" and "refused" in Recorded("t.jsonl").findings["not_covered"]
 
 
+def test_debug_registers_that_do_nothing_are_not_taken_for_no_calls():
+    run(target("confine.c", "-DNO_DEBUG_REGISTERS"), BENCHLINE, "-q", "-o", "t.jsonl",
+        static("static_cuda.c"), check=True)
+    result = Recorded("t.jsonl")
+    assert len(result.lines) == 5 and not result.of("enter")
+    assert "debug registers" in result.findings["not_covered"]
+    assert result.facts["coverage"] == "none" and "0 calls" not in report("t.jsonl")
+
+
 def test_the_programs_own_sigtrap_is_delivered():
     job = start(static("worker.c"), "signals", int(signal.SIGTRAP))
     pid = int(job.stdout.readline().split()[1])

@@ -12,6 +12,7 @@ from support import (
     Recorded,
     Skip,
     cases,
+    held,
     need,
     record,
     run,
@@ -37,6 +38,14 @@ def test_dlsym_and_dlerror_answer_as_without_benchline():
 def test_a_users_preload_still_works_and_may_call_from_its_constructor():
     result = record(target("producers/plain.c"), env={"LD_PRELOAD": lookups_library()}, status=-9)
     assert result.out.endswith(b"constructor\nline 1\nline 2\n") and len(result.calls("trim")) == 1
+
+
+def test_a_library_linked_at_a_high_address():
+    """Like gVisor's vDSO, whose dynamic section is left as it was linked. musl does that to all."""
+    library = target("smoke.c", "-Dmain=unused", "-Dmalloc_trim=abs", "-shared", "-fPIC",
+                     "-Wl,-Ttext-segment=0xffffffffff700000", compiler="musl-gcc", name="high.so")
+    program = target("producers/plain.c", "-Wl,--no-as-needed", library, compiler="musl-gcc")
+    assert record(program, status=-9).out == b"line 1\nline 2\n"
 
 
 def test_trims_through_ctypes_and_in_a_subprocess():
@@ -176,6 +185,12 @@ def test_the_environment_is_harmless_without_the_folder():
         [target("trimmer.c"), "alternate", "1"], env=environment, capture_output=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"line 0\n", b"")
+
+
+def test_a_lost_environment_is_the_reason_for_later_programs_too():
+    result = held("env", "-i", "sh", "-c", "/bin/cat; :",
+                  until=lambda seen: seen.of("process", name="cat"))
+    assert result.of("process", name="cat")[0]["reason"] == "environment"
 
 
 def test_the_shim_exports_only_its_hooks():

@@ -1,10 +1,12 @@
 /* Runs a command to which ptrace and kcmp are refused, as a container's seccomp profile may do.
- * With -DLINUX_4_18, one that lacks every system call added since then. */
+ * With -DLINUX_4_18, one that lacks every system call added since then instead; with
+ * -DNO_DEBUG_REGISTERS, one whose writes to those succeed and do nothing, as under gVisor. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +17,11 @@ int main(int argc, char **argv)
 #ifdef LINUX_4_18
         BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYS_rseq, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+#elif defined(NO_DEBUG_REGISTERS)
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PTRACE_POKEUSER, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
 #else
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kcmp, 0, 1),

@@ -1,4 +1,5 @@
 """What a test must not do to its own machine, in a virtual one: OOM kills, swapping, CPU quotas.
+And gVisor, whose runsc does not start on every processor.
 
 KERNEL names an x86-64 kernel with NVMe built in, such as Debian's cloud one. With KEEP naming a
 folder, each guest's results are copied there; the kernel's files in tests/data come from that.
@@ -8,8 +9,8 @@ import re
 import shutil
 from pathlib import Path
 
-from support import (BUILD, CALLERS_ENVIRONMENT, MIB, ROOT, Recorded, Skip, cases, near, need, run,
-                     target, timeout)
+from support import (BENCHLINE, BUILD, CALLERS_ENVIRONMENT, MIB, ROOT, Recorded, Skip, cases, near,
+                     need, run, target, timeout)
 
 DISK_BYTES = 256 * MIB
 SWAP_READS_A_SECOND = 500
@@ -107,3 +108,27 @@ def test_both_back_ends_on_this_kernel():
         result = Recorded(f"out/{coverage}.jsonl")
         assert result.of("process")[0]["coverage"] == coverage
         near(result.calls("trim")[0]["bytes"], 100 * MIB, 0.03)
+
+
+def under_gvisor(*command):
+    need("runsc")
+    script = '"$@" >/dev/null; cat /tmp/t.jsonl'
+    done = run("runsc", "--root", "state", "--ignore-cgroups", "--network=none", "do", "sh", "-c",
+               script, "sh", BENCHLINE, "-q", "-o", "/tmp/t.jsonl", *command, check=True)
+    Path("t.jsonl").write_bytes(done.stdout)
+    result = Recorded("t.jsonl")
+    assert result.exit["code"] == 0
+    return result
+
+
+def test_gvisor():
+    result = under_gvisor(target("trimmer.c"), "release", 100)
+    near(result.calls("trim")[0]["bytes"], 100 * MIB, 0.03)
+    near(result.exit["peak_rss_bytes"], 104 * MIB, 0.05)
+    result = under_gvisor(target("trimmer.c"), "alternate", 500)
+    steps = [record["type"] for record in result.records if record["type"] in ("line", "call")]
+    assert steps == ["line", "call"] * 500
+    result = under_gvisor("sh", "-c", f"sleep 2 | {target('worker.c')} sleepers 20")
+    assert len(result.pids("process", name="worker", coverage="preload")) == 9
+    result = under_gvisor(target("trimmer.c", "-static"), "alternate", 5)
+    assert len(result.lines) == 5 and result.of("process")[0]["reason"] == "no_debug_registers"

@@ -88,10 +88,21 @@ static uint64_t address_of(const struct breakpoints *breakpoints, int id)
     return breakpoints->image->hooks[id] + breakpoints->bias;
 }
 
+static size_t register_offset(int number)
+{
+    return offsetof(struct user, u_debugreg) + (size_t)number * sizeof(uint64_t);
+}
+
 static bool set_register(pid_t tid, int number, uint64_t value)
 {
-    size_t offset = offsetof(struct user, u_debugreg) + (size_t)number * sizeof value;
-    return ptrace(PTRACE_POKEUSER, tid, offset, value) == 0;
+    return ptrace(PTRACE_POKEUSER, tid, register_offset(number), value) == 0;
+}
+
+/* gVisor accepts a write to a debug register and does nothing. */
+static bool set_control_for_sure(pid_t tid, uint64_t value)
+{
+    return set_register(tid, CONTROL_REGISTER, value) &&
+           (uint64_t)ptrace(PTRACE_PEEKUSER, tid, register_offset(CONTROL_REGISTER), NULL) == value;
 }
 
 void breakpoints_plan(struct trap_plan *plan, const struct breakpoints *first)
@@ -122,12 +133,15 @@ bool breakpoints_arm(struct breakpoints *breakpoints, bool new_memory)
         if (breakpoints->plan->kinds[id] == TRAP_REGISTER) {
             armed &= set_register(breakpoints->tid, number, address_of(breakpoints, id));
             breakpoints->control |= 1U << 2 * number++;
-        } else if (breakpoints->plan->kinds[id] == TRAP_INSTRUCTION && new_memory) {
-            poke_byte(breakpoints->tid, address_of(breakpoints, id), INT3);
         }
     }
-    return !number ||
-           (armed && set_register(breakpoints->tid, CONTROL_REGISTER, breakpoints->control));
+    /* Without the registers no return would be seen, so an int3 is of no use either. */
+    if (number && !(armed && set_control_for_sure(breakpoints->tid, breakpoints->control)))
+        return false;
+    for (int id = 0; id < HOOK_COUNT && new_memory; id++)
+        if (breakpoints->plan->kinds[id] == TRAP_INSTRUCTION)
+            poke_byte(breakpoints->tid, address_of(breakpoints, id), INT3);
+    return true;
 }
 
 void breakpoints_disarm(struct breakpoints *breakpoints)

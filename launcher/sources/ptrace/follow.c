@@ -82,13 +82,14 @@ static void learn_program(struct follower *follower, struct task *task)
     task->in_call = false;
 }
 
-static void say_hello(const struct follower *follower, const struct task *task, uint32_t flags)
+static void say_hello(const struct follower *follower, const struct task *task, bool armed,
+                      uint32_t flags)
 {
     struct proc_stat stat;
     if (!task->breakpoints.image->is_static || !proc_read_stat(task->pid, &stat))
         return;
     struct wire_record hello = task_record(task, WIRE_HELLO);
-    hello.detail = (uint8_t)task->breakpoints.image->cover;
+    hello.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
     hello.flags = flags;
     hello.result = stat.ppid;
     task_tell(follower->box, hello, text_of(stat.name));
@@ -128,6 +129,18 @@ static bool restart_if_privileged(pid_t pid)
     return program.kind == PROGRAM_PRIVILEGED;
 }
 
+/* In one record, since only the latest note of a kind is shown. */
+static void tell_blind_spots(const struct follower *follower, const struct task *task)
+{
+    struct buffer names = {0};
+    for (int id = 0; id < HOOK_COUNT; id++)
+        if (task->breakpoints.plan->kinds[id] == TRAP_IMPOSSIBLE)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", HOOKS[id].name);
+    if (names.size)
+        task_tell(follower->box, task_record(task, WIRE_BLIND_SPOT), buffer_text(&names));
+    buffer_free(&names);
+}
+
 /* Returns whether to stay with the process. */
 static bool on_exec(struct follower *follower, struct task *task)
 {
@@ -143,12 +156,11 @@ static bool on_exec(struct follower *follower, struct task *task)
     const struct image *image = task->breakpoints.image;
     if (restart_if_privileged(task->pid) || follower->leaving)
         return false;
-    say_hello(follower, task, 0);
-    set_buffering(&task->breakpoints, follower->setting.buffer);
     bool armed = breakpoints_arm(&task->breakpoints, true);
-    for (int id = 0; id < HOOK_COUNT; id++)
-        if (task->breakpoints.plan->kinds[id] == TRAP_IMPOSSIBLE || (!armed && image->hooks[id]))
-            task_tell(follower->box, task_record(task, WIRE_BLIND_SPOT), text_of(HOOKS[id].name));
+    say_hello(follower, task, armed, 0);
+    set_buffering(&task->breakpoints, follower->setting.buffer);
+    if (armed)
+        tell_blind_spots(follower, task);
     return follower->setting.always || (image->is_static && image->cover != COVER_RELEASED);
 }
 
@@ -207,9 +219,9 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
         task = meet(follower, tid);
         if (event != PTRACE_EVENT_EXEC) {
             learn_program(follower, task);
-            breakpoints_arm(&task->breakpoints, false);
+            bool armed = breakpoints_arm(&task->breakpoints, false);
             if (task->pid == tid)
-                say_hello(follower, task, WIRE_FORKED);
+                say_hello(follower, task, armed, WIRE_FORKED);
         }
     }
     struct hit hit;
