@@ -68,8 +68,9 @@ static int churn(void)
     size_t size = (size_t)number << 20;
     volatile char *memory =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    for (size_t at = 0; memory != MAP_FAILED; at = (at + 4096) % size)
-        memory[at]++;
+    while (memory != MAP_FAILED)
+        for (size_t at = 0; at < size; at += 4096)
+            memory[at]++;
     return 1;
 }
 
