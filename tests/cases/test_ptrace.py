@@ -111,7 +111,6 @@ def test_stripped_and_refused_say_what_is_missing():
         static("trimmer.c"),
         "alternate",
         1,
-        env={"ASAN_OPTIONS": "detect_leaks=0"},
         check=True,
     )
     assert done.stdout == b"line 0\n" and "refused" in Recorded("t.jsonl").findings["not_covered"]
