@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "process/program.h"
 
@@ -67,6 +68,7 @@ static void announce(struct lifecycle *lifecycle, struct member *member, int cov
     member->usage.stat.stack_start = 0;
     emit(lifecycle, member, standing->announced ? PROCESS_EXEC : PROCESS_START, t_ns);
     standing->announced = true;
+    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->merge, member->name);
 }
 
 static void expect(struct member *member, struct text path, bool environment_lost)
@@ -226,6 +228,13 @@ bool lifecycle_unsettled(const struct lifecycle *lifecycle)
     return false;
 }
 
+static bool is_connected(const struct lifecycle *lifecycle, pid_t pid)
+{
+    char page[WIRE_FOLDER_MAX + 16];
+    snprintf(page, sizeof page, "%s/" WIRE_PAGE_NAME, lifecycle->folder);
+    return proc_has_mapped(pid, page);
+}
+
 static void judge_silence(struct lifecycle *lifecycle, struct member *member, int64_t now,
                           bool final)
 {
@@ -238,10 +247,8 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
         return;
     member->standing.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
 
-    /* The page shows that it has connected, even if its hello was lost or bore another pid. */
-    char page[WIRE_FOLDER_MAX + 16];
-    snprintf(page, sizeof page, "%s/" WIRE_PAGE_NAME, lifecycle->folder);
-    if (alive && (sure || !standing->path) && proc_has_mapped(member->pid, page)) {
+    /* Its hello may have been lost, or have borne another pid. */
+    if (alive && (sure || !standing->path) && is_connected(lifecycle, member->pid)) {
         if (member->usage.has_stat)
             set_name(member, text_of(member->usage.stat.name));
         announce(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
@@ -253,6 +260,27 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
                          proc_has_mapped(member->pid, WIRE_SHIM_NAME);
     if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->traced)))
         announce_uncovered(lifecycle, member, reason, t_ns);
+}
+
+/* For a member that counts as gone, which includes one that /proc did not show to be in the tree.
+ */
+static bool lives_on(struct lifecycle *lifecycle, struct member *member, int64_t now)
+{
+    const struct children *children = lifecycle->tree->children;
+    if (member->verified || !children || !usage_is_process(member->pid))
+        return false;
+    if (member->standing.outside)
+        return true;
+    /* A pid from another pid namespace may be one of benchline's own here. */
+    if (member->pid == getpid() || children_is_outsider(children, member->pid) ||
+        !is_connected(lifecycle, member->pid))
+        return false;
+    tree_verify(lifecycle->tree, member,
+                now); /* its parent may have been dying at the first look */
+    member->standing.outside = !member->verified;
+    if (member->standing.outside)
+        elsewhere_seen(&lifecycle->elsewhere, lifecycle->merge, member);
+    return true;
 }
 
 static void settle_member(struct lifecycle *lifecycle, struct member *member, int64_t now,
@@ -278,7 +306,7 @@ static void settle_member(struct lifecycle *lifecycle, struct member *member, in
         announce_uncovered(lifecycle, member, lifecycle->blanket_reason, t_ns);
     else if (standing->expected)
         judge_silence(lifecycle, member, now, final);
-    if (member->gone_at && !standing->expected)
+    if (member->gone_at && !standing->expected && !lives_on(lifecycle, member, now))
         depart(lifecycle, member, t_ns);
 }
 

@@ -5,6 +5,7 @@
 #ifndef SOURCES_LIFECYCLE_H
 #define SOURCES_LIFECYCLE_H
 
+#include "sources/elsewhere.h"
 #include "sources/inbox.h"
 #include "sources/tree.h"
 #include "timeline/merge.h"
@@ -18,6 +19,7 @@ struct lifecycle {
     int blanket_reason; /* why no process at all is covered, or UNKNOWN_CHOICE */
     int static_reason;  /* why a static program that says nothing is not */
     bool traced;        /* the tracer may yet say hello for a static program */
+    enum elsewhere elsewhere;
     struct {
         pid_t pid;
         int64_t at;

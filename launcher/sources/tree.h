@@ -20,6 +20,7 @@ struct standing {
     bool presumed; /* taken as covered before its hello came */
     int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */
     bool forked_only;
+    bool outside; /* it reports from outside the tree, and counts as gone for all else */
 };
 
 struct member {

@@ -1,5 +1,6 @@
 """Process trees, and the figures measured on them."""
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -159,6 +160,33 @@ def test_a_job_in_its_own_pid_namespace():
         "unshare", "-pf", "--mount-proc", "sh", "-c", f"{target('trimmer.c')} release 50; sleep 0.5"
     )
     near(result.calls("trim")[0]["bytes"], 50 * MIB, 0.03)
+    assert not result.of("note", code="elsewhere")
+
+
+def test_a_process_that_a_daemon_starts_for_the_command_gets_a_note():
+    """The test stands in for Slurm's daemon: it starts a task with the command's environment."""
+    job = start("sh", "-c", 'echo "$BENCHLINE_FOLDER $LD_PRELOAD"; read _; :')
+    folder, shim = job.stdout.readline().decode().split()
+    task = subprocess.Popen(
+        [target("worker.c"), "resident", "100"],
+        stdin=subprocess.PIPE,
+        env={"BENCHLINE_FOLDER": folder, "LD_PRELOAD": shim},
+    )
+    wait_for_timeline(lambda seen: seen.of("note", code="elsewhere"))
+    assert not Recorded("t.jsonl").of("process", event="exit", pid=task.pid)
+    task.communicate()
+    wait_for_timeline(lambda seen: seen.of("process", event="exit", pid=task.pid))
+    job.communicate()
+    assert f"worker (pid {task.pid}) is no descendant of the command" in report("t.jsonl")
+    changes = [change["event"] for change in Recorded("t.jsonl").of("process", pid=task.pid)]
+    assert changes == ["start", "exit"]
+
+
+@cases("srun", "ssh", "srun2")
+def test_a_program_that_hands_work_over_gets_a_note(name):
+    shutil.copy(shutil.which("sleep"), name)
+    text = report(record("sh", "-c", f"./{name} 0; :").path)
+    assert (f"What {name} starts is no descendant" in text) == (name != "srun2")
 
 
 @cases("until it exits", "until Ctrl-C")
