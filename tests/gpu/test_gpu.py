@@ -12,6 +12,7 @@ from support import (
     MIB,
     MS,
     PYTHON,
+    Recorded,
     Skip,
     cases,
     mock_cuda,
@@ -194,3 +195,24 @@ def test_every_pin_of_a_tight_loop_is_counted():
         f"ns a pair: bare {sorted(bare)}, benchline {sorted(wrapped)}, "
         f"ratio of medians {statistics.median(wrapped) / statistics.median(bare):.3f}"
     )
+
+
+@timeout(240)
+def test_torchrun_gives_a_timeline_for_each_rank():
+    need_gpu("torch")
+    code = f"""import torch, torch.distributed as dist
+dist.init_process_group("gloo")
+total = torch.tensor(dist.get_rank() + 1)
+torch.empty({128 * MIB} * int(total), dtype=torch.uint8).pin_memory()
+dist.all_reduce(total)
+print(f"total={{int(total)}}")
+dist.destroy_process_group()"""
+    run(PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1",
+        "--no-python", BENCHLINE, "-q", "-o", "run.%r.jsonl", PYTHON, "-c", code,
+        env={"GLOO_SOCKET_IFNAME": "lo"}, check=True)
+    for rank in range(2):
+        result = Recorded(f"run.{rank}.jsonl")
+        assert "total=3" in result.lines and len(sized(result, 128 * MIB * (rank + 1))) == 1
+    text = report("run.0.jsonl", "run.1.jsonl")
+    print(text)
+    assert "largest: rank 1," in text
