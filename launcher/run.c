@@ -168,14 +168,17 @@ static void wait_for_job(struct run *run)
     merge_stop_clock(&run->recording.merge);
 }
 
-/* A process that the command started just before it ended may still be on its way to its exec. */
+/* A process that the command started just before it ended may still be on its way to its exec, and
+ * a helper that its end has woken, such as Python's resource tracker, on its way out. */
 static bool is_settled(const struct tree *tree)
 {
     map_each (const struct member, member, &tree->members) {
-        const struct proc_stat *stat = &member->usage.stat;
-        if (tree_is_running(member) &&
-            (member->standing.expected || (!member->standing.announced && !stat->forked_only) ||
-             (stat->forked_only && stat->state != 'S' && stat->state != 'T')))
+        if (!tree_is_running(member))
+            continue;
+        const struct standing *standing = &member->standing;
+        struct proc_stat stat;
+        if (standing->expected || (!standing->announced && !member->usage.stat.forked_only) ||
+            (proc_read_stat(member->pid, &stat) && (stat.state == 'R' || stat.state == 'D')))
             return false;
     }
     return true;
@@ -184,10 +187,13 @@ static bool is_settled(const struct tree *tree)
 static size_t note_survivors(struct run *run)
 {
     int64_t deadline = clock_now() + SETTLE_NS;
-    size_t count;
-    while ((count = watch_count_running(&run->watch)) && !is_settled(&run->watch.tree) &&
-           clock_now() < deadline)
+    size_t count = watch_count_running(&run->watch);
+    if (count)
+        samples_stop_cpu(&run->watch.samples);
+    while (count && !is_settled(&run->watch.tree) && clock_now() < deadline) {
         run_turn(run, clock_now() + MILLISECOND);
+        count = watch_count_running(&run->watch);
+    }
     struct buffer names = {0};
     size_t named = 0;
     map_each (const struct member, member, &run->watch.tree.members)

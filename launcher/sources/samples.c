@@ -33,6 +33,7 @@ void samples_init(struct samples *samples, struct merge *merge, struct tree *tre
                                 .highest_rss = ABSENT,
                                 .lowest_rss = INT64_MAX,
                                 .highest_hwm = ABSENT,
+                                .cpu_ceiling_ns = INT64_MAX,
                                 .pressure_base = {ABSENT, ABSENT, ABSENT}};
     event_init(&samples->written, EVENT_SAMPLE, 0);
     samples->floor = samples->base = samples->written.sample;
@@ -130,7 +131,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
         by_kernel += or_zero(usage->cpu_ns) + or_zero(usage->stat.children_cpu_ns);
         add_member(total, usage);
     }
-    total->cpu_ns = max64(by_kernel, by_sampling);
+    total->cpu_ns = min64(max64(by_kernel, by_sampling), samples->cpu_ceiling_ns);
     if (reaped && total->faults != ABSENT) {
         total->faults += reaped->faults;
         total->major_faults += reaped->major_faults;
@@ -334,6 +335,13 @@ void samples_last_look(struct samples *samples, struct member *member, int64_t n
     member->verified = true;
     usage_refresh(&member->usage, &pace);
     member->gone_at = now;
+}
+
+void samples_stop_cpu(struct samples *samples)
+{
+    struct event reading;
+    add_up(samples, &reading, 0);
+    samples->cpu_ceiling_ns = reading.sample.cpu_ns;
 }
 
 void samples_finish(struct samples *samples, struct exit_event *exit)

@@ -32,6 +32,7 @@ struct samples {
 
     struct sample_event floor; /* cumulative figures, which never fall */
     struct sample_event base;  /* the same at the first reading of a process already running */
+    int64_t cpu_ceiling_ns;
     int64_t pressure_at;
     int64_t pressure_base[3];
     int64_t pss_due;
@@ -55,6 +56,10 @@ void samples_refresh(struct samples *samples, int64_t now);
 
 /* Reads a member that has exited and is about to be reaped. */
 void samples_last_look(struct samples *samples, struct member *member, int64_t now);
+
+/* The run's clock has stopped, so CPU time that survivors use after the latest reading is left out.
+ */
+void samples_stop_cpu(struct samples *samples);
 
 /* Writes what is held back, and fills in the totals of the exit record. */
 void samples_finish(struct samples *samples, struct exit_event *exit);

@@ -8,6 +8,7 @@ from pathlib import Path
 from support import (
     BENCHLINE,
     MIB,
+    PYTHON,
     SECOND,
     Recorded,
     cases,
@@ -121,6 +122,24 @@ def test_a_survivor_is_named_lives_on_and_its_output_arrives():
 def test_a_survivor_is_named_after_its_exec_and_does_not_hold_a_capture():
     result = record("sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
     assert f"(pid {int(result.out)})" in result.findings["survivors"] and state_of(int(result.out))
+
+
+def test_a_helper_that_ends_with_the_command_is_no_survivor():
+    """Python's resource tracker leaves when its pipe closes. It gets only a moment for that, which
+    a busy machine may spend on other work, so the test has several tries."""
+    code = "import multiprocessing as m; m.get_context('spawn').Pool(1).map(abs, [1])"
+    assert any("survivors" not in record(PYTHON, "-c", code).findings for _ in range(20))
+
+
+def test_a_busy_survivors_cpu_after_the_end_is_not_counted():
+    """A launcher that is late in reading it counts a little more, so the test has several tries."""
+    def excess():
+        result = record("sh", "-c", "sha1sum /dev/zero >/dev/null 2>&1 & echo $!")
+        os.kill(int(result.out), signal.SIGKILL)
+        assert "survivors" in result.findings
+        return result.exit["cpu_ns"] - result.exit["t_ns"]
+
+    assert any(excess() < 0.03 * SECOND for _ in range(20))
 
 
 def test_wait_all_follows_a_daemon():
