@@ -118,7 +118,9 @@ static int reason_for(const struct lifecycle *lifecycle, const struct member *me
     if (program.kind != PROGRAM_DYNAMIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
     const struct member *parent = tree_find(lifecycle->tree, member->ppid);
-    bool parent_lost_it = parent && parent->standing.reason == REASON_ENVIRONMENT;
+    /* One that was announced, or has the shim, may have been started before its parent's loss. */
+    bool parent_lost_it = parent && parent->standing.reason == REASON_ENVIRONMENT && !path &&
+                          !(alive && proc_has_mapped(member->pid, WIRE_SHIM_NAME));
     return member->standing.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
 }
 

@@ -15,8 +15,10 @@
 #define RSS_STEP_SHARE 200
 #define CPU_STEP_NS (10 * MILLISECOND)
 
+/* A reading that is later than its stamp by this much may show a later phase's memory. */
+#define LATE_NS (10 * MILLISECOND)
+
 #define EXTRA_FRESH_NS MILLISECOND
-#define EXTRA_LATE_NS (10 * MILLISECOND)
 #define EXTRA_PRICE_NS (100 * MILLISECOND) /* ten a second in the long run */
 #define EXTRA_CREDIT_MAX (100 * EXTRA_PRICE_NS)
 
@@ -257,6 +259,35 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
     }
 }
 
+static bool was_held_up(const struct samples *samples, int64_t reading_ns)
+{
+    return reading_ns > LATE_NS + 2 * samples->usual_reading_ns;
+}
+
+/* Completes a reading and writes it. False if it was dropped: the launcher was held up in the
+ * middle of it, and the marks and lines of that time are still waiting. */
+static bool write_in_detail(struct samples *samples, const struct usage_pace *pace, int64_t t_ns,
+                            bool with_pss)
+{
+    map_each (struct member, member, &samples->tree->members)
+        if (!member->gone_at)
+            usage_detail(&member->usage, pace);
+    int64_t reading_ns = clock_now() - pace->now;
+    bool held_up = was_held_up(samples, reading_ns);
+    samples->usual_reading_ns = min64(reading_ns, 2 * samples->usual_reading_ns + MILLISECOND);
+    if (held_up)
+        return false;
+    struct event reading;
+    add_up(samples, &reading, t_ns);
+    add_pressure(samples, &reading.sample, pace->now);
+    if (with_pss)
+        reading.sample.pss_bytes = read_pss(samples, pace->now);
+    write_extreme(samples, reading.sample.rss_bytes);
+    write_sample(samples, &reading);
+    report_members(samples, pace->now, t_ns);
+    return true;
+}
+
 static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
 {
     struct usage_pace pace = pace_at(samples, now);
@@ -280,19 +311,11 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
         return;
     bool wants_pss = samples->setting.pss && now >= samples->pss_due;
     if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
-        hold_if_extreme(samples, &reading);
-        return;
+        if (!was_held_up(samples, clock_now() - now))
+            hold_if_extreme(samples, &reading);
+    } else if (!write_in_detail(samples, &pace, t_ns, wants_pss)) {
+        samples->next_fixed_at = now; /* under --interval, it is taken again at once */
     }
-    map_each (struct member, member, &samples->tree->members)
-        if (!member->gone_at)
-            usage_detail(&member->usage, &pace);
-    add_up(samples, &reading, t_ns);
-    add_pressure(samples, &reading.sample, now);
-    if (wants_pss)
-        reading.sample.pss_bytes = read_pss(samples, now);
-    write_extreme(samples, reading.sample.rss_bytes);
-    write_sample(samples, &reading);
-    report_members(samples, now, t_ns);
 }
 
 void samples_tick(struct samples *samples, int64_t now)
@@ -313,8 +336,7 @@ void samples_before_text(struct samples *samples, int64_t t_ns)
     if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS)
         return;
     int64_t now = clock_now();
-    if (now - samples->read_at < EXTRA_FRESH_NS ||
-        merge_time(samples->merge, now) - t_ns > EXTRA_LATE_NS)
+    if (now - samples->read_at < EXTRA_FRESH_NS || merge_time(samples->merge, now) - t_ns > LATE_NS)
         return;
     samples->extra_credit_ns -= EXTRA_PRICE_NS * (1 + (int64_t)samples->tree->members.count / 16);
     take(samples, now, t_ns, false);

@@ -18,6 +18,7 @@ struct samples {
     struct samples_setting setting;
     int64_t ticks;
     int64_t read_at;
+    int64_t usual_reading_ns; /* rises only gradually, so that one hold-up does not count */
     int64_t next_fixed_at;
     int64_t extra_credit_ns; /* pays for readings outside the schedule */
 

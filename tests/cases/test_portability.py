@@ -5,7 +5,7 @@ import select
 import subprocess
 from pathlib import Path
 
-from support import BENCHLINE, ROOT, Recorded, Skip, need, report, run, target, timeout
+from support import BENCHLINE, ROOT, Recorded, Skip, need, report, run, target, timeout, wait_for
 from support.building import (CHEAP, binaries, check_smoke, check_times_a_trim, kept_folder, make,
                               read_elf)
 
@@ -57,7 +57,7 @@ def test_with_the_system_calls_of_linux_4_18():
                            pass_fds=[os.dup2(theirs, 200)])
     os.close(theirs), os.close(200)
     assert select.select([ours], [], [], 30)[0] and job.poll() is None
-    assert b"is blocked" in run(*old[:2], "--why", job.pid, check=True).stdout
+    wait_for(lambda: b"a read of stdin" in run(*old[:2], "--why", job.pid, check=True).stdout)
     job.communicate(b"\n")
 
 

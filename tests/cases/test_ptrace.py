@@ -116,6 +116,10 @@ def test_stripped_and_refused_say_what_is_missing():
     assert done.stdout == b"line 0\n" and "refused" in Recorded("t.jsonl").findings["not_covered"]
 
 
+def test_a_fork_that_is_killed_as_it_starts_is_not_taken_for_missing_registers():
+    assert not record(static("trimmer.c"), "kill", 2000).of("process", coverage="none")
+
+
 def test_debug_registers_that_do_nothing_are_not_taken_for_no_calls():
     run(target("confine.c", "-DNO_DEBUG_REGISTERS"), BENCHLINE, "-q", "-o", "t.jsonl",
         static("static_cuda.c"), check=True)

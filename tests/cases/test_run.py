@@ -285,14 +285,16 @@ def test_example_shows_two_phases_held_together():
     near(freed["prove"]["peak_rss_bytes"], 200 * MIB, 0.05)
 
 
-def test_a_late_launcher_books_no_later_memory_to_a_phase():
+@cases("anywhere", "in a reading")
+def test_a_late_launcher_books_no_later_memory_to_a_phase(held_up):
     code = """import ctypes, sys
 mark = ctypes.CDLL(None).benchline_emit_v1
 mark(1, b"small"); input(); mark(2, b"")
 mark(1, b"large"); memory = b"x" * (200 << 20); open("allocated", "w"); sys.stdin.read()"""
-    job = start(PYTHON, "-c", code)
+    stopper = target("delays.c", "-DSTOP_IN_PREAD", "-shared", "-fPIC")
+    job = start(PYTHON, "-c", code, env={**os.environ, "LD_PRELOAD": stopper})
     wait_for_timeline(lambda seen: seen.of("mark"))
-    job.send_signal(signal.SIGSTOP)
+    job.send_signal(signal.SIGSTOP) if held_up == "anywhere" else Path("stop").touch()
     wait_for(lambda: state_of(job.pid) == "T")
     job.stdin.write(b"\n")
     wait_for(Path("allocated").exists)

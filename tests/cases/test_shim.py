@@ -193,6 +193,12 @@ def test_a_lost_environment_is_the_reason_for_later_programs_too():
     assert result.of("process", name="cat")[0]["reason"] == "environment"
 
 
+def test_a_slow_loader_is_covered_though_its_parent_has_since_lost_the_environment():
+    slow = target("trimmer.c", "-Wl,--no-as-needed", target("delays.c", "-shared", "-fPIC"))
+    result = held("sh", "-c", f"{slow} & exec env -i /bin/cat", until=lambda seen: seen.of("call"))
+    assert {change["coverage"] for change in result.of("process", name="trimmer")} == {"preload"}
+
+
 def test_the_shim_exports_only_its_hooks():
     need("nm")
     listing = run(

@@ -182,10 +182,11 @@ def test_four_busy_loops_on_one_core():
 def test_without_permission():
     other = users.as_user()
     process = daemon()
-    done = run(users.install(), "--why", process.pid, "--expect", "x", check=True, **other)
-    assert (
-        b"is blocked" in done.stdout and b"no permission" in done.stdout and b"sudo" in done.stdout
+    argv = [users.install(), "--why", process.pid, "--expect", "x"]
+    text = wait_for(
+        lambda: b"is blocked" in (out := run(*argv, check=True, **other).stdout) and out
     )
+    assert b"no permission" in text and b"sudo" in text
 
 
 def test_no_such_process():

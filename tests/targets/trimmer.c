@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -98,6 +99,20 @@ static int threads(void)
     return status != 0;
 }
 
+/* Kills forks at various moments of their start. */
+static int kill_forks(void)
+{
+    for (long i = 0; i < number; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(pause());
+        usleep((useconds_t)(i % 30 * 10));
+        if (child < 0 || kill(child, SIGKILL) || waitpid(child, NULL, 0) < 0)
+            return 1;
+    }
+    return 0;
+}
+
 static int close_everything(void)
 {
     malloc_trim(0);
@@ -174,7 +189,7 @@ int main(int argc, char **argv)
         {"repeat", repeat},        {"timed", timed},         {"release", release},
         {"alternate", alternate},  {"threads", threads},     {"close", close_everything},
         {"gated", gated},          {"until", until_told},    {"cancelled", cancelled},
-        {"drop", drop_privileges}, {"daemon", leave_daemon},
+        {"drop", drop_privileges}, {"daemon", leave_daemon}, {"kill", kill_forks},
     };
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
     second_number = argc > 3 ? strtol(argv[3], NULL, 10) : 0;

@@ -128,16 +128,18 @@ bool breakpoints_arm(struct breakpoints *breakpoints, bool new_memory)
 {
     int number = 0;
     bool armed = true;
+    errno = 0;
     breakpoints->control = breakpoints->returning = 0;
     for (int id = 0; id < HOOK_COUNT; id++) {
         if (breakpoints->plan->kinds[id] == TRAP_REGISTER) {
-            armed &= set_register(breakpoints->tid, number, address_of(breakpoints, id));
+            armed = armed && set_register(breakpoints->tid, number, address_of(breakpoints, id));
             breakpoints->control |= 1U << 2 * number++;
         }
     }
-    /* Without the registers no return would be seen, so an int3 is of no use either. */
+    /* Without the registers no return would be seen, so an int3 is of no use either. A task that
+     * has been killed meanwhile will make no call to be missed. */
     if (number && !(armed && set_control_for_sure(breakpoints->tid, breakpoints->control)))
-        return false;
+        return errno == ESRCH;
     for (int id = 0; id < HOOK_COUNT && new_memory; id++)
         if (breakpoints->plan->kinds[id] == TRAP_INSTRUCTION)
             poke_byte(breakpoints->tid, address_of(breakpoints, id), INT3);
