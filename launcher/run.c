@@ -250,7 +250,7 @@ static void end_timeline(struct run *run)
     /* Samples may be too old for this, but they have the processes that nobody waited for. */
     int64_t writes = run->order.lines.count ? proc_reaped_write_calls() : ABSENT;
     if (writes > 0)
-        event.exit.write_calls = max64(writes, run->watch.samples.floor.write_calls);
+        event.exit.write_calls = max64(writes, run->watch.samples.totals.floor.write_calls);
     event.exit.timed_out = timed_out(run);
     event.exit.dropped = (int64_t)run->workspace.page->dropped;
     event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;

@@ -1,4 +1,4 @@
-/* Totals over the tree, and the rule for writing them. */
+/* When the tree is read, and which readings are written. */
 #include "sources/samples.h"
 
 #define SLOW_EVERY (100 * MILLISECOND)
@@ -33,12 +33,9 @@ void samples_init(struct samples *samples, struct merge *merge, struct tree *tre
                                 .setting = setting,
                                 .extra_credit_ns = EXTRA_CREDIT_MAX,
                                 .highest_rss = ABSENT,
-                                .lowest_rss = INT64_MAX,
-                                .highest_hwm = ABSENT,
-                                .cpu_ceiling_ns = INT64_MAX,
-                                .pressure_base = {ABSENT, ABSENT, ABSENT}};
+                                .lowest_rss = INT64_MAX};
     event_init(&samples->written, EVENT_SAMPLE, 0);
-    samples->floor = samples->base = samples->written.sample;
+    totals_init(&samples->totals);
 }
 
 static struct usage_pace pace_at(const struct samples *samples, int64_t now)
@@ -85,73 +82,12 @@ static bool refresh_members(struct samples *samples, const struct usage_pace *pa
     return whole;
 }
 
-static void add_member(struct sample_event *total, const struct usage *usage)
-{
-    if (usage->has_stat) {
-        total->faults = sum64(total->faults, usage->stat.faults);
-        total->major_faults = sum64(total->major_faults, usage->stat.major_faults);
-    }
-    total->read_bytes = sum64(total->read_bytes, usage->read_bytes);
-    total->write_bytes = sum64(total->write_bytes, usage->write_bytes);
-    total->write_calls = sum64(total->write_calls, usage->write_calls);
-    total->procs += !usage->has_stat || usage->stat.state != 'Z' || usage->stat.threads > 1;
-    if (usage->rss_bytes == ABSENT)
-        return;
-    total->rss_bytes = sum64(total->rss_bytes, usage->rss_bytes);
-    total->anon_bytes = sum64(total->anon_bytes, usage->anon_bytes);
-    total->file_bytes = sum64(total->file_bytes, usage->file_bytes);
-    total->shmem_bytes = sum64(total->shmem_bytes, usage->shmem_bytes);
-    total->swap_bytes = sum64(total->swap_bytes, usage->swap_bytes);
-}
-
-/* A child's counts move to its parent when it is reaped, and may be missed for a moment. */
-static int64_t cumulative(const struct samples *samples, int64_t value, int64_t *floor,
-                          int64_t *base)
-{
-    if (!samples->tree->children && *base == ABSENT)
-        *base = value;
-    return *floor = max64(*floor, difference64(value, or_zero(*base)));
-}
-
 static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
 {
     event_init(event, EVENT_SAMPLE, t_ns);
-    struct sample_event *total = &event->sample;
-    const struct children *reaped = samples->tree->children;
-    total->procs = 0;
-    /* Each way of counting CPU time misses some: the kernel's totals lack children that nobody
-     * waited for, and sampling lacks the short-lived. */
-    int64_t by_kernel = reaped ? reaped->cpu_ns : 0;
-    int64_t by_sampling = samples->tree->departed_cpu_ns;
-    map_each (const struct member, member, &samples->tree->members) {
-        const struct usage *usage = &member->usage;
-        samples->highest_hwm = max64(samples->highest_hwm, usage->hwm_bytes);
-        samples->saw_stat |= usage->has_stat;
-        by_sampling += or_zero(usage->cpu_ns);
-        if (member->gone_at || !member->verified)
-            continue;
-        by_kernel += or_zero(usage->cpu_ns) + or_zero(usage->stat.children_cpu_ns);
-        add_member(total, usage);
-    }
-    total->cpu_ns = min64(max64(by_kernel, by_sampling), samples->cpu_ceiling_ns);
-    if (reaped && total->faults != ABSENT) {
-        total->faults += reaped->faults;
-        total->major_faults += reaped->major_faults;
-    }
-    if (total->faults == 0) /* a kernel that does not count them */
-        total->faults = total->major_faults = ABSENT;
-
-#define CUMULATIVE(field) \
-    total->field = cumulative(samples, total->field, &samples->floor.field, &samples->base.field)
-    CUMULATIVE(cpu_ns);
-    CUMULATIVE(faults);
-    CUMULATIVE(major_faults);
-    CUMULATIVE(read_bytes);
-    CUMULATIVE(write_bytes);
-    CUMULATIVE(write_calls);
-    total->hwm_bytes = samples->highest_hwm;
-    total->gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
-    total->gpu_util_percent = gpu_util_percent(samples->setting.gpu);
+    totals_add_up(&samples->totals, samples->tree, &event->sample);
+    event->sample.gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
+    event->sample.gpu_util_percent = gpu_util_percent(samples->setting.gpu);
 }
 
 static bool has_changed(const struct samples *samples, const struct event *reading)
@@ -173,20 +109,12 @@ static bool has_changed(const struct samples *samples, const struct event *readi
 
 static void add_pressure(struct samples *samples, struct sample_event *sample, int64_t now)
 {
-    static const char *const RESOURCES[] = {"cpu", "memory", "io"};
-    int64_t *fields[] = {&sample->cpu_pressure_ns, &sample->memory_pressure_ns,
-                         &sample->io_pressure_ns};
     /* Not in a run's first moments, so that a very short command does not pay for it. */
     if (now - samples->pressure_at < PRESSURE_EVERY ||
         now - samples->merge->origin_ns < 5 * MILLISECOND)
         return;
     samples->pressure_at = now;
-    for (size_t i = 0; i < COUNT_OF(RESOURCES); i++) {
-        int64_t total = proc_read_pressure(RESOURCES[i]);
-        if (samples->pressure_base[i] == ABSENT)
-            samples->pressure_base[i] = total;
-        *fields[i] = difference64(total, samples->pressure_base[i]);
-    }
+    totals_add_pressure(&samples->totals, sample);
 }
 
 static int64_t read_pss(struct samples *samples, int64_t now)
@@ -297,9 +225,9 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
     struct event reading;
     /* A member that was passed over may have gone, so such a total only says whether to look. */
     if (!whole) {
-        struct sample_event floor = samples->floor;
+        struct sample_event floor = samples->totals.floor;
         add_up(samples, &reading, t_ns);
-        samples->floor = floor;
+        samples->totals.floor = floor;
         if (!has_changed(samples, &reading))
             return;
         refresh_members(samples, &pace, false);
@@ -363,7 +291,7 @@ void samples_stop_cpu(struct samples *samples)
 {
     struct event reading;
     add_up(samples, &reading, 0);
-    samples->cpu_ceiling_ns = reading.sample.cpu_ns;
+    samples->totals.cpu_ceiling_ns = reading.sample.cpu_ns;
 }
 
 void samples_finish(struct samples *samples, struct exit_event *exit)
@@ -372,7 +300,7 @@ void samples_finish(struct samples *samples, struct exit_event *exit)
     struct event reading;
     add_up(samples, &reading, 0);
     exit->cpu_ns = reading.sample.cpu_ns;
-    exit->peak_rss_bytes = max64(samples->highest_rss, samples->highest_hwm);
+    exit->peak_rss_bytes = max64(samples->highest_rss, samples->totals.highest_hwm);
     const struct children *reaped = samples->tree->children;
     if (reaped && reaped->max_rss_bytes) {
         exit->peak_rss_bytes = max64(exit->peak_rss_bytes, reaped->max_rss_bytes);

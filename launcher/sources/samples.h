@@ -3,7 +3,7 @@
 #define SOURCES_SAMPLES_H
 
 #include "sources/gpu.h"
-#include "sources/tree.h"
+#include "sources/totals.h"
 #include "timeline/merge.h"
 
 struct samples_setting {
@@ -29,15 +29,10 @@ struct samples {
     bool has_extreme;
     int64_t highest_rss;
     int64_t lowest_rss;
-    int64_t highest_hwm;
 
-    struct sample_event floor; /* cumulative figures, which never fall */
-    struct sample_event base;  /* the same at the first reading of a process already running */
-    int64_t cpu_ceiling_ns;
+    struct totals totals;
     int64_t pressure_at;
-    int64_t pressure_base[3];
     int64_t pss_due;
-    bool saw_stat;    /* /proc has shown some member, if only as it exited */
     bool saw_stopped; /* at the latest reading, some process was stopped */
 };
 

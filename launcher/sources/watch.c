@@ -71,7 +71,7 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
                    "To keep sampling cheap on this many processes, the interval was stretched from "
                    "10 ms to at most %s. -i sets a fixed one.",
                    label_duration(watch->longest_interval_ns).s);
-    if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.saw_stat &&
+    if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
         watch->samples.highest_rss == ABSENT)
         merge_note(watch->merge, "no_proc", "/proc hides the command, so memory was not sampled.");
     states_free(&watch->states);
