@@ -35,6 +35,7 @@ struct run {
 
     struct pause output_pause;
     struct pause event_pause;
+    int64_t no_records_until; /* the clock, when a poll last found the event pipe empty */
     bool lane_dropped[WIRE_STREAMS];
     int64_t sizes_due;
     int64_t paused_ns;

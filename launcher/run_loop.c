@@ -11,6 +11,7 @@
  * answering each line, and must not be slowed: no such exchange comes near the second figure. */
 #define HEAVY_FLOW 8
 #define HEAVY_FLOW_TO_READER 128
+#define POLL_FRESH_NS (MILLISECOND / 2)
 #define KILL_AGAIN_EVERY (50 * MILLISECOND)
 #define DELIVER_AFTER_TIMEOUT SECOND
 #define SIZES_EVERY (250 * MILLISECOND)
@@ -66,7 +67,9 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
         polled[POLL_OUTLETS + i] = poll_outlet(&lane->outlet);
     }
     int64_t wait = max64(deadline - now, 0);
-    ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+    if (ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL) == 0 &&
+        !events_paused)
+        run->no_records_until = now + wait;
 }
 
 /* Returns whether a pause has begun. */
@@ -259,7 +262,8 @@ static void keep_schedule(struct run *run)
             run->oom_watched = true;
         }
         /* A record that has come since the poll would otherwise get the sample's later time. */
-        order_pump(&run->order, ORDER_RECORDS);
+        if (now - run->no_records_until > POLL_FRESH_NS)
+            order_pump(&run->order, ORDER_RECORDS);
         tree_adopt_forks(&run->watch.tree, &run->workspace.page->forks);
         watch_tick(&run->watch, now);
         if (run->watch.samples.saw_stopped)

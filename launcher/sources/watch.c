@@ -5,9 +5,12 @@
 
 /* Processes come and go between the samples of a long --interval too. */
 #define LONGEST_TICK (100 * MILLISECOND)
+#define BACKUP_DISCOVERY_EVERY (45 * MILLISECOND)
 /* The default interval stretches until a tick takes no more than this part of it. */
 #define COST_SHARE 50
-#define COST_MEASURED_FROM 4 /* members; below that, measuring would be most of the cost */
+/* Below these, measuring would be most of the cost. */
+#define MEASURED_FROM_MEMBERS 4
+#define MEASURED_FROM_THREADS 100
 
 void watch_init(struct watch *watch, struct merge *merge, pid_t root,
                 const struct children *children, struct samples_setting setting)
@@ -18,7 +21,7 @@ void watch_init(struct watch *watch, struct merge *merge, pid_t root,
     samples_init(&watch->samples, merge, &watch->tree, setting);
     states_init(&watch->states, merge, &watch->tree);
     watch->interval_ns = watch->longest_interval_ns = DEFAULT_INTERVAL;
-    watch->tick_cost_ns = 0;
+    watch->tick_cost_ns = watch->discovery_due = 0;
     /* A program that has only just been started has not been loaded yet. */
     watch->due = clock_now() + (children ? min64(DEFAULT_INTERVAL, 5 * MILLISECOND) : 0);
     if (!watch->tree.has_proc)
@@ -36,11 +39,36 @@ static void pace(struct watch *watch, int64_t cost_ns)
     watch->longest_interval_ns = max64(watch->longest_interval_ns, watch->interval_ns);
 }
 
+/* The kernel goes through all of a process's threads to give its CPU time. */
+static bool is_large(const struct tree *tree)
+{
+    if (tree->members.count >= MEASURED_FROM_MEMBERS)
+        return true;
+    map_each (const struct member, member, &tree->members)
+        if (member->usage.has_stat && member->usage.stat.threads >= MEASURED_FROM_THREADS)
+            return true;
+    return false;
+}
+
+/* The shim reports forks and new programs itself, which leaves only raw system calls to look for.
+ */
+static bool all_tell_of_children(const struct tree *tree)
+{
+    map_each (const struct member, member, &tree->members)
+        if (!member->standing.announced || member->standing.expected ||
+            member->standing.coverage != COVERAGE_PRELOAD)
+            return false;
+    return true;
+}
+
 void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
-    bool measured = !fixed && watch->tree.members.count >= COST_MEASURED_FROM;
-    tree_discover(&watch->tree, now);
+    bool measured = !fixed && is_large(&watch->tree);
+    if (now >= watch->discovery_due || !all_tell_of_children(&watch->tree)) {
+        tree_discover(&watch->tree, now);
+        watch->discovery_due = now + BACKUP_DISCOVERY_EVERY;
+    }
     int64_t before = measured ? clock_cpu_used() : 0;
     samples_tick(&watch->samples, now);
     pace(watch, measured ? clock_cpu_used() - before : 0);
@@ -68,7 +96,8 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
     lifecycle_settle(&watch->lifecycle, clock_now(), true);
     if (watch->longest_interval_ns > DEFAULT_INTERVAL + DEFAULT_INTERVAL / 10)
         merge_note(watch->merge, "interval_stretched",
-                   "To keep sampling cheap on this many processes, the interval was stretched from "
+                   "To keep sampling cheap on this many processes or threads, the interval was "
+                   "stretched from "
                    "10 ms to at most %s. -i sets a fixed one.",
                    label_duration(watch->longest_interval_ns).s);
     if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
