@@ -155,6 +155,10 @@ def sampling():
         pidstat=timing("pidstat", "-r", "-p", os.getpid()),
     )
     peers = "; ".join(f"{name} {figure(values)} a run" for name, values in peers.items())
+    waker = subprocess.Popen([load(), "wake"], stdin=subprocess.PIPE)
+    floor = [cpu_share(waker.pid, 1.5) for _ in range(3)]
+    waker.communicate()
+    peers += f"; only waking up {figure(floor, percent)} of a core"
     for work, shape, limit in (
         ("one idle process", ("sleep", 0), 0.01),
         ("one busy process", ("hold", 16), 0.01),

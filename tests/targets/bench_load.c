@@ -1,5 +1,6 @@
 /* The work that `make bench` measures. The first argument picks it, and numbers follow. */
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -122,6 +123,13 @@ static void rest(void)
     wait_for_stdin(NULL);
 }
 
+/* The floor for any sampler: wakes every 10 ms to do nothing, until stdin ends. */
+static void wake(void)
+{
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 10) == 0)
+        continue;
+}
+
 static void hold(void)
 {
     if (mmap(NULL, (size_t)number << 20, PROT_READ | PROT_WRITE,
@@ -153,7 +161,7 @@ int main(int argc, char **argv)
     } MODES[] = {
         {"lines", lines},   {"zeros", zeros},         {"text", text},         {"spaced", spaced},
         {"stamps", stamps}, {"compute", compute},     {"allocate", allocate}, {"sleep", rest},
-        {"hold", hold},     {"processes", processes}, {"threads", threads},
+        {"hold", hold},     {"processes", processes}, {"threads", threads},   {"wake", wake},
     };
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
     second_number = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
