@@ -182,7 +182,7 @@ def jobs():
     Path("Makefile").write_text("all: $(shell seq 334)\n%:\n\t@cc -c unit.c -o /dev/null\n")
     for work, argv, rounds, limit in (
         ("A CPU-bound job", [load(), "compute", 1500], 15, 1.01),
-        ("A malloc-heavy job", [load(), "allocate", 150], 15, 1.01),
+        ("A malloc-heavy job", [load(), "allocate", 50], 101, 1.01),
         ("A build that starts 1,000 processes", ["make", "-s", "-j2"], 5, 1.10),
     ):
         ratio_row(
