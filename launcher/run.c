@@ -13,6 +13,7 @@
 
 #define OBSERVE_BEFORE_TIMEOUT (400 * MILLISECOND)
 #define SETTLE_NS (250 * MILLISECOND)
+#define LEAVING_CPU_NS (60 * MILLISECOND) /* more is real work, which the user must hear of */
 #define TRACER_LEAVES_WITHIN (5 * SECOND)
 #define SURVIVORS_NAMED 3
 
@@ -170,15 +171,17 @@ static void wait_for_job(struct run *run)
 
 /* A process that the command started just before it ended may still be on its way to its exec, and
  * a helper that its end has woken, such as Python's resource tracker, on its way out. */
-static bool is_settled(const struct tree *tree)
+static bool is_settled(struct watch *watch)
 {
-    map_each (const struct member, member, &tree->members) {
+    bool may_be_leaving = samples_cpu_since_stop(&watch->samples) < LEAVING_CPU_NS;
+    map_each (const struct member, member, &watch->tree.members) {
         if (!tree_is_running(member))
             continue;
         const struct standing *standing = &member->standing;
         struct proc_stat stat;
         if (standing->expected || (!standing->announced && !member->usage.stat.forked_only) ||
-            (proc_read_stat(member->pid, &stat) && (stat.state == 'R' || stat.state == 'D')))
+            (may_be_leaving && proc_read_stat(member->pid, &stat) &&
+             (stat.state == 'R' || stat.state == 'D')))
             return false;
     }
     return true;
@@ -189,8 +192,8 @@ static size_t note_survivors(struct run *run)
     int64_t deadline = clock_now() + SETTLE_NS;
     size_t count = watch_count_running(&run->watch);
     if (count)
-        samples_stop_cpu(&run->watch.samples);
-    while (count && !is_settled(&run->watch.tree) && clock_now() < deadline) {
+        samples_stop(&run->watch.samples);
+    while (count && !is_settled(&run->watch) && clock_now() < deadline) {
         run_turn(run, clock_now() + MILLISECOND);
         count = watch_count_running(&run->watch);
     }

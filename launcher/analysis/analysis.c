@@ -243,7 +243,8 @@ void analysis_finish(struct analysis *analysis)
         max64(analysis->exit.peak_rss_bytes, max64(memory->peak_bytes, memory->hwm_bytes));
     if (!processes->covered_programs && !accounts_count(&analysis->accounts))
         analysis->coverage = RUN_COVERED_NONE;
-    else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot"))
+    else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot") ||
+             analysis_note(analysis, "elsewhere"))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
     memory_finish(&analysis->memory, analysis->wall_ns);

@@ -99,6 +99,7 @@ static void not_covered(struct analysis *analysis)
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
         add(analysis, "not_covered", "Calls could not be seen: the timeline records no process.");
     promote_note(analysis, "blind_spot", "not_covered");
+    promote_note(analysis, "elsewhere", "not_covered");
 }
 
 static void events_dropped(struct analysis *analysis)

@@ -33,6 +33,7 @@ void samples_init(struct samples *samples, struct merge *merge, struct tree *tre
                                 .setting = setting,
                                 .extra_credit_ns = EXTRA_CREDIT_MAX,
                                 .highest_rss = ABSENT,
+                                .highest_dropped_rss = ABSENT,
                                 .lowest_rss = INT64_MAX};
     event_init(&samples->written, EVENT_SAMPLE, 0);
     totals_init(&samples->totals);
@@ -187,9 +188,15 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
     }
 }
 
+/* Readings that are slow by nature, as of a large tree, are told apart by the one before. */
 static bool was_held_up(const struct samples *samples, int64_t reading_ns)
 {
-    return reading_ns > LATE_NS + 2 * samples->usual_reading_ns;
+    return reading_ns > LATE_NS + 2 * samples->last_reading_ns;
+}
+
+static void drop(struct samples *samples, const struct event *reading)
+{
+    samples->highest_dropped_rss = max64(samples->highest_dropped_rss, reading->sample.rss_bytes);
 }
 
 /* Completes a reading and writes it. False if it was dropped: the launcher was held up in the
@@ -202,11 +209,13 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
             usage_detail(&member->usage, pace);
     int64_t reading_ns = clock_now() - pace->now;
     bool held_up = was_held_up(samples, reading_ns);
-    samples->usual_reading_ns = min64(reading_ns, 2 * samples->usual_reading_ns + MILLISECOND);
-    if (held_up)
-        return false;
+    samples->last_reading_ns = reading_ns;
     struct event reading;
     add_up(samples, &reading, t_ns);
+    if (held_up) {
+        drop(samples, &reading);
+        return false;
+    }
     add_pressure(samples, &reading.sample, pace->now);
     if (with_pss)
         reading.sample.pss_bytes = read_pss(samples, pace->now);
@@ -239,7 +248,9 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
         return;
     bool wants_pss = samples->setting.pss && now >= samples->pss_due;
     if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
-        if (!was_held_up(samples, clock_now() - now))
+        if (was_held_up(samples, clock_now() - now))
+            drop(samples, &reading);
+        else
             hold_if_extreme(samples, &reading);
     } else if (!write_in_detail(samples, &pace, t_ns, wants_pss)) {
         samples->next_fixed_at = now; /* under --interval, it is taken again at once */
@@ -261,7 +272,8 @@ void samples_tick(struct samples *samples, int64_t now)
 
 void samples_before_text(struct samples *samples, int64_t t_ns)
 {
-    if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS)
+    if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS ||
+        samples->end.reached)
         return;
     int64_t now = clock_now();
     if (now - samples->read_at < EXTRA_FRESH_NS || merge_time(samples->merge, now) - t_ns > LATE_NS)
@@ -287,23 +299,39 @@ void samples_last_look(struct samples *samples, struct member *member, int64_t n
     member->gone_at = now;
 }
 
-void samples_stop_cpu(struct samples *samples)
+static int64_t cpu_so_far(struct samples *samples)
 {
     struct event reading;
     add_up(samples, &reading, 0);
-    samples->totals.cpu_ceiling_ns = reading.sample.cpu_ns;
+    return reading.sample.cpu_ns;
+}
+
+void samples_stop(struct samples *samples)
+{
+    if (samples->end.reached)
+        return;
+    write_extreme(samples, ABSENT);
+    samples->end.reached = true;
+    samples->end.cpu_ns = cpu_so_far(samples);
+    samples->end.system_cpu_ns = ABSENT;
+    samples->end.peak_rss_bytes = max64(max64(samples->highest_rss, samples->highest_dropped_rss),
+                                        samples->totals.highest_hwm);
+    const struct children *reaped = samples->tree->children;
+    if (reaped && reaped->max_rss_bytes) {
+        samples->end.peak_rss_bytes = max64(samples->end.peak_rss_bytes, reaped->max_rss_bytes);
+        samples->end.system_cpu_ns = reaped->system_cpu_ns;
+    }
+}
+
+int64_t samples_cpu_since_stop(struct samples *samples)
+{
+    return cpu_so_far(samples) - samples->end.cpu_ns;
 }
 
 void samples_finish(struct samples *samples, struct exit_event *exit)
 {
-    write_extreme(samples, ABSENT);
-    struct event reading;
-    add_up(samples, &reading, 0);
-    exit->cpu_ns = reading.sample.cpu_ns;
-    exit->peak_rss_bytes = max64(samples->highest_rss, samples->totals.highest_hwm);
-    const struct children *reaped = samples->tree->children;
-    if (reaped && reaped->max_rss_bytes) {
-        exit->peak_rss_bytes = max64(exit->peak_rss_bytes, reaped->max_rss_bytes);
-        exit->system_cpu_ns = reaped->system_cpu_ns;
-    }
+    samples_stop(samples);
+    exit->cpu_ns = samples->end.cpu_ns;
+    exit->system_cpu_ns = samples->end.system_cpu_ns;
+    exit->peak_rss_bytes = samples->end.peak_rss_bytes;
 }

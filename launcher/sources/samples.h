@@ -18,7 +18,7 @@ struct samples {
     struct samples_setting setting;
     int64_t ticks;
     int64_t read_at;
-    int64_t usual_reading_ns; /* rises only gradually, so that one hold-up does not count */
+    int64_t last_reading_ns; /* how long the last full one took */
     int64_t next_fixed_at;
     int64_t extra_credit_ns; /* pays for readings outside the schedule */
 
@@ -29,11 +29,19 @@ struct samples {
     bool has_extreme;
     int64_t highest_rss;
     int64_t lowest_rss;
+    int64_t highest_dropped_rss; /* its time is not known, but it counts for the peak */
 
     struct totals totals;
     int64_t pressure_at;
     int64_t pss_due;
     bool saw_stopped; /* at the latest reading, some process was stopped */
+
+    struct {
+        bool reached;
+        int64_t cpu_ns;
+        int64_t system_cpu_ns;
+        int64_t peak_rss_bytes;
+    } end;
 };
 
 void samples_init(struct samples *samples, struct merge *merge, struct tree *tree,
@@ -53,11 +61,12 @@ void samples_refresh(struct samples *samples, int64_t now);
 /* Reads a member that has exited and is about to be reaped. */
 void samples_last_look(struct samples *samples, struct member *member, int64_t now);
 
-/* The run's clock has stopped, so CPU time that survivors use after the latest reading is left out.
- */
-void samples_stop_cpu(struct samples *samples);
+/* Writes what is held back and fixes the run's totals at the latest reading, so that they leave out
+ * what survivors do afterwards. */
+void samples_stop(struct samples *samples);
+int64_t samples_cpu_since_stop(struct samples *samples);
 
-/* Writes what is held back, and fills in the totals of the exit record. */
+/* Stops, if that has not been done, and fills in the totals of the exit record. */
 void samples_finish(struct samples *samples, struct exit_event *exit);
 
 #endif

@@ -7,7 +7,6 @@ void totals_init(struct totals *totals)
     event_init(&empty, EVENT_SAMPLE, 0);
     *totals = (struct totals){.floor = empty.sample,
                               .base = empty.sample,
-                              .cpu_ceiling_ns = INT64_MAX,
                               .highest_hwm = ABSENT,
                               .pressure_base = {ABSENT, ABSENT, ABSENT}};
 }
@@ -57,7 +56,7 @@ void totals_add_up(struct totals *totals, const struct tree *tree, struct sample
         by_kernel += or_zero(usage->cpu_ns) + or_zero(usage->stat.children_cpu_ns);
         add_member(total, usage);
     }
-    total->cpu_ns = min64(max64(by_kernel, by_sampling), totals->cpu_ceiling_ns);
+    total->cpu_ns = max64(by_kernel, by_sampling);
     if (reaped && total->faults != ABSENT) {
         total->faults += reaped->faults;
         total->major_faults += reaped->major_faults;

@@ -8,7 +8,6 @@
 struct totals {
     struct sample_event floor; /* cumulative figures, which never fall */
     struct sample_event base;  /* the same at the first reading of a process already running */
-    int64_t cpu_ceiling_ns;
     int64_t highest_hwm;
     int64_t pressure_base[3];
     bool saw_stat; /* /proc has shown some member, if only as it exited */

@@ -5,7 +5,6 @@
 
 /* Processes come and go between the samples of a long --interval too. */
 #define LONGEST_TICK (100 * MILLISECOND)
-#define BACKUP_DISCOVERY_EVERY (45 * MILLISECOND)
 /* The default interval stretches until a tick takes no more than this part of it. */
 #define COST_SHARE 50
 /* Below these, measuring would be most of the cost. */
@@ -21,7 +20,7 @@ void watch_init(struct watch *watch, struct merge *merge, pid_t root,
     samples_init(&watch->samples, merge, &watch->tree, setting);
     states_init(&watch->states, merge, &watch->tree);
     watch->interval_ns = watch->longest_interval_ns = DEFAULT_INTERVAL;
-    watch->tick_cost_ns = watch->discovery_due = 0;
+    watch->tick_cost_ns = 0;
     /* A program that has only just been started has not been loaded yet. */
     watch->due = clock_now() + (children ? min64(DEFAULT_INTERVAL, 5 * MILLISECOND) : 0);
     if (!watch->tree.has_proc)
@@ -50,25 +49,12 @@ static bool is_large(const struct tree *tree)
     return false;
 }
 
-/* The shim reports forks and new programs itself, which leaves only raw system calls to look for.
- */
-static bool all_tell_of_children(const struct tree *tree)
-{
-    map_each (const struct member, member, &tree->members)
-        if (!member->standing.announced || member->standing.expected ||
-            member->standing.coverage != COVERAGE_PRELOAD)
-            return false;
-    return true;
-}
-
 void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
-    if (now >= watch->discovery_due || !all_tell_of_children(&watch->tree)) {
-        tree_discover(&watch->tree, now);
-        watch->discovery_due = now + BACKUP_DISCOVERY_EVERY;
-    }
+    /* At every tick, or an uncovered child of `system` or `clone` could pass for 0 calls. */
+    tree_discover(&watch->tree, now);
     int64_t before = measured ? clock_cpu_used() : 0;
     samples_tick(&watch->samples, now);
     pace(watch, measured ? clock_cpu_used() - before : 0);

@@ -18,7 +18,6 @@ struct watch {
     int64_t due;
     int64_t interval_ns;
     int64_t longest_interval_ns;
-    int64_t discovery_due;
     int64_t tick_cost_ns; /* a running average */
 };
 

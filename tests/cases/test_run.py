@@ -298,7 +298,7 @@ mark(1, b"large"); memory = b"x" * (200 << 20); open("allocated", "w"); sys.stdi
     wait_for(lambda: state_of(job.pid) == "T")
     job.stdin.write(b"\n")
     wait_for(Path("allocated").exists)
-    time.sleep(0.05)
+    time.sleep(0.5)
     job.send_signal(signal.SIGCONT)
     wait_for_timeline(lambda seen: any(s["rss_bytes"] > 200 * MIB for s in seen.of("sample")))
     job.communicate()

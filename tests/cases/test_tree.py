@@ -131,15 +131,20 @@ def test_a_helper_that_ends_with_the_command_is_no_survivor():
     assert any("survivors" not in record(PYTHON, "-c", code).findings for _ in range(20))
 
 
-def test_a_busy_survivors_cpu_after_the_end_is_not_counted():
-    """A launcher that is late in reading it counts a little more, so the test has several tries."""
-    def excess():
-        result = record("sh", "-c", "sha1sum /dev/zero >/dev/null 2>&1 & echo $!")
-        os.kill(int(result.out), signal.SIGKILL)
-        assert "survivors" in result.findings
-        return result.exit["cpu_ns"] - result.exit["t_ns"]
+@cases("burn 150", "churn 1000")
+def test_work_after_the_end_is_named_and_not_counted(work):
+    """A launcher that is late in looking sees more of it, so the test has several tries."""
+    def as_at_the_end():
+        result = record("sh", "-c", f"{target('worker.c')} {work} >/dev/null 2>&1 & echo $!")
+        if "churn" in work:
+            os.kill(int(result.out), signal.SIGKILL)
+        return (
+            "survivors" in result.findings
+            and result.exit["cpu_ns"] < result.exit["t_ns"] + 0.02 * SECOND
+            and result.exit["peak_rss_bytes"] < 60 * MIB
+        )
 
-    assert any(excess() < 0.03 * SECOND for _ in range(20))
+    assert any(as_at_the_end() for _ in range(20))
 
 
 def test_wait_all_follows_a_daemon():
@@ -202,10 +207,14 @@ def test_a_process_that_a_daemon_starts_for_the_command_gets_a_note():
 
 
 @cases("srun", "ssh", "srun2")
-def test_a_program_that_hands_work_over_gets_a_note(name):
+def test_a_program_that_hands_work_over_is_not_full_coverage(name):
     shutil.copy(shutil.which("sleep"), name)
-    text = report(record("sh", "-c", f"./{name} 0; :").path)
-    assert (f"What {name} starts is no descendant" in text) == (name != "srun2")
+    result = record("sh", "-c", f"./{name} 0; :")
+    if name == "srun2":
+        assert result.facts["coverage"] == "full" and "not_covered" not in result.findings
+    else:
+        assert f"What {name} starts is no descendant" in result.findings["not_covered"]
+        assert result.facts["coverage"] == "partial" and "0 calls" not in report(result.path)
 
 
 @cases("until it exits", "until Ctrl-C")
