@@ -97,7 +97,8 @@ def scratch_repository():
 def test_from_a_clone():
     need("git")
     Path.home().joinpath(".gitconfig").write_text("[safe]\ndirectory = *\n")  # another user's tree
-    repository = ROOT if (ROOT / ".git").exists() else scratch_repository()
+    committed = run("git", "cat-file", "-e", "HEAD:Makefile", cwd=ROOT).returncode == 0
+    repository = ROOT if committed and (ROOT / ".git").exists() else scratch_repository()
     run("git", "clone", "-q", "--depth=1", repository.as_uri(), "clone", check=True)
     prefix = Path("prefix").resolve()
     install(Path("clone"), f"PREFIX={prefix}")

@@ -6,9 +6,10 @@ from pathlib import Path
 from support import BENCHLINE, MIB, Recorded, need, report, run, target, timeout
 from support.synthetic import Timeline
 
-# Shared memory and the loopback only, so that the job needs no network.
+# Shared memory and the loopback only, so that the job needs neither a network nor ssh.
 MPIRUN = ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl "
-          "self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1").split()
+          "self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 "
+          "--mca plm_rsh_agent false").split()
 
 
 def rank(number, ms=1000, mib=100, failed_pin=False, **end):

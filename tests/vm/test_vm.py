@@ -59,6 +59,13 @@ def in_guest(name, cgroup, job):
         shutil.copytree("out", ROOT / CALLERS_ENVIRONMENT["KEEP"] / f"{name}-{cgroup}")
 
 
+def ask_once(verdict):
+    """The end of a script: asks why once the job has had this verdict long enough for a finding."""
+    return f"""
+        until grep -qs '"verdict":"{verdict}"' t.jsonl; do sleep 1; done; sleep 6
+        benchline --why "$(pidof worker)" --export-json why.json; kill $!; wait"""
+
+
 def why():
     return json.loads(Path("out/why.json").read_text())
 
@@ -82,8 +89,7 @@ def test_oom_kill(cgroup):
 @cases("v1", "v2")
 def test_paging(cgroup):
     in_guest("paging", cgroup, """mkswap /dev/nvme0n2; swapon /dev/nvme0n2; limit_memory 64M
-        benchline -o t.jsonl -i 1s --timeout 12 worker churn 100 &
-        sleep 8; benchline --why "$(pidof worker)" --export-json why.json; wait""")
+        benchline -o t.jsonl -i 1s worker churn 100 &""" + ask_once("paging"))
     result = Recorded("out/t.jsonl")
     assert "swapped out" in result.findings["paging"] and "blocked" not in result.findings
     assert max(sample.get("swap_bytes", 0) for sample in result.of("sample")) > 30 * MIB
@@ -94,8 +100,7 @@ def test_paging(cgroup):
 @cases("v1", "v2")
 def test_cpu_quota(cgroup):
     in_guest("quota", cgroup, """limit_cpu 30000
-        benchline -o t.jsonl --timeout 10 worker busy &
-        sleep 5; benchline --why "$(pidof worker)" --export-json why.json; wait""")
+        benchline -o t.jsonl worker busy &""" + ask_once("starved"))
     assert "the limit is the problem" in Recorded("out/t.jsonl").findings["starved"]
     assert why()["verdict"] == "starved" and "CPU quota" in why()["evidence"]
 
