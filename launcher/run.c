@@ -175,13 +175,11 @@ static bool is_settled(struct watch *watch)
 {
     bool may_be_leaving = samples_cpu_since_stop(&watch->samples) < LEAVING_CPU_NS;
     map_each (const struct member, member, &watch->tree.members) {
-        if (!tree_is_running(member))
-            continue;
-        const struct standing *standing = &member->standing;
-        struct proc_stat stat;
-        if (standing->expected || (!standing->announced && !member->usage.stat.forked_only) ||
-            (may_be_leaving && proc_read_stat(member->pid, &stat) &&
-             (stat.state == 'R' || stat.state == 'D')))
+        char state = tree_state(member);
+        bool starting = member->standing.expected ||
+                        (!member->standing.announced && !member->usage.stat.forked_only);
+        bool leaving = may_be_leaving && (state == 'R' || state == 'D');
+        if (state && (starting || leaving))
             return false;
     }
     return true;

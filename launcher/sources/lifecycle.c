@@ -264,8 +264,7 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
         announce_uncovered(lifecycle, member, reason, t_ns);
 }
 
-/* For a member that counts as gone, which includes one that /proc did not show to be in the tree.
- */
+/* For a member that counts as gone, as does one that /proc did not show to be in the tree. */
 static bool lives_on(struct lifecycle *lifecycle, struct member *member, int64_t now)
 {
     const struct children *children = lifecycle->tree->children;
@@ -277,8 +276,8 @@ static bool lives_on(struct lifecycle *lifecycle, struct member *member, int64_t
     if (member->pid == getpid() || children_is_outsider(children, member->pid) ||
         !is_connected(lifecycle, member->pid))
         return false;
-    tree_verify(lifecycle->tree, member,
-                now); /* its parent may have been dying at the first look */
+    /* Its parent may have been dying at the first look. */
+    tree_verify(lifecycle->tree, member, now);
     member->standing.outside = !member->verified;
     if (member->standing.outside)
         elsewhere_seen(&lifecycle->elsewhere, lifecycle->merge, member);

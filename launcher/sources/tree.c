@@ -205,13 +205,21 @@ void tree_discover(struct tree *tree, int64_t now)
     tree->listing_due = now + LISTING_EVERY + (clock_cpu_used() - before) * LISTING_COST_SHARE;
 }
 
-bool tree_is_running(const struct member *member)
+char tree_state(const struct member *member)
 {
     if (!member->verified || member->gone_at || !usage_is_process(member->pid))
-        return false;
+        return 0;
     struct proc_stat stat;
-    return !member->usage.has_proc || !proc_read_stat(member->pid, &stat) || stat.state != 'Z' ||
-           stat.threads > 1;
+    if (!member->usage.has_proc || !proc_read_stat(member->pid, &stat))
+        return '?';
+    if (stat.state == 'Z' && stat.threads <= 1)
+        return 0;
+    return stat.state;
+}
+
+bool tree_is_running(const struct member *member)
+{
+    return tree_state(member) != 0;
 }
 
 void tree_remove(struct tree *tree, struct member *member)

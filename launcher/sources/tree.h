@@ -69,6 +69,9 @@ void tree_discover(struct tree *tree, int64_t now);
 /* Looks for them in a way that misses none. */
 void tree_list(struct tree *tree);
 
+/* Its state letter at this moment: '?' if /proc does not tell, and 0 once it has exited. */
+char tree_state(const struct member *member);
+
 /* Whether the process has not exited. A zombie has. */
 bool tree_is_running(const struct member *member);
 

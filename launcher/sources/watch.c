@@ -83,8 +83,7 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
     if (watch->longest_interval_ns > DEFAULT_INTERVAL + DEFAULT_INTERVAL / 10)
         merge_note(watch->merge, "interval_stretched",
                    "To keep sampling cheap on this many processes or threads, the interval was "
-                   "stretched from "
-                   "10 ms to at most %s. -i sets a fixed one.",
+                   "stretched from 10 ms to at most %s. -i sets a fixed one.",
                    label_duration(watch->longest_interval_ns).s);
     if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
         watch->samples.highest_rss == ABSENT)

@@ -19,7 +19,7 @@ from support import (
     run,
     start,
     target,
-    wait_for,
+    wait_for_timeline,
 )
 
 RUNTIME_NAMES = [
@@ -130,7 +130,7 @@ def test_failed_pin_keeps_its_result():
 def test_hanging_pin_shows_as_an_entry():
     program = target("cuda/pinner.c", *mock_cuda.static_runtime())
     job = start(program, 17, 1, env={**os.environ, **mock_cuda.environment()})
-    wait_for(lambda: Path("t.jsonl").exists() and b'"op":"pin"' in Path("t.jsonl").read_bytes())
+    wait_for_timeline(lambda seen: seen.of("enter", op="pin"))
     job.send_signal(signal.SIGTERM)
     job.wait()
     result = Recorded("t.jsonl")

@@ -156,7 +156,7 @@ def test_wait_all_follows_a_daemon():
 
 def test_a_signal_ends_wait_all():
     job = start("--wait-all", "sh", "-c", "sleep 600 >/dev/null 2>&1 &")
-    wait_for(lambda: Path("t.jsonl").exists() and b'"event":"exit"' in Path("t.jsonl").read_bytes())
+    wait_for_timeline(lambda seen: seen.of("process", event="exit"))
     job.terminate()
     assert job.wait() == 0 and "survivors" in Recorded("t.jsonl").findings
 
@@ -226,7 +226,7 @@ def test_attach(case):
     job = subprocess.Popen(
         [BENCHLINE, "-o", "t.jsonl", "-p", str(worker.pid)], stdout=subprocess.PIPE
     )
-    wait_for(lambda: Path("t.jsonl").exists() and b'"sample"' in Path("t.jsonl").read_bytes())
+    wait_for_timeline(lambda seen: seen.of("sample"))
     worker.stdin.close() if case == "until it exits" else job.send_signal(signal.SIGINT)
     summary = job.communicate()[0].decode()
     assert job.returncode == 0 and summary == report("t.jsonl")
