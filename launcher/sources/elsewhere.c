@@ -24,7 +24,7 @@ void elsewhere_seen(enum elsewhere *noted, struct merge *merge, const struct mem
     *noted = ELSEWHERE_SEEN;
     merge_note(merge, "elsewhere",
                "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
-               "memory and CPU of such processes are not in these figures, and their calls only if "
-               "they run on this machine. Put benchline directly in front of %s.",
+               "memory and CPU of such processes are not in these figures, nor are the calls of "
+               "any on other machines. Put benchline directly in front of %s.",
                member->name, member->pid, member->name);
 }
