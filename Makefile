@@ -18,7 +18,7 @@ SHIM_FLAGS = -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lt
 SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete
 
 LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c common/*.c)
-SHIM_SOURCES := $(wildcard preload/*.c common/*.c)
+SHIM_SOURCES := $(wildcard preload/*.c preload/*/*.c common/*.c)
 LAUNCHER_OBJECTS := $(LAUNCHER_SOURCES:%.c=$(BUILD)/obj/launcher/%.o)
 SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/obj/shim/%.o)
 
@@ -48,10 +48,10 @@ $(BUILD)/obj/shim/%.o: %.c
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c -o $@ $<
 
 # The page's script and style are assembled into this object with .incbin.
-$(BUILD)/obj/launcher/launcher/views/html.o: $(wildcard launcher/views/page/*)
+$(BUILD)/obj/launcher/launcher/views/chart/html.o: $(wildcard launcher/views/chart/page/*)
 
 COPY = mkdir -p $(@D) && cp $< $@
-$(RUNTIME_FILES:%=$(BUILD)/lib/benchline/%): $(BUILD)/lib/benchline/%: preload/runtimes/%
+$(RUNTIME_FILES:%=$(BUILD)/lib/benchline/%): $(BUILD)/lib/benchline/%: preload/buffering/runtimes/%
 	$(COPY)
 $(BUILD)/include/benchline.h: common/benchline.h
 	$(COPY)

@@ -3,7 +3,7 @@
 #define OPTIONS_H
 
 #include "sources/ptrace/tracer.h"
-#include "views/exports.h"
+#include "views/export/exports.h"
 
 #define BENCHLINE_VERSION "0.1.0"
 

@@ -2,12 +2,12 @@
  * hook, so each part also works without it. */
 #include <errno.h>
 
-#include "preload/buffering.h"
-#include "preload/calls.h"
+#include "preload/buffering/buffering.h"
+#include "preload/calls/calls.h"
 #include "preload/channel.h"
 #include "preload/libc.h"
+#include "preload/process/terminal.h"
 #include "preload/symbols.h"
-#include "preload/terminal.h"
 
 __attribute__((constructor)) static void shim_start(void)
 {

@@ -28,6 +28,6 @@ printf '%s\n' "${sources[@]}" |
 echo "shellcheck, flake8, mypy, eslint, ruby"
 shellcheck .ci/* tests/lint.sh tests/vm/init launcher/completion.bash
 flake8 preload tests
-mypy --strict --cache-dir build/mypy preload/runtimes/python
+mypy --strict --cache-dir build/mypy preload/buffering/runtimes/python
 files '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint -f unix
-ruby -wc preload/runtimes/*.rb
+ruby -wc preload/buffering/runtimes/*.rb

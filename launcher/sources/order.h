@@ -8,9 +8,9 @@
 
 #include "process/relay.h"
 #include "process/workspace.h"
-#include "sources/calls.h"
-#include "sources/lines.h"
-#include "sources/watch.h"
+#include "sources/output/lines.h"
+#include "sources/watch/watch.h"
+#include "sources/wire/calls.h"
 
 struct order {
     struct merge *merge;

@@ -6,10 +6,10 @@
 #include "base/utf8.h"
 #include "tests/fuzz/fuzz.h"
 #include "timeline/reader.h"
-#include "views/comparison.h"
-#include "views/json.h"
-#include "views/listing.h"
-#include "views/summary.h"
+#include "views/export/json.h"
+#include "views/text/comparison.h"
+#include "views/text/listing.h"
+#include "views/text/summary.h"
 
 #define RUNS_MAX 4
 

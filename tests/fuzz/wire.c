@@ -1,6 +1,6 @@
 /* Bytes on the event pipe, in two reads, through to the analysis of their calls and marks. */
 #include "analysis/analysis.h"
-#include "sources/calls.h"
+#include "sources/wire/calls.h"
 #include "tests/fuzz/fuzz.h"
 
 static void analyse(void *context, const struct event *event)

@@ -1,6 +1,6 @@
 /* The line splitter gives the same lines however the output is cut into reads, within its limits.
  */
-#include "sources/lines.h"
+#include "sources/output/lines.h"
 
 #include "base/utf8.h"
 #include "tests/unit/check.h"

@@ -1,5 +1,5 @@
 /* Verdicts on figures that a test cannot safely bring about, such as paging and throttling. */
-#include "analysis/verdict.h"
+#include "inspect/verdict.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -16,8 +16,8 @@
 #include "base/fd.h"
 #include "base/map.h"
 #include "base/proc.h"
-#include "process/program.h"
-#include "sources/stdio_peek.h"
+#include "inspect/program.h"
+#include "inspect/stdio_peek.h"
 
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
 #define MUSL_BUFFER_SIZE_OFFSET 96

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/proc.h"
 #include "common/sender.h"
-#include "sources/stdio_peek.h"
+#include "inspect/stdio_peek.h"
 
 static int64_t position_in(struct post_box *box, int stream)
 {

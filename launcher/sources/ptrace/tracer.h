@@ -6,7 +6,7 @@
 #ifndef SOURCES_PTRACE_TRACER_H
 #define SOURCES_PTRACE_TRACER_H
 
-#include "process/program.h"
+#include "inspect/program.h"
 #include "process/spawn.h"
 #include "process/workspace.h"
 #include "timeline/event.h"

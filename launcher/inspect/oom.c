@@ -1,0 +1,50 @@
+/* Compares the count of OOM kills before and after. */
+#include "inspect/oom.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/proc.h"
+#include "base/units.h"
+
+static int64_t count_kills(const struct oom *oom)
+{
+    int64_t kills = cgroup_oom_kills(&oom->group);
+    char text[2 * PROC_FILE_MAX];
+    if (kills == ABSENT && file_read(text, sizeof text, "/proc/vmstat"))
+        kills = proc_field(text, "oom_kill");
+    return kills;
+}
+
+void oom_start(struct oom *oom)
+{
+    oom->kills_before = count_kills(oom);
+}
+
+bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
+                 struct buffer *out)
+{
+    if (status == 0 || difference64(count_kills(oom), oom->kills_before) <= 0)
+        return false;
+    /* The count is shared with the job's neighbours, so only a SIGKILL makes it the job's own. */
+    bool killed =
+        WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
+    buffer_puts(
+        out,
+        killed
+            ? "The kernel's OOM killer ended the job."
+            : "The kernel's OOM killer ended a process during the run, perhaps one of the job's.");
+    if (last_rss_bytes != ABSENT)
+        buffer_printf(out, " The last RSS sampled was %s.", label_bytes(last_rss_bytes).s);
+    /* A wrapper script outlives the process that was killed, and is then all that is sampled. */
+    if (peak_rss_bytes > or_zero(last_rss_bytes) + peak_rss_bytes / 10)
+        buffer_printf(out, " The peak was %s.", label_bytes(peak_rss_bytes).s);
+    int64_t limit = cgroup_memory_limit(&oom->group);
+    if (limit != ABSENT)
+        buffer_printf(out, " The cgroup's limit is %s: raise it, or lower the peak.",
+                      label_bytes(limit).s);
+    else
+        buffer_puts(out, " No cgroup limit is set, so the machine itself ran out of memory.");
+    return true;
+}

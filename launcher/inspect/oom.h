@@ -1,0 +1,20 @@
+/* Whether the kernel's OOM killer ended the job. All that the job's parent sees is a SIGKILL. */
+#ifndef INSPECT_OOM_H
+#define INSPECT_OOM_H
+
+#include "base/buffer.h"
+#include "base/cgroup.h"
+
+struct oom {
+    struct cgroup group;
+    int64_t kills_before;
+};
+
+/* Takes the count of kills in `oom->group`, which the caller has located, or on the machine. */
+void oom_start(struct oom *oom);
+
+/* Appends what happened, if a kill may explain this wait status. */
+bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
+                 struct buffer *out);
+
+#endif

@@ -1,0 +1,29 @@
+/* Every thread of the tree at one moment. Two of them make an observation for a verdict. */
+#ifndef INSPECT_SNAPSHOT_H
+#define INSPECT_SNAPSHOT_H
+
+#include "inspect/tree.h"
+#include "inspect/verdict.h"
+
+struct thread_reading {
+    pid_t pid;
+    pid_t tid;
+    char name[PROC_NAME_MAX]; /* of its process */
+    char state;
+    int64_t cpu_ns;
+    int64_t queued_ns;
+};
+
+/* Starts zeroed. */
+struct snapshot {
+    int64_t at;                /* the clock */
+    struct map threads;        /* struct thread_reading, by tid */
+    struct observation totals; /* since each process began */
+};
+
+/* Replaces what the snapshot held. */
+void snapshot_take(struct snapshot *snapshot, const struct tree *tree);
+struct observation snapshot_compare(const struct snapshot *before, const struct snapshot *after);
+void snapshot_free(struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,18 @@
+/* glibc's stdout in another process: its buffering and what it has not flushed. Only reads. */
+#ifndef INSPECT_STDIO_PEEK_H
+#define INSPECT_STDIO_PEEK_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+#define GLIBC_UNBUFFERED 0x2
+#define GLIBC_LINE_BUFFERED 0x200
+
+enum peek_result { PEEK_FULL, PEEK_LINE, PEEK_NONE, PEEK_UNUSED, PEEK_NOT_FOUND, PEEK_REFUSED };
+
+/* Replaces the content of `pending` with at most the last MiB; `*pending_bytes` is the whole size.
+ */
+enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_bytes);
+
+#endif

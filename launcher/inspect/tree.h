@@ -1,0 +1,81 @@
+/* Which processes belong to the job. */
+#ifndef INSPECT_TREE_H
+#define INSPECT_TREE_H
+
+#include "base/map.h"
+#include "common/wire.h"
+#include "inspect/usage.h"
+#include "process/children.h"
+
+/* What the timeline has said of a process, and what is still open. Kept by lifecycle.c. */
+struct standing {
+    bool announced;
+    int coverage;
+    int reason;
+    bool expected;       /* it runs a new program, whose hello has not come */
+    int64_t expected_at; /* the clock, when that was learnt */
+    int64_t next_look_at;
+    char *path; /* of that program, if the exec was announced */
+    bool environment_lost;
+    bool presumed; /* taken as covered before its hello came */
+    int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */
+    bool forked_only;
+    bool outside; /* it reports from outside the tree, and counts as gone for all else */
+};
+
+struct member {
+    pid_t pid;
+    pid_t ppid;
+    char name[PROC_NAME_MAX];
+    bool verified;   /* /proc confirms that this pid is in the tree */
+    int64_t gone_at; /* the clock; 0 while it lives */
+    struct usage usage;
+    struct standing standing;
+};
+
+struct tree {
+    struct map members; /* parents before their children */
+    pid_t root;
+    const struct children *children; /* NULL when the job is not the launcher's own */
+    bool has_proc;
+    int descriptor_budget;
+    int last_pid_fd;
+    pid_t probed_to; /* the kernel's last pid at the latest look */
+    pid_t listed_to; /* and at the latest listing of /proc; 0 to list everything */
+    int64_t listings;
+    int64_t listing_due;
+    bool listing_needed;
+    int64_t departed_cpu_ns; /* of removed members, as last seen */
+};
+
+/* For a pid that the user gave. Complains and returns false unless it is a process in sight. */
+bool tree_check_root(pid_t pid, struct proc_stat *stat);
+
+/* With `children`, the root has just been started by this process. */
+void tree_init(struct tree *tree, pid_t root, const struct children *children);
+
+struct member *tree_find(const struct tree *tree, pid_t pid);
+
+/* Adds a process that is known only by its own word. tree_verify checks that later, if it lives. */
+struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid);
+void tree_verify(struct tree *tree, struct member *member, int64_t now);
+
+/* Takes in the forks that the shim has pointed out. */
+void tree_adopt_forks(struct tree *tree, struct wire_forks *forks);
+
+/* Looks for new descendants, at little cost. */
+void tree_discover(struct tree *tree, int64_t now);
+
+/* Looks for them in a way that misses none. */
+void tree_list(struct tree *tree);
+
+/* Its state letter at this moment: '?' if /proc does not tell, and 0 once it has exited. */
+char tree_state(const struct member *member);
+
+/* Whether the process has not exited. A zombie has. */
+bool tree_is_running(const struct member *member);
+
+void tree_remove(struct tree *tree, struct member *member);
+void tree_free(struct tree *tree);
+
+#endif

@@ -1,0 +1,260 @@
+/* Reads a thread's present system call and its arguments, or failing that its wait channel. */
+#include "inspect/waits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/units.h"
+
+#define THREADS_DESCRIBED 512
+#define POLLED_SHOWN 3
+#define POLLED_READ 64
+
+/* Opened for writing, as the process has it: one more reader could hold back a SIGPIPE. */
+static void inspect_pipe(struct descriptor *descriptor, const char *link)
+{
+    struct stat own;
+    if (lstat(link, &own) != 0 || !(own.st_mode & S_IWUSR))
+        return;
+    struct pollfd pipe = {.fd = open(link, O_WRONLY | O_NONBLOCK | O_CLOEXEC), .events = POLLOUT};
+    descriptor->no_reader = pipe.fd < 0 && errno == ENXIO;
+    int queued;
+    if (pipe.fd >= 0 && poll(&pipe, 1, 0) >= 0 && ioctl(pipe.fd, FIONREAD, &queued) == 0) {
+        descriptor->queued_bytes = queued;
+        descriptor->full = !(pipe.revents & POLLOUT);
+        descriptor->no_reader = pipe.revents & POLLERR;
+    }
+    fd_close(&pipe.fd);
+}
+
+void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
+{
+    *descriptor = (struct descriptor){.kind = "a device", .queued_bytes = ABSENT};
+    char link[64];
+    int folder_size = snprintf(link, sizeof link, "/proc/%d/", pid);
+    snprintf(link + folder_size, sizeof link - (size_t)folder_size, "fd/%d", fd);
+    const char *target = descriptor->target;
+    if (!proc_read_link(pid, link + folder_size, descriptor->target, sizeof descriptor->target)) {
+        descriptor->kind = errno == ENOENT ? "closed" : "hidden";
+        return;
+    }
+    /* From the cache only: the job may be stuck on a file server that would hold this up too. */
+    struct statx status = {0};
+    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
+    if (S_ISFIFO(status.stx_mode)) {
+        descriptor->kind = "a pipe";
+        inspect_pipe(descriptor, link);
+    } else if (S_ISSOCK(status.stx_mode)) {
+        descriptor->kind = "a socket";
+    } else if (!strncmp(target, "/dev/pts/", 9) || !strncmp(target, "/dev/tty", 8)) {
+        descriptor->kind = "a terminal";
+    } else if (target[0] == '/' && !S_ISCHR(status.stx_mode)) {
+        descriptor->kind = "a file";
+    }
+}
+
+void descriptor_describe(struct buffer *out, const struct descriptor *descriptor)
+{
+    if (!descriptor->target[0]) {
+        buffer_puts(out, descriptor->kind);
+        return;
+    }
+    buffer_printf(out, "%s (%s", descriptor->target, descriptor->kind);
+    if (descriptor->no_reader)
+        buffer_puts(out, " with no reader");
+    else if (descriptor->full)
+        buffer_printf(out, ", full with %s: its reader is not reading",
+                      label_bytes(descriptor->queued_bytes).s);
+    else if (descriptor->queued_bytes != ABSENT)
+        buffer_printf(out, " with room, %s unread", label_bytes(descriptor->queued_bytes).s);
+    buffer_putc(out, ')');
+}
+
+static void put_fd(struct buffer *out, pid_t pid, int fd)
+{
+    static const char *const STANDARD[] = {"stdin", "stdout", "stderr"};
+    struct descriptor descriptor;
+    descriptor_inspect(&descriptor, pid, fd);
+    if (fd >= 0 && fd <= STDERR_FILENO)
+        buffer_printf(out, "%s, ", STANDARD[fd]);
+    else
+        buffer_printf(out, "fd %d, ", fd);
+    descriptor_describe(out, &descriptor);
+}
+
+enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_FUTEX };
+
+static const struct {
+    long number;
+    const char *words;
+    enum detail detail;
+} CALLS[] = {
+    {SYS_read, "a read of ", WITH_FD},
+    {SYS_readv, "a read of ", WITH_FD},
+    {SYS_pread64, "a read of ", WITH_FD},
+    {SYS_recvfrom, "a read of ", WITH_FD},
+    {SYS_recvmsg, "a read of ", WITH_FD},
+    {SYS_write, "a write to ", WITH_FD},
+    {SYS_writev, "a write to ", WITH_FD},
+    {SYS_pwrite64, "a write to ", WITH_FD},
+    {SYS_sendto, "a write to ", WITH_FD},
+    {SYS_sendmsg, "a write to ", WITH_FD},
+    {SYS_accept, "a connection to ", WITH_FD},
+    {SYS_accept4, "a connection to ", WITH_FD},
+    {SYS_connect, "a connection from ", WITH_FD},
+    {SYS_fsync, "a sync of ", WITH_FD},
+    {SYS_fdatasync, "a sync of ", WITH_FD},
+    {SYS_flock, "a file lock on ", WITH_FD},
+    {SYS_fcntl, "a file lock on ", WITH_FD},
+    {SYS_ioctl, "a request to ", WITH_FD},
+    {SYS_openat, "a file to open (a FIFO, or a slow file system)", PLAIN},
+    {SYS_futex, "", WITH_FUTEX},
+    {SYS_semtimedop, "a semaphore lock", PLAIN},
+    {SYS_wait4, "a child to end", PLAIN},
+    {SYS_waitid, "a child to end", PLAIN},
+    {SYS_nanosleep, "a sleep to end", PLAIN},
+    {SYS_clock_nanosleep, "a sleep to end", PLAIN},
+    {SYS_restart_syscall, "a sleep or other timed wait to end", PLAIN},
+    {SYS_rt_sigsuspend, "a signal or a child", PLAIN},
+    {SYS_rt_sigtimedwait, "a signal", PLAIN},
+    {SYS_ppoll, "", WITH_POLLED},
+    {SYS_pselect6, "input, or a sleep to end (select)", PLAIN},
+    {SYS_epoll_pwait, "events (epoll)", PLAIN},
+#ifdef SYS_poll
+    {SYS_poll, "", WITH_POLLED},
+    {SYS_select, "input, or a sleep to end (select)", PLAIN},
+    {SYS_epoll_wait, "events (epoll)", PLAIN},
+    {SYS_pause, "a signal (pause)", PLAIN},
+#endif
+};
+
+static void put_polled(struct buffer *out, pid_t pid, uint64_t address, uint64_t count)
+{
+    struct pollfd polled[POLLED_READ];
+    size_t known = min_size(count, POLLED_READ);
+    bool readable = !count || proc_read_memory(pid, address, polled, known * sizeof *polled);
+    size_t in_use = 0;
+    for (size_t i = 0; readable && i < known; i++) {
+        if (polled[i].fd < 0 || in_use++ >= POLLED_SHOWN) /* the kernel skips a negative one */
+            continue;
+        buffer_puts(out, in_use > 1 ? " or " : "a poll of ");
+        put_fd(out, pid, polled[i].fd);
+    }
+    if (!in_use)
+        buffer_puts(out, readable && count == known ? "a sleep to end" : "input (poll)");
+    else if (in_use > POLLED_SHOWN || count > known)
+        buffer_puts(out, " or others");
+}
+
+/* glibc's mutex names its owner in its third word, and a join waits on a word that holds a tid. */
+static void put_futex(struct buffer *out, const struct snapshot *snapshot, pid_t pid,
+                      uint64_t address)
+{
+    pid_t words[3] = {0};
+    proc_read_memory(pid, address, words, sizeof words);
+    const struct thread_reading *joined = map_find(&snapshot->threads, KEY_OF(words[0]));
+    if (words[0] == 2 && map_find(&snapshot->threads, KEY_OF(words[2])))
+        buffer_printf(out, "a lock held by thread %d", words[2]);
+    else if (joined && joined->pid == pid)
+        buffer_printf(out, "thread %d to end", words[0]);
+    else
+        buffer_puts(out, "a lock, a condition or another thread (futex)");
+}
+
+static bool put_system_call(struct buffer *out, const struct snapshot *snapshot,
+                            const struct thread_reading *thread, const char *line)
+{
+    char *rest;
+    long number = strtol(line, &rest, 10);
+    if (rest == line) /* "running" */
+        return false;
+    uint64_t first = strtoull(rest, &rest, 16);
+    uint64_t second = strtoull(rest, &rest, 16);
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
+        if (CALLS[i].number != number)
+            continue;
+        buffer_puts(out, CALLS[i].words);
+        if (CALLS[i].detail == WITH_FD)
+            put_fd(out, thread->tid, (int)first);
+        else if (CALLS[i].detail == WITH_POLLED)
+            put_polled(out, thread->tid, first, (uint32_t)second);
+        else if (CALLS[i].detail == WITH_FUTEX)
+            put_futex(out, snapshot, thread->pid, first);
+        return true;
+    }
+    return false;
+}
+
+static void put_wait_channel(struct buffer *out, const struct thread_reading *thread)
+{
+    static const char *const CHANNELS[][2] = {
+        {"pipe_read", "a read of a pipe"},
+        {"pipe_write", "a write to a full pipe"},
+        {"futex", "a lock, a condition or another thread (futex)"},
+        {"do_wait", "a child to end"},
+        {"nanosleep", "a sleep to end"},
+    };
+    char channel[128];
+    file_read(channel, sizeof channel, "/proc/%d/task/%d/wchan", thread->pid, thread->tid);
+    for (size_t i = 0; i < COUNT_OF(CHANNELS); i++) {
+        if (strstr(channel, CHANNELS[i][0])) {
+            buffer_puts(out, CHANNELS[i][1]);
+            return;
+        }
+    }
+    buffer_puts(out, thread->state == 'D' ? "a disk or a driver" : "something that cannot be seen");
+    if (channel[0] && channel[0] != '0')
+        buffer_printf(out, " (in the kernel's %s)", channel);
+}
+
+static bool is_benchline(const struct thread_reading *thread)
+{
+    return !strcmp(thread->name, "benchline") || !strncmp(thread->name, "bl-", 3);
+}
+
+static void collect(struct waits *waits, const struct snapshot *snapshot, bool of_benchline)
+{
+    struct buffer text = {0};
+    size_t described = 0;
+    map_each (const struct thread_reading, thread, &snapshot->threads) {
+        if ((thread->state != 'S' && thread->state != 'D') ||
+            is_benchline(thread) != of_benchline || described++ >= THREADS_DESCRIBED)
+            continue;
+        text.size = 0;
+        buffer_printf(&text, "%s (pid %d) waits for ", thread->name, thread->pid);
+        char line[256];
+        if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
+            waits->refused |= errno == EPERM || errno == EACCES;
+        if (!put_system_call(&text, snapshot, thread, line))
+            put_wait_channel(&text, thread);
+        ++*(int64_t *)map_obtain(&waits->kinds, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
+    }
+    buffer_free(&text);
+}
+
+/* The pid at hand may be that of a benchline in front of the job, whose own waits say least. */
+void waits_collect(struct waits *waits, const struct snapshot *snapshot)
+{
+    collect(waits, snapshot, false);
+    collect(waits, snapshot, true);
+}
+
+void waits_describe(struct buffer *out, const int64_t *threads)
+{
+    buffer_put(out, map_key(threads));
+    if (*threads > 1)
+        buffer_printf(out, ", in %" PRId64 " threads", *threads);
+}
+
+void waits_free(struct waits *waits)
+{
+    map_free(&waits->kinds);
+}

@@ -1,0 +1,239 @@
+/* Opens a recording's files and hands each event to all that want it. */
+#include "modes/recording.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "modes/naming.h"
+#include "timeline/encode.h"
+#include "timeline/reader.h"
+#include "views/text/summary.h"
+
+#define FLUSH_EVERY (100 * MILLISECOND)
+#define VIEW_BACKLOG_MAX ((size_t)(4 * MIB))
+#define ARGV_BYTES_MAX ((size_t)(512 * KIB)) /* escaped, it must still fit a record of 4 MiB */
+
+static void show_live(struct recording *recording, const struct event *event)
+{
+    struct outlet *view = recording->view;
+    if (outlet_pending(view) > VIEW_BACKLOG_MAX && event->type != EVENT_LINE &&
+        event->type != EVENT_EXIT) {
+        recording->unlisted++;
+        return;
+    }
+    if (recording->unlisted)
+        buffer_printf(&view->data,
+                      "(%" PRId64 " events are in the file only, as the reader fell behind)\n",
+                      recording->unlisted);
+    recording->unlisted = 0;
+    listing_event(&recording->listing, &view->data, event);
+}
+
+static void accept(void *context, const struct event *event)
+{
+    struct recording *recording = context;
+    if (event->type != EVENT_RUN) {
+        encode_event(&recording->timeline.buffer, event);
+        output_spill(&recording->timeline);
+    }
+    if (recording->analysis) {
+        analysis_accept(recording->analysis, event);
+        exports_event(&recording->exports, recording->analysis, event);
+    }
+    if (recording->view)
+        show_live(recording, event);
+}
+
+static struct text_list list_arguments(struct recording *recording, char *const *argv)
+{
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    struct text *items = recording->run_argv = allocate((count + 1) * sizeof *items);
+    size_t kept = 0;
+    for (size_t bytes = 0; kept < count && (bytes += strlen(argv[kept]) + 1) <= ARGV_BYTES_MAX;
+         kept++)
+        items[kept] = text_of(argv[kept]);
+    if (kept < count)
+        items[kept++] = text_of("…");
+    return (struct text_list){items, kept};
+}
+
+static void describe_run(struct recording *recording, char *const *argv)
+{
+    const struct options *options = recording->options;
+    event_init(&recording->run, EVENT_RUN, 0);
+    struct run_event *run = &recording->run.run;
+    run->format = TIMELINE_FORMAT;
+    run->version = text_of(BENCHLINE_VERSION);
+    run->argv = list_arguments(recording, argv);
+    run->cwd = text_of(getcwd(recording->cwd, sizeof recording->cwd));
+    run->rank = naming_rank();
+    run->output = text_of(recording->timeline.path);
+    run->phase = options_phases(options);
+    run->interval_ns = options->interval_ns;
+    run->no_capture = options->no_capture;
+    run->pty = options->pty;
+    if (options->mode == MODE_ATTACH)
+        run->attach_pid = options->pid;
+    else
+        run->buffer = options->buffer;
+
+    cpu_set_t cpus;
+    struct sysinfo memory;
+    struct timeval now;
+    if (uname(&recording->system) == 0) {
+        run->host = text_of(recording->system.nodename);
+        run->kernel = text_of(recording->system.release);
+    }
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        run->cpus = CPU_COUNT(&cpus);
+    if (sysinfo(&memory) == 0)
+        run->memory_bytes = (int64_t)memory.totalram * memory.mem_unit;
+    gettimeofday(&now, NULL);
+    run->start_unix_us = now.tv_sec * 1000000 + now.tv_usec;
+}
+
+static bool open_exports(struct recording *recording)
+{
+    char *paths[EXPORT_KINDS] = {0};
+    bool good = true;
+    for (int kind = 0; kind < EXPORT_KINDS && good; kind++)
+        if (recording->options->exports[kind])
+            good = (paths[kind] = naming_expand(recording->options->exports[kind]));
+    good = good && exports_open(&recording->exports, paths);
+    for (int kind = 0; kind < EXPORT_KINDS; kind++)
+        free(paths[kind]);
+    return good;
+}
+
+static bool open_timeline(struct recording *recording, const char *command)
+{
+    if (!recording->options->output) {
+        naming_open_default(&recording->timeline, command);
+        return true;
+    }
+    char *path = naming_expand(recording->options->output);
+    bool clashes = false;
+    for (int kind = 0; kind < EXPORT_KINDS && path; kind++)
+        clashes |= output_is_path(&recording->exports.files[kind], path);
+    bool opened = path && !clashes && output_open(&recording->timeline, path, OUTPUT_REPLACE);
+    if (clashes)
+        complain("%s cannot be both the timeline and an export", path);
+    else if (path && !opened)
+        output_complain(path);
+    free(path);
+    return opened;
+}
+
+/* As in -o job.py python3 job.py. An empty file or an old timeline is no loss. */
+static bool is_an_input(const struct output *file, char *const *argv)
+{
+    struct stat status;
+    if (!file->regular || fstat(file->fd, &status) != 0 || !status.st_size)
+        return false;
+    for (; *argv; argv++) {
+        const char *equals = strchr(*argv, '=');
+        if (output_is_path(file, *argv) || (equals && output_is_path(file, equals + 1)))
+            return !reader_peek(file->path, NULL);
+    }
+    return false;
+}
+
+static bool is_safe(const struct output *file, char *const *argv, const char *protected)
+{
+    static const char *const STREAMS[] = {"standard input", "standard output", "standard error"};
+    const char *clash = output_is_path(file, protected) ? "the command" : NULL;
+    if (!clash && argv[0] && is_an_input(file, argv + 1))
+        clash = "an argument of the command";
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        clash = output_is_fd(file, fd) ? STREAMS[fd] : clash;
+    if (clash)
+        complain("cannot write %s: it is also %s", file->path, clash);
+    return !clash;
+}
+
+bool recording_open(struct recording *recording, const struct options *options, char *const *argv,
+                    const char *protected)
+{
+    *recording = (struct recording){.options = options};
+    if (!open_exports(recording))
+        return false;
+    bool good = open_timeline(recording, argv[0]) && is_safe(&recording->timeline, argv, protected);
+    for (int kind = 0; kind < EXPORT_KINDS; kind++)
+        good = good && is_safe(&recording->exports.files[kind], argv, protected);
+    if (!good) {
+        recording_discard(recording);
+        return false;
+    }
+    /* A new file gets its first record at once, so that it opens whenever benchline is killed. */
+    describe_run(recording, argv);
+    encode_event(&recording->timeline.buffer, &recording->run);
+    if (recording->timeline.created)
+        output_flush(&recording->timeline);
+    return true;
+}
+
+void recording_discard(struct recording *recording)
+{
+    output_discard(&recording->timeline);
+    exports_discard(&recording->exports);
+    free(recording->run_argv);
+}
+
+void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view)
+{
+    const struct options *options = recording->options;
+    output_begin(&recording->timeline);
+    output_flush(&recording->timeline);
+    exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
+    if (!options->quiet || exports_any(&recording->exports))
+        recording->analysis = analysis_new((struct text_list){0});
+    if (options->live) {
+        recording->view = view;
+        listing_init(&recording->listing, style_for(STDOUT_FILENO));
+    }
+    merge_init(&recording->merge, (struct sink){accept, recording}, origin_ns);
+    merge_emit(&recording->merge, &recording->run);
+    free(recording->run_argv);
+    recording->run_argv = NULL;
+    recording->flush_due = origin_ns + FLUSH_EVERY;
+}
+
+int64_t recording_tend(struct recording *recording, int64_t now)
+{
+    if (now >= recording->flush_due) {
+        output_flush(&recording->timeline);
+        if (recording->view)
+            listing_flush(&recording->listing, &recording->view->data);
+        recording->flush_due = now + FLUSH_EVERY;
+    }
+    return recording->flush_due;
+}
+
+void recording_end(struct recording *recording, struct event *exit)
+{
+    if (recording->timeline.error)
+        merge_note(&recording->merge, "timeline_cut", "The timeline file is incomplete: %s.",
+                   strerror(recording->timeline.error));
+    merge_emit(&recording->merge, exit);
+    output_close(&recording->timeline);
+}
+
+void recording_close(struct recording *recording, struct buffer *summary, int fd)
+{
+    struct analysis *analysis = recording->analysis;
+    if (!analysis)
+        return;
+    analysis_finish(analysis);
+    if (!recording->options->quiet && !recording->exports.on_stdout) {
+        struct style style = style_for(fd);
+        summary_write(summary, analysis, &style);
+    }
+    exports_finish(&recording->exports, (struct runs){&analysis, 1}, NULL);
+    analysis_free(analysis);
+}

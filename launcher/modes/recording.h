@@ -1,0 +1,49 @@
+/* Where the events of a run or of -p go: the timeline file, the analysis, the exports and the live
+ * view.
+ *
+ * Call recording_open, then recording_discard if the work does not start, or else recording_begin,
+ * recording_tend now and then, and recording_close. The struct must not move. */
+#ifndef MODES_RECORDING_H
+#define MODES_RECORDING_H
+
+#include <sys/utsname.h>
+
+#include "options.h"
+#include "timeline/merge.h"
+#include "views/text/listing.h"
+
+struct recording {
+    const struct options *options;
+    struct merge merge;
+    struct output timeline;
+    struct exports exports;
+    struct analysis *analysis; /* NULL when nothing needs it */
+    struct event run;
+    char cwd[PATH_MAX];
+    struct utsname system;
+    struct text *run_argv;
+    struct outlet *view; /* for --live, or NULL */
+    struct listing listing;
+    int64_t unlisted; /* events that the live view had no room for */
+    int64_t flush_due;
+};
+
+/* Complains and returns false if a file cannot be written. `protected` is a file that none of them
+ * may be, such as the command itself. */
+bool recording_open(struct recording *recording, const struct options *options, char *const *argv,
+                    const char *protected);
+void recording_discard(struct recording *recording);
+
+/* `origin_ns` is the clock at the start. `view` is used with --live. */
+void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view);
+
+/* Writes out what has waited long enough. Returns when it is next due. */
+int64_t recording_tend(struct recording *recording, int64_t now);
+
+/* Emits the exit record and closes the timeline. */
+void recording_end(struct recording *recording, struct event *exit);
+
+/* Writes the exports, and appends the summary, in the style for `fd`, if one is wanted. */
+void recording_close(struct recording *recording, struct buffer *summary, int fd);
+
+#endif

@@ -1,0 +1,172 @@
+/* The line splitter. */
+#include "sources/output/lines.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "base/utf8.h"
+#include "sources/output/binary.h"
+
+#define BAR_EVERY (250 * MILLISECOND)
+#define OUTPUT_EVERY (500 * MILLISECOND)
+
+void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged)
+{
+    *lines = (struct lines){.merge = merge, .phases = phases, .budget = RUN_TEXT_MAX};
+    lines->splitters[0].stream = merged ? STREAM_BOTH : STREAM_STDOUT;
+    lines->splitters[1].stream = STREAM_STDERR;
+    lines->splitters[LINES_RESCUED].stream = STREAM_STDOUT;
+}
+
+static void note_limit(struct lines *lines)
+{
+    if (!lines->tail.lines)
+        merge_note(lines->merge, "text_limit",
+                   "The output passed the %s of text that a timeline keeps. From here on, only "
+                   "lines that start a phase and the last %s are recorded.",
+                   label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
+}
+
+/* Holds all the whole lines of a block in one piece, which only the end of the run will split.
+ * Returns how many bytes they take up. */
+static size_t hold_unsplit(struct lines *lines, int input, struct text block, int64_t t_ns)
+{
+    const char *last = memrchr(block.data, '\n', block.size);
+    if (!last)
+        return 0;
+    block.size = (size_t)(last - block.data);
+    note_limit(lines);
+    lines->count += tail_add_unsplit(&lines->tail, lines->splitters[input].stream, block, t_ns);
+    return block.size + 1;
+}
+
+static void emit(struct lines *lines, int input, struct text text, int64_t length, bool partial,
+                 int64_t t_ns)
+{
+    if (text.size > LINE_TEXT_MAX)
+        text = utf8_cut(text, LINE_TEXT_MAX);
+    struct event event;
+    event.type = EVENT_LINE;
+    event.t_ns = t_ns;
+    event.line = (struct line_event){.stream = lines->splitters[input].stream,
+                                     .text = text,
+                                     .bytes = length > (int64_t)text.size ? length : ABSENT,
+                                     .partial = partial,
+                                     .rescued = input == LINES_RESCUED,
+                                     .written_ns = ABSENT};
+    lines->count++;
+    if (lines->budget > 0)
+        lines->budget -= line_charge(text.size);
+    else if (input != LINES_RESCUED && !patterns_match(lines->phases, text).data) {
+        note_limit(lines);
+        tail_add_line(&lines->tail, &event.line, t_ns);
+        return;
+    }
+    lines->recorded_ns = t_ns;
+    merge_emit(lines->merge, &event);
+}
+
+static void emit_started(struct lines *lines, int input, bool partial, int64_t t_ns)
+{
+    struct splitter *splitter = &lines->splitters[input];
+    emit(lines, input, buffer_text(&splitter->start), splitter->length, partial, t_ns);
+    splitter->start.size = 0;
+    splitter->length = 0;
+}
+
+void lines_flush(struct lines *lines, int input, int64_t t_ns)
+{
+    if (lines->splitters[input].length)
+        emit_started(lines, input, true, t_ns);
+}
+
+static void extend(struct splitter *splitter, struct text piece, int64_t t_ns)
+{
+    if (!splitter->length)
+        splitter->started_ns = t_ns;
+    /* One byte more than is kept shows whether the cut would split a character. */
+    size_t room = LINE_TEXT_MAX + 1 - splitter->start.size;
+    buffer_append(&splitter->start, piece.data, min_size(piece.size, room));
+    splitter->length += (int64_t)piece.size;
+}
+
+/* A progress bar may go on for hours without a newline, so now and then a carriage return ends its
+ * line. Returns the rest of the piece. */
+static struct text break_bar(struct lines *lines, int input, struct text piece, int64_t t_ns)
+{
+    struct splitter *splitter = &lines->splitters[input];
+    bool due = splitter->length && t_ns - splitter->started_ns >= BAR_EVERY;
+    const char *last = due ? memrchr(piece.data, '\r', piece.size) : NULL;
+    if (!last)
+        return piece;
+    size_t size = (size_t)(last - piece.data);
+    extend(splitter, (struct text){piece.data, size}, t_ns);
+    emit_started(lines, input, true, t_ns);
+    return (struct text){last, piece.size - size};
+}
+
+static void split(struct lines *lines, int input, struct text bytes, int64_t t_ns)
+{
+    struct splitter *splitter = &lines->splitters[input];
+    bool only_counted =
+        lines->budget <= 0 && input != LINES_RESCUED && !patterns_any(lines->phases);
+    for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
+        if (only_counted && !splitter->length)
+            at += hold_unsplit(lines, input, (struct text){at, (size_t)(end - at)}, t_ns);
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        struct text piece = {at, (size_t)((newline ? newline : end) - at)};
+        at += piece.size + (newline != NULL);
+        if (newline && !splitter->length) {
+            emit(lines, input, piece, (int64_t)piece.size, false, t_ns);
+            continue;
+        }
+        extend(splitter, newline ? piece : break_bar(lines, input, piece, t_ns), t_ns);
+        if (newline)
+            emit_started(lines, input, false, t_ns);
+    }
+}
+
+void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
+{
+    struct splitter *splitter = &lines->splitters[input];
+    for (size_t at = 0; at < bytes.size; at += BINARY_BLOCK_BYTES) {
+        struct text block = {bytes.data + at, min_size(bytes.size - at, BINARY_BLOCK_BYTES)};
+        bool binary = binary_judge(block, splitter->binary_run);
+        splitter->binary_run = binary ? splitter->binary_run + (int64_t)block.size : 0;
+        if (!binary) {
+            split(lines, input, block, t_ns);
+            continue;
+        }
+        lines_flush(lines, input, t_ns);
+        if (!lines->binary_bytes)
+            merge_note(lines->merge, "binary_output",
+                       "Binary output is passed on but not recorded.");
+        lines->binary_bytes += (int64_t)block.size;
+    }
+    if (bytes.size && input != LINES_RESCUED && t_ns - lines->recorded_ns >= OUTPUT_EVERY) {
+        lines->recorded_ns = t_ns;
+        struct event event = {.type = EVENT_OUTPUT, .t_ns = t_ns, .output = {splitter->stream}};
+        merge_emit(lines->merge, &event);
+    }
+}
+
+void lines_finish(struct lines *lines, int64_t t_ns)
+{
+    for (int input = 0; input < LINES_INPUTS; input++) {
+        lines_flush(lines, input, t_ns);
+        buffer_free(&lines->splitters[input].start);
+    }
+    bool passed_limit = lines->tail.lines;
+    tail_finish(&lines->tail, lines->merge, t_ns);
+    if (passed_limit)
+        merge_note(lines->merge, "text_limit",
+                   "%" PRId64 " lines (%s) past the limit of %s of text were passed on but not "
+                   "recorded, and metrics leave them out. Lines that start a phase and the last "
+                   "%s were kept.",
+                   lines->tail.lines, label_bytes(lines->tail.bytes).s, label_bytes(RUN_TEXT_MAX).s,
+                   label_bytes(TAIL_BYTES).s);
+    if (lines->binary_bytes)
+        merge_note(lines->merge, "binary_output",
+                   "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.",
+                   label_bytes(lines->binary_bytes).s, lines->binary_bytes);
+}

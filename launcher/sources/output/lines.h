@@ -1,0 +1,46 @@
+/* Turns the command's output into line records, within the limits on what is kept. */
+#ifndef SOURCES_OUTPUT_LINES_H
+#define SOURCES_OUTPUT_LINES_H
+
+#include "sources/output/tail.h"
+#include "timeline/merge.h"
+#include "timeline/patterns.h"
+
+#define LINE_TEXT_MAX ((size_t)(8 * KIB))
+#define RUN_TEXT_MAX (256 * MIB)
+
+/* Lanes 0 and 1 of the relay, and text rescued from a dead program's buffer. */
+enum { LINES_RESCUED = 2, LINES_INPUTS };
+
+struct splitter {
+    int stream;
+    struct buffer start; /* of the unfinished line */
+    int64_t length;      /* of all of it so far */
+    int64_t started_ns;
+    int64_t binary_run; /* bytes of binary output since the last text */
+};
+
+struct lines {
+    struct merge *merge;
+    struct patterns *phases;
+    struct splitter splitters[LINES_INPUTS];
+    int64_t budget;      /* of text, for the rest of the run */
+    int64_t count;       /* of lines seen */
+    int64_t recorded_ns; /* the latest line or output record */
+    int64_t binary_bytes;
+    struct tail tail; /* the lines past the budget */
+};
+
+void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged);
+
+/* Emits the lines that these bytes complete, stamped `t_ns`. If they complete none, an occasional
+ * output record shows that the job is not silent. */
+void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns);
+
+/* Emits an unfinished last line, as at the end of a stream. */
+void lines_flush(struct lines *lines, int input, int64_t t_ns);
+
+/* Emits all that is held back, and frees the rest. */
+void lines_finish(struct lines *lines, int64_t t_ns);
+
+#endif

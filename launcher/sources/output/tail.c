@@ -1,0 +1,115 @@
+/* Two buffers that take turns, so that old lines are dropped without being looked at. */
+#include "sources/output/tail.h"
+
+#include <limits.h>
+
+#include "base/chunk.h"
+
+/* An entry in a half. Its text follows: one line, or several whole ones with newlines between. */
+struct held {
+    int64_t t_ns;
+    int64_t length;
+    int32_t stream;
+    uint16_t size;
+    uint16_t partial;
+};
+
+static void hold(struct tail *tail, struct held held, const char *text, int64_t count)
+{
+    tail->lines += count;
+    tail->bytes += held.length - (count - 1);
+    if (tail->newer_charge >= TAIL_BYTES) {
+        struct buffer older = tail->halves[0];
+        older.size = 0;
+        tail->halves[0] = tail->halves[1];
+        tail->halves[1] = older;
+        tail->newer_charge = 0;
+    }
+    buffer_append(&tail->halves[1], &held, sizeof held);
+    buffer_append(&tail->halves[1], text, held.size);
+    tail->newer_charge += line_charge(held.size);
+}
+
+void tail_add_line(struct tail *tail, const struct line_event *line, int64_t t_ns)
+{
+    int64_t length = max64(line->bytes, (int64_t)line->text.size);
+    hold(tail, (struct held){t_ns, length, line->stream, (uint16_t)line->text.size, line->partial},
+         line->text.data, 1);
+}
+
+static int64_t count_newlines(struct text text)
+{
+    int64_t count = 0;
+    size_t at = 0;
+    while (at + sizeof(chunk) <= text.size) {
+        chunk counts = {0};
+        size_t last = min_size(at + (SCHAR_MAX - 1) * sizeof(chunk), text.size - sizeof(chunk));
+        for (; at <= last; at += sizeof(chunk))
+            counts -= chunk_at(text.data + at) == '\n';
+        count += chunk_sum(counts);
+    }
+    for (; at < text.size; at++)
+        count += text.data[at] == '\n';
+    return count;
+}
+
+int64_t tail_add_unsplit(struct tail *tail, int stream, struct text lines, int64_t t_ns)
+{
+    int64_t count = count_newlines(lines) + 1;
+    hold(tail, (struct held){t_ns, (int64_t)lines.size, stream, (uint16_t)lines.size, false},
+         lines.data, count);
+    return count;
+}
+
+static void emit_held(struct tail *tail, struct merge *merge, const struct held *held,
+                      struct text line, int64_t t_ns)
+{
+    bool cut = held->length > held->size;
+    struct event event;
+    event_init(&event, EVENT_LINE, t_ns);
+    event.line.stream = held->stream;
+    event.line.text = line;
+    event.line.bytes = cut ? held->length : ABSENT;
+    event.line.partial = held->partial;
+    event.line.written_ns = held->t_ns;
+    merge_emit(merge, &event);
+    tail->lines--;
+    tail->bytes -= cut ? held->length : (int64_t)line.size;
+}
+
+/* Takes the first line off a text of one or more. The text is left out once all are taken. */
+static struct text take_line(struct text *text)
+{
+    const char *newline = memchr(text->data, '\n', text->size);
+    struct text line = {text->data, newline ? (size_t)(newline - text->data) : text->size};
+    *text = newline ? (struct text){newline + 1, text->size - line.size - 1} : (struct text){0};
+    return line;
+}
+
+/* Goes through the lines, and emits them once more than `skipped` has been charged for them.
+ * Returns the charge for all. */
+static int64_t emit_after(struct tail *tail, struct merge *merge, int64_t skipped, int64_t t_ns)
+{
+    int64_t charged = 0;
+    for (int i = 0; i < 2; i++) {
+        const struct buffer *half = &tail->halves[i];
+        struct held held;
+        for (size_t at = 0; at < half->size; at += sizeof held + held.size) {
+            memcpy(&held, half->data + at, sizeof held);
+            for (struct text rest = {half->data + at + sizeof held, held.size}; rest.data;) {
+                struct text line = take_line(&rest);
+                charged += line_charge(line.size);
+                if (charged > skipped)
+                    emit_held(tail, merge, &held, line, t_ns);
+            }
+        }
+    }
+    return charged;
+}
+
+void tail_finish(struct tail *tail, struct merge *merge, int64_t t_ns)
+{
+    emit_after(tail, merge, emit_after(tail, merge, INT64_MAX, t_ns) - TAIL_BYTES, t_ns);
+    buffer_free(&tail->halves[0]);
+    buffer_free(&tail->halves[1]);
+}

@@ -1,0 +1,35 @@
+/* NVIDIA device memory and utilisation, through NVML. The library is opened at run time in a helper
+ * process, because its calls can take a second and must not hold up the relay. */
+#ifndef SOURCES_WATCH_GPU_H
+#define SOURCES_WATCH_GPU_H
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "timeline/merge.h"
+
+struct gpu_readings {
+    _Atomic int64_t memory_bytes;
+    _Atomic int64_t util_percent;
+    char problem[200];
+};
+
+/* Starts zeroed, which is off. */
+struct gpu {
+    pid_t helper;
+    struct gpu_readings *readings;
+};
+
+/* Waits for the first reading. Returns why there is none, or NULL. */
+const char *gpu_start(struct gpu *gpu);
+
+void gpu_note_problem(struct merge *merge, const char *problem);
+
+/* Memory is summed over the devices, and utilisation is that of the busiest. ABSENT when off. */
+int64_t gpu_memory_bytes(const struct gpu *gpu);
+int64_t gpu_util_percent(const struct gpu *gpu);
+
+/* The caller reaps the helper. */
+void gpu_stop(struct gpu *gpu);
+
+#endif

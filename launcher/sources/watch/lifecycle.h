@@ -1,0 +1,47 @@
+/* Process records: when each process starts, execs and exits, and whether its calls can be seen.
+ *
+ * A new program is covered if it says hello. So its record waits for the hello, or until it is
+ * clear that none will come. */
+#ifndef SOURCES_WATCH_LIFECYCLE_H
+#define SOURCES_WATCH_LIFECYCLE_H
+
+#include "inspect/tree.h"
+#include "sources/watch/elsewhere.h"
+#include "sources/wire/inbox.h"
+#include "timeline/merge.h"
+
+#define LIFECYCLE_RECENT 1024
+
+struct lifecycle {
+    struct merge *merge;
+    struct tree *tree;
+    const char *folder; /* the workspace's name, which covered processes have mapped */
+    int blanket_reason; /* why no process at all is covered, or UNKNOWN_CHOICE */
+    int static_reason;  /* why a static program that says nothing is not */
+    bool traced;        /* the tracer may yet say hello for a static program */
+    enum elsewhere elsewhere;
+    struct {
+        pid_t pid;
+        int64_t at;
+    } recent[LIFECYCLE_RECENT]; /* of removed members, when each was last heard from */
+};
+
+void lifecycle_init(struct lifecycle *lifecycle, struct merge *merge, struct tree *tree);
+
+/* The command has been started from this file. */
+void lifecycle_expect_root(struct lifecycle *lifecycle, const char *path);
+
+/* For a hello, and for news of an exec or a spawn. */
+void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, int64_t t_ns);
+
+/* A call came from this process, which may be a fork that nothing else has shown. */
+void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns);
+
+/* Whether lifecycle_settle has anything to do. */
+bool lifecycle_unsettled(const struct lifecycle *lifecycle);
+
+/* Draws conclusions from silence, and removes members that are gone. The event pipe must have been
+ * emptied since the tree was last read. With `final`, nothing stays open. */
+void lifecycle_settle(struct lifecycle *lifecycle, int64_t now, bool final);
+
+#endif

@@ -1,0 +1,337 @@
+/* When the tree is read, and which readings are written. */
+#include "sources/watch/samples.h"
+
+#define SLOW_EVERY (100 * MILLISECOND)
+#define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
+#define PRESSURE_EVERY (500 * MILLISECOND)
+#define USAGE_EVERY SECOND
+#define SMALL_TREE 4
+#define LARGE_TREE 16
+#define IDLE_AFTER (250 * MILLISECOND)
+#define IDLE_EVERY 8 /* ticks */
+
+/* A reading is written when a straight line through the last two samples would miss it by this. */
+#define RSS_STEP_BYTES (64 * KIB)
+#define RSS_STEP_SHARE 200
+#define CPU_STEP_NS (10 * MILLISECOND)
+
+/* A reading that is later than its stamp by this much may show a later phase's memory. */
+#define LATE_NS (10 * MILLISECOND)
+
+#define EXTRA_FRESH_NS MILLISECOND
+#define EXTRA_PRICE_NS (100 * MILLISECOND) /* ten a second in the long run */
+#define EXTRA_CREDIT_MAX (100 * EXTRA_PRICE_NS)
+
+#define PSS_SOONEST (100 * MILLISECOND)
+#define PSS_COST_SHARE 50
+
+void samples_init(struct samples *samples, struct merge *merge, struct tree *tree,
+                  struct samples_setting setting)
+{
+    *samples = (struct samples){.merge = merge,
+                                .tree = tree,
+                                .setting = setting,
+                                .extra_credit_ns = EXTRA_CREDIT_MAX,
+                                .highest_rss = ABSENT,
+                                .highest_dropped_rss = ABSENT,
+                                .lowest_rss = INT64_MAX};
+    event_init(&samples->written, EVENT_SAMPLE, 0);
+    totals_init(&samples->totals);
+}
+
+static struct usage_pace pace_at(const struct samples *samples, int64_t now)
+{
+    int64_t interval = samples->setting.interval_ns;
+    return (struct usage_pace){
+        .now = now,
+        .slow_every = interval == ABSENT ? SLOW_EVERY : min64(interval / 2, SLOW_EVERY),
+        .descriptor_budget = samples->tree->descriptor_budget,
+        .distrust_clock = samples->tree->members.count <= SMALL_TREE,
+    };
+}
+
+/* Members that have long been idle take turns in a large tree. */
+static bool can_wait(const struct samples *samples, const struct member *member, int64_t now)
+{
+    return samples->tree->members.count > LARGE_TREE && !member->gone_at &&
+           member->usage.has_stat && now - member->usage.ran_at > IDLE_AFTER &&
+           (samples->ticks + member->pid) % IDLE_EVERY != 0;
+}
+
+/* Returns whether every member was read. */
+static bool refresh_members(struct samples *samples, const struct usage_pace *pace, bool may_skip)
+{
+    bool whole = true;
+    samples->saw_stopped = false;
+    map_each (struct member, member, &samples->tree->members) {
+        if (may_skip && can_wait(samples, member, pace->now)) {
+            whole = false;
+            continue;
+        }
+        if (!member->verified && !member->gone_at)
+            tree_verify(samples->tree, member, pace->now);
+        if (!samples->tree->children && !samples->read_at)
+            member->usage.old_hwm_bytes = ABSENT;
+        if (!member->gone_at && !usage_refresh(&member->usage, pace))
+            member->gone_at = pace->now;
+        if (member->gone_at)
+            usage_close(&member->usage);
+        else
+            samples->saw_stopped |= member->usage.stat.state == 'T';
+    }
+    samples->read_at = pace->now;
+    return whole;
+}
+
+static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
+{
+    event_init(event, EVENT_SAMPLE, t_ns);
+    totals_add_up(&samples->totals, samples->tree, &event->sample);
+    event->sample.gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
+    event->sample.gpu_util_percent = gpu_util_percent(samples->setting.gpu);
+}
+
+static bool has_changed(const struct samples *samples, const struct event *reading)
+{
+    const struct sample_event *now = &reading->sample;
+    const struct sample_event *then = &samples->written.sample;
+    int64_t elapsed = reading->t_ns - samples->written.t_ns;
+    if (!samples->written_count || elapsed >= WRITE_AT_LEAST_EVERY || now->procs != then->procs ||
+        now->gpu_memory_bytes != then->gpu_memory_bytes ||
+        now->gpu_util_percent != then->gpu_util_percent)
+        return true;
+    int64_t rss_step = max64(RSS_STEP_BYTES, or_zero(then->rss_bytes) / RSS_STEP_SHARE);
+    double expected_cpu = samples->cpu_rate * (double)elapsed;
+    double cpu_step = CPU_STEP_NS * (samples->cpu_rate > 1 ? samples->cpu_rate : 1);
+    return magnitude((double)(or_zero(now->rss_bytes) - or_zero(then->rss_bytes))) >=
+               (double)rss_step ||
+           magnitude((double)(now->cpu_ns - then->cpu_ns) - expected_cpu) >= cpu_step;
+}
+
+static void add_pressure(struct samples *samples, struct sample_event *sample, int64_t now)
+{
+    /* Not in a run's first moments, so that a very short command does not pay for it. */
+    if (now - samples->pressure_at < PRESSURE_EVERY ||
+        now - samples->merge->origin_ns < 5 * MILLISECOND)
+        return;
+    samples->pressure_at = now;
+    totals_add_pressure(&samples->totals, sample);
+}
+
+static int64_t read_pss(struct samples *samples, int64_t now)
+{
+    int64_t before = clock_cpu_used();
+    int64_t total = ABSENT;
+    map_each (const struct member, member, &samples->tree->members)
+        if (!member->gone_at && member->usage.rss_bytes != ABSENT)
+            total = sum64(total, usage_pss(&member->usage));
+    samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_SHARE);
+    return total;
+}
+
+static void write_sample(struct samples *samples, struct event *sample)
+{
+    merge_emit(samples->merge, sample);
+    int64_t elapsed = sample->t_ns - samples->written.t_ns;
+    samples->cpu_rate =
+        ratio(sample->sample.cpu_ns - or_zero(samples->written.sample.cpu_ns), elapsed);
+    samples->written = *sample;
+    samples->written_count++;
+    samples->highest_rss = max64(samples->highest_rss, sample->sample.rss_bytes);
+    if (sample->sample.rss_bytes != ABSENT)
+        samples->lowest_rss = min64(samples->lowest_rss, sample->sample.rss_bytes);
+}
+
+/* A new highest or lowest reading that was too small a step is written late, unless `next` goes
+ * further the same way. Its parts are left out, as they were not read. */
+static void write_extreme(struct samples *samples, int64_t next_rss)
+{
+    struct sample_event *held = &samples->unwritten_extreme.sample;
+    bool high = held->rss_bytes > samples->highest_rss;
+    if (samples->has_extreme &&
+        (next_rss == ABSENT || (high ? next_rss < held->rss_bytes : next_rss > held->rss_bytes))) {
+        held->anon_bytes = held->file_bytes = held->shmem_bytes = held->swap_bytes = ABSENT;
+        write_sample(samples, &samples->unwritten_extreme);
+    }
+    samples->has_extreme = false;
+}
+
+static void hold_if_extreme(struct samples *samples, const struct event *reading)
+{
+    int64_t rss = reading->sample.rss_bytes;
+    int64_t held = samples->has_extreme ? samples->unwritten_extreme.sample.rss_bytes : ABSENT;
+    bool held_high = held > samples->highest_rss;
+    if (rss > max64(samples->highest_rss, held) ||
+        (rss != ABSENT && !held_high && rss < (held == ABSENT ? samples->lowest_rss : held))) {
+        samples->unwritten_extreme = *reading;
+        samples->has_extreme = true;
+    }
+}
+
+static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
+{
+    map_each (struct member, member, &samples->tree->members) {
+        struct usage *usage = &member->usage;
+        bool same = usage->cpu_ns == usage->reported_cpu_ns &&
+                    usage->rss_bytes == usage->reported_rss_bytes;
+        if (same || member->gone_at || !member->standing.announced || usage->rss_bytes == ABSENT ||
+            now - usage->reported_at < USAGE_EVERY)
+            continue;
+        usage->reported_at = now;
+        usage->reported_cpu_ns = usage->cpu_ns;
+        usage->reported_rss_bytes = usage->rss_bytes;
+        struct event event;
+        event_init(&event, EVENT_USAGE, t_ns);
+        event.usage = (struct usage_event){member->pid, usage->rss_bytes, usage->cpu_ns,
+                                           usage->has_stat ? usage->stat.threads : ABSENT};
+        merge_emit(samples->merge, &event);
+    }
+}
+
+/* Readings that are slow by nature, as of a large tree, are told apart by the one before. */
+static bool was_held_up(const struct samples *samples, int64_t reading_ns)
+{
+    return reading_ns > LATE_NS + 2 * samples->last_reading_ns;
+}
+
+static void drop(struct samples *samples, const struct event *reading)
+{
+    samples->highest_dropped_rss = max64(samples->highest_dropped_rss, reading->sample.rss_bytes);
+}
+
+/* Completes a reading and writes it. False if it was dropped: the launcher was held up in the
+ * middle of it, and the marks and lines of that time are still waiting. */
+static bool write_in_detail(struct samples *samples, const struct usage_pace *pace, int64_t t_ns,
+                            bool with_pss)
+{
+    map_each (struct member, member, &samples->tree->members)
+        if (!member->gone_at)
+            usage_detail(&member->usage, pace);
+    int64_t reading_ns = clock_now() - pace->now;
+    bool held_up = was_held_up(samples, reading_ns);
+    samples->last_reading_ns = reading_ns;
+    struct event reading;
+    add_up(samples, &reading, t_ns);
+    if (held_up) {
+        drop(samples, &reading);
+        return false;
+    }
+    add_pressure(samples, &reading.sample, pace->now);
+    if (with_pss)
+        reading.sample.pss_bytes = read_pss(samples, pace->now);
+    write_extreme(samples, reading.sample.rss_bytes);
+    write_sample(samples, &reading);
+    report_members(samples, pace->now, t_ns);
+    return true;
+}
+
+static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    bool whole = refresh_members(samples, &pace, !must_write);
+    if (samples->setting.interval_ns != ABSENT && !must_write)
+        return;
+    struct event reading;
+    /* A member that was passed over may have gone, so such a total only says whether to look. */
+    if (!whole) {
+        struct sample_event floor = samples->totals.floor;
+        add_up(samples, &reading, t_ns);
+        samples->totals.floor = floor;
+        if (!has_changed(samples, &reading))
+            return;
+        refresh_members(samples, &pace, false);
+    }
+    add_up(samples, &reading, t_ns);
+    /* A tree that is exiting has let go of its memory: that is no reading of the job. */
+    if (!reading.sample.procs ||
+        (reading.sample.rss_bytes == ABSENT && samples->highest_rss != ABSENT))
+        return;
+    bool wants_pss = samples->setting.pss && now >= samples->pss_due;
+    if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
+        if (was_held_up(samples, clock_now() - now))
+            drop(samples, &reading);
+        else
+            hold_if_extreme(samples, &reading);
+    } else if (!write_in_detail(samples, &pace, t_ns, wants_pss)) {
+        samples->next_fixed_at = now; /* under --interval, it is taken again at once */
+    }
+}
+
+void samples_tick(struct samples *samples, int64_t now)
+{
+    samples->ticks++;
+    int64_t interval = samples->setting.interval_ns;
+    bool due = interval != ABSENT && now >= samples->next_fixed_at;
+    if (due) /* on the grid, so that late ticks do not add up */
+        samples->next_fixed_at = now + interval - (now - samples->merge->origin_ns) % interval;
+    if (samples->read_at)
+        samples->extra_credit_ns =
+            min64(samples->extra_credit_ns + now - samples->read_at, EXTRA_CREDIT_MAX);
+    take(samples, now, merge_time(samples->merge, now), due);
+}
+
+void samples_before_text(struct samples *samples, int64_t t_ns)
+{
+    if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS ||
+        samples->end.reached)
+        return;
+    int64_t now = clock_now();
+    if (now - samples->read_at < EXTRA_FRESH_NS || merge_time(samples->merge, now) - t_ns > LATE_NS)
+        return;
+    samples->extra_credit_ns -= EXTRA_PRICE_NS * (1 + (int64_t)samples->tree->members.count / 16);
+    take(samples, now, t_ns, false);
+}
+
+void samples_refresh(struct samples *samples, int64_t now)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    pace.slow_every = 0;
+    refresh_members(samples, &pace, false);
+}
+
+void samples_last_look(struct samples *samples, struct member *member, int64_t now)
+{
+    struct usage_pace pace = pace_at(samples, now);
+    member->usage.has_proc = false; /* a zombie has only its clock */
+    usage_close(&member->usage);
+    member->verified = true;
+    usage_refresh(&member->usage, &pace);
+    member->gone_at = now;
+}
+
+static int64_t cpu_so_far(struct samples *samples)
+{
+    struct event reading;
+    add_up(samples, &reading, 0);
+    return reading.sample.cpu_ns;
+}
+
+void samples_stop(struct samples *samples)
+{
+    if (samples->end.reached)
+        return;
+    write_extreme(samples, ABSENT);
+    samples->end.reached = true;
+    samples->end.cpu_ns = cpu_so_far(samples);
+    samples->end.system_cpu_ns = ABSENT;
+    samples->end.peak_rss_bytes = max64(max64(samples->highest_rss, samples->highest_dropped_rss),
+                                        samples->totals.highest_hwm);
+    const struct children *reaped = samples->tree->children;
+    if (reaped && reaped->max_rss_bytes) {
+        samples->end.peak_rss_bytes = max64(samples->end.peak_rss_bytes, reaped->max_rss_bytes);
+        samples->end.system_cpu_ns = reaped->system_cpu_ns;
+    }
+}
+
+int64_t samples_cpu_since_stop(struct samples *samples)
+{
+    return cpu_so_far(samples) - samples->end.cpu_ns;
+}
+
+void samples_finish(struct samples *samples, struct exit_event *exit)
+{
+    samples_stop(samples);
+    exit->cpu_ns = samples->end.cpu_ns;
+    exit->system_cpu_ns = samples->end.system_cpu_ns;
+    exit->peak_rss_bytes = samples->end.peak_rss_bytes;
+}

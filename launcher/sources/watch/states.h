@@ -1,0 +1,36 @@
+/* State records: the verdict of --why, taken twice a second during a run and written when it
+ * changes. */
+#ifndef SOURCES_WATCH_STATES_H
+#define SOURCES_WATCH_STATES_H
+
+#include "inspect/snapshot.h"
+#include "timeline/merge.h"
+
+struct states {
+    struct merge *merge;
+    const struct tree *tree;
+    struct snapshot last;
+    int64_t due;
+    int verdict;
+    int64_t written_at;
+    int64_t since;
+};
+
+void states_init(struct states *states, struct merge *merge, const struct tree *tree);
+void states_tick(struct states *states, int64_t now);
+
+/* Records that the job is being suspended, so that the pause is not taken for a hang. */
+void states_pause(struct states *states);
+
+/* Ends the window early, to have a fresh one for states_diagnose. */
+void states_advance(struct states *states, int64_t now);
+
+/* Starts a new window after a pause. */
+void states_restart(struct states *states);
+
+/* Writes the state since the window began, changed or not, and appends it to `out`. */
+void states_diagnose(struct states *states, struct buffer *out);
+
+void states_free(struct states *states);
+
+#endif

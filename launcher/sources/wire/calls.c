@@ -1,0 +1,125 @@
+/* Converts calls and marks. */
+#include "sources/wire/calls.h"
+
+#include "base/utf8.h"
+
+#define MARK_NAME_MAX 256
+#define OPEN_KEYS_MAX 10000
+#define STACK_BYTES_MAX ((size_t)(64 * KIB))
+
+static int64_t reading(int64_t value)
+{
+    return value < 0 ? ABSENT : value;
+}
+
+void calls_emit(struct merge *merge, const struct wire_record *record, int64_t t_ns)
+{
+    const struct hook *hook = &HOOKS[record->detail];
+    bool returned = record->kind == WIRE_CALL;
+    struct event event;
+    event_init(&event, returned ? EVENT_CALL : EVENT_ENTER, t_ns);
+    struct call_event *call = &event.call;
+    call->op = (int)hook->op;
+    call->name = text_of(hook->name);
+    call->pid = record->pid;
+    call->tid = record->tid;
+    call->bytes = reading(record->bytes);
+    if (record->flags & WIRE_HAS_ADDR)
+        call->addr = (int64_t)record->addr;
+    if (returned) {
+        call->start_ns = min64(merge_time(merge, record->start_ns), t_ns);
+        call->dur_ns = max64(record->end_ns - record->start_ns, 0);
+        call->result = record->result;
+        call->rss_before_bytes = reading(record->rss_before);
+        call->rss_after_bytes = reading(record->rss_after);
+        call->faults = reading(record->faults);
+        int64_t released = difference64(call->rss_before_bytes, call->rss_after_bytes);
+        if (hook->op == OP_TRIM && released != ABSENT)
+            call->bytes = max64(released, 0);
+    }
+    merge_emit(merge, &event);
+}
+
+/* The names open under one key: a thread's pushes in a domain, or a range with an id. */
+struct stack {
+    struct buffer names; /* each followed by its length, as a uint16_t */
+    int64_t overflow;    /* pushes that did not fit, and whose pops are ignored likewise */
+};
+
+struct stack_key {
+    int64_t pid;
+    int64_t tid; /* 0 for a range with an id, which any thread may end */
+    uint64_t domain_or_id;
+};
+
+static bool push(struct marks *marks, struct stack_key key, struct text name)
+{
+    struct stack *stack = map_obtain(&marks->open, KEY_OF(key), sizeof *stack, OPEN_KEYS_MAX);
+    if (!stack)
+        return false;
+    if (stack->names.size > STACK_BYTES_MAX) {
+        stack->overflow++;
+        return false;
+    }
+    uint16_t length = (uint16_t)name.size;
+    buffer_put(&stack->names, name);
+    buffer_append(&stack->names, &length, sizeof length);
+    return true;
+}
+
+static void pop_and_emit(struct marks *marks, struct stack_key key, struct merge *merge,
+                         struct event *event)
+{
+    struct stack *stack = map_find(&marks->open, KEY_OF(key));
+    if (!stack)
+        return;
+    if (stack->overflow) {
+        stack->overflow--;
+        return;
+    }
+    uint16_t length;
+    memcpy(&length, stack->names.data + stack->names.size - sizeof length, sizeof length);
+    stack->names.size -= sizeof length + length;
+    event->mark.name = (struct text){stack->names.data + stack->names.size, length};
+    merge_emit(merge, event);
+    if (!stack->names.size) {
+        buffer_free(&stack->names);
+        map_remove(&marks->open, stack);
+    }
+}
+
+void marks_emit(struct marks *marks, struct merge *merge, const struct message *message,
+                int64_t t_ns)
+{
+    const struct wire_record *record = &message->record;
+    enum wire_mark kind = record->detail;
+    bool has_id = kind == WIRE_START || kind == WIRE_END;
+    struct stack_key key = {record->pid, has_id ? 0 : record->tid, record->addr};
+
+    struct event event;
+    event_init(&event, EVENT_MARK, t_ns);
+    event.mark = (struct mark_event){
+        .name = message->text.size ? utf8_cut(message->text, MARK_NAME_MAX) : text_of("(unnamed)"),
+        .kind = kind == WIRE_POINT                        ? MARK_POINT
+                : kind == WIRE_PUSH || kind == WIRE_START ? MARK_BEGIN
+                                                          : MARK_END,
+        .pid = record->pid,
+        .tid = record->tid,
+        .id = has_id ? (int64_t)record->addr : ABSENT,
+    };
+    if (event.mark.kind == MARK_END) {
+        pop_and_emit(marks, key, merge, &event);
+        return;
+    }
+    /* A range that cannot be remembered could never be ended, so it is kept as a point. */
+    if (event.mark.kind == MARK_BEGIN && !push(marks, key, event.mark.name))
+        event.mark.kind = MARK_POINT;
+    merge_emit(merge, &event);
+}
+
+void marks_free(struct marks *marks)
+{
+    map_each (struct stack, stack, &marks->open)
+        buffer_free(&stack->names);
+    map_free(&marks->open);
+}

@@ -1,0 +1,78 @@
+/* Reads and checks wire records. */
+#include "sources/wire/inbox.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/hooks.h"
+
+#define GROWN_CAPACITY MIB
+
+static bool is_valid(const struct wire_record *record)
+{
+    if (record->magic != WIRE_MAGIC || record->size < sizeof *record ||
+        record->size > sizeof *record + WIRE_TEXT_MAX || record->pid <= 0 || record->tid <= 0 ||
+        record->start_ns < 0 || record->end_ns < 0)
+        return false;
+    switch (record->kind) {
+    case WIRE_HELLO:
+        return record->detail < COVER_COUNT;
+    case WIRE_ENTER:
+    case WIRE_CALL:
+        return record->detail < HOOK_COUNT && record->result == (int32_t)record->result;
+    case WIRE_MARK:
+        return record->detail < WIRE_MARK_COUNT;
+    default:
+        return record->kind >= WIRE_HELLO && record->kind < WIRE_KIND_END;
+    }
+}
+
+void inbox_parse(struct inbox *inbox)
+{
+    inbox->messages.size = 0;
+    struct message message;
+    while (inbox->bytes.size - inbox->parsed >= sizeof message.record) {
+        const char *start = inbox->bytes.data + inbox->parsed;
+        memcpy(&message.record, start, sizeof message.record);
+        if (!is_valid(&message.record)) {
+            inbox->garbage_bytes++;
+            inbox->parsed++;
+            continue;
+        }
+        if (message.record.size > inbox->bytes.size - inbox->parsed)
+            break;
+        message.text = (struct text){start + sizeof message.record,
+                                     message.record.size - sizeof message.record};
+        buffer_append(&inbox->messages, &message, sizeof message);
+        inbox->parsed += message.record.size;
+    }
+}
+
+void inbox_grow(struct inbox *inbox, int fd)
+{
+    if (inbox->capacity < GROWN_CAPACITY)
+        fcntl(fd, F_SETPIPE_SZ, (int)GROWN_CAPACITY);
+    inbox->capacity = GROWN_CAPACITY;
+}
+
+void inbox_receive(struct inbox *inbox, int fd)
+{
+    buffer_drop_front(&inbox->bytes, inbox->parsed);
+    inbox->parsed = 0;
+    if (fd >= 0 && !inbox->capacity)
+        inbox->capacity = (size_t)max64(fcntl(fd, F_GETPIPE_SZ), 64 * KIB);
+    /* One read of the pipe's whole size empties it, which the ordering relies on. */
+    ssize_t size =
+        fd < 0 ? 0 : read(fd, buffer_reserve(&inbox->bytes, inbox->capacity), inbox->capacity);
+    if (size > 0)
+        inbox->bytes.size += (size_t)size;
+    if (size > 0 && (size_t)size >= inbox->capacity / 2)
+        inbox_grow(inbox, fd);
+    inbox_parse(inbox);
+}
+
+void inbox_free(struct inbox *inbox)
+{
+    buffer_free(&inbox->bytes);
+    buffer_free(&inbox->messages);
+}

@@ -1,0 +1,245 @@
+/* The facts of the summary, and of a comparison, as JSON. */
+#include "views/export/json.h"
+
+#include "base/json_write.h"
+
+#define JSON_FORMAT 1
+
+static void put_totals(struct buffer *out, const struct call_totals *totals)
+{
+    json_int(out, "count", totals->count);
+    json_int(out, "failed", totals->failed);
+    json_int(out, "total_ns", totals->total_ns);
+    json_int(out, "max_ns", totals->max_ns);
+    json_int(out, "bytes",
+             totals->sized || totals->count == totals->failed ? totals->bytes : ABSENT);
+    if (totals->sized && totals->sized < totals->count - totals->failed)
+        json_int(out, "bytes_measured_on", totals->sized);
+}
+
+/* A count of 0 is given only when it is known to be one. */
+static void put_calls(struct buffer *out, const struct analysis *run)
+{
+    json_open(out, "calls", '{');
+    for (int op = 0; op < OP_COUNT; op++) {
+        const struct op_account *account = &run->accounts.ops[op];
+        if (!account->totals.count && run->coverage != RUN_COVERED_FULL)
+            continue;
+        json_open(out, OP_NAMES[op], '{');
+        put_totals(out, &account->totals);
+        json_int(out, "wall_ns", account->time.covered_ns);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, '}');
+
+    json_open(out, "unfinished_calls", '[');
+    map_each (const struct open_call, call, &run->accounts.open) {
+        json_open(out, NULL, '{');
+        json_string(out, "op", OP_NAMES[call->op]);
+        json_string(out, "name", call->name);
+        json_int(out, "pid", call->pid);
+        json_int(out, "start_ns", call->since_ns);
+        json_int(out, "bytes", call->bytes);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_memory(struct buffer *out, const struct analysis *run)
+{
+    const struct memory *memory = &run->memory;
+    json_open(out, "memory", '{');
+    json_int(out, "sampled_peak_bytes", memory->peak_bytes);
+    json_int(out, "sampled_peak_t_ns", memory->samples ? memory->peak_t_ns : ABSENT);
+    json_int(out, "first_bytes", memory->first_bytes);
+    json_int(out, "min_bytes", memory->min_bytes);
+    json_int(out, "last_bytes", memory->last_bytes);
+    json_int(out, "peak_pss_bytes", memory->highest.pss_bytes);
+    json_int(out, "peak_swap_bytes", memory->highest.swap_bytes);
+    json_int(out, "peak_gpu_bytes", memory->highest.gpu_memory_bytes);
+    buffer_putc(out, '}');
+    if (!run->pins.peak_bytes)
+        return;
+    json_open(out, "pinned", '{');
+    json_int(out, "peak_bytes", run->pins.peak_bytes);
+    json_int(out, "peak_t_ns", run->pins.peak_t_ns);
+    json_int(out, "at_memory_peak_bytes", run->pins.at_memory_peak_bytes);
+    json_int(out, "at_exit_bytes", run->pins.left_bytes);
+    json_int(out, "wall_ns", run->accounts.pinning_time.covered_ns);
+    buffer_putc(out, '}');
+}
+
+static void put_phase(struct buffer *out, const struct phase *phase)
+{
+    json_open(out, NULL, '{');
+    json_text(out, "name", map_key(phase));
+    json_int(out, "count", phase->count);
+    json_int(out, "wall_ns", phase->wall_ns);
+    json_int(out, "cpu_ns", phase->cpu_ns);
+    json_int(out, "start_rss_bytes", phase->rss_start_bytes);
+    json_int(out, "peak_rss_bytes", phase->peak_rss_bytes);
+    json_int(out, "end_rss_bytes", phase->rss_end_bytes);
+    json_open(out, "calls", '{');
+    for (int op = 0; op < OP_COUNT; op++) {
+        if (phase->calls[op].count) {
+            json_open(out, OP_NAMES[op], '{');
+            put_totals(out, &phase->calls[op]);
+            buffer_putc(out, '}');
+        }
+    }
+    buffer_puts(out, "}}");
+}
+
+static void put_metrics(struct buffer *out, const struct metrics *metrics)
+{
+    json_open(out, "metrics", '{');
+    map_each (const struct metric, metric, &metrics->by_name) {
+        json_text_key(out, map_key(metric));
+        buffer_putc(out, '{');
+        json_int(out, "count", metric->count);
+        json_double(out, "min", metric->min);
+        json_double(out, "max", metric->max);
+        json_double(out, "sum", metric->sum);
+        json_double(out, "last", metric->last);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, '}');
+    json_int(out, "ambiguous_metrics", metrics->ambiguous.count);
+}
+
+static void put_processes(struct buffer *out, const struct processes *processes)
+{
+    json_int(out, "processes", processes->count);
+    json_open(out, "largest_processes", '[');
+    for (size_t i = 0; i < processes->largest_count; i++) {
+        json_open(out, NULL, '{');
+        json_int(out, "pid", processes->largest[i].pid);
+        json_string(out, "name", processes->largest[i].name);
+        json_int(out, "peak_rss_bytes", processes->largest[i].peak_rss_bytes);
+        json_int(out, "cpu_ns", processes->largest[i].cpu_ns);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_coded(struct buffer *out, struct text code, const char *text)
+{
+    json_open(out, NULL, '{');
+    json_text(out, "code", code);
+    json_string(out, "text", text);
+    buffer_putc(out, '}');
+}
+
+static void put_identity(struct buffer *out, const struct analysis *run)
+{
+    static const char *const COVERAGES[] = {"full", "partial", "none"};
+    json_open(out, "argv", '[');
+    for (size_t i = 0; i < run->run.argv.count; i++)
+        json_text(out, NULL, run->run.argv.items[i]);
+    buffer_putc(out, ']');
+    json_text(out, "host", run->run.host);
+    json_int(out, "rank", run->run.rank);
+    json_int(out, "start_unix_us", run->run.start_unix_us);
+    json_bool(out, "complete", run->complete);
+    json_open(out, "exit", '{');
+    json_int(out, "code", run->exit.code);
+    json_int(out, "signal", run->exit.signal);
+    json_text(out, "signal_name", run->exit.signal_name);
+    if (run->exit.timed_out)
+        json_bool(out, "timed_out", true);
+    buffer_putc(out, '}');
+    json_string(out, "coverage", COVERAGES[run->coverage]);
+    json_int(out, "dropped", run->exit.dropped);
+}
+
+static void put_run(struct buffer *out, const struct analysis *run)
+{
+    json_open(out, NULL, '{');
+    put_identity(out, run);
+    json_int(out, "wall_ns", run->wall_ns);
+    json_int(out, "cpu_ns", run->cpu_ns);
+    json_int(out, "peak_rss_bytes", run->peak_rss_bytes);
+    put_memory(out, run);
+    put_calls(out, run);
+    json_open(out, "phases", '[');
+    map_each (const struct phase, phase, &run->phases.by_name)
+        put_phase(out, phase);
+    buffer_putc(out, ']');
+    put_metrics(out, &run->metrics);
+    put_processes(out, &run->processes);
+    json_open(out, "findings", '[');
+    for (size_t i = 0; i < analysis_finding_count(run); i++)
+        put_coded(out, text_of(analysis_finding(run, i)->code), analysis_finding(run, i)->text);
+    buffer_putc(out, ']');
+    json_open(out, "notes", '[');
+    map_each (const struct note, note, &run->notes)
+        put_coded(out, map_key(note), note->text);
+    buffer_puts(out, "]}");
+}
+
+static void put_figure(struct buffer *out, const char *key, struct figure figure)
+{
+    if (!figure.runs)
+        return;
+    json_open(out, key, '{');
+    json_int(out, "runs", (int64_t)figure.runs);
+    json_double(out, "median", figure.median);
+    if (figure.runs > 1)
+        json_double(out, "spread", figure.spread);
+    buffer_putc(out, '}');
+}
+
+static void put_row(struct buffer *out, const char *key, const struct row *row)
+{
+    static const char *const KINDS[] = {"total", "call", "phase", "phase_peak", "metric"};
+    static const char *const UNITS[] = {"ns", "bytes", NULL};
+    json_open(out, key, '{');
+    json_string(out, "kind", KINDS[row->kind]);
+    json_text(out, "name", row->name);
+    json_string(out, "unit", UNITS[row->unit]);
+    put_figure(out, "before", row->before);
+    put_figure(out, "after", row->after);
+    if (row->comparable)
+        json_double(out, "change", row->change);
+    if (row->units_differ)
+        json_bool(out, "units_differ", true);
+    if (row->noise != NOISE_UNKNOWN)
+        json_bool(out, "within_noise", row->noise == NOISE_WITHIN);
+    buffer_putc(out, '}');
+}
+
+static void put_comparison(struct buffer *out, const struct comparison *comparison)
+{
+    json_open(out, "comparison", '{');
+    json_int(out, "before_runs", (int64_t)comparison->before.count);
+    json_int(out, "after_runs", (int64_t)comparison->after.count);
+    put_row(out, "wall", &comparison->wall);
+    put_row(out, "cpu", &comparison->cpu);
+    put_row(out, "peak_rss", &comparison->peak);
+    const struct row *all = &comparison->causes[CAUSE_ALL];
+    if (all->comparable) {
+        json_int(out, "explained_ns", round64(all->change));
+        json_int(out, "unexplained_ns", round64(comparison->wall.change - all->change));
+        json_open(out, "causes_ns", '{');
+        for (int cause = 0; cause < CAUSE_ALL; cause++)
+            json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
+        buffer_putc(out, '}');
+    }
+    json_open(out, "rows", '[');
+    for (size_t i = 0; i < BUFFER_COUNT(&comparison->rows, struct row); i++)
+        put_row(out, NULL, &BUFFER_ITEMS(&comparison->rows, struct row)[i]);
+    buffer_puts(out, "]}");
+}
+
+void json_write_runs(struct buffer *out, struct runs runs, const struct comparison *comparison)
+{
+    json_open(out, NULL, '{');
+    json_int(out, "format", JSON_FORMAT);
+    json_open(out, "runs", '[');
+    for (size_t i = 0; i < runs.count; i++)
+        put_run(out, runs.items[i]);
+    buffer_putc(out, ']');
+    if (comparison)
+        put_comparison(out, comparison);
+    buffer_puts(out, "}\n");
+}

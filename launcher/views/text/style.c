@@ -1,0 +1,65 @@
+/* Shared pieces of text. */
+#include "views/text/style.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/utf8.h"
+
+struct style style_for(int fd)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    if (fd < 0 || (refusal && refusal[0]) || (terminal && !strcmp(terminal, "dumb")) || !isatty(fd))
+        return (struct style){"", "", "", ""};
+    return (struct style){"\x1b[1m", "\x1b[2m", "\x1b[33m", "\x1b[0m"};
+}
+
+void put_command(struct buffer *out, const struct analysis *run, size_t width)
+{
+    struct buffer whole = {0};
+    for (size_t i = 0; i < run->run.argv.count && whole.size < 4 * width; i++) {
+        struct text argument = run->run.argv.items[i];
+        const char *quote = !argument.size || memchr(argument.data, ' ', argument.size) ? "'" : "";
+        buffer_printf(&whole, "%s%s", i ? " " : "", quote);
+        buffer_put(&whole, argument);
+        buffer_puts(&whole, quote);
+    }
+    utf8_show_short(out, buffer_text(&whole), width);
+    buffer_free(&whole);
+}
+
+void put_outcome(struct buffer *out, const struct analysis *run)
+{
+    const struct exit_event *exit = &run->exit;
+    if (exit->timed_out) {
+        buffer_puts(out, "timed out");
+    } else if (!run->complete) {
+        buffer_puts(out, "has an incomplete timeline, which ends");
+    } else if (exit->signal != ABSENT) {
+        buffer_puts(out, "was killed by ");
+        if (exit->signal_name.size)
+            utf8_show(out, exit->signal_name);
+        else
+            buffer_printf(out, "signal %" PRId64, exit->signal);
+    } else if (exit->code != ABSENT) {
+        buffer_printf(out, "exited %" PRId64, exit->code);
+    } else {
+        buffer_puts(out, "was watched, and recording ended");
+    }
+}
+
+void put_findings(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    for (size_t i = 0; i < analysis_finding_count(run); i++) {
+        buffer_printf(out, "%s!%s ", style->warning, style->plain);
+        utf8_show(out, text_of(analysis_finding(run, i)->text));
+        buffer_putc(out, '\n');
+    }
+    map_each (const struct note, note, &run->notes) {
+        buffer_puts(out, "note: ");
+        utf8_show(out, text_of(note->text));
+        buffer_putc(out, '\n');
+    }
+}

@@ -1,0 +1,27 @@
+/* What the text views share: colour, and the words for a command and its end. */
+#ifndef VIEWS_TEXT_STYLE_H
+#define VIEWS_TEXT_STYLE_H
+
+#include "analysis/analysis.h"
+
+/* Escape sequences, all empty without colour. */
+struct style {
+    const char *bold;
+    const char *dim;
+    const char *warning;
+    const char *plain;
+};
+
+/* Colour on a terminal, unless NO_COLOR is set or TERM is dumb. -1 gives none. */
+struct style style_for(int fd);
+
+/* The command line, safe to show and cut to `width` characters. */
+void put_command(struct buffer *out, const struct analysis *run, size_t width);
+
+/* "exited 0", "was killed by SIGSEGV" and the like. */
+void put_outcome(struct buffer *out, const struct analysis *run);
+
+/* One line for each finding, then for each note. */
+void put_findings(struct buffer *out, const struct analysis *run, const struct style *style);
+
+#endif

@@ -1,0 +1,318 @@
+/* One screen, most important first, with each caveat where it applies. */
+#include "views/text/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "base/utf8.h"
+
+#define NAME_WIDTH 32
+#define ROWS_SHOWN 8
+#define SPARK_WIDTH 16
+#define INDENT "         "
+
+static void put_heading(struct buffer *out, const struct style *style, const char *heading,
+                        int width)
+{
+    buffer_printf(out, "%s%-*s%s", style->bold, width, heading, style->plain);
+}
+
+static void put_label(struct buffer *out, const struct style *style, const char *label)
+{
+    put_heading(out, style, label, sizeof INDENT - 1);
+}
+
+static void put_name(struct buffer *out, struct text name)
+{
+    buffer_puts(out, "  ");
+    utf8_show_column(out, name, NAME_WIDTH - 2);
+}
+
+static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    buffer_printf(out, "%sbenchline:%s ", style->bold, style->plain);
+    put_command(out, run, 48);
+    buffer_putc(out, ' ');
+    put_outcome(out, run);
+    buffer_printf(out, " after %s", label_duration(run->wall_ns).s);
+    if (run->cpu_ns != ABSENT)
+        buffer_printf(out, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
+                      ratio(run->cpu_ns, run->wall_ns));
+    buffer_putc(out, '\n');
+}
+
+static void sparkline(struct buffer *out, const struct memory *memory)
+{
+    static const char *const BARS[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    buffer_puts(out, "   ");
+    for (int i = 0; i < SPARK_WIDTH; i++) {
+        struct range range =
+            memory_between(memory, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
+        size_t height = (size_t)round64(7 * ratio(range.high, memory->peak_bytes));
+        buffer_puts(out, BARS[min_size(height, COUNT_OF(BARS) - 1)]);
+    }
+}
+
+static void memory_peak(struct buffer *out, const struct analysis *run)
+{
+    const struct memory *memory = &run->memory;
+    /* The kernel's counters and a sample of them differ by a few pages. */
+    int64_t near_peak = run->peak_rss_bytes - max64(run->peak_rss_bytes / 50, MIB);
+    buffer_printf(out, "peak %s", label_bytes(run->peak_rss_bytes).s);
+    if (!memory->samples)
+        buffer_puts(out, " (the kernel's high-water mark; no sample was taken)");
+    else if (memory->peak_bytes >= near_peak)
+        buffer_printf(out, " at %s", label_duration(memory->peak_t_ns).s);
+    else if (memory->hwm_bytes >= near_peak)
+        buffer_printf(out, " between samples, before %s", label_duration(memory->hwm_t_ns).s);
+    else
+        buffer_puts(out, " between samples");
+}
+
+static void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct memory *memory = &run->memory;
+    put_label(out, style, "memory");
+    if (run->peak_rss_bytes == ABSENT) {
+        buffer_puts(out, "not measured\n");
+        return;
+    }
+    memory_peak(out, run);
+    if (memory->samples)
+        buffer_printf(out, "   first %s  min %s  last %s", label_bytes(memory->first_bytes).s,
+                      label_bytes(memory->min_bytes).s, label_bytes(memory->last_bytes).s);
+    if (memory->samples >= 4)
+        sparkline(out, memory);
+    buffer_putc(out, '\n');
+
+    bool has_pss = memory->highest.pss_bytes != ABSENT;
+    if (memory->procs_at_peak > 1 && memory->peak_bytes == run->peak_rss_bytes)
+        buffer_printf(out,
+                      INDENT "the peak is a sum over %" PRId64
+                             " processes: pages that they share count in each%s\n",
+                      memory->procs_at_peak, has_pss ? "" : " (see --pss)");
+    if (has_pss)
+        buffer_printf(out, INDENT "peak PSS %s, with shared pages counted once\n",
+                      label_bytes(memory->highest.pss_bytes).s);
+    if (or_zero(memory->highest.swap_bytes) >= MIB)
+        buffer_printf(out, INDENT "up to %s more was swapped out\n",
+                      label_bytes(memory->highest.swap_bytes).s);
+}
+
+static void gpu_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct memory *memory = &run->memory;
+    if (memory->highest.gpu_memory_bytes == ABSENT)
+        return;
+    put_label(out, style, "gpu");
+    buffer_printf(out, "memory peak %s, first %s", label_bytes(memory->highest.gpu_memory_bytes).s,
+                  label_bytes(memory->first_gpu_bytes).s);
+    if (memory->highest.gpu_util_percent != ABSENT && memory->last_gpu_t_ns)
+        buffer_printf(out, "   utilisation mean %.0f%%, max %" PRId64 "%%",
+                      100 * memory->gpu_busy_ns / (double)memory->last_gpu_t_ns,
+                      memory->highest.gpu_util_percent);
+    buffer_puts(out, "   (whole devices, other jobs included)\n");
+}
+
+static void call_row(struct buffer *out, const struct analysis *run, int op)
+{
+    const struct op_account *account = &run->accounts.ops[op];
+    const struct call_totals *totals = &account->totals;
+    struct buffer name = {0};
+    buffer_printf(&name, "%s (%s%s)", OP_NAMES[op], account->name,
+                  account->several_names ? ", …" : "");
+    put_name(out, buffer_text(&name));
+    buffer_free(&name);
+    buffer_printf(out, "%7" PRId64 " %10s %10s %7s", totals->count,
+                  label_duration(totals->total_ns).s, label_duration(totals->max_ns).s,
+                  label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
+    if (totals->sized)
+        buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s,
+                      op == OP_TRIM ? " released" : "");
+    if ((op == OP_PIN || op == OP_PIN_ALLOC) && totals->sized_ns)
+        buffer_printf(out, " at %s/s",
+                      label_bytes(round64(ratio(totals->bytes, totals->sized_ns) * SECOND)).s);
+    if (totals->sized && totals->sized < totals->count - totals->failed)
+        buffer_printf(out, " (measured on %" PRId64 " calls)", totals->sized);
+    if (totals->failed)
+        buffer_printf(out, "  %" PRId64 " failed", totals->failed);
+    buffer_putc(out, '\n');
+}
+
+static void unfinished_calls(struct buffer *out, const struct analysis *run)
+{
+    size_t shown = 0;
+    map_each (const struct open_call, call, &run->accounts.open) {
+        if (shown++ == 3) {
+            buffer_printf(out, "  and %zu more like that\n", run->accounts.open.count - 3);
+            break;
+        }
+        buffer_puts(out, "  ");
+        utf8_show(out, text_of(call->name));
+        buffer_printf(out, " in process %" PRId64 " began at %s and %s\n", call->pid,
+                      label_duration(call->since_ns).s,
+                      or_zero(run->exit.dropped) ? "never returned, or its record was lost"
+                                                 : "never returned");
+    }
+}
+
+static void call_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    static const char *const NO_CALLS[] = {
+        [RUN_COVERED_FULL] = "0 calls of malloc_trim or CUDA pinning",
+        [RUN_COVERED_PARTIAL] = "none in the processes observed, but others could not be seen",
+        [RUN_COVERED_NONE] = "could not be seen",
+    };
+    const struct accounts *accounts = &run->accounts;
+    if (!accounts_count(accounts)) {
+        put_label(out, style, "calls");
+        bool lost =
+            run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
+        buffer_printf(out, "%s\n",
+                      accounts->open.count ? "none returned"
+                      : lost               ? "none recorded"
+                                           : NO_CALLS[run->coverage]);
+    } else {
+        put_heading(out, style,
+                    run->coverage == RUN_COVERED_FULL ? "calls" : "calls (not all could be seen)",
+                    NAME_WIDTH);
+        buffer_printf(out, "%7s %10s %10s %7s %11s\n", "count", "total", "max", "of run", "bytes");
+    }
+    for (int op = 0; op < OP_COUNT; op++)
+        if (accounts->ops[op].totals.count)
+            call_row(out, run, op);
+    unfinished_calls(out, run);
+    if (accounts->ops[OP_TRIM].totals.bytes &&
+        (or_zero(run->memory.highest.swap_bytes) >= MIB ||
+         ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > 0.05))
+        buffer_puts(out, "  memory was tight, so some of what trims seem to release may be the "
+                         "kernel reclaiming pages\n");
+}
+
+static void pinned_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct pins *pins = &run->pins;
+    if (!pins->peak_bytes)
+        return;
+    put_label(out, style, "pinned");
+    buffer_printf(out, "peak %s at %s   %s at the memory peak   %s still pinned at %s\n",
+                  label_bytes(pins->peak_bytes).s, label_duration(pins->peak_t_ns).s,
+                  label_bytes(pins->at_memory_peak_bytes).s, label_bytes(pins->left_bytes).s,
+                  run->complete ? "exit" : "the end");
+}
+
+static int by_wall_time(const void *first, const void *second)
+{
+    const struct phase *a = *(const struct phase *const *)first;
+    const struct phase *b = *(const struct phase *const *)second;
+    return (a->wall_ns < b->wall_ns) - (a->wall_ns > b->wall_ns);
+}
+
+static void phase_row(struct buffer *out, const struct phase *phase)
+{
+    put_name(out, map_key(phase));
+    buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s %10s", phase->count,
+                  label_duration(phase->wall_ns).s, label_duration(phase->cpu_ns).s,
+                  label_bytes(phase->rss_start_bytes).s, label_bytes(phase->peak_rss_bytes).s,
+                  label_bytes(phase->rss_end_bytes).s);
+    for (int op = 0; op < OP_COUNT; op++)
+        if (phase->calls[op].count)
+            buffer_printf(out, "  %s %s", OP_NAMES[op],
+                          label_duration(phase->calls[op].total_ns).s);
+    buffer_putc(out, '\n');
+}
+
+/* The longest phases, in the order in which they began. */
+static void phase_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct map *phases = &run->phases.by_name;
+    if (!phases->count) {
+        if (patterns_any(&run->patterns)) {
+            put_label(out, style, "phases");
+            buffer_puts(out, "no line matched --phase\n");
+        }
+        return;
+    }
+    put_heading(out, style, "phases", NAME_WIDTH);
+    buffer_printf(out, "%7s %10s %10s %10s %10s %10s\n", "count", "wall", "CPU", "RSS start",
+                  "peak", "end");
+    void **longest = map_sorted(phases, by_wall_time);
+    size_t shown = min_size(phases->count, ROWS_SHOWN);
+    map_each (const struct phase, phase, phases)
+        for (size_t i = 0; i < shown; i++)
+            if (longest[i] == phase)
+                phase_row(out, phase);
+    free(longest);
+    if (phases->count > shown)
+        buffer_printf(out, "  and %zu shorter ones, in --export-json\n", phases->count - shown);
+}
+
+static void metric_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct map *metrics = &run->metrics.by_name;
+    if (!metrics->count)
+        return;
+    put_heading(out, style, "metrics", NAME_WIDTH);
+    buffer_printf(out, "%7s %10s %10s %10s %10s\n", "count", "min", "max", "sum", "last");
+    size_t shown = 0;
+    map_each (const struct metric, metric, metrics) {
+        if (shown++ == ROWS_SHOWN) {
+            buffer_printf(out, "  and %zu more, in --export-json\n", metrics->count - ROWS_SHOWN);
+            break;
+        }
+        put_name(out, map_key(metric));
+        buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s%s%s\n", metric->count,
+                      label_number(metric->min).s, label_number(metric->max).s,
+                      label_number(metric->sum).s, label_number(metric->last).s,
+                      metric->unit[0] ? " " : "", metric->unit);
+    }
+}
+
+static void process_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct processes *processes = &run->processes;
+    if (processes->count < 2 || !processes->largest_count)
+        return;
+    struct buffer text = {0};
+    buffer_printf(&text, "largest of %" PRId64 " processes", processes->count);
+    put_heading(out, style, buffer_string(&text), NAME_WIDTH);
+    buffer_printf(out, "%7s %10s %10s\n", "pid", "peak RSS", "CPU");
+    buffer_free(&text);
+    for (size_t i = 0; i < processes->largest_count; i++) {
+        const struct process_figures *process = &processes->largest[i];
+        put_name(out, text_of(process->name));
+        buffer_printf(out, "%7" PRId64 " %10s %10s\n", process->pid,
+                      label_bytes(process->peak_rss_bytes).s, label_duration(process->cpu_ns).s);
+    }
+}
+
+static void rescued_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    if (!run->rescued_lines)
+        return;
+    put_label(out, style, "rescued");
+    buffer_printf(out, "%" PRId64 " unflushed %s of stdout, in the timeline only; the last: ",
+                  run->rescued_lines, plural(run->rescued_lines, "line", "lines"));
+    utf8_show_short(out, buffer_text(&run->last_rescued), 60);
+    buffer_putc(out, '\n');
+}
+
+void summary_write(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    headline(out, run, style);
+    memory_lines(out, run, style);
+    gpu_line(out, run, style);
+    call_lines(out, run, style);
+    pinned_line(out, run, style);
+    phase_lines(out, run, style);
+    metric_lines(out, run, style);
+    process_lines(out, run, style);
+    rescued_line(out, run, style);
+    put_findings(out, run, style);
+    if (run->run.output.size) {
+        buffer_puts(out, "timeline: ");
+        utf8_show(out, run->run.output);
+        buffer_putc(out, '\n');
+    }
+}

@@ -1,0 +1,17 @@
+/* The buffering of the program's stdout. */
+#ifndef PRELOAD_BUFFERING_BUFFERING_H
+#define PRELOAD_BUFFERING_BUFFERING_H
+
+enum buffering { BUFFERING_KEEP, BUFFERING_LINE, BUFFERING_NONE };
+
+/* What stdout should have. KEEP also when the user has chosen with stdbuf, and when the output is
+ * thrown away. */
+enum buffering buffering_wanted(void);
+
+/* Applies that to stdio and to the language runtime in this process. */
+void buffering_start(void);
+
+/* The remedies for runtimes that do not write through stdio. */
+void runtimes_start(enum buffering wanted);
+
+#endif

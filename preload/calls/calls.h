@@ -1,0 +1,25 @@
+/* Times one call of a hooked function. */
+#ifndef PRELOAD_CALLS_CALLS_H
+#define PRELOAD_CALLS_CALLS_H
+
+#include "common/hooks.h"
+
+/* One signature serves every hook: on x86-64 and AArch64 six integer arguments travel in
+ * registers, and a function ignores those that it does not take. */
+#define HOOK_PARAMETERS \
+    uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, uintptr_t a5
+#define HOOK_ARGUMENT_ARRAY ((const uintptr_t[HOOK_ARGUMENTS]){a0, a1, a2, a3, a4, a5})
+typedef int hook_fn(HOOK_PARAMETERS);
+
+static inline int hook_forward(hook_fn *real, const uintptr_t *arguments)
+{
+    return real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+}
+
+/* Notes whether malloc is glibc's, since malloc_trim works on no other. */
+void calls_start(void);
+
+/* Calls `real` and records that, unless it is an inner layer of a call already being recorded. */
+int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments);
+
+#endif

@@ -1,0 +1,84 @@
+/* The timed functions as symbols, for programs that link to them.
+ *
+ * CUDA's are exported only under non-default symbol versions. The loader binds references to
+ * those, but dlsym never finds them, so a program that probes for CUDA gets its usual answer. The
+ * first version in exports.map also catches references that carry none, such as the driver's; the
+ * others tell which major version of the runtime the caller was linked to. A runtime of a version
+ * not listed is still seen where it calls the driver. */
+#include <stdatomic.h>
+
+#include "preload/calls/lookup.h"
+#include "preload/calls/wrappers.h"
+#include "preload/libc.h"
+#include "preload/shim.h"
+#include "preload/symbols.h"
+
+#define CUDA_ERROR_NO_DEVICE 100 /* in both the runtime and the driver */
+#define FOREVER UINT64_MAX
+
+struct export
+{
+    const char *symbol;
+    const char *version;
+    int id;
+    hook_fn *_Atomic real;
+    _Atomic uint64_t generation; /* of the loaded objects for which `real` holds */
+};
+
+static hook_fn *resolve(struct export *export, const void *caller)
+{
+    uint64_t known = export->generation;
+    if (known == FOREVER)
+        return export->real;
+    uint64_t generation = symbols_generation();
+    if (known == generation)
+        return export->real;
+
+    struct definition found = symbols_next(export->symbol, export->version);
+    if (found.count > 1) {
+        /* Plug-ins have each brought a copy, and only the caller can tell which is meant. */
+        void *own = lookup_for_caller(caller, export->symbol);
+        return (hook_fn *)(own ? own : found.address);
+    }
+    export->real = (hook_fn *)found.address;
+    export->generation = found.permanent ? FOREVER : generation;
+    return (hook_fn *)found.address;
+}
+
+static int call_export(struct export *export, const void *caller, const uintptr_t *arguments)
+{
+    hook_fn *real = resolve(export, caller);
+    return real ? wrappers_invoke(export->id, real, arguments) : CUDA_ERROR_NO_DEVICE;
+}
+
+#define VERSIONED(symbol, id, tag, node, version)                                      \
+    EXPORT hook_fn hidden_##symbol##_##tag;                                            \
+    int hidden_##symbol##_##tag(HOOK_PARAMETERS)                                       \
+    {                                                                                  \
+        static struct export export = {#symbol, version, id, .generation = 0};         \
+        return call_export(&export, __builtin_return_address(0), HOOK_ARGUMENT_ARRAY); \
+    }                                                                                  \
+    __asm__(".symver hidden_" #symbol "_" #tag ", " #symbol "@" node);
+
+#define EXPORT_DRIVER(symbol, id) VERSIONED(symbol, id, any, "BENCHLINE", NULL)
+
+#define EXPORT_RUNTIME(symbol, id)                                       \
+    EXPORT_DRIVER(symbol, id)                                            \
+    VERSIONED(symbol, id, v11, "libcudart.so.11.0", "libcudart.so.11.0") \
+    VERSIONED(symbol, id, v12, "libcudart.so.12", "libcudart.so.12")     \
+    VERSIONED(symbol, id, v13, "libcudart.so.13", "libcudart.so.13")
+
+/* A function that this libc lacks (musl has no malloc_trim) can only have been found by a weak
+ * reference, and then does nothing. */
+#define EXPORT_LIBC(symbol, id)                                        \
+    EXPORT hook_fn libc_##symbol __asm__(#symbol);                     \
+    int libc_##symbol(HOOK_PARAMETERS)                                 \
+    {                                                                  \
+        hook_fn *real = (hook_fn *)libc_next(LIBC_##symbol);           \
+        return real ? calls_invoke(id, real, HOOK_ARGUMENT_ARRAY) : 0; \
+    }
+
+#define EXPORT_HOOK(symbol, name, library, ...) EXPORT_##library(symbol, HOOK_##symbol)
+HOOK_TABLE(EXPORT_HOOK)
+EXPORT_DRIVER(cuGetProcAddress, LOOKUP_4_ARGUMENTS)
+EXPORT_DRIVER(cuGetProcAddress_v2, LOOKUP_5_ARGUMENTS)

@@ -1,0 +1,94 @@
+/* A pool of wrappers, each bound to one real function, and the wrapper of cuGetProcAddress.
+ *
+ * A static CUDA runtime has no symbols to interpose, but it opens the driver and asks dlsym either
+ * for each function (11.0) or for cuGetProcAddress, and that for the rest (11.3 and later). */
+#include "preload/calls/wrappers.h"
+
+#include <stdatomic.h>
+
+#include "preload/channel.h"
+#include "preload/shim.h"
+#include "preload/symbols.h"
+
+#define SLOTS 128
+#define ID_SHIFT 56 /* user-space addresses leave the top byte free */
+#define FIRST_VERSION_WITH_5_ARGUMENTS 12000
+
+static _Atomic uintptr_t slots[SLOTS]; /* id and real function in one word; 0 when free */
+
+static int call_slot(int slot, const uintptr_t *arguments)
+{
+    uintptr_t bound = slots[slot];
+    hook_fn *real = (hook_fn *)(bound & (((uintptr_t)1 << ID_SHIFT) - 1));
+    return wrappers_invoke((int)(bound >> ID_SHIFT), real, arguments);
+}
+
+// clang-format off
+#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
+                         EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
+#define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) /* 0000 to 0177, in octal */
+#define DEFINE_WRAPPER(slot) \
+    static int wrapper_##slot(HOOK_PARAMETERS) { return call_slot(slot, HOOK_ARGUMENT_ARRAY); }
+#define LIST_WRAPPER(slot) wrapper_##slot,
+EACH_SLOT(DEFINE_WRAPPER)
+static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(LIST_WRAPPER)};
+// clang-format on
+
+void *wrappers_wrap(int id, void *real)
+{
+    if (!real || symbols_in_shim(real))
+        return real;
+    uintptr_t wanted = (uintptr_t)real | (uintptr_t)id << ID_SHIFT;
+    for (int slot = 0; slot < SLOTS; slot++) {
+        uintptr_t bound = 0;
+        if (atomic_compare_exchange_strong(&slots[slot], &bound, wanted) || bound == wanted)
+            return (void *)WRAPPERS[slot];
+    }
+    if (channel_page()) {
+        struct wire_record record = channel_record(WIRE_BLIND_SPOT);
+        channel_send(&record, id < HOOK_COUNT ? HOOKS[id].name : "cuGetProcAddress");
+    }
+    return real;
+}
+
+int wrappers_identify(const char *symbol)
+{
+    if (string_equal(symbol, "cuGetProcAddress"))
+        return LOOKUP_4_ARGUMENTS;
+    if (string_equal(symbol, "cuGetProcAddress_v2"))
+        return LOOKUP_5_ARGUMENTS;
+    for (int id = 0; id < HOOK_COUNT; id++)
+        if (string_equal(symbol, HOOKS[id].symbol))
+            return id;
+    return NOT_WRAPPED;
+}
+
+/* The driver is asked for a plain name and a CUDA version, and answers with the newest form of
+ * the function that is no newer than that. */
+static int identify_versioned(const char *name, int version)
+{
+    if (string_equal(name, "cuGetProcAddress"))
+        return version >= FIRST_VERSION_WITH_5_ARGUMENTS ? LOOKUP_5_ARGUMENTS : LOOKUP_4_ARGUMENTS;
+    int best = NOT_WRAPPED;
+    for (int id = 0; id < HOOK_COUNT; id++)
+        if (string_equal(name, HOOKS[id].name) && HOOKS[id].since <= version)
+            best = id;
+    return best != NOT_WRAPPED ? best : wrappers_identify(name);
+}
+
+int wrappers_invoke(int id, hook_fn *real, const uintptr_t *arguments)
+{
+    if (id < HOOK_COUNT)
+        return calls_invoke((enum hook_id)id, real, arguments);
+
+    int result = hook_forward(real, arguments);
+    const char *name = (const char *)arguments[0];
+    void **answer = (void **)arguments[1];
+    if (result == 0 && name && answer) {
+        int found = identify_versioned(name, (int)arguments[2]);
+        if (found != NOT_WRAPPED)
+            *answer = wrappers_wrap(found, *answer);
+    }
+    return result;
+}

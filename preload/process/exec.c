@@ -1,0 +1,171 @@
+/* Announces each fork, exec and spawn. After the last two the launcher expects a hello from the new
+ * program, and so learns of one that the shim cannot enter, however short its life. */
+#include <errno.h>
+#include <spawn.h>
+#include <stdarg.h>
+
+#include "common/sys.h"
+#include "preload/channel.h"
+#include "preload/libc.h"
+#include "preload/process/ld_preload.h"
+#include "preload/shim.h"
+
+enum path_kind { PATH_EXACT, PATH_SEARCHED };
+
+/* Through the page and not the pipe, so that it adds no system call to a fork. */
+EXPORT pid_t fork(void)
+{
+    pid_t child = NEXT(fork)();
+    struct wire_page *page = child > 0 ? channel_page() : NULL;
+    if (page) {
+        page->forks.pids[child % WIRE_FORKS] = child;
+        page->forks.any = true;
+    }
+    return child;
+}
+
+static bool has_slash(const char *path)
+{
+    while (*path && *path != '/')
+        path++;
+    return *path == '/';
+}
+
+/* The path is made absolute because the launcher may look at the file after the process has
+ * gone. A bare name that is searched for stays as it is. */
+static void announce(struct wire_record *record, const char *path, enum path_kind kind,
+                     char *const *environment)
+{
+    int saved_errno = errno;
+    char full[WIRE_TEXT_MAX];
+    size_t size = 0;
+    if (path[0] && path[0] != '/' && (kind == PATH_EXACT || has_slash(path))) {
+        long with_nul = syscall(SYS_getcwd, full, sizeof full);
+        size = with_nul > 0 ? string_append(full, (size_t)with_nul - 1, sizeof full, "/") : 0;
+    }
+    string_append(full, size, sizeof full, path);
+    if (!channel_survives(environment))
+        record->flags |= WIRE_ENV_LOST;
+    channel_send(record, full);
+    errno = saved_errno;
+}
+
+static void before_exec(const char *path, enum path_kind kind, char *const *environment)
+{
+    const char *volatile maybe_null = path; /* the headers promise otherwise; callers do not */
+    if (!maybe_null || !channel_page())
+        return;
+    struct wire_record record = channel_record(WIRE_EXEC);
+    record.result = syscall(SYS_getppid);
+    announce(&record, path, kind, environment);
+}
+
+static int after_exec(int result)
+{
+    if (channel_page()) {
+        struct wire_record record = channel_record(WIRE_EXEC_FAILED);
+        channel_send(&record, NULL);
+    }
+    return result;
+}
+
+EXPORT int execve(const char *path, char *const argv[], char *const envp[])
+{
+    LOADABLE_ENVIRONMENT(environment, envp);
+    before_exec(path, PATH_EXACT, envp);
+    return after_exec(NEXT(execve)(path, argv, environment));
+}
+
+EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    LOADABLE_ENVIRONMENT(environment, envp);
+    before_exec(file, PATH_SEARCHED, envp);
+    return after_exec(NEXT(execvpe)(file, argv, environment));
+}
+
+EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    LOADABLE_ENVIRONMENT(environment, envp);
+    before_exec("", PATH_EXACT, envp);
+    return after_exec(NEXT(fexecve)(fd, argv, environment));
+}
+
+/* These two go on under their own names where they can, as another library may have hooked them. */
+EXPORT int execv(const char *path, char *const argv[])
+{
+    if (unload_room(environ))
+        return execve(path, argv, environ);
+    before_exec(path, PATH_EXACT, environ);
+    return after_exec(NEXT(execv)(path, argv));
+}
+
+EXPORT int execvp(const char *file, char *const argv[])
+{
+    if (unload_room(environ))
+        return execvpe(file, argv, environ);
+    before_exec(file, PATH_SEARCHED, environ);
+    return after_exec(NEXT(execvp)(file, argv));
+}
+
+enum list_form { LIST_PLAIN, LIST_SEARCHED, LIST_WITH_ENVIRONMENT };
+
+static int exec_list(enum list_form form, const char *path, const char *first, va_list rest)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 1;
+    while (va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+
+    char *argv[count + 1];
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(rest, char *);
+    if (form == LIST_SEARCHED)
+        return execvp(path, argv);
+    return execve(path, argv, form == LIST_PLAIN ? environ : va_arg(rest, char *const *));
+}
+
+#define DEFINE_EXEC_LIST(name, form)                        \
+    EXPORT int name(const char *path, const char *arg, ...) \
+    {                                                       \
+        va_list rest;                                       \
+        va_start(rest, arg);                                \
+        int result = exec_list(form, path, arg, rest);      \
+        va_end(rest);                                       \
+        return result;                                      \
+    }
+
+DEFINE_EXEC_LIST(execl, LIST_PLAIN)
+DEFINE_EXEC_LIST(execlp, LIST_SEARCHED)
+DEFINE_EXEC_LIST(execle, LIST_WITH_ENVIRONMENT)
+
+#define SPAWN_PARAMETERS                                                     \
+    pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions, \
+        const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]
+
+static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, SPAWN_PARAMETERS)
+{
+    pid_t unused = 0;
+    pid_t *child = pid ? pid : &unused;
+    struct wire_record record = channel_record(WIRE_SPAWN);
+    LOADABLE_ENVIRONMENT(environment, envp);
+    int error = real(child, path, actions, attributes, argv, environment);
+    if (!error && channel_page()) {
+        record.result = record.pid;
+        record.pid = record.tid = *child;
+        announce(&record, path, kind, envp);
+    }
+    return error;
+}
+
+EXPORT int posix_spawn(SPAWN_PARAMETERS)
+{
+    return spawn(NEXT(posix_spawn), PATH_EXACT, pid, path, actions, attributes, argv, envp);
+}
+
+EXPORT int posix_spawnp(SPAWN_PARAMETERS)
+{
+    return spawn(NEXT(posix_spawnp), PATH_SEARCHED, pid, path, actions, attributes, argv, envp);
+}
