@@ -125,7 +125,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     /* A pin that brings its pages in makes the peak before it counts as pinned. */
     const struct memory *memory = &analysis->memory;
     int64_t sampled_within = memory->last_t_ns > call->start_ns ? memory->last_bytes : ABSENT;
-    pins_weigh_rss(&analysis->pins, max64(sampled_within, call->rss_after_bytes));
+    pins_note_rss(&analysis->pins, max64(sampled_within, call->rss_after_bytes));
     if (call->op == OP_TRIM && bytes == ABSENT && call->rss_before_bytes != ABSENT &&
         call->rss_after_bytes != ABSENT)
         bytes = max64(call->rss_before_bytes - call->rss_after_bytes, 0);
@@ -138,7 +138,7 @@ static void accept_sample(struct analysis *analysis, const struct sample_event *
 {
     memory_sample(&analysis->memory, sample, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
-    pins_weigh_rss(&analysis->pins, sample->rss_bytes);
+    pins_note_rss(&analysis->pins, sample->rss_bytes);
 }
 
 void analysis_accept(struct analysis *analysis, const struct event *event)
@@ -255,7 +255,7 @@ void analysis_finish(struct analysis *analysis)
         stretches_timeout(&analysis->stretches, analysis->wall_ns);
     stretches_finish(&analysis->stretches, analysis->wall_ns);
     note_limits(analysis);
-    findings_draw(analysis);
+    findings_derive(analysis);
 }
 
 const char *analysis_note(const struct analysis *analysis, const char *code)

@@ -170,8 +170,8 @@ static void trims(struct analysis *analysis)
     const struct accounts *accounts = &analysis->accounts;
     const struct call_totals *totals = &accounts->ops[OP_TRIM].totals;
     char *allocator = take_note(analysis, "other_allocator");
-    bool dear = accounts->useless_trim_ns >= NOTICEABLE_NS &&
-                ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
+    bool costly = accounts->useless_trim_ns >= NOTICEABLE_NS &&
+                  ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
     bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
                     ratio(accounts->useless_trims, totals->sized) >= 0.9 &&
                     totals->bytes < accounts->useless_trims * (USELESS_TRIM_BYTES / 16);
@@ -186,7 +186,7 @@ static void trims(struct analysis *analysis)
             "allocator's own way to return memory.",
             allocator, totals->count, plural(totals->count, "call", "calls"),
             label_bytes(totals->bytes).s);
-    else if (dear || habitual)
+    else if (costly || habitual)
         add(analysis, "trim_useless",
             "%" PRId64 " of %" PRId64 " measured trims released less than 1 MiB each, and took %s. "
             "Trim less often: only after a large free.",
@@ -279,7 +279,7 @@ static void stalls(struct analysis *analysis)
     }
 }
 
-void findings_draw(struct analysis *analysis)
+void findings_derive(struct analysis *analysis)
 {
     promote_note(analysis, "oom_kill", "oom_kill");
     not_covered(analysis);

@@ -5,6 +5,6 @@
 #include "analysis/analysis.h"
 
 /* Fills analysis->findings from its finished accounts. Notes that become findings are removed. */
-void findings_draw(struct analysis *analysis);
+void findings_derive(struct analysis *analysis);
 
 #endif

@@ -46,7 +46,7 @@ static struct phase *begin(struct phases *phases, struct text name, int64_t t_ns
 static void advance(struct phase *phase, int64_t t_ns)
 {
     phase->wall_ns += t_ns - phase->since_ns;
-    phase->unpriced_ns += t_ns - phase->since_ns;
+    phase->unsampled_ns += t_ns - phase->since_ns;
     phase->since_ns = t_ns;
 }
 
@@ -85,7 +85,7 @@ void phases_call(struct phases *phases, const struct call_event *call, int64_t b
 }
 
 /* Shares out the CPU time since the last sample, and drops closed phases from the list. */
-static void price(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
+static void share_out_cpu(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 {
     double rate =
         ratio(max64(difference64(cpu_ns, phases->sample_cpu_ns), 0), t_ns - phases->sample_t_ns);
@@ -97,8 +97,8 @@ static void price(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
         if (phase->open)
             advance(phase, t_ns);
         if (cpu_ns != ABSENT)
-            phase->cpu_ns = sum64(phase->cpu_ns, round64(rate * (double)phase->unpriced_ns));
-        phase->unpriced_ns = 0;
+            phase->cpu_ns = sum64(phase->cpu_ns, round64(rate * (double)phase->unsampled_ns));
+        phase->unsampled_ns = 0;
         if (phase->open)
             list[kept++] = phase;
         phase->listed = phase->open;
@@ -127,7 +127,7 @@ void phases_sample(struct phases *phases, const struct sample_event *sample, int
         phases->sampled = true;
         phases->rss_bytes = sample->rss_bytes;
     }
-    price(phases, t_ns, sample->cpu_ns);
+    share_out_cpu(phases, t_ns, sample->cpu_ns);
 }
 
 void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
@@ -136,7 +136,7 @@ void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
         phase->open = phase->open > 0;
         end(phases, phase, t_ns);
     }
-    price(phases, t_ns, cpu_ns);
+    share_out_cpu(phases, t_ns, cpu_ns);
 }
 
 void phases_free(struct phases *phases)

@@ -18,8 +18,8 @@ struct phase {
 
     int64_t open;
     int64_t since_ns;
-    bool listed;         /* in the active list */
-    int64_t unpriced_ns; /* time open since the last sample, whose CPU is not known yet */
+    bool listed;          /* in the active list */
+    int64_t unsampled_ns; /* time open since the last sample, whose CPU is not known yet */
 };
 
 struct phases {

@@ -17,7 +17,7 @@ struct pinned_range {
 
 /* The growth of RSS is the measure, since huge pages make the faults few. They only have to confirm
  * that it was this thread that brought the pages in. */
-static void weigh_cold(struct pins *pins, const struct call_event *call)
+static void count_cold_pages(struct pins *pins, const struct call_event *call)
 {
     int64_t grown = difference64(call->rss_after_bytes, call->rss_before_bytes);
     if (call->op != OP_PIN || grown == ABSENT)
@@ -92,14 +92,14 @@ int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns
     if (call->op == OP_UNPIN || call->op == OP_PIN_FREE)
         return unpin(pins, call);
     if (call->bytes != ABSENT)
-        weigh_cold(pins, call);
+        count_cold_pages(pins, call);
     if (call->bytes != ABSENT && call->addr != ABSENT)
         pin(pins, call, t_ns);
     return call->bytes;
 }
 
 /* Readings within a hundredth of each other are the same peak. */
-void pins_weigh_rss(struct pins *pins, int64_t rss_bytes)
+void pins_note_rss(struct pins *pins, int64_t rss_bytes)
 {
     int64_t margin = pins->memory_peak_bytes / 100;
     if (rss_bytes > sum64(pins->memory_peak_bytes, margin)) {

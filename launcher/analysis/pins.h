@@ -32,7 +32,7 @@ struct pins {
 int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns);
 
 /* Tells the present RSS, so that what is pinned at its peak can be noted. */
-void pins_weigh_rss(struct pins *pins, int64_t rss_bytes);
+void pins_note_rss(struct pins *pins, int64_t rss_bytes);
 
 /* The process has exited or called exec. */
 void pins_release(struct pins *pins, int64_t pid);

@@ -87,7 +87,7 @@ static struct member *adopt(struct tree *tree, pid_t pid, int depth);
 
 static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
 {
-    if (pid == getpid() || (tree->children && children_is_outsider(tree->children, pid)))
+    if (pid == getpid() || (tree->children && children_is_excluded(tree->children, pid)))
         return false;
     if (ppid == getpid())
         return tree->children;
@@ -226,7 +226,7 @@ void tree_remove(struct tree *tree, struct member *member)
 {
     tree->departed_cpu_ns += or_zero(member->usage.cpu_ns);
     usage_close(&member->usage);
-    free(member->standing.path);
+    free(member->tracking.path);
     map_remove(&tree->members, member);
 }
 

@@ -8,12 +8,12 @@
 #include "process/children.h"
 
 /* What the timeline has said of a process, and what is still open. Kept by lifecycle.c. */
-struct standing {
-    bool announced;
+struct tracking {
+    bool recorded;
     int coverage;
     int reason;
-    bool expected;       /* it runs a new program, whose hello has not come */
-    int64_t expected_at; /* the clock, when that was learnt */
+    bool awaiting_hello;    /* it runs a new program, whose hello has not come */
+    int64_t awaiting_since; /* the clock, when that was learnt */
     int64_t next_look_at;
     char *path; /* of that program, if the exec was announced */
     bool environment_lost;
@@ -30,7 +30,7 @@ struct member {
     bool verified;   /* /proc confirms that this pid is in the tree */
     int64_t gone_at; /* the clock; 0 while it lives */
     struct usage usage;
-    struct standing standing;
+    struct tracking tracking;
 };
 
 struct tree {

@@ -75,20 +75,20 @@ static int attach(const struct options *options, char *const *argv)
     struct outlet view = {.fd = STDOUT_FILENO};
     recording_begin(&recording, clock_now(), &view);
     if (gpu_problem)
-        gpu_note_problem(&recording.merge, gpu_problem);
+        gpu_note_problem(&recording.emitter, gpu_problem);
 
     struct watch watch;
-    watch_init(&watch, &recording.merge, options->pid, NULL,
+    watch_init(&watch, &recording.emitter, options->pid, NULL,
                (struct samples_setting){options->interval_ns, options->pss, &gpu});
-    watch.lifecycle.blanket_reason = REASON_ATTACHED;
+    watch.lifecycle.reason_for_all = REASON_ATTACHED;
     tree_list(&watch.tree);
     record(&recording, &watch, &view, &endings);
     gpu_stop(&gpu);
 
-    merge_stop_clock(&recording.merge);
+    emitter_stop_clock(&recording.emitter);
     bool sampled = watch.samples.highest_rss != ABSENT;
     struct event event;
-    event_init(&event, EVENT_EXIT, recording.merge.end_t_ns);
+    event_init(&event, EVENT_EXIT, recording.emitter.end_t_ns);
     watch_finish(&watch, &event.exit);
     event.exit.dropped = 0;
     event.exit.launcher_cpu_ns = clock_cpu_used();

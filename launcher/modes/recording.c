@@ -197,8 +197,8 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
         recording->view = view;
         listing_init(&recording->listing, style_for(STDOUT_FILENO));
     }
-    merge_init(&recording->merge, (struct sink){accept, recording}, origin_ns);
-    merge_emit(&recording->merge, &recording->run);
+    emitter_init(&recording->emitter, (struct sink){accept, recording}, origin_ns);
+    emit_event(&recording->emitter, &recording->run);
     free(recording->run_argv);
     recording->run_argv = NULL;
     recording->flush_due = origin_ns + FLUSH_EVERY;
@@ -218,9 +218,9 @@ int64_t recording_tend(struct recording *recording, int64_t now)
 void recording_end(struct recording *recording, struct event *exit)
 {
     if (recording->timeline.error)
-        merge_note(&recording->merge, "timeline_cut", "The timeline file is incomplete: %s.",
-                   strerror(recording->timeline.error));
-    merge_emit(&recording->merge, exit);
+        emit_note(&recording->emitter, "timeline_cut", "The timeline file is incomplete: %s.",
+                  strerror(recording->timeline.error));
+    emit_event(&recording->emitter, exit);
     output_close(&recording->timeline);
 }
 

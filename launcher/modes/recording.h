@@ -9,12 +9,12 @@
 #include <sys/utsname.h>
 
 #include "options.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 #include "views/text/listing.h"
 
 struct recording {
     const struct options *options;
-    struct merge merge;
+    struct emitter emitter;
     struct output timeline;
     struct exports exports;
     struct analysis *analysis; /* NULL when nothing needs it */

@@ -28,27 +28,27 @@ void children_init(struct children *children)
     struct proc_stat stat;
     for (pid_t pid; (pid = folder_next_number(all)) >= 0;)
         if (proc_read_stat(pid, &stat) && stat.ppid == getpid())
-            children_add_outsider(children, pid);
+            children_exclude(children, pid);
     folder_close(all);
 }
 
-void children_add_outsider(struct children *children, pid_t pid)
+void children_exclude(struct children *children, pid_t pid)
 {
     if (pid > 0)
-        buffer_append(&children->outsiders, &pid, sizeof pid);
+        buffer_append(&children->excluded, &pid, sizeof pid);
 }
 
-static pid_t *find_outsider(const struct children *children, pid_t pid)
+static pid_t *find_excluded(const struct children *children, pid_t pid)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&children->outsiders, pid_t); i++)
-        if (BUFFER_ITEMS(&children->outsiders, pid_t)[i] == pid)
-            return &BUFFER_ITEMS(&children->outsiders, pid_t)[i];
+    for (size_t i = 0; i < BUFFER_COUNT(&children->excluded, pid_t); i++)
+        if (BUFFER_ITEMS(&children->excluded, pid_t)[i] == pid)
+            return &BUFFER_ITEMS(&children->excluded, pid_t)[i];
     return NULL;
 }
 
-bool children_is_outsider(const struct children *children, pid_t pid)
+bool children_is_excluded(const struct children *children, pid_t pid)
 {
-    return find_outsider(children, pid);
+    return find_excluded(children, pid);
 }
 
 static int64_t nanoseconds(struct timeval time)
@@ -66,9 +66,9 @@ static void collect(struct children *children, pid_t pid)
     if (result != pid)
         return;
     int64_t cpu_ns = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
-    pid_t *outsider = find_outsider(children, pid);
-    if (outsider) {
-        *outsider = -1;
+    pid_t *excluded = find_excluded(children, pid);
+    if (excluded) {
+        *excluded = -1;
         children->tracer_cpu_ns += pid == children->tracer ? cpu_ns : 0;
         return;
     }
@@ -83,7 +83,7 @@ static void collect(struct children *children, pid_t pid)
     }
 }
 
-void children_reap(struct children *children, void (*last_look)(void *context, pid_t pid),
+void children_reap(struct children *children, void (*final_reading)(void *context, pid_t pid),
                    void *context)
 {
     for (;;) {
@@ -99,7 +99,7 @@ void children_reap(struct children *children, void (*last_look)(void *context, p
             if (info.si_pid == children->command)
                 children->stop_signal = info.si_status;
         } else {
-            last_look(context, info.si_pid);
+            final_reading(context, info.si_pid);
             collect(children, info.si_pid);
         }
     }
@@ -108,7 +108,7 @@ void children_reap(struct children *children, void (*last_look)(void *context, p
 void children_await(struct children *children, pid_t pid)
 {
     if (pid > 0 &&
-        (children_is_outsider(children, pid) || (pid == children->command && !children->ended)))
+        (children_is_excluded(children, pid) || (pid == children->command && !children->ended)))
         collect(children, pid);
 }
 

@@ -10,9 +10,9 @@
 struct children {
     pid_t command;
     bool ended;
-    int status;              /* the command's, as waitpid gives it */
-    int stop_signal;         /* set when the command stops; the caller clears it */
-    struct buffer outsiders; /* pid_t: helpers, and children from before benchline's exec */
+    int status;             /* the command's, as waitpid gives it */
+    int stop_signal;        /* set when the command stops; the caller clears it */
+    struct buffer excluded; /* pid_t: helpers, and children from before benchline's exec */
 
     /* Of all that were reaped, with the descendants that they reaped. */
     int64_t cpu_ns;
@@ -21,21 +21,21 @@ struct children {
     int64_t major_faults;
     int64_t max_rss_bytes;
 
-    pid_t tracer; /* an outsider whose CPU time is part of benchline's cost */
+    pid_t tracer; /* an excluded child whose CPU time is part of benchline's cost */
     int64_t tracer_cpu_ns;
 };
 
 /* Becomes a subreaper and notes the children that are there already. */
 void children_init(struct children *children);
 
-void children_add_outsider(struct children *children, pid_t pid);
-bool children_is_outsider(const struct children *children, pid_t pid);
+void children_exclude(struct children *children, pid_t pid);
+bool children_is_excluded(const struct children *children, pid_t pid);
 
-/* Reaps all that have ended. `last_look` is called for each while it can still be read. */
-void children_reap(struct children *children, void (*last_look)(void *context, pid_t pid),
+/* Reaps all that have ended. `final_reading` is called for each while it can still be read. */
+void children_reap(struct children *children, void (*final_reading)(void *context, pid_t pid),
                    void *context);
 
-/* Whether any child at all is left, outsiders included. */
+/* Whether any child at all is left, excluded ones too. */
 bool children_any(void);
 
 /* Waits for one child to end, unless it has been reaped already. */

@@ -12,7 +12,7 @@
 #include "process/helper.h"
 
 #define ANSWER_WAIT_MS 2000
-#define DOZE_MS \
+#define START_DELAY_MS \
     2 /* leaves the CPU to a command that is starting, and may already be done by then */
 #define WATCH_EVERY_MS 100
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
@@ -25,7 +25,7 @@ struct message {
     int question; /* repeated in the answer, so that a late one is not taken for the next */
 };
 
-struct post {
+struct keeper_process {
     int socket;
     pid_t launcher;
     pid_t command;
@@ -35,15 +35,15 @@ struct post {
     bool relaying;
 };
 
-static void drop_lane(struct post *post, int index)
+static void drop_lane(struct keeper_process *self, int index)
 {
-    fd_close(&post->relay->lanes[index].source);
+    fd_close(&self->relay->lanes[index].source);
     fd_retire(STDOUT_FILENO + index);
 }
 
-static bool relay_once(struct post *post, int index)
+static bool relay_once(struct keeper_process *self, int index)
 {
-    int source = post->relay->lanes[index].source;
+    int source = self->relay->lanes[index].source;
     if (source < 0)
         return false;
     char chunk[64 * KIB];
@@ -53,23 +53,23 @@ static bool relay_once(struct post *post, int index)
     /* After other failures the output is lost, but the writer lives on. */
     if (size <= 0 || (!fd_write_all(STDOUT_FILENO + index, chunk, (size_t)size) &&
                       (errno == EPIPE || errno == EIO)))
-        drop_lane(post, index);
+        drop_lane(self, index);
     return size > 0;
 }
 
-static void start_relaying(struct post *post)
+static void start_relaying(struct keeper_process *self)
 {
-    workspace_close(post->workspace);
-    post->relaying = true;
-    post->watching = false;
+    workspace_close(self->workspace);
+    self->relaying = true;
+    self->watching = false;
 }
 
-static void serve(struct post *post)
+static void serve(struct keeper_process *self)
 {
     struct message message;
-    if (recv(post->socket, &message, sizeof message, 0) != sizeof message) {
-        fd_close(&post->socket);
-        start_relaying(post);
+    if (recv(self->socket, &message, sizeof message, 0) != sizeof message) {
+        fd_close(&self->socket);
+        start_relaying(self);
         return;
     }
     if (message.request == ASK_SIGNAL) {
@@ -78,18 +78,18 @@ static void serve(struct post *post)
         sigaddset(&one, message.value);
         message.value = sigtimedwait(&one, NULL, &(struct timespec){0}) > 0;
     } else if (message.request == DROP_LANE) {
-        drop_lane(post, message.value);
+        drop_lane(self, message.value);
     } else if (message.request == WATCH_STOP) {
-        post->watching = message.value;
+        self->watching = message.value;
     } else if (message.request == TAKE_OVER) {
-        start_relaying(post);
+        start_relaying(self);
     } else {
         for (int i = 0; i < WIRE_STREAMS; i++)
-            for (int reads = 0; reads < FLUSH_READS && relay_once(post, i); reads++)
+            for (int reads = 0; reads < FLUSH_READS && relay_once(self, i); reads++)
                 continue;
     }
     if (message.question)
-        send(post->socket, &message, sizeof message, MSG_NOSIGNAL);
+        send(self->socket, &message, sizeof message, MSG_NOSIGNAL);
 }
 
 static bool is_stopped(pid_t pid)
@@ -109,32 +109,32 @@ static void outlast_survivors(const struct workspace *workspace)
     }
 }
 
-static void keep(struct post *post)
+static void keep(struct keeper_process *self)
 {
-    struct lane *lanes = post->relay->lanes;
+    struct lane *lanes = self->relay->lanes;
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (lanes[i].source < 0)
-            drop_lane(post, i);
-    while (post->socket >= 0 || lanes[0].source >= 0 || lanes[1].source >= 0) {
-        struct pollfd polled[] = {{post->relaying ? lanes[0].source : -1, POLLIN, 0},
-                                  {post->relaying ? lanes[1].source : -1, POLLIN, 0},
-                                  {post->socket, POLLIN, 0}};
-        int ready = poll(polled, COUNT_OF(polled), post->watching ? WATCH_EVERY_MS : -1);
+            drop_lane(self, i);
+    while (self->socket >= 0 || lanes[0].source >= 0 || lanes[1].source >= 0) {
+        struct pollfd polled[] = {{self->relaying ? lanes[0].source : -1, POLLIN, 0},
+                                  {self->relaying ? lanes[1].source : -1, POLLIN, 0},
+                                  {self->socket, POLLIN, 0}};
+        int ready = poll(polled, COUNT_OF(polled), self->watching ? WATCH_EVERY_MS : -1);
         for (int i = 0; i < WIRE_STREAMS; i++)
             if (polled[i].revents)
-                relay_once(post, i);
+                relay_once(self, i);
         if (polled[WIRE_STREAMS].revents)
-            serve(post);
-        if (ready == 0 && is_stopped(post->launcher) && !is_stopped(post->command))
-            kill(post->launcher, SIGCONT);
-        if (post->socket < 0 && !post->workspace->shim_is_linked) {
-            workspace_remove(post->workspace);
-            post->workspace->folder[0] = '\0';
+            serve(self);
+        if (ready == 0 && is_stopped(self->launcher) && !is_stopped(self->command))
+            kill(self->launcher, SIGCONT);
+        if (self->socket < 0 && !self->workspace->shim_is_linked) {
+            workspace_remove(self->workspace);
+            self->workspace->folder[0] = '\0';
         }
     }
-    if (post->workspace->shim_is_linked)
-        outlast_survivors(post->workspace);
-    workspace_remove(post->workspace);
+    if (self->workspace->shim_is_linked)
+        outlast_survivors(self->workspace);
+    workspace_remove(self->workspace);
 }
 
 void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
@@ -144,16 +144,16 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    struct post post = {ends[1], getpid(), command, relay, workspace, false, false};
+    struct keeper_process self = {ends[1], getpid(), command, relay, workspace, false, false};
     int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {
         sigset_t all;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, NULL);
-        poll(NULL, 0, DOZE_MS);
+        poll(NULL, 0, START_DELAY_MS);
         helper_rename("bl-keeper");
-        keep(&post);
+        keep(&self);
         _exit(0);
     }
     close(ends[1]);

@@ -32,7 +32,7 @@ static bool is_from_terminal(const siginfo_t *info)
 }
 
 /* A broken pipe or a limit that the launcher itself ran into, or the keeper's wake-up call. */
-static bool is_own_affair(const struct signals *signals, const siginfo_t *info)
+static bool concerns_only_launcher(const struct signals *signals, const siginfo_t *info)
 {
     if (info->si_code == SI_KERNEL)
         return info->si_signo == SIGXCPU;
@@ -48,7 +48,7 @@ static bool is_ignored(int number)
 
 /* A signal for the group has missed a command that left it. Without benchline, the group that the
  * command made might have been this very one, or the sender might have named the command too. */
-static void forward_to_strayed(pid_t command, const siginfo_t *info)
+static void forward_outside_group(pid_t command, const siginfo_t *info)
 {
     bool leads = getpgrp() == getpid();
     if (getpgid(command) == getpgrp())
@@ -89,7 +89,7 @@ static void forward(struct signals *signals, const siginfo_t *info)
         if (!to_group && number == SIGUSR1 && is_ignored(number))
             kill(getppid(), number);
     } else if (to_group) {
-        forward_to_strayed(command, info);
+        forward_outside_group(command, info);
     } else if (info->si_code == SI_QUEUE) {
         sigqueue(command, number, info->si_value);
     } else {
@@ -104,7 +104,7 @@ struct signal_news signals_read(struct signals *signals)
     while (sigtimedwait(&signals->handled, &info, &(struct timespec){0}) > 0) {
         int number = info.si_signo;
         news.child |= number == SIGCHLD;
-        if (number == SIGCHLD || is_own_affair(signals, &info))
+        if (number == SIGCHLD || concerns_only_launcher(signals, &info))
             continue;
         news.resized |= number == SIGWINCH;
         if ((number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) &&

@@ -12,8 +12,8 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
                 struct workspace *workspace, struct patterns *phases)
 {
     *order = (struct order){
-        .merge = watch->merge, .relay = relay, .workspace = workspace, .watch = watch};
-    lines_init(&order->lines, order->merge, phases, relay->merged);
+        .emitter = watch->emitter, .relay = relay, .workspace = workspace, .watch = watch};
+    lines_init(&order->lines, order->emitter, phases, relay->merged);
 }
 
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
@@ -30,9 +30,9 @@ static void record_lines(struct order *order, int index, int64_t position, int64
 static void note_stall(struct order *order)
 {
     if (!order->stall_noted)
-        merge_note(order->merge, "output_stalled",
-                   "The reader of the output fell behind. While it did, calls were recorded before "
-                   "lines that they followed, and lines were stamped late.");
+        emit_note(order->emitter, "output_stalled",
+                  "The reader of the output fell behind. While it did, calls were recorded before "
+                  "lines that they followed, and lines were stamped late.");
     order->stall_noted = true;
 }
 
@@ -84,11 +84,11 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_ENTER:
     case WIRE_CALL:
         lifecycle_heard_from(&order->watch->lifecycle, record->pid, t_ns);
-        calls_emit(order->merge, record, t_ns);
+        calls_emit(order->emitter, record, t_ns);
         break;
     case WIRE_MARK:
         samples_before_text(&order->watch->samples, t_ns);
-        marks_emit(&order->marks, order->merge, message, t_ns);
+        marks_emit(&order->marks, order->emitter, message, t_ns);
         break;
     case WIRE_RESCUED:
         lines_feed(&order->lines, LINES_RESCUED, message->text, t_ns);
@@ -96,15 +96,14 @@ static void dispatch(struct order *order, const struct message *message, int64_t
             lines_flush(&order->lines, LINES_RESCUED, t_ns);
         break;
     case WIRE_BLIND_SPOT:
-        merge_note(
-            order->merge, "blind_spot",
-            "Calls of %.*s in process %d could not be timed and are missing from the counts.",
-            TEXT_ARGS(message->text), record->pid);
+        emit_note(order->emitter, "blind_spot",
+                  "Calls of %.*s in process %d could not be timed and are missing from the counts.",
+                  TEXT_ARGS(message->text), record->pid);
         break;
     case WIRE_ALLOCATOR:
-        merge_note(order->merge, "other_allocator", "Process %d takes malloc from %.*s.",
-                   record->pid,
-                   TEXT_ARGS(message->text.size ? message->text : text_of("its own executable")));
+        emit_note(order->emitter, "other_allocator", "Process %d takes malloc from %.*s.",
+                  record->pid,
+                  TEXT_ARGS(message->text.size ? message->text : text_of("its own executable")));
         break;
     case WIRE_SYNC:
         break;
@@ -125,13 +124,12 @@ static void note_losses(struct order *order)
 {
     uint64_t dropped = order->workspace->page->dropped;
     if (dropped && !order->dropped_noted)
-        merge_note(order->merge, "events_dropped",
-                   "Events were lost before this point; the exit record has their number.");
+        emit_note(order->emitter, "events_dropped",
+                  "Events were lost before this point; the exit record has their number.");
     order->dropped_noted = dropped;
     if (order->inbox.garbage_bytes && !order->garbage_noted)
-        merge_note(
-            order->merge, "bad_events",
-            "A process wrote something to the event pipe that is no record; it was skipped.");
+        emit_note(order->emitter, "bad_events",
+                  "A process wrote something to the event pipe that is no record; it was skipped.");
     order->garbage_noted = order->inbox.garbage_bytes;
 }
 
@@ -157,16 +155,16 @@ void order_pump(struct order *order, enum order_depth depth)
         else if (depth == ORDER_READY && relay_wants_input(order->relay, &lanes[i]))
             read_lane(order, i);
     }
-    int64_t arrived = merge_now(order->merge);
+    int64_t arrived = emitter_now(order->emitter);
     inbox_receive(&order->inbox, order->workspace->pipe_fd);
-    int64_t received = merge_now(order->merge);
+    int64_t received = emitter_now(order->emitter);
 
     struct message *messages = BUFFER_ITEMS(&order->inbox.messages, struct message);
     size_t count = BUFFER_COUNT(&order->inbox.messages, struct message);
     fill_positions(messages, count);
     for (size_t i = 0; i < count; i++) {
         const struct wire_record *record = &messages[i].record;
-        int64_t t_ns = min64(merge_time(order->merge, record->end_ns), received);
+        int64_t t_ns = min64(emitter_time(order->emitter, record->end_ns), received);
         for (int stream = 0; stream < WIRE_STREAMS; stream++)
             catch_up(order, stream, record, t_ns);
         if (record->flags & WIRE_WAITING)
@@ -184,7 +182,7 @@ void order_pump(struct order *order, enum order_depth depth)
 
 void order_finish(struct order *order)
 {
-    lines_finish(&order->lines, merge_now(order->merge));
+    lines_finish(&order->lines, emitter_now(order->emitter));
     marks_free(&order->marks);
     inbox_free(&order->inbox);
 }

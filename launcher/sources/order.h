@@ -13,7 +13,7 @@
 #include "sources/wire/calls.h"
 
 struct order {
-    struct merge *merge;
+    struct emitter *emitter;
     struct relay *relay;
     struct workspace *workspace;
     struct watch *watch;

@@ -93,7 +93,7 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 /* These two go on under their own names where they can, as another library may have hooked them. */
 EXPORT int execv(const char *path, char *const argv[])
 {
-    if (unload_room(environ))
+    if (ld_preload_room(environ))
         return execve(path, argv, environ);
     before_exec(path, PATH_EXACT, environ);
     return after_exec(NEXT(execv)(path, argv));
@@ -101,7 +101,7 @@ EXPORT int execv(const char *path, char *const argv[])
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
-    if (unload_room(environ))
+    if (ld_preload_room(environ))
         return execvpe(file, argv, environ);
     before_exec(file, PATH_SEARCHED, environ);
     return after_exec(NEXT(execvp)(file, argv));

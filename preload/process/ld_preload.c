@@ -20,7 +20,7 @@ static const char *after_shim(const char *list)
     return NULL;
 }
 
-size_t unload_room(char *const *environment)
+size_t ld_preload_room(char *const *environment)
 {
     const char *list = environment_get(environment, VARIABLE);
     const char *end = after_shim(list);
@@ -37,7 +37,7 @@ size_t unload_room(char *const *environment)
     return readable ? 0 : count + 1 + LIST_MAX / sizeof(char *);
 }
 
-char *const *unload_from(char *const *environment, char **room, size_t size)
+char *const *ld_preload_without_shim(char *const *environment, char **room, size_t size)
 {
     if (!size)
         return environment;

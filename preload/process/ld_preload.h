@@ -6,16 +6,16 @@
 #include <stddef.h>
 
 /* The number of pointers that a mended copy of the environment needs, or 0 if none is needed. */
-size_t unload_room(char *const *environment);
+size_t ld_preload_room(char *const *environment);
 
 /* Builds that copy in `room`, or with a `size` of 0 returns the environment as it is. */
-char *const *unload_from(char *const *environment, char **room, size_t size);
+char *const *ld_preload_without_shim(char *const *environment, char **room, size_t size);
 
 /* Declares `name`, the environment to use. The copy is on the stack, as this may be a vfork child.
  */
-#define LOADABLE_ENVIRONMENT(name, environment)  \
-    size_t room_size = unload_room(environment); \
-    char *room[room_size + 1];                   \
-    char *const *name = unload_from(environment, room, room_size)
+#define LOADABLE_ENVIRONMENT(name, environment)      \
+    size_t room_size = ld_preload_room(environment); \
+    char *room[room_size + 1];                       \
+    char *const *name = ld_preload_without_shim(environment, room, room_size)
 
 #endif

@@ -10,20 +10,20 @@ static void analyse(void *context, const struct event *event)
 
 /* Returns the number of bytes that made up records. */
 static size_t receive(struct inbox *inbox, struct text bytes, struct marks *marks,
-                      struct merge *merge)
+                      struct emitter *emitter)
 {
     size_t taken = 0;
     buffer_put(&inbox->bytes, bytes);
     inbox_receive(inbox, -1);
     for (size_t i = 0; i < BUFFER_COUNT(&inbox->messages, struct message); i++) {
         const struct message *message = &BUFFER_ITEMS(&inbox->messages, struct message)[i];
-        int64_t t_ns = merge_time(merge, message->record.end_ns);
+        int64_t t_ns = emitter_time(emitter, message->record.end_ns);
         CHECK(message->text.size <= WIRE_TEXT_MAX);
         taken += message->record.size;
         if (message->record.kind == WIRE_MARK)
-            marks_emit(marks, merge, message, t_ns);
+            marks_emit(marks, emitter, message, t_ns);
         else if (message->record.kind == WIRE_ENTER || message->record.kind == WIRE_CALL)
-            calls_emit(merge, &message->record, t_ns);
+            calls_emit(emitter, &message->record, t_ns);
     }
     return taken;
 }
@@ -50,12 +50,12 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     char *bytes = text_copy((struct text){data, size});
     shape_records(bytes, size);
     struct analysis *analysis = analysis_new((struct text_list){0});
-    struct merge merge;
-    merge_init(&merge, (struct sink){analyse, analysis}, 1000);
+    struct emitter emitter;
+    emitter_init(&emitter, (struct sink){analyse, analysis}, 1000);
     struct inbox inbox = {0};
     struct marks marks = {0};
-    size_t taken = receive(&inbox, (struct text){bytes, size / 2}, &marks, &merge);
-    taken += receive(&inbox, (struct text){bytes + size / 2, size - size / 2}, &marks, &merge);
+    size_t taken = receive(&inbox, (struct text){bytes, size / 2}, &marks, &emitter);
+    taken += receive(&inbox, (struct text){bytes + size / 2, size - size / 2}, &marks, &emitter);
     CHECK_EQUAL(taken + (size_t)inbox.garbage_bytes + inbox.bytes.size - inbox.parsed, size);
 
     analysis_finish(analysis);

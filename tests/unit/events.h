@@ -59,7 +59,7 @@ static inline int random_choice(const char *const *choices)
 static inline void fill(struct maker *maker, struct event *event, const struct field *field)
 {
     for (; field->name.data; field++) {
-        /* The splitter alone makes lines, and the merge trusts its numbers. */
+        /* The splitter alone makes lines, and the emitter trusts its numbers. */
         bool is_signed = field->kind != FIELD_AMOUNT || (maker->raw && event->type != EVENT_LINE);
         if (field->kind == FIELD_GROUP)
             fill(maker, event, field->group);

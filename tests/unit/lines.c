@@ -6,7 +6,7 @@
 #include "tests/unit/check.h"
 
 struct rig {
-    struct merge merge;
+    struct emitter emitter;
     struct patterns patterns;
     struct lines lines;
     struct buffer got[2]; /* by stream, as `describe` writes them */
@@ -39,8 +39,8 @@ static void receive(void *context, const struct event *event)
 static void rig_init(struct rig *rig)
 {
     *rig = (struct rig){0};
-    merge_init(&rig->merge, (struct sink){receive, rig}, 0);
-    lines_init(&rig->lines, &rig->merge, &rig->patterns, false);
+    emitter_init(&rig->emitter, (struct sink){receive, rig}, 0);
+    lines_init(&rig->lines, &rig->emitter, &rig->patterns, false);
 }
 
 static void rig_free(struct rig *rig)

@@ -157,28 +157,28 @@ static void tend_lane(struct run *run, int index, bool had_input)
         fd_retire(STDOUT_FILENO);
 }
 
-static void last_look(void *context, pid_t pid)
+static void final_reading(void *context, pid_t pid)
 {
     struct run *run = context;
     struct member *member = tree_find(&run->watch.tree, pid);
     if (member && !member->gone_at)
-        samples_last_look(&run->watch.samples, member, clock_now());
+        samples_final_reading(&run->watch.samples, member, clock_now());
     run->reaped = true;
 }
 
 static void stop_with_command(struct run *run, int stop_signal)
 {
-    struct merge *merge = &run->recording.merge;
+    struct emitter *emitter = &run->recording.emitter;
     order_pump(&run->order, ORDER_DRY);
     states_pause(&run->watch.states);
     output_flush(&run->recording.timeline);
-    int64_t began = merge_now(merge);
+    int64_t began = emitter_now(emitter);
     signals_stop_self(&run->signals, stop_signal);
     states_restart(&run->watch.states);
-    run->paused_ns += merge_now(merge) - began;
-    merge_note(merge, "paused",
-               "The job was suspended for %s in all, last from %s on. Wall times include that.",
-               label_duration(run->paused_ns).s, label_duration(began).s);
+    run->paused_ns += emitter_now(emitter) - began;
+    emit_note(emitter, "paused",
+              "The job was suspended for %s in all, last from %s on. Wall times include that.",
+              label_duration(run->paused_ns).s, label_duration(began).s);
     run->sizes_due = 0;
 }
 
@@ -190,7 +190,7 @@ static void handle_signals(struct run *run)
     if (news.ending && run->children.ended)
         run->ending_signal = news.ending;
     if (news.child)
-        children_reap(&run->children, last_look, run);
+        children_reap(&run->children, final_reading, run);
     if (run->children.ended)
         run->signals.command = 0;
 
@@ -212,7 +212,7 @@ static void copy_sizes(struct run *run, int64_t now)
     run->sizes_due = now + SIZES_EVERY;
     const struct member *command = tree_find(&run->watch.tree, run->children.command);
     if (relay_copy_sizes(&run->relay) && run->signals.command && command &&
-        command->standing.coverage != COVERAGE_PRELOAD)
+        command->tracking.coverage != COVERAGE_PRELOAD)
         kill(run->signals.command, SIGWINCH);
 }
 
@@ -231,12 +231,12 @@ static void advance_timeout(struct run *run, int64_t now)
         watch_count_running(&run->watch);
         states_advance(&run->watch.states, now);
         run->timeout_stage = TIMEOUT_OBSERVING;
-        run->timeout_due = run->recording.merge.origin_ns + options->timeout_ns;
+        run->timeout_due = run->recording.emitter.origin_ns + options->timeout_ns;
     } else if (run->timeout_stage == TIMEOUT_OBSERVING) {
         struct buffer diagnosis = {0};
         states_diagnose(&run->watch.states, &diagnosis);
-        merge_note(&run->recording.merge, "timeout", "At the timeout of %s, %s",
-                   label_duration(options->timeout_ns).s, buffer_string(&diagnosis));
+        emit_note(&run->recording.emitter, "timeout", "At the timeout of %s, %s",
+                  label_duration(options->timeout_ns).s, buffer_string(&diagnosis));
         buffer_free(&diagnosis);
         output_flush(&run->recording.timeline);
         signal_tree(run, SIGTERM);

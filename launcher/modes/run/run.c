@@ -36,7 +36,7 @@ static void prepare(struct run *run, struct start *start)
     children_init(&run->children);
     if (options->gpu) {
         start->gpu_problem = gpu_start(&run->gpu);
-        children_add_outsider(&run->children, run->gpu.helper);
+        children_exclude(&run->children, run->gpu.helper);
     }
     spawn_prepare(&start->spawn);
     start->workspace_problem = workspace_create(&run->workspace);
@@ -84,10 +84,10 @@ static int launch(struct run *run, struct start *start)
         run->children.tracer =
             tracer_start(spawn, &run->workspace, &run->relay, (enum ptrace_mode)options->ptrace,
                          (enum buffer_mode)options->buffer, &start->trace_error);
-        children_add_outsider(&run->children, run->children.tracer);
+        children_exclude(&run->children, run->children.tracer);
     }
     keeper_start(&run->keeper, spawn->pid, &run->relay, &run->workspace);
-    children_add_outsider(&run->children, run->keeper.pid);
+    children_exclude(&run->children, run->keeper.pid);
     crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
 
     int error = spawn_finish(spawn);
@@ -98,7 +98,7 @@ static int launch(struct run *run, struct start *start)
 }
 
 /* One warning is enough on the spot, since one cause often has several effects. */
-static void note_problems(struct merge *merge, const struct start *start)
+static void note_problems(struct emitter *emitter, const struct start *start)
 {
     const char *uncaptured = "cannot capture all of the output as asked";
     if (start->workspace_problem)
@@ -106,24 +106,24 @@ static void note_problems(struct merge *merge, const struct start *start)
     else if (start->capture_error)
         complain("%s: %s", uncaptured, strerror(start->capture_error));
     if (start->workspace_problem)
-        merge_note(merge, "no_shim", "benchline %s.", start->workspace_problem);
+        emit_note(emitter, "no_shim", "benchline %s.", start->workspace_problem);
     if (start->capture_error)
-        merge_note(merge, "no_capture", "benchline %s: %s.", uncaptured,
-                   strerror(start->capture_error));
+        emit_note(emitter, "no_capture", "benchline %s: %s.", uncaptured,
+                  strerror(start->capture_error));
     if (start->gpu_problem)
-        gpu_note_problem(merge, start->gpu_problem);
+        gpu_note_problem(emitter, start->gpu_problem);
     if (start->trace_error && start->program.kind != PROGRAM_STATIC)
-        merge_note(merge, "no_ptrace",
-                   "ptrace could not be used (%s), so static programs are not covered.",
-                   strerror(start->trace_error));
+        emit_note(emitter, "no_ptrace",
+                  "ptrace could not be used (%s), so static programs are not covered.",
+                  strerror(start->trace_error));
 }
 
 static void begin(struct run *run, const struct start *start)
 {
     const struct options *options = run->options;
-    struct merge *merge = &run->recording.merge;
+    struct emitter *emitter = &run->recording.emitter;
     recording_begin(&run->recording, start->origin_ns, &run->relay.view);
-    watch_init(&run->watch, merge, run->children.command, &run->children,
+    watch_init(&run->watch, emitter, run->children.command, &run->children,
                (struct samples_setting){options->interval_ns, options->pss, &run->gpu});
     char problem[128];
     for (size_t i = 0; i < options_phases(options).count; i++)
@@ -137,10 +137,10 @@ static void begin(struct run *run, const struct start *start)
                                : start->trace_error == ENOSYS ? REASON_PTRACE_UNAVAILABLE
                                                               : REASON_PTRACE_REFUSED;
     if (start->workspace_problem && !lifecycle->traced)
-        lifecycle->blanket_reason = REASON_NO_SHIM;
+        lifecycle->reason_for_all = REASON_NO_SHIM;
     lifecycle_expect_root(lifecycle, start->program.path);
 
-    note_problems(merge, start);
+    note_problems(emitter, start);
     run->timeout_due = options->timeout_ns == ABSENT
                            ? INT64_MAX
                            : start->origin_ns + options->timeout_ns -
@@ -166,7 +166,7 @@ static void wait_for_job(struct run *run)
             give_up = min64(give_up, clock_now() + run->options->kill_after_ns + SECOND);
     }
     run->timeout_due = run->watch.due = INT64_MAX;
-    merge_stop_clock(&run->recording.merge);
+    emitter_stop_clock(&run->recording.emitter);
 }
 
 /* A process that the command started just before it ended may still be on its way to its exec, and
@@ -176,8 +176,8 @@ static bool is_settled(struct watch *watch)
     bool may_be_leaving = samples_cpu_since_stop(&watch->samples) < LEAVING_CPU_NS;
     map_each (const struct member, member, &watch->tree.members) {
         char state = tree_state(member);
-        bool starting = member->standing.expected ||
-                        (!member->standing.announced && !member->usage.stat.forked_only);
+        bool starting = member->tracking.awaiting_hello ||
+                        (!member->tracking.recorded && !member->usage.stat.forked_only);
         bool leaving = may_be_leaving && (state == 'R' || state == 'D');
         if (state && (starting || leaving))
             return false;
@@ -203,11 +203,11 @@ static size_t note_survivors(struct run *run)
                           member->usage.has_stat ? member->usage.stat.name : member->name,
                           member->pid);
     if (named)
-        merge_note(&run->recording.merge, "survivors",
-                   "%zu %s still running at the end: %s%s. Later output is passed on but not "
-                   "recorded; --wait-all waits.",
-                   named, plural((int64_t)named, "process was", "processes were"),
-                   buffer_string(&names), named > SURVIVORS_NAMED ? " and others" : "");
+        emit_note(&run->recording.emitter, "survivors",
+                  "%zu %s still running at the end: %s%s. Later output is passed on but not "
+                  "recorded; --wait-all waits.",
+                  named, plural((int64_t)named, "process was", "processes were"),
+                  buffer_string(&names), named > SURVIVORS_NAMED ? " and others" : "");
     buffer_free(&names);
     return count;
 }
@@ -215,10 +215,10 @@ static size_t note_survivors(struct run *run)
 static void release_tracer(struct run *run)
 {
     pid_t tracer = run->children.tracer;
-    if (tracer && children_is_outsider(&run->children, tracer))
+    if (tracer && children_is_excluded(&run->children, tracer))
         kill(tracer, SIGTERM);
     int64_t deadline = clock_now() + TRACER_LEAVES_WITHIN;
-    while (tracer && children_is_outsider(&run->children, tracer) && clock_now() < deadline)
+    while (tracer && children_is_excluded(&run->children, tracer) && clock_now() < deadline)
         run_turn(run, deadline);
 }
 
@@ -228,16 +228,16 @@ static void note_oom_kill(struct run *run, int64_t peak_rss_bytes)
     if (run->oom_watched &&
         oom_explain(&run->oom, run->children.status, run->watch.samples.written.sample.rss_bytes,
                     peak_rss_bytes, &text))
-        merge_note(&run->recording.merge, "oom_kill", "%s", buffer_string(&text));
+        emit_note(&run->recording.emitter, "oom_kill", "%s", buffer_string(&text));
     buffer_free(&text);
 }
 
 static void end_timeline(struct run *run)
 {
-    struct merge *merge = &run->recording.merge;
+    struct emitter *emitter = &run->recording.emitter;
     int status = run->children.status;
     struct event event;
-    event_init(&event, EVENT_EXIT, merge->end_t_ns);
+    event_init(&event, EVENT_EXIT, emitter->end_t_ns);
     struct label signal_name = label_signal(WTERMSIG(status));
     if (WIFSIGNALED(status)) {
         event.exit.signal = WTERMSIG(status);
@@ -303,7 +303,7 @@ static void clean_up(struct run *run, bool keeper_stays)
     children_await(&run->children, run->gpu.helper);
     relay_free(&run->relay);
     patterns_free(&run->phases);
-    buffer_free(&run->children.outsiders);
+    buffer_free(&run->children.excluded);
 }
 
 static int final_status(const struct run *run)

@@ -10,9 +10,9 @@
 #define BAR_EVERY (250 * MILLISECOND)
 #define OUTPUT_EVERY (500 * MILLISECOND)
 
-void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged)
+void lines_init(struct lines *lines, struct emitter *emitter, struct patterns *phases, bool merged)
 {
-    *lines = (struct lines){.merge = merge, .phases = phases, .budget = RUN_TEXT_MAX};
+    *lines = (struct lines){.emitter = emitter, .phases = phases, .budget = RUN_TEXT_MAX};
     lines->splitters[0].stream = merged ? STREAM_BOTH : STREAM_STDOUT;
     lines->splitters[1].stream = STREAM_STDERR;
     lines->splitters[LINES_RESCUED].stream = STREAM_STDOUT;
@@ -21,10 +21,10 @@ void lines_init(struct lines *lines, struct merge *merge, struct patterns *phase
 static void note_limit(struct lines *lines)
 {
     if (!lines->tail.lines)
-        merge_note(lines->merge, "text_limit",
-                   "The output passed the %s of text that a timeline keeps. From here on, only "
-                   "lines that start a phase and the last %s are recorded.",
-                   label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
+        emit_note(lines->emitter, "text_limit",
+                  "The output passed the %s of text that a timeline keeps. From here on, only "
+                  "lines that start a phase and the last %s are recorded.",
+                  label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
 }
 
 /* Holds all the whole lines of a block in one piece, which only the end of the run will split.
@@ -63,7 +63,7 @@ static void emit(struct lines *lines, int input, struct text text, int64_t lengt
         return;
     }
     lines->recorded_ns = t_ns;
-    merge_emit(lines->merge, &event);
+    emit_event(lines->emitter, &event);
 }
 
 static void emit_started(struct lines *lines, int input, bool partial, int64_t t_ns)
@@ -139,14 +139,14 @@ void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
         }
         lines_flush(lines, input, t_ns);
         if (!lines->binary_bytes)
-            merge_note(lines->merge, "binary_output",
-                       "Binary output is passed on but not recorded.");
+            emit_note(lines->emitter, "binary_output",
+                      "Binary output is passed on but not recorded.");
         lines->binary_bytes += (int64_t)block.size;
     }
     if (bytes.size && input != LINES_RESCUED && t_ns - lines->recorded_ns >= OUTPUT_EVERY) {
         lines->recorded_ns = t_ns;
         struct event event = {.type = EVENT_OUTPUT, .t_ns = t_ns, .output = {splitter->stream}};
-        merge_emit(lines->merge, &event);
+        emit_event(lines->emitter, &event);
     }
 }
 
@@ -157,16 +157,16 @@ void lines_finish(struct lines *lines, int64_t t_ns)
         buffer_free(&lines->splitters[input].start);
     }
     bool passed_limit = lines->tail.lines;
-    tail_finish(&lines->tail, lines->merge, t_ns);
+    tail_finish(&lines->tail, lines->emitter, t_ns);
     if (passed_limit)
-        merge_note(lines->merge, "text_limit",
-                   "%" PRId64 " lines (%s) past the limit of %s of text were passed on but not "
-                   "recorded, and metrics leave them out. Lines that start a phase and the last "
-                   "%s were kept.",
-                   lines->tail.lines, label_bytes(lines->tail.bytes).s, label_bytes(RUN_TEXT_MAX).s,
-                   label_bytes(TAIL_BYTES).s);
+        emit_note(lines->emitter, "text_limit",
+                  "%" PRId64 " lines (%s) past the limit of %s of text were passed on but not "
+                  "recorded, and metrics leave them out. Lines that start a phase and the last "
+                  "%s were kept.",
+                  lines->tail.lines, label_bytes(lines->tail.bytes).s, label_bytes(RUN_TEXT_MAX).s,
+                  label_bytes(TAIL_BYTES).s);
     if (lines->binary_bytes)
-        merge_note(lines->merge, "binary_output",
-                   "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.",
-                   label_bytes(lines->binary_bytes).s, lines->binary_bytes);
+        emit_note(lines->emitter, "binary_output",
+                  "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.",
+                  label_bytes(lines->binary_bytes).s, lines->binary_bytes);
 }

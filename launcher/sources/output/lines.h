@@ -3,7 +3,7 @@
 #define SOURCES_OUTPUT_LINES_H
 
 #include "sources/output/tail.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 #include "timeline/patterns.h"
 
 #define LINE_TEXT_MAX ((size_t)(8 * KIB))
@@ -21,7 +21,7 @@ struct splitter {
 };
 
 struct lines {
-    struct merge *merge;
+    struct emitter *emitter;
     struct patterns *phases;
     struct splitter splitters[LINES_INPUTS];
     int64_t budget;      /* of text, for the rest of the run */
@@ -31,7 +31,7 @@ struct lines {
     struct tail tail; /* the lines past the budget */
 };
 
-void lines_init(struct lines *lines, struct merge *merge, struct patterns *phases, bool merged);
+void lines_init(struct lines *lines, struct emitter *emitter, struct patterns *phases, bool merged);
 
 /* Emits the lines that these bytes complete, stamped `t_ns`. If they complete none, an occasional
  * output record shows that the job is not silent. */

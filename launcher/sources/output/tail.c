@@ -61,7 +61,7 @@ int64_t tail_add_unsplit(struct tail *tail, int stream, struct text lines, int64
     return count;
 }
 
-static void emit_held(struct tail *tail, struct merge *merge, const struct held *held,
+static void emit_held(struct tail *tail, struct emitter *emitter, const struct held *held,
                       struct text line, int64_t t_ns)
 {
     bool cut = held->length > held->size;
@@ -72,7 +72,7 @@ static void emit_held(struct tail *tail, struct merge *merge, const struct held 
     event.line.bytes = cut ? held->length : ABSENT;
     event.line.partial = held->partial;
     event.line.written_ns = held->t_ns;
-    merge_emit(merge, &event);
+    emit_event(emitter, &event);
     tail->lines--;
     tail->bytes -= cut ? held->length : (int64_t)line.size;
 }
@@ -88,7 +88,7 @@ static struct text take_line(struct text *text)
 
 /* Goes through the lines, and emits them once more than `skipped` has been charged for them.
  * Returns the charge for all. */
-static int64_t emit_after(struct tail *tail, struct merge *merge, int64_t skipped, int64_t t_ns)
+static int64_t emit_after(struct tail *tail, struct emitter *emitter, int64_t skipped, int64_t t_ns)
 {
     int64_t charged = 0;
     for (int i = 0; i < 2; i++) {
@@ -100,16 +100,16 @@ static int64_t emit_after(struct tail *tail, struct merge *merge, int64_t skippe
                 struct text line = take_line(&rest);
                 charged += line_charge(line.size);
                 if (charged > skipped)
-                    emit_held(tail, merge, &held, line, t_ns);
+                    emit_held(tail, emitter, &held, line, t_ns);
             }
         }
     }
     return charged;
 }
 
-void tail_finish(struct tail *tail, struct merge *merge, int64_t t_ns)
+void tail_finish(struct tail *tail, struct emitter *emitter, int64_t t_ns)
 {
-    emit_after(tail, merge, emit_after(tail, merge, INT64_MAX, t_ns) - TAIL_BYTES, t_ns);
+    emit_after(tail, emitter, emit_after(tail, emitter, INT64_MAX, t_ns) - TAIL_BYTES, t_ns);
     buffer_free(&tail->halves[0]);
     buffer_free(&tail->halves[1]);
 }

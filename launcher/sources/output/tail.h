@@ -3,7 +3,7 @@
 #ifndef SOURCES_OUTPUT_TAIL_H
 #define SOURCES_OUTPUT_TAIL_H
 
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 #define TAIL_BYTES MIB
 
@@ -27,6 +27,6 @@ void tail_add_line(struct tail *tail, const struct line_event *line, int64_t t_n
 int64_t tail_add_unsplit(struct tail *tail, int stream, struct text lines, int64_t t_ns);
 
 /* Emits the last TAIL_BYTES of lines, and frees the rest. The counts remain. */
-void tail_finish(struct tail *tail, struct merge *merge, int64_t t_ns);
+void tail_finish(struct tail *tail, struct emitter *emitter, int64_t t_ns);
 
 #endif

@@ -67,8 +67,8 @@ static void poke_byte(pid_t tid, uint64_t address, uint64_t byte)
 }
 
 /* Flags are left alone, as no function may rely on them at its start. */
-static void carry_out(pid_t tid, struct user_regs_struct *registers, uint64_t address,
-                      uint64_t bytes)
+static void emulate_opening(pid_t tid, struct user_regs_struct *registers, uint64_t address,
+                            uint64_t bytes)
 {
     struct opening opening = decode_opening(bytes);
     if (opening.kind == OPENING_PUSH) {
@@ -175,7 +175,8 @@ bool breakpoints_decode(const struct breakpoints *breakpoints, struct hit *hit)
         hit->hook = id;
         hit->return_address = peek(breakpoints->tid, registers.rsp);
         if (!by_register)
-            carry_out(breakpoints->tid, &registers, address, breakpoints->plan->first_bytes[id]);
+            emulate_opening(breakpoints->tid, &registers, address,
+                            breakpoints->plan->first_bytes[id]);
         return true;
     }
     return by_register;

@@ -22,7 +22,7 @@
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
 #define MUSL_BUFFER_SIZE_OFFSET 96
 #define RESCUES_REMEMBERED 64
-#define REST_AFTER_NS (20 * MILLISECOND)
+#define RELEASE_STREAMS_AFTER_NS (20 * MILLISECOND)
 
 struct known_image {
     struct image image;
@@ -30,7 +30,7 @@ struct known_image {
 };
 
 struct follower {
-    struct post_box *box;
+    struct launcher_link *link;
     struct follow_setting setting;
     struct map tasks;  /* struct task, by tid */
     struct map images; /* struct known_image, by file */
@@ -62,16 +62,16 @@ static uint64_t auxiliary_value(pid_t tid, uint64_t type)
 static void learn_program(struct follower *follower, struct task *task)
 {
     struct breakpoints *breakpoints = &task->breakpoints;
-    char link[32];
-    snprintf(link, sizeof link, "/proc/%d/exe", breakpoints->tid);
+    char executable[32];
+    snprintf(executable, sizeof executable, "/proc/%d/exe", breakpoints->tid);
     struct stat status = {0};
-    stat(link, &status);
+    stat(executable, &status);
     uint64_t key[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_nsec};
     struct known_image *known = map_find(&follower->images, KEY_OF(key));
     bool is_new = !known;
     if (is_new) {
         known = map_add(&follower->images, KEY_OF(key), sizeof *known);
-        image_inspect(&known->image, link);
+        image_inspect(&known->image, executable);
     }
     *breakpoints =
         (struct breakpoints){.tid = breakpoints->tid, .image = &known->image, .plan = &known->plan};
@@ -92,7 +92,7 @@ static void say_hello(const struct follower *follower, const struct task *task, 
     hello.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
     hello.flags = flags;
     hello.result = stat.ppid;
-    task_tell(follower->box, hello, text_of(stat.name));
+    task_send_text(follower->link, hello, text_of(stat.name));
 }
 
 static void set_bits(pid_t tid, uint64_t address, long bits)
@@ -130,14 +130,14 @@ static bool restart_if_privileged(pid_t pid)
 }
 
 /* In one record, since only the latest note of a kind is shown. */
-static void tell_blind_spots(const struct follower *follower, const struct task *task)
+static void report_blind_spots(const struct follower *follower, const struct task *task)
 {
     struct buffer names = {0};
     for (int id = 0; id < HOOK_COUNT; id++)
         if (task->breakpoints.plan->kinds[id] == TRAP_IMPOSSIBLE)
             buffer_printf(&names, "%s%s", names.size ? ", " : "", HOOKS[id].name);
     if (names.size)
-        task_tell(follower->box, task_record(task, WIRE_BLIND_SPOT), buffer_text(&names));
+        task_send_text(follower->link, task_record(task, WIRE_BLIND_SPOT), buffer_text(&names));
     buffer_free(&names);
 }
 
@@ -160,11 +160,11 @@ static bool on_exec(struct follower *follower, struct task *task)
     say_hello(follower, task, armed, 0);
     set_buffering(&task->breakpoints, follower->setting.buffer);
     if (armed)
-        tell_blind_spots(follower, task);
+        report_blind_spots(follower, task);
     return follower->setting.always || (image->is_static && image->cover != COVER_RELEASED);
 }
 
-static struct task *meet(struct follower *follower, pid_t tid)
+static struct task *add_task(struct follower *follower, pid_t tid)
 {
     struct task *task = map_add(&follower->tasks, KEY_OF(tid), sizeof *task);
     char status[PROC_FILE_MAX];
@@ -182,7 +182,7 @@ static void on_exit_stop(struct follower *follower, const struct task *task)
     pid_t *rescued = &follower->rescued[task->pid % RESCUES_REMEMBERED];
     if (WIFSIGNALED((int)status) && *rescued != task->pid) {
         *rescued = task->pid;
-        task_rescue(task, follower->box);
+        task_rescue(task, follower->link);
     }
 }
 
@@ -216,7 +216,7 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
     int event = status >> 16;
     struct task *task = map_find(&follower->tasks, KEY_OF(tid));
     if (!task) {
-        task = meet(follower, tid);
+        task = add_task(follower, tid);
         if (event != PTRACE_EVENT_EXEC) {
             learn_program(follower, task);
             bool armed = breakpoints_arm(&task->breakpoints, false);
@@ -235,7 +235,7 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
         return;
     } else if (!event && signal == SIGTRAP && task->breakpoints.image &&
                breakpoints_decode(&task->breakpoints, &hit)) {
-        task_hit(task, follower->box, &hit);
+        task_hit(task, follower->link, &hit);
         signal = 0;
     } else if (!event || (event == PTRACE_EVENT_STOP && signal == SIGTRAP)) {
         breakpoints_hide_interruption(tid);
@@ -256,15 +256,15 @@ static void start_leaving(struct follower *follower)
 }
 
 /* Sleeps until there is news. Returns whether that is SIGTERM. */
-static bool await_news(struct post_box *box)
+static bool await_news(struct launcher_link *link)
 {
     sigset_t news;
     sigemptyset(&news);
     sigaddset(&news, SIGCHLD);
     sigaddset(&news, SIGTERM);
-    int signal = sigtimedwait(&news, NULL, &(struct timespec){.tv_nsec = REST_AFTER_NS});
+    int signal = sigtimedwait(&news, NULL, &(struct timespec){.tv_nsec = RELEASE_STREAMS_AFTER_NS});
     if (signal < 0) {
-        post_box_rest(box);
+        link_release_streams(link);
         signal = sigwaitinfo(&news, NULL);
     }
     return signal == SIGTERM;
@@ -276,10 +276,10 @@ static bool term_is_pending(void)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
-void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting)
+void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting setting)
 {
-    struct follower follower = {.box = box, .setting = setting};
-    meet(&follower, pid);
+    struct follower follower = {.link = link, .setting = setting};
+    add_task(&follower, pid);
     for (unsigned stops = 1;; stops++) {
         int status;
         pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
@@ -292,7 +292,7 @@ void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting)
         else if (tid && WIFSTOPPED(status))
             on_stop(&follower, tid, status);
         /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
-        if ((!tid || (stops % 256 == 0 && term_is_pending())) && await_news(box))
+        if ((!tid || (stops % 256 == 0 && term_is_pending())) && await_news(link))
             start_leaving(&follower);
     }
 }
@@ -305,10 +305,10 @@ int follow_seize(pid_t pid)
     return ENOSYS;
 }
 
-void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting)
+void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting setting)
 {
     (void)pid;
-    (void)box;
+    (void)link;
     (void)setting;
 }
 

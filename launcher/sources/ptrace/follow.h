@@ -15,6 +15,6 @@ int follow_seize(pid_t pid);
 
 /* Returns when no thread is left, or after SIGTERM when all have been let go. Both that and SIGCHLD
  * must be blocked. */
-void follow_run(pid_t pid, struct post_box *box, struct follow_setting setting);
+void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting setting);
 
 #endif

@@ -12,27 +12,27 @@
 #include "common/sender.h"
 #include "inspect/stdio_peek.h"
 
-static int64_t position_in(struct post_box *box, int stream)
+static int64_t position_in(struct launcher_link *link, int stream)
 {
-    if (box->opened[stream] < 0 && box->streams[stream] >= 0) {
+    if (link->opened[stream] < 0 && link->streams[stream] >= 0) {
         char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", box->streams[stream]);
-        box->opened[stream] = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", link->streams[stream]);
+        link->opened[stream] = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     }
-    return sender_position(box->page, stream, box->opened[stream]);
+    return sender_position(link->page, stream, link->opened[stream]);
 }
 
-void post_box_rest(struct post_box *box)
+void link_release_streams(struct launcher_link *link)
 {
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
-        fd_close(&box->opened[stream]);
+        fd_close(&link->opened[stream]);
 }
 
-static void send_record(struct post_box *box, struct wire_record *record, struct text text)
+static void send_record(struct launcher_link *link, struct wire_record *record, struct text text)
 {
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
-        record->position[stream] = position_in(box, stream);
-    sender_post(box->page, box->pipe, record, text.data, text.size);
+        record->position[stream] = position_in(link, stream);
+    sender_post(link->page, link->pipe, record, text.data, text.size);
 }
 
 struct wire_record task_record(const struct task *task, enum wire_kind kind)
@@ -42,9 +42,9 @@ struct wire_record task_record(const struct task *task, enum wire_kind kind)
     return record;
 }
 
-void task_tell(struct post_box *box, struct wire_record record, struct text text)
+void task_send_text(struct launcher_link *link, struct wire_record record, struct text text)
 {
-    send_record(box, &record, text);
+    send_record(link, &record, text);
 }
 
 static void read_memory(const struct task *task, int64_t *rss, int64_t *faults)
@@ -60,7 +60,7 @@ static void read_memory(const struct task *task, int64_t *rss, int64_t *faults)
         *faults = stat.own_faults;
 }
 
-static void enter(struct task *task, struct post_box *box, const struct hit *hit)
+static void enter(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
     const struct hook *hook = &HOOKS[hit->hook];
     struct wire_record *call = &task->call;
@@ -76,13 +76,13 @@ static void enter(struct task *task, struct post_box *box, const struct hit *hit
     task->address_slot = hook_returns_address(hook) ? hit->arguments[0] : 0;
     task->detailed = burst_wants_detail(&task->burst, call);
     if (task->detailed)
-        send_record(box, call, (struct text){0});
+        send_record(link, call, (struct text){0});
     breakpoints_watch_return(&task->breakpoints, hit->return_address);
     read_memory(task, &call->rss_before, &task->faults_before);
     call->start_ns = clock_now();
 }
 
-static void leave(struct task *task, struct post_box *box, const struct hit *hit)
+static void leave(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
     struct wire_record *call = &task->call;
     call->end_ns = clock_now();
@@ -96,31 +96,31 @@ static void leave(struct task *task, struct post_box *box, const struct hit *hit
         proc_read_memory(task->breakpoints.tid, task->address_slot, &call->addr, sizeof call->addr))
         call->flags |= WIRE_HAS_ADDR;
     task->in_call = false;
-    send_record(box, call, (struct text){0});
+    send_record(link, call, (struct text){0});
     burst_note_call(&task->burst, call, clock_now());
 }
 
-void task_hit(struct task *task, struct post_box *box, const struct hit *hit)
+void task_hit(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
     /* A function entered inside another, or by its tail call, is an inner layer of the same call.
      */
     bool inner = task->in_call && hit->stack <= task->call_stack;
     if (hit->hook >= 0 && !inner)
-        enter(task, box, hit);
+        enter(task, link, hit);
     else if (hit->hook < 0 && task->in_call && !inner)
-        leave(task, box, hit);
+        leave(task, link, hit);
 }
 
-void task_rescue(const struct task *task, struct post_box *box)
+void task_rescue(const struct task *task, struct launcher_link *link)
 {
     struct buffer pending = {0};
     int64_t whole;
     stdio_peek(task->breakpoints.tid, &pending, &whole);
     for (size_t at = 0; at < pending.size; at += WIRE_TEXT_MAX)
-        task_tell(box, task_record(task, WIRE_RESCUED),
-                  (struct text){pending.data + at, pending.size - at});
+        task_send_text(link, task_record(task, WIRE_RESCUED),
+                       (struct text){pending.data + at, pending.size - at});
     if (pending.size)
-        task_tell(box, task_record(task, WIRE_RESCUED), (struct text){0});
+        task_send_text(link, task_record(task, WIRE_RESCUED), (struct text){0});
     buffer_free(&pending);
 }
 

@@ -6,7 +6,7 @@
 #include "sources/ptrace/breakpoints.h"
 
 /* The tracer's way to the launcher. */
-struct post_box {
+struct launcher_link {
     struct wire_page *page;
     int pipe;
     int streams[WIRE_STREAMS]; /* O_PATH, so that holding them keeps no pipe open; or -1 */
@@ -14,7 +14,7 @@ struct post_box {
 };
 
 /* Closes the write ends, so that the launcher can see the end of the output. */
-void post_box_rest(struct post_box *box);
+void link_release_streams(struct launcher_link *link);
 
 struct task {
     pid_t pid;
@@ -29,13 +29,13 @@ struct task {
 };
 
 /* Sends a record with no readings, only a text. */
-void task_tell(struct post_box *box, struct wire_record record, struct text text);
+void task_send_text(struct launcher_link *link, struct wire_record record, struct text text);
 struct wire_record task_record(const struct task *task, enum wire_kind kind);
 
 /* Starts or finishes a call. */
-void task_hit(struct task *task, struct post_box *box, const struct hit *hit);
+void task_hit(struct task *task, struct launcher_link *link, const struct hit *hit);
 
 /* Sends what is still in stdout's buffer. The thread must be at its exit stop. */
-void task_rescue(const struct task *task, struct post_box *box);
+void task_rescue(const struct task *task, struct launcher_link *link);
 
 #endif

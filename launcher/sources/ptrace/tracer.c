@@ -27,21 +27,21 @@ bool tracer_is_wanted(enum ptrace_mode mode, const struct program *program, int 
     return image.cover != COVER_RELEASED;
 }
 
-static struct post_box make_box(const struct workspace *workspace, const struct relay *relay)
+static struct launcher_link make_link(const struct workspace *workspace, const struct relay *relay)
 {
-    struct post_box box = {workspace->page, workspace->pipe_fd, {-1, -1}, {-1, -1}};
+    struct launcher_link link = {workspace->page, workspace->pipe_fd, {-1, -1}, {-1, -1}};
     for (int i = 0; i < WIRE_STREAMS; i++) {
         char path[32];
         int source = relay->lanes[i].source;
         snprintf(path, sizeof path, "/proc/self/fd/%d", source);
         if (source >= 0 && relay->lanes[i].shared->channel == CHANNEL_PIPE)
-            box.streams[i] = open(path, O_PATH | O_CLOEXEC);
+            link.streams[i] = open(path, O_PATH | O_CLOEXEC);
         fd_close(&source);
     }
-    return box;
+    return link;
 }
 
-static _Noreturn void trace(pid_t command, int channel, struct post_box box,
+static _Noreturn void trace(pid_t command, int channel, struct launcher_link link,
                             struct follow_setting setting)
 {
     /* In a group of its own, so that a SIGSTOP or SIGKILL for the job's group leaves it working. */
@@ -54,7 +54,7 @@ static _Noreturn void trace(pid_t command, int channel, struct post_box box,
     if (read(channel, &error, sizeof error) == sizeof error) {
         error = follow_seize(command);
         fd_write_all(channel, &error, sizeof error);
-        follow_run(command, &box, setting);
+        follow_run(command, &link, setting);
     }
     _exit(0);
 }
@@ -71,7 +71,7 @@ pid_t tracer_start(struct spawn *spawn, const struct workspace *workspace,
     int kept[] = {ends[1], workspace->pipe_fd, relay->lanes[0].source, relay->lanes[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0)
-        trace(spawn->pid, ends[1], make_box(workspace, relay),
+        trace(spawn->pid, ends[1], make_link(workspace, relay),
               (struct follow_setting){mode == PTRACE_ALWAYS, buffer});
     close(ends[1]);
     *error = EAGAIN;

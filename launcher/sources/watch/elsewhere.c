@@ -1,7 +1,7 @@
 /* The note on work outside the tree. */
 #include "sources/watch/elsewhere.h"
 
-void elsewhere_check_name(enum elsewhere *noted, struct merge *merge, const char *name)
+void elsewhere_check_name(enum elsewhere *noted, struct emitter *emitter, const char *name)
 {
     static const char *const CLIENTS[] = {"srun",  "sbatch", "qsub",   "bsub",   "jsrun",
                                           "aprun", "ssh",    "docker", "kubectl"};
@@ -9,22 +9,22 @@ void elsewhere_check_name(enum elsewhere *noted, struct merge *merge, const char
         if (strcmp(name, CLIENTS[i]) != 0)
             continue;
         *noted = ELSEWHERE_SUSPECTED;
-        merge_note(merge, "elsewhere",
-                   "What %s starts is no descendant of the command, so its memory and CPU are not "
-                   "in these figures, and its calls may be missing. Put benchline in front of the "
-                   "program that %s starts.",
-                   name, name);
+        emit_note(emitter, "elsewhere",
+                  "What %s starts is no descendant of the command, so its memory and CPU are not "
+                  "in these figures, and its calls may be missing. Put benchline in front of the "
+                  "program that %s starts.",
+                  name, name);
     }
 }
 
-void elsewhere_seen(enum elsewhere *noted, struct merge *merge, const struct member *member)
+void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct member *member)
 {
     if (*noted == ELSEWHERE_SEEN)
         return;
     *noted = ELSEWHERE_SEEN;
-    merge_note(merge, "elsewhere",
-               "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
-               "memory and CPU of such processes are not in these figures, nor are the calls of "
-               "any on other machines. Put benchline directly in front of %s.",
-               member->name, member->pid, member->name);
+    emit_note(emitter, "elsewhere",
+              "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
+              "memory and CPU of such processes are not in these figures, nor are the calls of "
+              "any on other machines. Put benchline directly in front of %s.",
+              member->name, member->pid, member->name);
 }

@@ -4,15 +4,15 @@
 #define SOURCES_WATCH_ELSEWHERE_H
 
 #include "inspect/tree.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 /* What the note rests on so far. Stronger evidence replaces it. */
 enum elsewhere { ELSEWHERE_NOTHING, ELSEWHERE_SUSPECTED, ELSEWHERE_SEEN };
 
 /* For each new program: some are known to hand work over. */
-void elsewhere_check_name(enum elsewhere *noted, struct merge *merge, const char *name);
+void elsewhere_check_name(enum elsewhere *noted, struct emitter *emitter, const char *name);
 
 /* For a process that reports to benchline and does not descend from the command. */
-void elsewhere_seen(enum elsewhere *noted, struct merge *merge, const struct member *member);
+void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct member *member);
 
 #endif

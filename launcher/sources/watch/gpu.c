@@ -102,10 +102,10 @@ const char *gpu_start(struct gpu *gpu)
     return readings->problem[0] ? readings->problem : "NVML shows no device";
 }
 
-void gpu_note_problem(struct merge *merge, const char *problem)
+void gpu_note_problem(struct emitter *emitter, const char *problem)
 {
-    merge_note(merge, "no_gpu",
-               "--gpu found no working NVIDIA driver, so there are no GPU figures: %s.", problem);
+    emit_note(emitter, "no_gpu",
+              "--gpu found no working NVIDIA driver, so there are no GPU figures: %s.", problem);
 }
 
 int64_t gpu_memory_bytes(const struct gpu *gpu)

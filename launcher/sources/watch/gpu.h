@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 struct gpu_readings {
     _Atomic int64_t memory_bytes;
@@ -23,7 +23,7 @@ struct gpu {
 /* Waits for the first reading. Returns why there is none, or NULL. */
 const char *gpu_start(struct gpu *gpu);
 
-void gpu_note_problem(struct merge *merge, const char *problem);
+void gpu_note_problem(struct emitter *emitter, const char *problem);
 
 /* Memory is summed over the devices, and utilisation is that of the busiest. ABSENT when off. */
 int64_t gpu_memory_bytes(const struct gpu *gpu);

@@ -14,17 +14,17 @@
 #define SURE_AFTER SECOND
 #define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
-void lifecycle_init(struct lifecycle *lifecycle, struct merge *merge, struct tree *tree)
+void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree)
 {
-    *lifecycle = (struct lifecycle){.merge = merge,
+    *lifecycle = (struct lifecycle){.emitter = emitter,
                                     .tree = tree,
                                     .folder = "",
-                                    .blanket_reason = UNKNOWN_CHOICE,
+                                    .reason_for_all = UNKNOWN_CHOICE,
                                     .static_reason = REASON_STATIC};
 }
 
-static void emit(struct lifecycle *lifecycle, const struct member *member,
-                 enum process_change change, int64_t t_ns)
+static void emit_change(struct lifecycle *lifecycle, const struct member *member,
+                        enum process_change change, int64_t t_ns)
 {
     struct event event;
     event_init(&event, EVENT_PROCESS, t_ns);
@@ -33,13 +33,13 @@ static void emit(struct lifecycle *lifecycle, const struct member *member,
     process->pid = member->pid;
     process->ppid = member->ppid > 0 ? member->ppid : ABSENT;
     process->name = text_of(member->name);
-    process->coverage = member->standing.coverage;
-    process->reason = member->standing.reason;
+    process->coverage = member->tracking.coverage;
+    process->reason = member->tracking.reason;
     if (change == PROCESS_EXIT) {
         process->peak_rss_bytes = member->usage.hwm_bytes;
         process->cpu_ns = member->usage.cpu_ns;
     }
-    merge_emit(lifecycle->merge, &event);
+    emit_event(lifecycle->emitter, &event);
 }
 
 static void set_name(struct member *member, struct text name)
@@ -47,98 +47,98 @@ static void set_name(struct member *member, struct text name)
     snprintf(member->name, sizeof member->name, "%.*s", TEXT_ARGS(name));
 }
 
-static void stop_expecting(struct standing *standing)
+static void stop_awaiting(struct tracking *tracking)
 {
-    standing->expected = standing->environment_lost = false;
-    free(standing->path);
-    standing->path = NULL;
+    tracking->awaiting_hello = tracking->environment_lost = false;
+    free(tracking->path);
+    tracking->path = NULL;
 }
 
-static void announce(struct lifecycle *lifecycle, struct member *member, int coverage, int reason,
-                     int64_t t_ns)
+static void record_program(struct lifecycle *lifecycle, struct member *member, int coverage,
+                           int reason, int64_t t_ns)
 {
-    struct standing *standing = &member->standing;
-    stop_expecting(standing);
-    standing->coverage = coverage;
-    standing->reason = reason;
-    standing->image = 0;
-    standing->presumed = standing->forked_only = false;
+    struct tracking *tracking = &member->tracking;
+    stop_awaiting(tracking);
+    tracking->coverage = coverage;
+    tracking->reason = reason;
+    tracking->image = 0;
+    tracking->presumed = tracking->forked_only = false;
     member->usage.stat_read_at = 0;
     member->usage.stale[USAGE_STAT] = true;
     member->usage.stat.stack_start = 0;
-    emit(lifecycle, member, standing->announced ? PROCESS_EXEC : PROCESS_START, t_ns);
-    standing->announced = true;
-    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->merge, member->name);
+    emit_change(lifecycle, member, tracking->recorded ? PROCESS_EXEC : PROCESS_START, t_ns);
+    tracking->recorded = true;
+    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->emitter, member->name);
 }
 
-static void expect(struct member *member, struct text path, bool environment_lost)
+static void await_hello(struct member *member, struct text path, bool environment_lost)
 {
-    struct standing *standing = &member->standing;
-    stop_expecting(standing);
-    standing->expected = true;
-    standing->expected_at = clock_now();
-    standing->next_look_at = standing->expected_at + FIRST_LOOK_AFTER;
-    standing->environment_lost = environment_lost;
-    standing->path = path.data ? text_copy(path) : NULL;
+    struct tracking *tracking = &member->tracking;
+    stop_awaiting(tracking);
+    tracking->awaiting_hello = true;
+    tracking->awaiting_since = clock_now();
+    tracking->next_look_at = tracking->awaiting_since + FIRST_LOOK_AFTER;
+    tracking->environment_lost = environment_lost;
+    tracking->path = path.data ? text_copy(path) : NULL;
 }
 
 void lifecycle_expect_root(struct lifecycle *lifecycle, const char *path)
 {
-    expect(tree_find(lifecycle->tree, lifecycle->tree->root), text_of(path), false);
+    await_hello(tree_find(lifecycle->tree, lifecycle->tree->root), text_of(path), false);
 }
 
 /* A fork has its parent's program, and so its coverage. */
-static void announce_fork(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+static void record_fork(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
 {
     const struct member *parent = tree_find(lifecycle->tree, member->ppid);
     if (parent && !member->name[0])
         set_name(member, text_of(parent->name));
     if (!parent) /* an orphan: most likely of the command's kind */
         parent = tree_find(lifecycle->tree, lifecycle->tree->root);
-    if (parent && parent->standing.announced)
-        announce(lifecycle, member, parent->standing.coverage, parent->standing.reason, t_ns);
+    if (parent && parent->tracking.recorded)
+        record_program(lifecycle, member, parent->tracking.coverage, parent->tracking.reason, t_ns);
     else
-        announce(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-    member->standing.forked_only = true;
+        record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+    member->tracking.forked_only = true;
 }
 
 static int reason_for(const struct lifecycle *lifecycle, const struct member *member, bool alive)
 {
     char link[32];
     snprintf(link, sizeof link, "/proc/%d/exe", member->pid);
-    const char *path = member->standing.path;
+    const char *path = member->tracking.path;
     struct program program;
     program_inspect(&program, alive || !path ? link : path);
     if (program.kind == PROGRAM_DYNAMIC && alive && path) /* a privileged process hides its link */
         program_inspect(&program, path);
     if (program.kind == PROGRAM_STATIC)
-        return member->pid == lifecycle->tree->root && !member->standing.announced
+        return member->pid == lifecycle->tree->root && !member->tracking.recorded
                    ? lifecycle->static_reason
                    : REASON_STATIC;
     if (program.kind != PROGRAM_DYNAMIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
     const struct member *parent = tree_find(lifecycle->tree, member->ppid);
     /* One that was announced, or has the shim, may have been started before its parent's loss. */
-    bool parent_lost_it = parent && parent->standing.reason == REASON_ENVIRONMENT && !path &&
+    bool parent_lost_it = parent && parent->tracking.reason == REASON_ENVIRONMENT && !path &&
                           !(alive && proc_has_mapped(member->pid, WIRE_SHIM_NAME));
-    return member->standing.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
+    return member->tracking.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
 }
 
-static void announce_uncovered(struct lifecycle *lifecycle, struct member *member, int reason,
-                               int64_t t_ns)
+static void record_uncovered(struct lifecycle *lifecycle, struct member *member, int reason,
+                             int64_t t_ns)
 {
-    const char *path = member->standing.path;
+    const char *path = member->tracking.path;
     if (path && path[0])
         set_name(member, text_of(strrchr(path, '/') ? strrchr(path, '/') + 1 : path));
     else if (member->usage.has_stat)
         set_name(member, text_of(member->usage.stat.name));
-    announce(lifecycle, member, COVERAGE_NONE, reason, t_ns);
+    record_program(lifecycle, member, COVERAGE_NONE, reason, t_ns);
 }
 
-static void depart(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+static void record_exit(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
 {
-    if (member->standing.announced)
-        emit(lifecycle, member, PROCESS_EXIT, t_ns);
+    if (member->tracking.recorded)
+        emit_change(lifecycle, member, PROCESS_EXIT, t_ns);
     lifecycle->recent[member->pid % LIFECYCLE_RECENT].pid = member->pid;
     lifecycle->recent[member->pid % LIFECYCLE_RECENT].at = clock_now();
     tree_remove(lifecycle->tree, member);
@@ -158,14 +158,14 @@ static void hear_hello(struct lifecycle *lifecycle, struct member *member,
     static const int REASON[COVER_COUNT] = {UNKNOWN_CHOICE, UNKNOWN_CHOICE, REASON_STRIPPED,
                                             REASON_NO_LIBC, REASON_NO_REGISTERS};
     const struct wire_record *record = &message->record;
-    struct standing *standing = &member->standing;
-    bool old_news = standing->presumed || (record->flags & WIRE_FORKED && standing->announced);
-    standing->presumed = false;
+    struct tracking *tracking = &member->tracking;
+    bool old_news = tracking->presumed || (record->flags & WIRE_FORKED && tracking->recorded);
+    tracking->presumed = false;
     if (old_news)
         return;
     set_name(member, message->text);
-    announce(lifecycle, member, COVERAGE[record->detail], REASON[record->detail], t_ns);
-    standing->forked_only = record->flags & WIRE_FORKED;
+    record_program(lifecycle, member, COVERAGE[record->detail], REASON[record->detail], t_ns);
+    tracking->forked_only = record->flags & WIRE_FORKED;
 }
 
 void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, int64_t t_ns)
@@ -174,7 +174,7 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
     struct member *member = tree_find(lifecycle->tree, record->pid);
     /* The parent speaks only once posix_spawn has returned, so the child may have been quicker. */
     if (record->kind == WIRE_SPAWN &&
-        (member ? member->standing.announced && !member->standing.forked_only
+        (member ? member->tracking.recorded && !member->tracking.forked_only
                 : left_since(lifecycle, record->pid, record->start_ns)))
         return;
     if (!member)
@@ -183,10 +183,10 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
     if (record->kind == WIRE_HELLO) {
         hear_hello(lifecycle, member, message, t_ns);
     } else if (record->kind != WIRE_EXEC_FAILED) {
-        member->standing.presumed = false;
-        expect(member, message->text, record->flags & WIRE_ENV_LOST);
+        member->tracking.presumed = false;
+        await_hello(member, message->text, record->flags & WIRE_ENV_LOST);
     } else {
-        stop_expecting(&member->standing);
+        stop_awaiting(&member->tracking);
     }
 }
 
@@ -200,26 +200,26 @@ void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns)
         member->ppid = stat.ppid;
         set_name(member, text_of(stat.name));
     }
-    announce(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-    member->standing.forked_only = true;
+    record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+    member->tracking.forked_only = true;
 }
 
 /* An exec that nobody announced: by a static program, or by a raw system call. */
 static bool has_new_image(const struct member *member)
 {
     const struct proc_stat *stat = &member->usage.stat;
-    const struct standing *standing = &member->standing;
+    const struct tracking *tracking = &member->tracking;
     if (!member->usage.has_stat || !stat->stack_start || member->gone_at)
         return false;
-    return standing->image ? stat->stack_start != standing->image
-                           : standing->forked_only && !stat->forked_only;
+    return tracking->image ? stat->stack_start != tracking->image
+                           : tracking->forked_only && !stat->forked_only;
 }
 
 static bool needs_attention(const struct member *member)
 {
-    const struct standing *standing = &member->standing;
-    return member->gone_at || !standing->announced || standing->expected || has_new_image(member) ||
-           (!standing->image && member->usage.stat.stack_start);
+    const struct tracking *tracking = &member->tracking;
+    return member->gone_at || !tracking->recorded || tracking->awaiting_hello ||
+           has_new_image(member) || (!tracking->image && member->usage.stat.stack_start);
 }
 
 bool lifecycle_unsettled(const struct lifecycle *lifecycle)
@@ -240,28 +240,28 @@ static bool is_connected(const struct lifecycle *lifecycle, pid_t pid)
 static void judge_silence(struct lifecycle *lifecycle, struct member *member, int64_t now,
                           bool final)
 {
-    const struct standing *standing = &member->standing;
-    int64_t t_ns = merge_time(lifecycle->merge, now);
-    int64_t waited = now - standing->expected_at;
+    const struct tracking *tracking = &member->tracking;
+    int64_t t_ns = emitter_time(lifecycle->emitter, now);
+    int64_t waited = now - tracking->awaiting_since;
     bool alive = member->verified && !member->gone_at;
     bool sure = final || waited >= SURE_AFTER || (member->gone_at && member->verified);
-    if ((!sure && !alive) || (alive && !final && now < standing->next_look_at))
+    if ((!sure && !alive) || (alive && !final && now < tracking->next_look_at))
         return;
-    member->standing.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
+    member->tracking.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
 
     /* Its hello may have been lost, or have borne another pid. */
-    if (alive && (sure || !standing->path) && is_connected(lifecycle, member->pid)) {
+    if (alive && (sure || !tracking->path) && is_connected(lifecycle, member->pid)) {
         if (member->usage.has_stat)
             set_name(member, text_of(member->usage.stat.name));
-        announce(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-        member->standing.presumed = true;
+        record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+        member->tracking.presumed = true;
         return;
     }
     int reason = reason_for(lifecycle, member, alive);
     bool still_loading = alive && !final && reason == REASON_SILENT && waited < LOADING_AT_MOST &&
                          proc_has_mapped(member->pid, WIRE_SHIM_NAME);
     if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->traced)))
-        announce_uncovered(lifecycle, member, reason, t_ns);
+        record_uncovered(lifecycle, member, reason, t_ns);
 }
 
 /* For a member that counts as gone, as does one that /proc did not show to be in the tree. */
@@ -270,45 +270,45 @@ static bool lives_on(struct lifecycle *lifecycle, struct member *member, int64_t
     const struct children *children = lifecycle->tree->children;
     if (member->verified || !children || !usage_is_process(member->pid))
         return false;
-    if (member->standing.outside)
+    if (member->tracking.outside)
         return true;
     /* A pid from another pid namespace may be one of benchline's own here. */
-    if (member->pid == getpid() || children_is_outsider(children, member->pid) ||
+    if (member->pid == getpid() || children_is_excluded(children, member->pid) ||
         !is_connected(lifecycle, member->pid))
         return false;
     /* Its parent may have been dying at the first look. */
     tree_verify(lifecycle->tree, member, now);
-    member->standing.outside = !member->verified;
-    if (member->standing.outside)
-        elsewhere_seen(&lifecycle->elsewhere, lifecycle->merge, member);
+    member->tracking.outside = !member->verified;
+    if (member->tracking.outside)
+        elsewhere_seen(&lifecycle->elsewhere, lifecycle->emitter, member);
     return true;
 }
 
 static void settle_member(struct lifecycle *lifecycle, struct member *member, int64_t now,
                           bool final)
 {
-    struct standing *standing = &member->standing;
+    struct tracking *tracking = &member->tracking;
     const struct usage *usage = &member->usage;
-    int64_t t_ns = merge_time(lifecycle->merge, now);
-    if (!standing->announced && !standing->expected) {
+    int64_t t_ns = emitter_time(lifecycle->emitter, now);
+    if (!tracking->recorded && !tracking->awaiting_hello) {
         const struct member *parent = tree_find(lifecycle->tree, member->ppid);
         bool forked = !usage->has_stat || usage->stat.forked_only;
-        if (!forked || lifecycle->blanket_reason != UNKNOWN_CHOICE)
-            expect(member, (struct text){0}, false);
-        else if (!parent || parent->standing.announced || final)
-            announce_fork(lifecycle, member, t_ns);
-    } else if (!standing->expected && has_new_image(member)) {
-        expect(member, (struct text){0}, false);
-    } else if (!standing->expected && !standing->image) {
-        standing->image = usage->stat.stack_start;
+        if (!forked || lifecycle->reason_for_all != UNKNOWN_CHOICE)
+            await_hello(member, (struct text){0}, false);
+        else if (!parent || parent->tracking.recorded || final)
+            record_fork(lifecycle, member, t_ns);
+    } else if (!tracking->awaiting_hello && has_new_image(member)) {
+        await_hello(member, (struct text){0}, false);
+    } else if (!tracking->awaiting_hello && !tracking->image) {
+        tracking->image = usage->stat.stack_start;
     }
 
-    if (standing->expected && lifecycle->blanket_reason != UNKNOWN_CHOICE)
-        announce_uncovered(lifecycle, member, lifecycle->blanket_reason, t_ns);
-    else if (standing->expected)
+    if (tracking->awaiting_hello && lifecycle->reason_for_all != UNKNOWN_CHOICE)
+        record_uncovered(lifecycle, member, lifecycle->reason_for_all, t_ns);
+    else if (tracking->awaiting_hello)
         judge_silence(lifecycle, member, now, final);
-    if (member->gone_at && !standing->expected && !lives_on(lifecycle, member, now))
-        depart(lifecycle, member, t_ns);
+    if (member->gone_at && !tracking->awaiting_hello && !lives_on(lifecycle, member, now))
+        record_exit(lifecycle, member, t_ns);
 }
 
 void lifecycle_settle(struct lifecycle *lifecycle, int64_t now, bool final)

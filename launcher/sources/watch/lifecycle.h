@@ -8,15 +8,15 @@
 #include "inspect/tree.h"
 #include "sources/watch/elsewhere.h"
 #include "sources/wire/inbox.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 #define LIFECYCLE_RECENT 1024
 
 struct lifecycle {
-    struct merge *merge;
+    struct emitter *emitter;
     struct tree *tree;
     const char *folder; /* the workspace's name, which covered processes have mapped */
-    int blanket_reason; /* why no process at all is covered, or UNKNOWN_CHOICE */
+    int reason_for_all; /* why no process at all is covered, or UNKNOWN_CHOICE */
     int static_reason;  /* why a static program that says nothing is not */
     bool traced;        /* the tracer may yet say hello for a static program */
     enum elsewhere elsewhere;
@@ -26,7 +26,7 @@ struct lifecycle {
     } recent[LIFECYCLE_RECENT]; /* of removed members, when each was last heard from */
 };
 
-void lifecycle_init(struct lifecycle *lifecycle, struct merge *merge, struct tree *tree);
+void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree);
 
 /* The command has been started from this file. */
 void lifecycle_expect_root(struct lifecycle *lifecycle, const char *path);

@@ -19,19 +19,19 @@
 #define LATE_NS (10 * MILLISECOND)
 
 #define EXTRA_FRESH_NS MILLISECOND
-#define EXTRA_PRICE_NS (100 * MILLISECOND) /* ten a second in the long run */
-#define EXTRA_CREDIT_MAX (100 * EXTRA_PRICE_NS)
+#define EXTRA_COST_NS (100 * MILLISECOND) /* ten a second in the long run */
+#define EXTRA_BUDGET_MAX (100 * EXTRA_COST_NS)
 
 #define PSS_SOONEST (100 * MILLISECOND)
 #define PSS_COST_SHARE 50
 
-void samples_init(struct samples *samples, struct merge *merge, struct tree *tree,
+void samples_init(struct samples *samples, struct emitter *emitter, struct tree *tree,
                   struct samples_setting setting)
 {
-    *samples = (struct samples){.merge = merge,
+    *samples = (struct samples){.emitter = emitter,
                                 .tree = tree,
                                 .setting = setting,
-                                .extra_credit_ns = EXTRA_CREDIT_MAX,
+                                .extra_budget_ns = EXTRA_BUDGET_MAX,
                                 .highest_rss = ABSENT,
                                 .highest_dropped_rss = ABSENT,
                                 .lowest_rss = INT64_MAX};
@@ -112,7 +112,7 @@ static void add_pressure(struct samples *samples, struct sample_event *sample, i
 {
     /* Not in a run's first moments, so that a very short command does not pay for it. */
     if (now - samples->pressure_at < PRESSURE_EVERY ||
-        now - samples->merge->origin_ns < 5 * MILLISECOND)
+        now - samples->emitter->origin_ns < 5 * MILLISECOND)
         return;
     samples->pressure_at = now;
     totals_add_pressure(&samples->totals, sample);
@@ -131,7 +131,7 @@ static int64_t read_pss(struct samples *samples, int64_t now)
 
 static void write_sample(struct samples *samples, struct event *sample)
 {
-    merge_emit(samples->merge, sample);
+    emit_event(samples->emitter, sample);
     int64_t elapsed = sample->t_ns - samples->written.t_ns;
     samples->cpu_rate =
         ratio(sample->sample.cpu_ns - or_zero(samples->written.sample.cpu_ns), elapsed);
@@ -174,7 +174,7 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         struct usage *usage = &member->usage;
         bool same = usage->cpu_ns == usage->reported_cpu_ns &&
                     usage->rss_bytes == usage->reported_rss_bytes;
-        if (same || member->gone_at || !member->standing.announced || usage->rss_bytes == ABSENT ||
+        if (same || member->gone_at || !member->tracking.recorded || usage->rss_bytes == ABSENT ||
             now - usage->reported_at < USAGE_EVERY)
             continue;
         usage->reported_at = now;
@@ -184,7 +184,7 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         event_init(&event, EVENT_USAGE, t_ns);
         event.usage = (struct usage_event){member->pid, usage->rss_bytes, usage->cpu_ns,
                                            usage->has_stat ? usage->stat.threads : ABSENT};
-        merge_emit(samples->merge, &event);
+        emit_event(samples->emitter, &event);
     }
 }
 
@@ -263,22 +263,23 @@ void samples_tick(struct samples *samples, int64_t now)
     int64_t interval = samples->setting.interval_ns;
     bool due = interval != ABSENT && now >= samples->next_fixed_at;
     if (due) /* on the grid, so that late ticks do not add up */
-        samples->next_fixed_at = now + interval - (now - samples->merge->origin_ns) % interval;
+        samples->next_fixed_at = now + interval - (now - samples->emitter->origin_ns) % interval;
     if (samples->read_at)
-        samples->extra_credit_ns =
-            min64(samples->extra_credit_ns + now - samples->read_at, EXTRA_CREDIT_MAX);
-    take(samples, now, merge_time(samples->merge, now), due);
+        samples->extra_budget_ns =
+            min64(samples->extra_budget_ns + now - samples->read_at, EXTRA_BUDGET_MAX);
+    take(samples, now, emitter_time(samples->emitter, now), due);
 }
 
 void samples_before_text(struct samples *samples, int64_t t_ns)
 {
-    if (samples->setting.interval_ns != ABSENT || samples->extra_credit_ns < EXTRA_PRICE_NS ||
+    if (samples->setting.interval_ns != ABSENT || samples->extra_budget_ns < EXTRA_COST_NS ||
         samples->end.reached)
         return;
     int64_t now = clock_now();
-    if (now - samples->read_at < EXTRA_FRESH_NS || merge_time(samples->merge, now) - t_ns > LATE_NS)
+    if (now - samples->read_at < EXTRA_FRESH_NS ||
+        emitter_time(samples->emitter, now) - t_ns > LATE_NS)
         return;
-    samples->extra_credit_ns -= EXTRA_PRICE_NS * (1 + (int64_t)samples->tree->members.count / 16);
+    samples->extra_budget_ns -= EXTRA_COST_NS * (1 + (int64_t)samples->tree->members.count / 16);
     take(samples, now, t_ns, false);
 }
 
@@ -289,7 +290,7 @@ void samples_refresh(struct samples *samples, int64_t now)
     refresh_members(samples, &pace, false);
 }
 
-void samples_last_look(struct samples *samples, struct member *member, int64_t now)
+void samples_final_reading(struct samples *samples, struct member *member, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);
     member->usage.has_proc = false; /* a zombie has only its clock */

@@ -4,7 +4,7 @@
 
 #include "sources/watch/gpu.h"
 #include "sources/watch/totals.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 struct samples_setting {
     int64_t interval_ns; /* ABSENT for the default, which writes only what changed */
@@ -13,14 +13,14 @@ struct samples_setting {
 };
 
 struct samples {
-    struct merge *merge;
+    struct emitter *emitter;
     struct tree *tree;
     struct samples_setting setting;
     int64_t ticks;
     int64_t read_at;
     int64_t last_reading_ns; /* how long the last full one took */
     int64_t next_fixed_at;
-    int64_t extra_credit_ns; /* pays for readings outside the schedule */
+    int64_t extra_budget_ns; /* pays for readings outside the schedule */
 
     int64_t written_count;
     struct event written; /* the latest sample in the timeline */
@@ -44,7 +44,7 @@ struct samples {
     } end;
 };
 
-void samples_init(struct samples *samples, struct merge *merge, struct tree *tree,
+void samples_init(struct samples *samples, struct emitter *emitter, struct tree *tree,
                   struct samples_setting setting);
 
 /* A scheduled reading. Marks members that have gone. */
@@ -59,7 +59,7 @@ void samples_before_text(struct samples *samples, int64_t t_ns);
 void samples_refresh(struct samples *samples, int64_t now);
 
 /* Reads a member that has exited and is about to be reaped. */
-void samples_last_look(struct samples *samples, struct member *member, int64_t now);
+void samples_final_reading(struct samples *samples, struct member *member, int64_t now);
 
 /* Writes what is held back and fixes the run's totals at the latest reading, so that they leave out
  * what survivors do afterwards. */

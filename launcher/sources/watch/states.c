@@ -9,9 +9,9 @@
 #define COST_SHARE 400 /* many threads make the windows longer */
 #define WAITS_SHOWN 4
 
-void states_init(struct states *states, struct merge *merge, const struct tree *tree)
+void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
 {
-    *states = (struct states){.merge = merge,
+    *states = (struct states){.emitter = emitter,
                               .tree = tree,
                               .due = clock_now() + FIRST_AFTER,
                               .verdict = VERDICT_COMPUTING};
@@ -39,10 +39,10 @@ static void write_state(struct states *states, const struct observation *seen, s
     if (states->verdict == VERDICT_BLOCKED)
         put_waits(text, &states->last);
     struct event event;
-    event_init(&event, EVENT_STATE, merge_now(states->merge));
-    event.state = (struct state_event){states->verdict, merge_time(states->merge, states->since),
-                                       buffer_text(text)};
-    merge_emit(states->merge, &event);
+    event_init(&event, EVENT_STATE, emitter_now(states->emitter));
+    event.state = (struct state_event){
+        states->verdict, emitter_time(states->emitter, states->since), buffer_text(text)};
+    emit_event(states->emitter, &event);
     states->written_at = states->last.at;
 }
 
@@ -93,10 +93,10 @@ void states_pause(struct states *states)
 {
     states->verdict = VERDICT_STOPPED;
     struct event event;
-    event_init(&event, EVENT_STATE, merge_now(states->merge));
+    event_init(&event, EVENT_STATE, emitter_now(states->emitter));
     event.state =
         (struct state_event){VERDICT_STOPPED, event.t_ns, text_of("The job was suspended.")};
-    merge_emit(states->merge, &event);
+    emit_event(states->emitter, &event);
 }
 
 void states_restart(struct states *states)

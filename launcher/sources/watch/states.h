@@ -4,10 +4,10 @@
 #define SOURCES_WATCH_STATES_H
 
 #include "inspect/snapshot.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 struct states {
-    struct merge *merge;
+    struct emitter *emitter;
     const struct tree *tree;
     struct snapshot last;
     int64_t due;
@@ -16,7 +16,7 @@ struct states {
     int64_t since;
 };
 
-void states_init(struct states *states, struct merge *merge, const struct tree *tree);
+void states_init(struct states *states, struct emitter *emitter, const struct tree *tree);
 void states_tick(struct states *states, int64_t now);
 
 /* Records that the job is being suspended, so that the pause is not taken for a hang. */

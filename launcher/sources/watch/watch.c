@@ -11,21 +11,21 @@
 #define MEASURED_FROM_MEMBERS 4
 #define MEASURED_FROM_THREADS 100
 
-void watch_init(struct watch *watch, struct merge *merge, pid_t root,
+void watch_init(struct watch *watch, struct emitter *emitter, pid_t root,
                 const struct children *children, struct samples_setting setting)
 {
-    watch->merge = merge;
+    watch->emitter = emitter;
     tree_init(&watch->tree, root, children);
-    lifecycle_init(&watch->lifecycle, merge, &watch->tree);
-    samples_init(&watch->samples, merge, &watch->tree, setting);
-    states_init(&watch->states, merge, &watch->tree);
+    lifecycle_init(&watch->lifecycle, emitter, &watch->tree);
+    samples_init(&watch->samples, emitter, &watch->tree, setting);
+    states_init(&watch->states, emitter, &watch->tree);
     watch->interval_ns = watch->longest_interval_ns = DEFAULT_INTERVAL;
     watch->tick_cost_ns = 0;
     /* A program that has only just been started has not been loaded yet. */
     watch->due = clock_now() + (children ? min64(DEFAULT_INTERVAL, 5 * MILLISECOND) : 0);
     if (!watch->tree.has_proc)
-        merge_note(merge, "no_proc",
-                   "/proc is missing or shows another pid namespace, so memory was not sampled.");
+        emit_note(emitter, "no_proc",
+                  "/proc is missing or shows another pid namespace, so memory was not sampled.");
 }
 
 static void pace(struct watch *watch, int64_t cost_ns)
@@ -81,13 +81,13 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
     samples_finish(&watch->samples, exit);
     lifecycle_settle(&watch->lifecycle, clock_now(), true);
     if (watch->longest_interval_ns > DEFAULT_INTERVAL + DEFAULT_INTERVAL / 10)
-        merge_note(watch->merge, "interval_stretched",
-                   "To keep sampling cheap on this many processes or threads, the interval was "
-                   "stretched from 10 ms to at most %s. -i sets a fixed one.",
-                   label_duration(watch->longest_interval_ns).s);
+        emit_note(watch->emitter, "interval_stretched",
+                  "To keep sampling cheap on this many processes or threads, the interval was "
+                  "stretched from 10 ms to at most %s. -i sets a fixed one.",
+                  label_duration(watch->longest_interval_ns).s);
     if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
         watch->samples.highest_rss == ABSENT)
-        merge_note(watch->merge, "no_proc", "/proc hides the command, so memory was not sampled.");
+        emit_note(watch->emitter, "no_proc", "/proc hides the command, so memory was not sampled.");
     states_free(&watch->states);
     tree_free(&watch->tree);
 }

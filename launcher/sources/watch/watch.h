@@ -10,7 +10,7 @@
 #define DEFAULT_INTERVAL (10 * MILLISECOND)
 
 struct watch {
-    struct merge *merge;
+    struct emitter *emitter;
     struct tree tree;
     struct lifecycle lifecycle;
     struct samples samples;
@@ -22,7 +22,7 @@ struct watch {
 };
 
 /* The struct must not move afterwards. */
-void watch_init(struct watch *watch, struct merge *merge, pid_t root,
+void watch_init(struct watch *watch, struct emitter *emitter, pid_t root,
                 const struct children *children, struct samples_setting setting);
 
 /* Call when the clock has reached `due`. */

@@ -12,7 +12,7 @@ static int64_t reading(int64_t value)
     return value < 0 ? ABSENT : value;
 }
 
-void calls_emit(struct merge *merge, const struct wire_record *record, int64_t t_ns)
+void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t t_ns)
 {
     const struct hook *hook = &HOOKS[record->detail];
     bool returned = record->kind == WIRE_CALL;
@@ -27,7 +27,7 @@ void calls_emit(struct merge *merge, const struct wire_record *record, int64_t t
     if (record->flags & WIRE_HAS_ADDR)
         call->addr = (int64_t)record->addr;
     if (returned) {
-        call->start_ns = min64(merge_time(merge, record->start_ns), t_ns);
+        call->start_ns = min64(emitter_time(emitter, record->start_ns), t_ns);
         call->dur_ns = max64(record->end_ns - record->start_ns, 0);
         call->result = record->result;
         call->rss_before_bytes = reading(record->rss_before);
@@ -37,7 +37,7 @@ void calls_emit(struct merge *merge, const struct wire_record *record, int64_t t
         if (hook->op == OP_TRIM && released != ABSENT)
             call->bytes = max64(released, 0);
     }
-    merge_emit(merge, &event);
+    emit_event(emitter, &event);
 }
 
 /* The names open under one key: a thread's pushes in a domain, or a range with an id. */
@@ -67,7 +67,7 @@ static bool push(struct marks *marks, struct stack_key key, struct text name)
     return true;
 }
 
-static void pop_and_emit(struct marks *marks, struct stack_key key, struct merge *merge,
+static void pop_and_emit(struct marks *marks, struct stack_key key, struct emitter *emitter,
                          struct event *event)
 {
     struct stack *stack = map_find(&marks->open, KEY_OF(key));
@@ -81,14 +81,14 @@ static void pop_and_emit(struct marks *marks, struct stack_key key, struct merge
     memcpy(&length, stack->names.data + stack->names.size - sizeof length, sizeof length);
     stack->names.size -= sizeof length + length;
     event->mark.name = (struct text){stack->names.data + stack->names.size, length};
-    merge_emit(merge, event);
+    emit_event(emitter, event);
     if (!stack->names.size) {
         buffer_free(&stack->names);
         map_remove(&marks->open, stack);
     }
 }
 
-void marks_emit(struct marks *marks, struct merge *merge, const struct message *message,
+void marks_emit(struct marks *marks, struct emitter *emitter, const struct message *message,
                 int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
@@ -108,13 +108,13 @@ void marks_emit(struct marks *marks, struct merge *merge, const struct message *
         .id = has_id ? (int64_t)record->addr : ABSENT,
     };
     if (event.mark.kind == MARK_END) {
-        pop_and_emit(marks, key, merge, &event);
+        pop_and_emit(marks, key, emitter, &event);
         return;
     }
     /* A range that cannot be remembered could never be ended, so it is kept as a point. */
     if (event.mark.kind == MARK_BEGIN && !push(marks, key, event.mark.name))
         event.mark.kind = MARK_POINT;
-    merge_emit(merge, &event);
+    emit_event(emitter, &event);
 }
 
 void marks_free(struct marks *marks)

@@ -4,17 +4,17 @@
 
 #include "base/map.h"
 #include "sources/wire/inbox.h"
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 /* For WIRE_ENTER and WIRE_CALL. */
-void calls_emit(struct merge *merge, const struct wire_record *record, int64_t t_ns);
+void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t t_ns);
 
 /* Remembers open ranges, because a range's end comes without its name. Starts zeroed. */
 struct marks {
     struct map open;
 };
 
-void marks_emit(struct marks *marks, struct merge *merge, const struct message *message,
+void marks_emit(struct marks *marks, struct emitter *emitter, const struct message *message,
                 int64_t t_ns);
 void marks_free(struct marks *marks);
 

@@ -133,14 +133,14 @@ void chart_add_span(struct chart *chart, const struct span *span)
         thin_bars(bars, limit);
 }
 
-/* Drops the lines of too little worth, except for the last ones, which fill `tail_cost`. */
+/* Drops the lines of too little priority, except for the last ones, which fill `tail_cost`. */
 static void drop_lines(struct lines *lines, size_t tail_cost)
 {
     struct kept_line *items = BUFFER_ITEMS(&lines->items, struct kept_line);
     size_t remaining = lines->cost;
     size_t kept = 0;
     for (size_t i = 0; i < BUFFER_COUNT(&lines->items, struct kept_line); i++) {
-        bool keep = items[i].worth >= lines->least_worth || remaining <= tail_cost;
+        bool keep = items[i].priority >= lines->least_priority || remaining <= tail_cost;
         remaining -= items[i].cost;
         if (keep) {
             items[kept++] = items[i];
@@ -158,18 +158,18 @@ static void thin_lines(struct lines *lines, size_t budget)
         return;
     drop_lines(lines, budget / 8);
     while (lines->cost > budget - budget / 4) {
-        lines->least_worth++;
+        lines->least_priority++;
         drop_lines(lines, budget / 8);
     }
 }
 
-/* Each step of worth halves the number of lines that reach it. */
-static int line_worth(const struct lines *lines, bool is_error, int64_t t_ns, bool starts_phase)
+/* Each step of priority halves the number of lines that reach it. */
+static int line_priority(const struct lines *lines, bool is_error, int64_t t_ns, bool starts_phase)
 {
-    int worth = __builtin_ctzll((uint64_t)lines->seen);
-    worth += lines->seen <= FIRST_LINES || starts_phase ? 20 : 0;
-    worth += t_ns - lines->last_t_ns >= SECOND ? 6 : 0;
-    return worth + (is_error ? 8 : 0);
+    int priority = __builtin_ctzll((uint64_t)lines->seen);
+    priority += lines->seen <= FIRST_LINES || starts_phase ? 20 : 0;
+    priority += t_ns - lines->last_t_ns >= SECOND ? 6 : 0;
+    return priority + (is_error ? 8 : 0);
 }
 
 void chart_add_line(struct chart *chart, const struct line_event *line, int64_t t_ns,
@@ -189,7 +189,7 @@ void chart_add_line(struct chart *chart, const struct line_event *line, int64_t 
     };
     for (const char *c = kept.text; (c = strpbrk(c, "<\\\"")); c++)
         kept.cost += *c == '<' ? 5 : 1;
-    kept.worth = line_worth(lines, kept.is_error, t_ns, starts_phase);
+    kept.priority = line_priority(lines, kept.is_error, t_ns, starts_phase);
     buffer_free(&plain);
     buffer_free(&text);
 

@@ -54,7 +54,7 @@ struct kept_line {
     int64_t number; /* from 1 */
     char *text;     /* safe to show */
     size_t cost;    /* its bytes in the page */
-    int worth;
+    int priority;
     bool is_error;
 };
 
@@ -64,7 +64,7 @@ struct lines {
     int64_t shortened;
     int64_t last_t_ns;
     size_t cost;
-    int least_worth;
+    int least_priority;
 };
 
 /* Set `share` in a zeroed struct: the chart gets that fraction of the budget, 1 for all of it. */

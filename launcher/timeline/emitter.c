@@ -1,19 +1,19 @@
 /* Keeps times from decreasing and texts valid. */
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 #include <stdlib.h>
 
 #include "base/utf8.h"
 #include "timeline/schema.h"
 
-void merge_init(struct merge *merge, struct sink sink, int64_t origin_ns)
+void emitter_init(struct emitter *emitter, struct sink sink, int64_t origin_ns)
 {
-    *merge = (struct merge){.sink = sink, .origin_ns = origin_ns, .end_t_ns = INT64_MAX};
+    *emitter = (struct emitter){.sink = sink, .origin_ns = origin_ns, .end_t_ns = INT64_MAX};
 }
 
-void merge_stop_clock(struct merge *merge)
+void emitter_stop_clock(struct emitter *emitter)
 {
-    merge->end_t_ns = max64(merge_now(merge), merge->last_t_ns);
+    emitter->end_t_ns = max64(emitter_now(emitter), emitter->last_t_ns);
 }
 
 /* `owned` collects the allocations, as pointers. */
@@ -52,15 +52,16 @@ static void mend_fields(struct event *event, const struct field *field, struct b
     }
 }
 
-void merge_emit(struct merge *merge, struct event *event)
+void emit_event(struct emitter *emitter, struct event *event)
 {
-    event->t_ns = merge->last_t_ns = max64(min64(event->t_ns, merge->end_t_ns), merge->last_t_ns);
+    event->t_ns = emitter->last_t_ns =
+        max64(min64(event->t_ns, emitter->end_t_ns), emitter->last_t_ns);
     struct buffer owned = {0};
     if (event->type == EVENT_LINE)
         mend_text(&event->line.text, &owned);
     else
         mend_fields(event, SCHEMAS[event->type].fields, &owned);
-    merge->sink.accept(merge->sink.context, event);
+    emitter->sink.accept(emitter->sink.context, event);
     if (!owned.size)
         return;
     for (size_t i = 0; i < BUFFER_COUNT(&owned, void *); i++)
@@ -68,7 +69,7 @@ void merge_emit(struct merge *merge, struct event *event)
     buffer_free(&owned);
 }
 
-void merge_note(struct merge *merge, const char *code, const char *format, ...)
+void emit_note(struct emitter *emitter, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
     va_list arguments;
@@ -77,8 +78,8 @@ void merge_note(struct merge *merge, const char *code, const char *format, ...)
     va_end(arguments);
 
     struct event event;
-    event_init(&event, EVENT_NOTE, merge->last_t_ns);
+    event_init(&event, EVENT_NOTE, emitter->last_t_ns);
     event.note = (struct note_event){text_of(code), buffer_text(&text)};
-    merge_emit(merge, &event);
+    emit_event(emitter, &event);
     buffer_free(&text);
 }

@@ -1,6 +1,6 @@
-/* The merge keeps the order, moves times no more than it must, and passes on only what reads back
+/* The emitter keeps the order, moves times no more than it must, and passes on only what reads back
  * the same. */
-#include "timeline/merge.h"
+#include "timeline/emitter.h"
 
 #include "tests/unit/events.h"
 
@@ -20,25 +20,25 @@ static void receive(void *context, const struct event *event)
 static void keeps_order(void)
 {
     struct received received = {0};
-    struct merge merge;
+    struct emitter emitter;
     /* With its origin in the future the clock stays at 0, so it stops at the latest event. */
-    merge_init(&merge, (struct sink){receive, &received}, INT64_MAX);
+    emitter_init(&emitter, (struct sink){receive, &received}, INT64_MAX);
     struct maker maker = {.raw = true};
     int64_t stop_at = below(100);
     int64_t latest = 0;
     for (int64_t i = 0; i < 50; i++) {
         if (i == stop_at)
-            merge_stop_clock(&merge);
+            emitter_stop_clock(&emitter);
         int64_t t_ns = 10 * i + below(100) - 50;
         latest = i < stop_at ? max64(latest, t_ns) : latest;
         struct event event;
         random_event(&maker, &event, t_ns);
-        merge_emit(&merge, &event);
+        emit_event(&emitter, &event);
         CHECK_EQUAL(received.count, i + 1);
         CHECK_EQUAL(received.type, event.type);
         CHECK_EQUAL(received.t_ns, latest);
     }
-    merge_note(&merge, "code", "bad %s", "\xff");
+    emit_note(&emitter, "code", "bad %s", "\xff");
     CHECK(received.type == EVENT_NOTE && received.t_ns == latest);
 }
 
@@ -46,9 +46,9 @@ int main(void)
 {
     for_seeds(200, keeps_order);
 
-    struct merge merge;
-    merge_init(&merge, (struct sink){0}, 1000);
-    CHECK_EQUAL(merge_time(&merge, 1500), 500);
-    CHECK_EQUAL(merge_time(&merge, 999), 0);
+    struct emitter emitter;
+    emitter_init(&emitter, (struct sink){0}, 1000);
+    CHECK_EQUAL(emitter_time(&emitter, 1500), 500);
+    CHECK_EQUAL(emitter_time(&emitter, 999), 0);
     return 0;
 }

@@ -1,0 +1,42 @@
+/* The one door through which the events of a live run pass.
+ *
+ * Sources emit in program order; the emitter makes times agree with that order, and gives each
+ * event the form that it will have when read back. So the analysis of a run and of its file see the
+ * same.
+ */
+#ifndef TIMELINE_EMITTER_H
+#define TIMELINE_EMITTER_H
+
+#include "base/buffer.h"
+#include "timeline/event.h"
+
+struct emitter {
+    struct sink sink;
+    int64_t origin_ns; /* the monotonic clock at the start of the run */
+    int64_t last_t_ns;
+    int64_t end_t_ns; /* no time goes past this */
+};
+
+void emitter_init(struct emitter *emitter, struct sink sink, int64_t origin_ns);
+
+/* A monotonic clock reading as a time in the run. */
+static inline int64_t emitter_time(const struct emitter *emitter, int64_t clock_ns)
+{
+    return clock_ns > emitter->origin_ns ? min64(clock_ns - emitter->origin_ns, emitter->end_t_ns)
+                                         : 0;
+}
+
+static inline int64_t emitter_now(const struct emitter *emitter)
+{
+    return emitter_time(emitter, clock_now());
+}
+
+/* Stops the clock: what is still collected after the command has ended belongs to that moment. */
+void emitter_stop_clock(struct emitter *emitter);
+
+/* May change the event, whose texts must not be used afterwards. */
+void emit_event(struct emitter *emitter, struct event *event);
+
+void emit_note(struct emitter *emitter, const char *code, const char *format, ...) PRINTF_LIKE(3);
+
+#endif
