@@ -3,10 +3,9 @@
 #ifndef COMMON_HOOKS_H
 #define COMMON_HOOKS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
-enum op { OP_PIN, OP_UNPIN, OP_PIN_ALLOC, OP_PIN_FREE, OP_TRIM, OP_GPU_INIT, OP_COUNT };
+#include "common/ops.h"
 
 /* Every hooked function takes at most six integers or pointers and returns an int. */
 #define HOOK_ARGUMENTS 6
@@ -52,24 +51,11 @@ enum hook_id { HOOK_TABLE(HOOK_ID) HOOK_COUNT };
 struct hook {
     const char *symbol;
     const char *name;
-    enum op op;
+    const struct op *op;
     enum hook_shape shape;
     int since;
 };
 
 extern const struct hook HOOKS[HOOK_COUNT];
-
-/* The size that a call's second argument states, or -1 if the function takes none. */
-int64_t hook_size(const struct hook *hook, uint64_t second_argument);
-
-static inline bool hook_takes_address(const struct hook *hook)
-{
-    return hook->shape == SHAPE_ADDR || hook->shape == SHAPE_ADDR_SIZE;
-}
-
-static inline bool hook_returns_address(const struct hook *hook)
-{
-    return hook->shape == SHAPE_OUT_SIZE || hook->shape == SHAPE_OUT_SIZE32;
-}
 
 #endif

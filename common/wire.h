@@ -35,7 +35,6 @@ enum wire_kind {
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
     WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,   /* text: the library whose malloc this trimming process uses */
-    WIRE_KIND_END,
 };
 
 enum wire_cover {

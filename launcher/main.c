@@ -25,6 +25,7 @@ int main(int argc, char **argv)
         [MODE_RUN] = run_main,       [MODE_ATTACH] = attach_main,   [MODE_WHY] = why_main,
         [MODE_REPORT] = report_main, [MODE_COMPARE] = compare_main,
     };
+    CHECK_ROWS(MODES, MODE_HELP);
     (void)argc;
     fd_fill_standard();
     struct options options;

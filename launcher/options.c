@@ -33,6 +33,10 @@ struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the orde
 };
 
 #define AT(member) offsetof(struct options, member)
+#define EXPORT_OPTION(id, name, help)                                                \
+    {0,      "export-" name,           "FILE",                                       \
+     STRING, AT(exports[EXPORT_##id]), EXPORT_##id == EXPORT_JSON ? ANY : TIMELINES, \
+     help},
 
 // clang-format off
 static const struct option OPTIONS[] = {
@@ -57,17 +61,14 @@ static const struct option OPTIONS[] = {
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
     {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
     {0, "fail-over", "PERCENT", PERCENT, AT(fail_over), COMPARE, "exit 1 if wall time or peak RSS grew by more"},
-    {0, "export-json", "FILE", STRING, AT(exports[EXPORT_JSON]), ANY, "the same facts as JSON"},
-    {0, "export-csv", "FILE", STRING, AT(exports[EXPORT_CSV]), TIMELINES, "the samples as CSV"},
-    {0, "export-trace", "FILE", STRING, AT(exports[EXPORT_TRACE]), TIMELINES, "a trace for Perfetto"},
-    {0, "export-html", "FILE", STRING, AT(exports[EXPORT_HTML]), TIMELINES, "an interactive chart in one file"},
-    {0, "export-svg", "FILE", STRING, AT(exports[EXPORT_SVG]), TIMELINES, "the chart as a picture"},
+    EXPORT_TABLE(EXPORT_OPTION)
     {'h', "help", NULL, MODE, MODE_HELP, ANY, "show this help"},
     {'V', "version", NULL, MODE, MODE_VERSION, ANY, "show the version"},
 };
 // clang-format on
 
 static const char *const MODE_NAMES[] = {"a command", "-p", "--why", "--report", "--compare"};
+CHECK_ROWS(MODE_NAMES, MODE_HELP);
 
 void options_help(struct buffer *out)
 {

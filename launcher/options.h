@@ -3,7 +3,7 @@
 #define OPTIONS_H
 
 #include "sources/ptrace/tracer.h"
-#include "views/export/exports.h"
+#include "views/export/export.h"
 
 #define BENCHLINE_VERSION "0.1.0"
 

@@ -1,89 +1,122 @@
-/* Totals per op. */
+/* Pairs entries with returns, and keeps the totals of each op. */
 #include "analysis/accounts.h"
 
 #include "base/utf8.h"
 
 #define OPEN_CALLS_MAX 10000
+#define OPS_MAX 256
 
-struct open_key {
-    int64_t pid;
-    int64_t tid;
-    int64_t op;
-};
-
-static void set_name(char name[FUNCTION_NAME_MAX], struct text text)
+static struct op_account *open_account(struct accounts *accounts, struct text name, struct op op)
 {
-    text = utf8_cut(text, FUNCTION_NAME_MAX - 1);
-    if (text.size)
-        memcpy(name, text.data, text.size);
-    name[text.size] = '\0';
+    struct op_account *account = map_obtain(&accounts->ops, name, sizeof *account, SIZE_MAX);
+    account->op = op;
+    account->op.name = map_key(account).data;
+    return account;
 }
 
-void call_totals_add(struct call_totals *totals, const struct call_event *call, int64_t bytes)
+void accounts_init(struct accounts *accounts)
 {
-    totals->count++;
-    totals->failed += call_failed(call);
-    totals->total_ns = sum64(totals->total_ns, call->dur_ns);
-    totals->max_ns = max64(totals->max_ns, call->dur_ns);
-    if (bytes != ABSENT && !call_failed(call)) {
-        totals->bytes = sum64(totals->bytes, bytes);
-        totals->sized++;
-        totals->sized_ns = sum64(totals->sized_ns, call->dur_ns);
-    }
+    *accounts = (struct accounts){0};
+    for (const struct op *op = OPS; op < OPS + OP_COUNT; op++)
+        open_account(accounts, text_of(op->name), *op);
 }
 
-void accounts_enter(struct accounts *accounts, const struct call_event *call, int64_t t_ns)
+/* An op from a later version is counted and timed. What its result and size mean is not known. */
+static const struct op *op_named(struct accounts *accounts, struct text name)
 {
-    struct open_key key = {call->pid, call->tid, call->op};
-    struct open_call *open = map_obtain(&accounts->open, KEY_OF(key), sizeof *open, OPEN_CALLS_MAX);
+    struct op_account *account = map_find(&accounts->ops, name);
+    if (account)
+        return &account->op;
+    struct buffer shown = {0};
+    utf8_show_short(&shown, name, FUNCTION_NAME_MAX);
+    name = buffer_text(&shown);
+    if (!name.size || (accounts->ops.count >= OPS_MAX && !map_find(&accounts->ops, name)))
+        name = text_of("other");
+    account = open_account(accounts, name, (struct op){.cause = CAUSE_ALL});
+    buffer_free(&shown);
+    return &account->op;
+}
+
+/* A second entry replaces the first, whose return was among the records lost. */
+static void remember_entry(struct accounts *accounts, struct text key, struct call *call)
+{
+    call->serial = ++accounts->entries;
+    struct open_call *open = map_obtain(&accounts->open, key, sizeof *open, OPEN_CALLS_MAX);
     if (!open)
         return;
-    *open = (struct open_call){call->op, or_zero(call->pid), t_ns, call->bytes, ""};
-    set_name(open->name, call->name);
+    *open = (struct open_call){.call = *call, .record = *call->record};
+    utf8_copy(open->function, sizeof open->function, call->record->name);
+    open->record.name = text_of(open->function);
+    open->record.op = text_of(call->op->name);
+    open->call.record = &open->record;
 }
 
-void accounts_call(struct accounts *accounts, const struct call_event *call, int64_t bytes,
-                   int64_t t_ns)
+struct call accounts_pair(struct accounts *accounts, const struct event *event)
 {
-    struct open_key key = {call->pid, call->tid, call->op};
-    struct open_call *open = map_find(&accounts->open, KEY_OF(key));
-    if (open)
-        map_remove(&accounts->open, open);
-
-    struct op_account *account = &accounts->ops[call->op];
-    if (!account->totals.count)
-        set_name(account->name, call->name);
-    account->several_names |= !text_is(call->name, account->name);
-    if (call_failed(call) && !account->totals.failed)
-        account->first_error = call->result;
-    call_totals_add(&account->totals, call, bytes);
-    if (call->op == OP_TRIM && bytes != ABSENT && bytes < USELESS_TRIM_BYTES) {
-        accounts->useless_trims++;
-        accounts->useless_trim_ns = sum64(accounts->useless_trim_ns, call->dur_ns);
+    const struct call_event *record = &event->call;
+    const struct op *op = op_named(accounts, record->op);
+    struct call call = {record, op, 0, event->t_ns, event->t_ns, record->bytes, false};
+    int64_t key[] = {record->pid, record->tid, (intptr_t)op};
+    if (event->type == EVENT_ENTER) {
+        remember_entry(accounts, KEY_OF(key), &call);
+        return call;
     }
-
-    int64_t duration = min64(or_zero(call->dur_ns), t_ns);
-    int64_t start =
-        call->start_ns == ABSENT ? t_ns - duration : min64(call->start_ns, t_ns - duration);
-    overlap_add(&account->time, start, start + duration);
-    overlap_add(&accounts->all_time, start, start + duration);
-    if (op_is_pinning(call->op))
-        overlap_add(&accounts->pinning_time, start, start + duration);
+    struct open_call *open = map_find(&accounts->open, KEY_OF(key));
+    if (open) {
+        call.serial = open->call.serial;
+        map_remove(&accounts->open, open);
+    }
+    int64_t duration = min64(or_zero(record->dur_ns), event->t_ns);
+    call.start_ns =
+        min64(record->start_ns == ABSENT ? INT64_MAX : record->start_ns, event->t_ns - duration);
+    call.end_ns = call.start_ns + duration;
+    call.failed = op->returns_error && or_zero(record->result) != 0;
+    if (op->bytes == BYTES_RELEASED && call.bytes == ABSENT)
+        call.bytes = call_released_bytes(record);
+    return call;
 }
 
-int64_t accounts_count(const struct accounts *accounts)
+void call_totals_add(struct call_totals *totals, const struct call *call)
 {
-    int64_t count = 0;
-    for (int op = 0; op < OP_COUNT; op++)
-        count += accounts->ops[op].totals.count;
-    return count;
+    int64_t dur_ns = call->record->dur_ns;
+    totals->count++;
+    totals->failed += call->failed;
+    totals->total_ns = sum64(totals->total_ns, dur_ns);
+    totals->max_ns = max64(totals->max_ns, dur_ns);
+    if (call->bytes != ABSENT && !call->failed) {
+        totals->bytes = sum64(totals->bytes, call->bytes);
+        totals->sized++;
+        totals->sized_ns = sum64(totals->sized_ns, dur_ns);
+    }
+}
+
+void accounts_add(struct accounts *accounts, const struct call *call)
+{
+    struct op_account *account = account_of(accounts, call->op);
+    if (!account->totals.count)
+        utf8_copy(account->function, sizeof account->function, call->record->name);
+    account->several_functions |= !text_is(call->record->name, account->function);
+    if (call->failed && !account->totals.failed)
+        account->first_error = call->record->result;
+    call_totals_add(&account->totals, call);
+    accounts->returns++;
+    if (call->op->cause == CAUSE_TRIMMING && call->bytes != ABSENT &&
+        call->bytes < USELESS_TRIM_BYTES) {
+        accounts->useless_trims++;
+        accounts->useless_trim_ns = sum64(accounts->useless_trim_ns, call->record->dur_ns);
+    }
+    overlap_add(&account->time, call->start_ns, call->end_ns);
+    overlap_add(&accounts->by_cause[CAUSE_ALL], call->start_ns, call->end_ns);
+    if (call->op->cause != CAUSE_ALL)
+        overlap_add(&accounts->by_cause[call->op->cause], call->start_ns, call->end_ns);
 }
 
 void accounts_free(struct accounts *accounts)
 {
-    for (int op = 0; op < OP_COUNT; op++)
-        overlap_free(&accounts->ops[op].time);
-    overlap_free(&accounts->pinning_time);
-    overlap_free(&accounts->all_time);
+    map_each (struct op_account, account, &accounts->ops)
+        overlap_free(&account->time);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        overlap_free(&accounts->by_cause[cause]);
+    map_free(&accounts->ops);
     map_free(&accounts->open);
 }

@@ -1,67 +1,76 @@
-/* What the timed calls cost and did. A zeroed struct is ready. */
+/* What the timed calls cost and did, with an account for each op. */
 #ifndef ANALYSIS_ACCOUNTS_H
 #define ANALYSIS_ACCOUNTS_H
 
 #include "analysis/overlap.h"
 #include "base/map.h"
+#include "common/ops.h"
 #include "timeline/event.h"
 
 #define FUNCTION_NAME_MAX 40
 #define USELESS_TRIM_BYTES MIB
+
+/* An entry or call record, with what analysis has worked out about it. */
+struct call {
+    const struct call_event *record;
+    const struct op *op; /* lasts as long as the accounts */
+    int64_t serial;      /* the same for an entry and its return; 0 for a return with no entry */
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t bytes; /* as the op defines it, also where the record has none */
+    bool failed;
+};
 
 struct call_totals {
     int64_t count;
     int64_t failed;
     int64_t total_ns;
     int64_t max_ns;
-    int64_t bytes; /* of the calls that succeeded; for trim, released */
+    int64_t bytes; /* of the calls that succeeded */
     int64_t sized; /* how many calls `bytes` covers */
     int64_t sized_ns;
 };
 
 struct op_account {
+    struct op op; /* its row; or for an op that has none, only a name, which is safe to show */
     struct call_totals totals;
     struct overlap time;
-    char name[FUNCTION_NAME_MAX]; /* the first function seen */
-    bool several_names;
+    char function[FUNCTION_NAME_MAX]; /* the first that was seen */
+    bool several_functions;
     int64_t first_error;
 };
 
+/* Entered and not returned. */
 struct open_call {
-    int op;
-    int64_t pid;
-    int64_t since_ns;
-    int64_t bytes;
-    char name[FUNCTION_NAME_MAX];
+    struct call call;
+    struct call_event record;
+    char function[FUNCTION_NAME_MAX];
+    bool abandoned; /* its process has ended */
 };
 
 struct accounts {
-    struct op_account ops[OP_COUNT];
-    struct overlap pinning_time; /* the four ops of pinning together */
-    struct overlap all_time;
-    struct map open; /* struct open_call: entered and not returned */
+    struct map ops; /* struct op_account by name: every row of OPS in order, then any others */
+    struct overlap by_cause[CAUSE_COUNT];
+    struct map open; /* struct open_call */
+    int64_t entries;
+    int64_t returns;
     int64_t useless_trims;
     int64_t useless_trim_ns;
 };
 
-static inline bool op_is_pinning(int op)
-{
-    return op == OP_PIN || op == OP_UNPIN || op == OP_PIN_ALLOC || op == OP_PIN_FREE;
-}
+void accounts_init(struct accounts *accounts);
 
-/* malloc_trim's result says only whether it released anything. */
-static inline bool call_failed(const struct call_event *call)
-{
-    return call->op != OP_TRIM && or_zero(call->result) != 0;
-}
+/* For an entry or call record. Pairs a return with its entry. */
+struct call accounts_pair(struct accounts *accounts, const struct event *event);
 
-/* `bytes` stands in for the call's own, which an unpin lacks. */
-void call_totals_add(struct call_totals *totals, const struct call_event *call, int64_t bytes);
-
-void accounts_enter(struct accounts *accounts, const struct call_event *call, int64_t t_ns);
-void accounts_call(struct accounts *accounts, const struct call_event *call, int64_t bytes,
-                   int64_t t_ns);
-int64_t accounts_count(const struct accounts *accounts);
+/* Books a call that has returned. */
+void accounts_add(struct accounts *accounts, const struct call *call);
+void call_totals_add(struct call_totals *totals, const struct call *call);
 void accounts_free(struct accounts *accounts);
+
+static inline struct op_account *account_of(const struct accounts *accounts, const struct op *op)
+{
+    return map_find(&accounts->ops, text_of(op->name));
+}
 
 #endif

@@ -10,7 +10,10 @@
 
 #define NOTES_MAX 64
 #define NOTE_TEXT_MAX 2048
+#define NOTE_CODE_MAX 64
+#define SIGNAL_NAME_MAX 32
 #define COST_NOTED_FROM SECOND
+#define COST_NOTED_SHARE 0.01
 
 static void *own(struct analysis *analysis, void *memory)
 {
@@ -36,7 +39,8 @@ static void copy_list(struct analysis *analysis, struct text_list *list)
 
 static void set_note(struct analysis *analysis, struct text code, struct text text)
 {
-    struct note *note = map_obtain(&analysis->notes, utf8_cut(code, 64), sizeof *note, NOTES_MAX);
+    struct note *note =
+        map_obtain(&analysis->notes, utf8_cut(code, NOTE_CODE_MAX), sizeof *note, NOTES_MAX);
     if (note) {
         free(note->text);
         note->text = text_copy(utf8_cut(text, NOTE_TEXT_MAX));
@@ -66,13 +70,15 @@ static void add_patterns(struct analysis *analysis, struct text_list phases)
                      TEXT_ARGS(phases.items[i]), problem);
 }
 
-struct analysis *analysis_new(struct text_list phases)
+struct analysis *analysis_new(struct text_list phases, struct span_sink spans)
 {
     struct analysis *analysis = allocate(sizeof *analysis);
     struct event blank;
     event_init(&blank, EVENT_EXIT, 0);
     analysis->exit = blank.exit;
+    analysis->spans.sink = spans;
     memory_init(&analysis->memory);
+    accounts_init(&analysis->accounts);
     add_patterns(analysis, phases);
     return analysis;
 }
@@ -100,37 +106,45 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
         analysis->last_rescued.size = 0;
         buffer_put(&analysis->last_rescued, line->text);
     }
-    /* These stand where they were recorded, not where they were written. */
+    /* These were recorded long after they were written, so they say nothing of this moment. */
     if (line->rescued || line->written_ns != ABSENT)
         return;
     stretches_activity(&analysis->stretches, t_ns);
     bool *unfinished = &analysis->line_unfinished[line->stream == STREAM_STDERR];
     struct text name = patterns_match(&analysis->patterns, line->text);
-    if (name.data)
-        analysis->line_started = phases_line(&analysis->phases, name, *unfinished, t_ns);
+    /* A later piece of a line, as of a progress bar, does not repeat the phase that is open. */
+    if (name.data && !(*unfinished && phases_is_from_line(&analysis->phases, name))) {
+        analysis->line_started = phases_line(&analysis->phases, name, t_ns);
+        spans_line_phase(&analysis->spans, analysis->line_started, t_ns);
+    }
     *unfinished = line->partial;
 }
 
 static void accept_call(struct analysis *analysis, const struct event *event)
 {
-    const struct call_event *call = &event->call;
-    if (call->op == UNKNOWN_CHOICE)
-        return;
+    struct call *call = &analysis->call;
     stretches_activity(&analysis->stretches, event->t_ns);
-    if (event->type == EVENT_ENTER) {
-        accounts_enter(&analysis->accounts, call, event->t_ns);
+    *call = accounts_pair(&analysis->accounts, event);
+    if (event->type == EVENT_ENTER)
         return;
-    }
-    int64_t bytes = pins_call(&analysis->pins, call, event->t_ns);
+    pins_call(&analysis->pins, call, event->t_ns);
     /* A pin that brings its pages in makes the peak before it counts as pinned. */
     const struct memory *memory = &analysis->memory;
-    int64_t sampled_within = memory->last_t_ns > call->start_ns ? memory->last_bytes : ABSENT;
-    pins_note_rss(&analysis->pins, max64(sampled_within, call->rss_after_bytes));
-    if (call->op == OP_TRIM && bytes == ABSENT && call->rss_before_bytes != ABSENT &&
-        call->rss_after_bytes != ABSENT)
-        bytes = max64(call->rss_before_bytes - call->rss_after_bytes, 0);
-    accounts_call(&analysis->accounts, call, bytes, event->t_ns);
-    phases_call(&analysis->phases, call, bytes);
+    int64_t sampled_within = memory->last_t_ns > event->call.start_ns ? memory->last_bytes : ABSENT;
+    pins_note_rss(&analysis->pins, max64(sampled_within, event->call.rss_after_bytes));
+    accounts_add(&analysis->accounts, call);
+    phases_call(&analysis->phases, call);
+    spans_call(&analysis->spans, call);
+}
+
+static void accept_process(struct analysis *analysis, const struct process_event *process,
+                           int64_t t_ns)
+{
+    if (process->change == PROCESS_EXEC || process->change == PROCESS_EXIT)
+        pins_release(&analysis->pins, process->pid);
+    if (process->change == PROCESS_EXIT && process->pid != ABSENT)
+        spans_abandon(&analysis->spans, &analysis->accounts, process->pid, t_ns);
+    processes_change(&analysis->processes, process);
 }
 
 static void accept_sample(struct analysis *analysis, const struct sample_event *sample,
@@ -165,14 +179,13 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_MARK:
         stretches_activity(&analysis->stretches, event->t_ns);
         phases_mark(&analysis->phases, &event->mark, event->t_ns);
+        spans_mark(&analysis->spans, &event->mark, event->t_ns);
         break;
     case EVENT_USAGE:
         processes_usage(&analysis->processes, &event->usage);
         break;
     case EVENT_PROCESS:
-        if (event->process.change == PROCESS_EXEC || event->process.change == PROCESS_EXIT)
-            pins_release(&analysis->pins, event->process.pid);
-        processes_change(&analysis->processes, &event->process);
+        accept_process(analysis, &event->process, event->t_ns);
         break;
     case EVENT_STATE:
         stretches_state(&analysis->stretches, &event->state, event->t_ns);
@@ -182,10 +195,10 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
             stretches_timeout(&analysis->stretches, event->t_ns);
         set_note(analysis, event->note.code, event->note.text);
         break;
-    default:
+    case EVENT_EXIT:
         analysis->complete = true;
         analysis->exit = event->exit;
-        analysis->exit.signal_name = utf8_cut(event->exit.signal_name, 32);
+        analysis->exit.signal_name = utf8_cut(event->exit.signal_name, SIGNAL_NAME_MAX);
         copy_text(analysis, &analysis->exit.signal_name);
     }
 }
@@ -228,7 +241,7 @@ static void note_limits(struct analysis *analysis)
                  " pins.",
                  analysis->pins.untracked);
     double cost = ratio(analysis->exit.launcher_cpu_ns, analysis->wall_ns);
-    if (cost > 0.01 && analysis->wall_ns >= COST_NOTED_FROM)
+    if (cost > COST_NOTED_SHARE && analysis->wall_ns >= COST_NOTED_FROM)
         add_note(analysis, "own_cost",
                  "benchline itself used %s of CPU time, %s of the run's length.",
                  label_duration(analysis->exit.launcher_cpu_ns).s, label_percent(cost).s);
@@ -241,13 +254,14 @@ void analysis_finish(struct analysis *analysis)
     analysis->cpu_ns = max64(analysis->exit.cpu_ns, memory->highest.cpu_ns);
     analysis->peak_rss_bytes =
         max64(analysis->exit.peak_rss_bytes, max64(memory->peak_bytes, memory->hwm_bytes));
-    if (!processes->covered_programs && !accounts_count(&analysis->accounts))
+    if (!processes->covered_programs && !analysis->accounts.returns)
         analysis->coverage = RUN_COVERED_NONE;
     else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot") ||
              analysis_note(analysis, "elsewhere"))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
     memory_finish(&analysis->memory, analysis->wall_ns);
+    spans_finish(&analysis->spans, &analysis->accounts, analysis->wall_ns);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
@@ -266,10 +280,10 @@ const char *analysis_note(const struct analysis *analysis, const char *code)
 
 void analysis_free(struct analysis *analysis)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&analysis->owned, void *); i++)
-        free(BUFFER_ITEMS(&analysis->owned, void *)[i]);
-    for (size_t i = 0; i < analysis_finding_count(analysis); i++)
-        free(analysis_finding(analysis, i)->text);
+    buffer_each (void *, memory, &analysis->owned)
+        free(*memory);
+    buffer_each (struct finding, finding, &analysis->findings)
+        free(finding->text);
     map_each (struct note, note, &analysis->notes)
         free(note->text);
     buffer_free(&analysis->owned);

@@ -12,6 +12,7 @@
 #include "analysis/phases.h"
 #include "analysis/pins.h"
 #include "analysis/processes.h"
+#include "analysis/spans.h"
 #include "analysis/stretches.h"
 #include "timeline/patterns.h"
 
@@ -45,6 +46,7 @@ struct analysis {
     struct phases phases;
     struct metrics metrics;
     struct stretches stretches;
+    struct spans spans;
 
     int64_t lines;
     int64_t stdout_lines;
@@ -54,33 +56,18 @@ struct analysis {
     struct map notes;       /* struct note */
     struct buffer findings; /* struct finding, most important first */
 
-    /* For views that follow the events: the phase that the latest one started by being a line. */
-    const struct phase *line_started;
+    /* For views that follow the events: what the latest one meant. */
+    const struct phase *line_started; /* the phase that a line started, or NULL */
+    struct call call;                 /* of an entry or call record */
 };
 
 /* `phases` replaces the run's own --phase expressions if it has any. They must be valid. */
-struct analysis *analysis_new(struct text_list phases);
+struct analysis *analysis_new(struct text_list phases, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 void analysis_finish(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
 
 /* The text of the latest note with this code, or NULL. */
 const char *analysis_note(const struct analysis *analysis, const char *code);
-
-static inline size_t analysis_finding_count(const struct analysis *analysis)
-{
-    return BUFFER_COUNT(&analysis->findings, struct finding);
-}
-
-static inline const struct finding *analysis_finding(const struct analysis *analysis, size_t index)
-{
-    return &BUFFER_ITEMS(&analysis->findings, struct finding)[index];
-}
-
-/* The runs that one invocation has read or recorded. */
-struct runs {
-    struct analysis **items;
-    size_t count;
-};
 
 #endif

@@ -6,7 +6,10 @@
 
 #define MISSING ((double)NAN)
 
-const char *const CAUSE_NAMES[CAUSE_COUNT] = {"pinning", "trimming", "gpu_init", "timed calls"};
+const char *const CAUSE_NAMES[] = {"pinning", "trimming", "gpu_init", "timed calls"};
+CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
+
+enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_PEAK };
 
 /* One run's value for a row, or MISSING. */
 typedef double reader_fn(const struct analysis *run, struct text name, int index);
@@ -19,24 +22,24 @@ static double known(int64_t value)
 static double read_total(const struct analysis *run, struct text name, int index)
 {
     (void)name;
-    return known(index == 0 ? run->wall_ns : index == 1 ? run->cpu_ns : run->peak_rss_bytes);
+    return known(index == TOTAL_WALL  ? run->wall_ns
+                 : index == TOTAL_CPU ? run->cpu_ns
+                                      : run->peak_rss_bytes);
 }
 
-static double read_call(const struct analysis *run, struct text name, int op)
+static double read_call(const struct analysis *run, struct text name, int index)
 {
-    (void)name;
-    return run->coverage == RUN_COVERED_NONE ? MISSING
-                                             : known(run->accounts.ops[op].totals.total_ns);
+    (void)index;
+    const struct op_account *account = map_find(&run->accounts.ops, name);
+    return run->coverage == RUN_COVERED_NONE || !account ? MISSING
+                                                         : known(account->totals.total_ns);
 }
 
 static double read_cause(const struct analysis *run, struct text name, int cause)
 {
     (void)name;
-    const struct accounts *accounts = &run->accounts;
-    const struct overlap *times[CAUSE_COUNT] = {
-        &accounts->pinning_time, &accounts->ops[OP_TRIM].time, &accounts->ops[OP_GPU_INIT].time,
-        &accounts->all_time};
-    return run->coverage == RUN_COVERED_NONE ? MISSING : known(times[cause]->covered_ns);
+    return run->coverage == RUN_COVERED_NONE ? MISSING
+                                             : known(run->accounts.by_cause[cause].covered_ns);
 }
 
 static double read_phase(const struct analysis *run, struct text name, int wants_peak)
@@ -54,7 +57,7 @@ static double read_metric(const struct analysis *run, struct text name, int inde
 
 static int by_value(const void *a, const void *b)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return ORDER_OF(*(const double *)a, *(const double *)b);
 }
 
 static struct figure gather(struct runs runs, reader_fn *read, struct text name, int index)
@@ -122,29 +125,30 @@ static struct row metric_row(const struct comparison *comparison, struct text na
     return row;
 }
 
+static bool is_new(struct map *seen, const void *value)
+{
+    return !map_find(seen, map_key(value)) && map_add(seen, map_key(value), 0);
+}
+
 /* Adds the rows for whatever this run has that no earlier one had. */
 static void add_rows_of(struct comparison *comparison, const struct analysis *run,
-                        struct map seen[3])
+                        struct map seen[ROW_KIND_COUNT])
 {
-    for (int op = 0; op < OP_COUNT; op++) {
-        struct text name = text_of(OP_NAMES[op]);
-        if (run->accounts.ops[op].totals.count && !map_find(&seen[0], name) &&
-            map_add(&seen[0], name, 0))
-            add_row(comparison, make_row(comparison, ROW_CALL, UNIT_NS, name, read_call, op));
-    }
+    map_each (const struct op_account, account, &run->accounts.ops)
+        if (account->totals.count && is_new(&seen[ROW_CALL], account))
+            add_row(comparison,
+                    make_row(comparison, ROW_CALL, UNIT_NS, map_key(account), read_call, 0));
     map_each (const struct phase, phase, &run->phases.by_name) {
-        struct text name = map_key(phase);
-        if (map_find(&seen[1], name))
+        if (!is_new(&seen[ROW_PHASE], phase))
             continue;
-        map_add(&seen[1], name, 0);
-        add_row(comparison, make_row(comparison, ROW_PHASE, UNIT_NS, name, read_phase, 0));
-        add_row(comparison, make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, 1));
+        struct text name = map_key(phase);
+        add_row(comparison, make_row(comparison, ROW_PHASE, UNIT_NS, name, read_phase, false));
+        add_row(comparison,
+                make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, true));
     }
-    map_each (const struct metric, metric, &run->metrics.by_name) {
-        struct text name = map_key(metric);
-        if (!map_find(&seen[2], name) && map_add(&seen[2], name, 0))
-            add_row(comparison, metric_row(comparison, name));
-    }
+    map_each (const struct metric, metric, &run->metrics.by_name)
+        if (is_new(&seen[ROW_METRIC], metric))
+            add_row(comparison, metric_row(comparison, map_key(metric)));
 }
 
 double row_relative_change(const struct row *row)
@@ -172,7 +176,7 @@ static int by_change(const void *first, const void *second)
     const struct row *b = second;
     if (a->unit != b->unit)
         return (int)a->unit - (int)b->unit;
-    int order = (weight(a) < weight(b)) - (weight(a) > weight(b));
+    int order = ORDER_OF(weight(b), weight(a));
     return order                ? order
            : a->kind != b->kind ? (int)a->kind - (int)b->kind
                                 : strcmp(a->name.data, b->name.data);
@@ -182,15 +186,16 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
 {
     *comparison = (struct comparison){.before = before, .after = after};
     comparison->wall =
-        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("wall time"), read_total, 0);
-    comparison->cpu = make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("CPU time"), read_total, 1);
+        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("wall time"), read_total, TOTAL_WALL);
+    comparison->cpu =
+        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("CPU time"), read_total, TOTAL_CPU);
     comparison->peak =
-        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak RSS"), read_total, 2);
+        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak RSS"), read_total, TOTAL_PEAK);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         comparison->causes[cause] =
             make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]), read_cause, cause);
 
-    struct map seen[3] = {0};
+    struct map seen[ROW_KIND_COUNT] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)
         add_rows_of(comparison, run_at(comparison, i), seen);
     for (size_t i = 0; i < COUNT_OF(seen); i++)

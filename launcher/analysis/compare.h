@@ -2,10 +2,10 @@
 #ifndef ANALYSIS_COMPARE_H
 #define ANALYSIS_COMPARE_H
 
-#include "analysis/analysis.h"
+#include "analysis/runs.h"
 
-enum row_kind { ROW_TOTAL, ROW_CALL, ROW_PHASE, ROW_PHASE_PEAK, ROW_METRIC };
-enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN };
+enum row_kind { ROW_TOTAL, ROW_CALL, ROW_PHASE, ROW_PHASE_PEAK, ROW_METRIC, ROW_KIND_COUNT };
+enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };
 enum noise { NOISE_UNKNOWN, NOISE_WITHIN, NOISE_BEYOND };
 
 struct figure {
@@ -26,9 +26,6 @@ struct row {
     enum noise noise;
 };
 
-/* Time inside timed calls, with overlapping threads counted once. */
-enum cause { CAUSE_PINNING, CAUSE_TRIMMING, CAUSE_GPU_INIT, CAUSE_ALL, CAUSE_COUNT };
-
 struct comparison {
     struct runs before;
     struct runs after;
@@ -37,10 +34,10 @@ struct comparison {
     struct row peak;
     /* struct row: calls and phases, then peaks, then metrics; largest change first */
     struct buffer rows;
-    struct row causes[CAUSE_COUNT];
+    struct row causes[CAUSE_COUNT]; /* time inside timed calls, overlapping threads counted once */
 };
 
-extern const char *const CAUSE_NAMES[CAUSE_COUNT];
+extern const char *const CAUSE_NAMES[];
 
 /* The runs must outlive the comparison. */
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after);

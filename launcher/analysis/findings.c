@@ -7,21 +7,29 @@
 #include "base/units.h"
 
 #define COLD_BYTES (32 * MIB)
+#define COLD_SLACK_BYTES (COLD_BYTES / 50) /* the kernel's RSS counters lag by some pages */
 #define REPEATED_TIMES 4
 #define USELESS_TRIMS 20
+#define USELESS_SHARE 0.9
+#define USELESS_MEAN_BYTES (64 * KIB)
 #define NOTICEABLE_SHARE 0.01
 #define NOTICEABLE_NS (10 * MILLISECOND)
 
 #define GROWTH_WINDOWS 6
 #define GROWTH_NS (8 * SECOND)
 #define GROWTH_BYTES (32 * MIB)
+#define GROWTH_ONE_IN 20      /* of where it started */
+#define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
 
-#define WRITE_COST_NS 1000 /* a small write to a pipe, about; the estimate rests on it */
+#define WRITE_COST_NS 1000 /* roughly what a small write to a pipe takes */
 #define MANY_WRITES 50000
+#define WRITES_NOTICEABLE_SHARE 0.05
 
 #define STRETCH_NS (3 * SECOND)
 #define STRETCH_SHARE 0.2
 #define STRETCH_ALWAYS_NS (60 * SECOND)
+
+enum { CUDA_INVALID_VALUE = 1, CUDA_OUT_OF_MEMORY = 2, CUDA_ALREADY_PINNED = 712 };
 
 static void add(struct analysis *analysis, const char *code, const char *format, ...)
     PRINTF_LIKE(3);
@@ -55,36 +63,48 @@ static void promote_note(struct analysis *analysis, const char *note_code, const
     free(text);
 }
 
+static const char *why_not_covered(enum reason reason)
+{
+    switch (reason) {
+    case REASON_STATIC:
+        return "it is statically linked. Use --ptrace always";
+    case REASON_STRIPPED:
+        return "it is static and stripped of its symbols. Keep them, or link it dynamically";
+    case REASON_NO_LIBC:
+        return "it is static and has neither C's stdout nor a timed function to be "
+               "found, like a Go program. If its output is late, use --pty";
+    case REASON_PTRACE_REFUSED:
+        return "it is static, and ptrace was refused. Allow ptrace (in a "
+               "container, --cap-add SYS_PTRACE), or link it dynamically; --pty brings its lines";
+    case REASON_PTRACE_UNAVAILABLE:
+        return "it is static, and ptrace is supported on x86-64 only. Link it "
+               "dynamically; --pty brings its lines";
+    case REASON_PRIVILEGED:
+        return "it gains privileges, so the loader ignores LD_PRELOAD. Put benchline "
+               "after it (sudo benchline ...)";
+    case REASON_ENVIRONMENT:
+        return "its environment was cleared or replaced. Put benchline after "
+               "what does that (env -i benchline ...); --pty brings its lines";
+    case REASON_FOREIGN:
+        return "it is built for another architecture. --pty brings its lines";
+    case REASON_NO_SHIM:
+        return "benchline could not set up its shim. Check $TMPDIR and the installation";
+    case REASON_ATTACHED:
+        return "-p sees no calls and no lines. Start the job under benchline for those";
+    case REASON_SILENT:
+        return "it never reported. It ended while loading, or cannot reach benchline's "
+               "folder (another user, a container); if so, start benchline on that side";
+    case REASON_NO_REGISTERS:
+        return "it is static, and this kernel or sandbox gives ptrace no debug "
+               "registers. Link it dynamically";
+    case REASON_COUNT:
+        break;
+    }
+    return "the timeline does not say why";
+}
+
 static void not_covered(struct analysis *analysis)
 {
-    static const char *const WHY[REASON_COUNT + 1] = {
-        [REASON_STATIC] = "it is statically linked. Use --ptrace always",
-        [REASON_STRIPPED] =
-            "it is static and stripped of its symbols. Keep them, or link it dynamically",
-        [REASON_NO_LIBC] = "it is static and has neither C's stdout nor a timed function to be "
-                           "found, like a Go program. If its output is late, use --pty",
-        [REASON_PTRACE_REFUSED] =
-            "it is static, and ptrace was refused. Allow ptrace (in a "
-            "container, --cap-add SYS_PTRACE), or link it dynamically; --pty brings its lines",
-        [REASON_PTRACE_UNAVAILABLE] =
-            "it is static, and ptrace is supported on x86-64 only. Link it "
-            "dynamically; --pty brings its lines",
-        [REASON_PRIVILEGED] =
-            "it gains privileges, so the loader ignores LD_PRELOAD. Put benchline "
-            "after it (sudo benchline ...)",
-        [REASON_ENVIRONMENT] = "its environment was cleared or replaced. Put benchline after "
-                               "what does that (env -i benchline ...); --pty brings its lines",
-        [REASON_FOREIGN] = "it is built for another architecture. --pty brings its lines",
-        [REASON_NO_SHIM] =
-            "benchline could not set up its shim. Check $TMPDIR and the installation",
-        [REASON_ATTACHED] =
-            "-p sees no calls and no lines. Start the job under benchline for those",
-        [REASON_SILENT] = "it never reported. It ended while loading, or cannot reach benchline's "
-                          "folder (another user, a container); if so, start benchline on that side",
-        [REASON_NO_REGISTERS] = "it is static, and this kernel or sandbox gives ptrace no debug "
-                                "registers. Link it dynamically",
-        [REASON_COUNT] = "the timeline does not say why",
-    };
     const struct processes *processes = &analysis->processes;
     for (int reason = 0; reason <= REASON_COUNT; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
@@ -93,7 +113,8 @@ static void not_covered(struct analysis *analysis)
             buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
         if (uncovered->count)
             add(analysis, "not_covered", "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
-                uncovered->first.name, uncovered->first.pid, buffer_string(&others), WHY[reason]);
+                uncovered->first.name, uncovered->first.pid, buffer_string(&others),
+                why_not_covered((enum reason)reason));
         buffer_free(&others);
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
@@ -118,28 +139,27 @@ static void events_dropped(struct analysis *analysis)
 
 static void pin_failed(struct analysis *analysis)
 {
-    for (int op = 0; op < OP_COUNT; op++) {
-        const struct op_account *account = &analysis->accounts.ops[op];
-        if ((op != OP_PIN && op != OP_PIN_ALLOC) || !account->totals.failed)
+    map_each (const struct op_account, account, &analysis->accounts.ops) {
+        if (account->op.bytes != BYTES_PINNED || !account->totals.failed)
             continue;
         int64_t error = account->first_error;
-        const char *advice = error == 2
-                                 ? "out of memory: pin less at once, and check the memory limit"
-                             : error == 712 ? "already pinned: check for overlapping ranges"
-                             : error == 1   ? "invalid value: check the address, size and flags"
-                                            : "see CUDA's list of errors";
+        const char *advice =
+            error == CUDA_OUT_OF_MEMORY
+                ? "out of memory: pin less at once, and check the memory limit"
+            : error == CUDA_ALREADY_PINNED ? "already pinned: check for overlapping ranges"
+            : error == CUDA_INVALID_VALUE  ? "invalid value: check the address, size and flags"
+                                           : "see CUDA's list of errors";
         add(analysis, "pin_failed",
             "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
             " (%s). Copies from memory that is not pinned are slower.",
-            account->totals.failed, account->totals.count, OP_NAMES[op], error, advice);
+            account->totals.failed, account->totals.count, account->op.name, error, advice);
     }
 }
 
 static void pin_cold_pages(struct analysis *analysis)
 {
     const struct pins *pins = &analysis->pins;
-    /* The kernel's RSS counters lag by some pages, which must not hide a pin of just that size. */
-    if (pins->cold_bytes < COLD_BYTES - COLD_BYTES / 50)
+    if (pins->cold_bytes < COLD_BYTES - COLD_SLACK_BYTES)
         return;
     /* Pins of touched pages in the same run show what these would have cost anyway. */
     int64_t extra = pins->cold_ns;
@@ -168,13 +188,13 @@ static void pin_repeated(struct analysis *analysis)
 static void trims(struct analysis *analysis)
 {
     const struct accounts *accounts = &analysis->accounts;
-    const struct call_totals *totals = &accounts->ops[OP_TRIM].totals;
+    const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
     char *allocator = take_note(analysis, "other_allocator");
     bool costly = accounts->useless_trim_ns >= NOTICEABLE_NS &&
                   ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
     bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
-                    ratio(accounts->useless_trims, totals->sized) >= 0.9 &&
-                    totals->bytes < accounts->useless_trims * (USELESS_TRIM_BYTES / 16);
+                    ratio(accounts->useless_trims, totals->sized) >= USELESS_SHARE &&
+                    totals->bytes < accounts->useless_trims * USELESS_MEAN_BYTES;
     if (allocator && totals->count && !totals->sized)
         add(analysis, "trim_other_allocator",
             "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
@@ -194,7 +214,7 @@ static void trims(struct analysis *analysis)
     free(allocator);
 }
 
-/* Whether both floor and ceiling rise from each window to the next, and none by a mere trifle. */
+/* Whether both floor and ceiling rise clearly from each window to the next. */
 static bool grows(const struct memory *memory, double from, double to, struct range *floors)
 {
     struct range windows[GROWTH_WINDOWS];
@@ -204,10 +224,10 @@ static bool grows(const struct memory *memory, double from, double to, struct ra
     *floors = (struct range){windows[0].low, windows[GROWTH_WINDOWS - 1].low};
     int64_t total = floors->high - floors->low;
     for (int i = 1; i < GROWTH_WINDOWS; i++)
-        if (windows[i].low - windows[i - 1].low <= total / 25 ||
-            windows[i].high - windows[i - 1].high <= total / 25)
+        if (windows[i].low - windows[i - 1].low <= total / GROWTH_STEP_ONE_IN ||
+            windows[i].high - windows[i - 1].high <= total / GROWTH_STEP_ONE_IN)
             return false;
-    return total >= GROWTH_BYTES && total >= floors->low / 20;
+    return total >= GROWTH_BYTES && total >= floors->low / GROWTH_ONE_IN;
 }
 
 static void rss_growth(struct analysis *analysis)
@@ -239,14 +259,14 @@ static void buffering_cost(struct analysis *analysis)
         return;
     /* The kernel's count has lines that were redirected inside the job, but other writes too. */
     int64_t counted = max64(analysis->memory.highest.write_calls, analysis->exit.write_calls);
-    int64_t writes = or_zero(counted) - 2 * accounts_count(&analysis->accounts);
+    int64_t writes = or_zero(counted) - 2 * analysis->accounts.returns;
     bool elsewhere = (analysis->run.no_capture || analysis->processes.count > 1) &&
                      writes / 10 > max64(analysis->lines, MANY_WRITES);
     int64_t count = elsewhere ? writes : analysis->stdout_lines;
     if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
         count = min64(count, analysis->exit.write_calls);
     int64_t cost = round64((double)count * WRITE_COST_NS);
-    if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= 0.05)
+    if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
         add(analysis, "buffering_cost",
             elsewhere ? "The job made %" PRId64
                         " writes. If they are lines on a redirected stdout, "
@@ -264,7 +284,7 @@ static void stalls(struct analysis *analysis)
         const struct stretch *stretch = at_timeout && verdict == VERDICT_BLOCKED
                                             ? &all->until_timeout
                                             : &all->by_verdict[verdict];
-        /* Being starved adds up; short waits between bits of work are what programs do. */
+        /* Many short waits are normal, so for `blocked` only the longest counts. */
         int64_t length = verdict == VERDICT_BLOCKED ? stretch->longest_ns : stretch->total_ns;
         if (!stretch->evidence ||
             !(at_timeout || length >= STRETCH_ALWAYS_NS ||

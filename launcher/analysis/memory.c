@@ -1,13 +1,17 @@
 /* Extremes of the samples, and a coarse series for the sparkline and for growth. */
 #include "analysis/memory.h"
 
+/* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
+#define CPU_WINDOW (40 * MILLISECOND)
+
 void memory_init(struct memory *memory)
 {
     struct event blank;
     event_init(&blank, EVENT_SAMPLE, 0);
     *memory = (struct memory){.highest = blank.sample, .bucket_ns = MILLISECOND};
     memory->first_bytes = memory->min_bytes = memory->last_bytes = memory->peak_bytes = ABSENT;
-    memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = ABSENT;
+    memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = memory->cpu.to_ns =
+        ABSENT;
 }
 
 static struct range widen(struct range a, struct range b)
@@ -45,6 +49,17 @@ static void add_gpu(struct memory *memory, const struct sample_event *sample, in
     memory->last_gpu_t_ns = t_ns;
 }
 
+static void add_cpu(struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns)
+{
+    int64_t window_ns = difference64(t_ns, rate->to_ns);
+    rate->millicores = ABSENT;
+    if (cpu_ns == ABSENT || (window_ns != ABSENT && window_ns < CPU_WINDOW))
+        return;
+    double cores = ratio(max64(cpu_ns - rate->cpu_ns, 0), window_ns);
+    *rate = (struct cpu_rate){window_ns == ABSENT ? ABSENT : round64(1000 * cores), rate->to_ns,
+                              t_ns, cpu_ns};
+}
+
 void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns)
 {
 #define KEEP_HIGHEST(field) memory->highest.field = max64(memory->highest.field, sample->field)
@@ -57,6 +72,7 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     KEEP_HIGHEST(gpu_memory_bytes);
     KEEP_HIGHEST(gpu_util_percent);
     add_gpu(memory, sample, t_ns);
+    add_cpu(&memory->cpu, sample->cpu_ns, t_ns);
     if (sample->hwm_bytes > memory->hwm_bytes) {
         memory->hwm_bytes = sample->hwm_bytes;
         memory->hwm_t_ns = t_ns;

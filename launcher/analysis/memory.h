@@ -11,6 +11,14 @@ struct range {
     int64_t high;
 };
 
+/* CPU use over the latest window of samples. */
+struct cpu_rate {
+    int64_t millicores; /* ABSENT unless the latest sample ended a window */
+    int64_t from_ns;
+    int64_t to_ns;  /* ABSENT before the first sample */
+    int64_t cpu_ns; /* the total at `to_ns` */
+};
+
 struct memory {
     int64_t samples; /* with an RSS */
     int64_t first_bytes;
@@ -25,6 +33,7 @@ struct memory {
     struct sample_event highest; /* the largest value of each field */
     int64_t first_gpu_bytes;
     double gpu_busy_ns;
+    struct cpu_rate cpu;
 
     /* RSS over time. The buckets double in width as the run goes on. */
     int64_t bucket_ns;

@@ -218,8 +218,7 @@ static void count_unread(struct unread *unread, struct text line, struct text ke
     size_t value = skip_spaces(rest, key.size + 1);
     const char *space = memchr(rest.data + value, ' ', rest.size - value);
     rest.size = space ? (size_t)(space - rest.data) : rest.size;
-    rest = utf8_cut(rest, sizeof unread->first - 1);
-    memcpy(unread->first, rest.data, rest.size);
+    utf8_copy(unread->first, sizeof unread->first, rest);
 }
 
 /* False if the unit differs from the metric's: 5ms and 2s, or 900 and 5k, cannot be added up. */

@@ -3,14 +3,6 @@
 
 #include "base/utf8.h"
 
-#define NAME_MAX_BYTES 256
-
-static struct phase **active(const struct phases *phases, size_t *count)
-{
-    *count = BUFFER_COUNT(&phases->active, struct phase *);
-    return BUFFER_ITEMS(&phases->active, struct phase *);
-}
-
 static int64_t present_rss(const struct phases *phases)
 {
     return phases->sampled ? phases->rss_bytes : ABSENT;
@@ -18,13 +10,13 @@ static int64_t present_rss(const struct phases *phases)
 
 static struct phase *find(const struct phases *phases, struct text name)
 {
-    return map_find(&phases->by_name, utf8_cut(name, NAME_MAX_BYTES));
+    return map_find(&phases->by_name, utf8_cut(name, PHASE_NAME_MAX));
 }
 
 static struct phase *begin(struct phases *phases, struct text name, int64_t t_ns)
 {
     struct phase *phase =
-        map_obtain(&phases->by_name, utf8_cut(name, NAME_MAX_BYTES), sizeof *phase, PHASES_MAX);
+        map_obtain(&phases->by_name, utf8_cut(name, PHASE_NAME_MAX), sizeof *phase, PHASES_MAX);
     if (!phase) {
         phases->left_out++;
         return NULL;
@@ -58,11 +50,13 @@ static void end(struct phases *phases, struct phase *phase, int64_t t_ns)
     phase->rss_end_bytes = present_rss(phases);
 }
 
-const struct phase *phases_line(struct phases *phases, struct text name, bool later_piece,
-                                int64_t t_ns)
+bool phases_is_from_line(const struct phases *phases, struct text name)
 {
-    if (later_piece && phases->from_line && phases->from_line == find(phases, name))
-        return NULL;
+    return phases->from_line && phases->from_line == find(phases, name);
+}
+
+const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns)
+{
     end(phases, phases->from_line, t_ns);
     return phases->from_line = begin(phases, name, t_ns);
 }
@@ -75,13 +69,13 @@ void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t
         end(phases, find(phases, mark->name), t_ns);
 }
 
-void phases_call(struct phases *phases, const struct call_event *call, int64_t bytes)
+void phases_call(struct phases *phases, const struct call *call)
 {
-    size_t count;
-    struct phase **list = active(phases, &count);
-    for (size_t i = 0; i < count; i++)
-        if (list[i]->open)
-            call_totals_add(&list[i]->calls[call->op], call, bytes);
+    buffer_each (struct phase *, phase, &phases->active)
+        if ((*phase)->open)
+            call_totals_add(map_obtain(&(*phase)->calls, text_of(call->op->name),
+                                       sizeof(struct call_totals), SIZE_MAX),
+                            call);
 }
 
 /* Shares out the CPU time since the last sample, and drops closed phases from the list. */
@@ -89,18 +83,16 @@ static void share_out_cpu(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 {
     double rate =
         ratio(max64(difference64(cpu_ns, phases->sample_cpu_ns), 0), t_ns - phases->sample_t_ns);
-    size_t count;
     size_t kept = 0;
-    struct phase **list = active(phases, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct phase *phase = list[i];
+    buffer_each (struct phase *, listed, &phases->active) {
+        struct phase *phase = *listed;
         if (phase->open)
             advance(phase, t_ns);
         if (cpu_ns != ABSENT)
             phase->cpu_ns = sum64(phase->cpu_ns, round64(rate * (double)phase->unsampled_ns));
         phase->unsampled_ns = 0;
         if (phase->open)
-            list[kept++] = phase;
+            BUFFER_ITEMS(&phases->active, struct phase *)[kept++] = phase;
         phase->listed = phase->open;
     }
     phases->active.size = kept * sizeof(struct phase *);
@@ -111,10 +103,8 @@ static void share_out_cpu(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns)
 {
     int64_t spike = sample->hwm_bytes > phases->hwm_bytes ? sample->hwm_bytes : ABSENT;
-    size_t count;
-    struct phase **list = active(phases, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct phase *phase = list[i];
+    buffer_each (struct phase *, listed, &phases->active) {
+        struct phase *phase = *listed;
         if (!phase->open)
             continue;
         phase->peak_rss_bytes = max64(phase->peak_rss_bytes, sample->rss_bytes);
@@ -130,6 +120,13 @@ void phases_sample(struct phases *phases, const struct sample_event *sample, int
     share_out_cpu(phases, t_ns, sample->cpu_ns);
 }
 
+struct text phases_latest(const struct phases *phases)
+{
+    size_t count = BUFFER_COUNT(&phases->active, struct phase *);
+    return count ? map_key(BUFFER_ITEMS(&phases->active, struct phase *)[count - 1])
+                 : (struct text){0};
+}
+
 void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 {
     map_each (struct phase, phase, &phases->by_name) {
@@ -141,6 +138,8 @@ void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 
 void phases_free(struct phases *phases)
 {
+    map_each (struct phase, phase, &phases->by_name)
+        map_free(&phase->calls);
     map_free(&phases->by_name);
     buffer_free(&phases->active);
 }

@@ -6,6 +6,7 @@
 #include "analysis/accounts.h"
 
 #define PHASES_MAX 10000
+#define PHASE_NAME_MAX 256
 
 struct phase {
     int64_t count;
@@ -14,7 +15,7 @@ struct phase {
     int64_t rss_start_bytes; /* of its first time */
     int64_t peak_rss_bytes;
     int64_t rss_end_bytes; /* of its last */
-    struct call_totals calls[OP_COUNT];
+    struct map calls;      /* struct call_totals, by the name of the op */
 
     int64_t open;
     int64_t since_ns;
@@ -34,13 +35,15 @@ struct phases {
     int64_t hwm_bytes;
 };
 
-/* A line ends the phase that the last matching line started. Returns the new one, if it is kept.
- * A later piece of a line, as of a progress bar, is no repeat of the phase that is already open. */
-const struct phase *phases_line(struct phases *phases, struct text name, bool later_piece,
-                                int64_t t_ns);
+/* A line ends the phase that the last matching line started. Returns the new one, if it is kept. */
+const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns);
+bool phases_is_from_line(const struct phases *phases, struct text name);
 void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t_ns);
-void phases_call(struct phases *phases, const struct call_event *call, int64_t bytes);
+void phases_call(struct phases *phases, const struct call *call);
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
+
+/* The name of the phase that began last and was open at the latest sample; or a text left out. */
+struct text phases_latest(const struct phases *phases);
 
 /* Ends all that are open. `cpu_ns` is the total at that time. */
 void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns);

@@ -1,11 +1,11 @@
 /* The accounts of pinning. */
 #include "analysis/pins.h"
 
-#include "analysis/accounts.h"
-
 #define RANGES_MAX 200000
 #define RANGES_REMEMBERED 50000 /* past this, unpinned ranges are forgotten */
 #define PROCESSES_MAX 10000
+#define WARM_UP_TO_ONE_IN 20 /* of its bytes may be new, and the pin still counts as warm */
+#define SAME_PEAK_WITHIN_ONE_IN 100
 /* A fault brings in at most one huge page, which is this large where base pages are 64 KiB. */
 #define LARGEST_FAULT_BYTES (512 * MIB)
 
@@ -20,12 +20,12 @@ struct pinned_range {
 static void count_cold_pages(struct pins *pins, const struct call_event *call)
 {
     int64_t grown = difference64(call->rss_after_bytes, call->rss_before_bytes);
-    if (call->op != OP_PIN || grown == ABSENT)
+    if (grown == ABSENT)
         return;
     int64_t cold = min64(max64(grown, 0), call->bytes);
     if (call->faults != ABSENT && call->faults < (cold - 1) / LARGEST_FAULT_BYTES + 1)
         cold = 0;
-    if (cold > call->bytes / 20) {
+    if (cold > call->bytes / WARM_UP_TO_ONE_IN) {
         pins->cold_bytes = sum64(pins->cold_bytes, cold);
         pins->cold_ns =
             sum64(pins->cold_ns, round64(ratio(cold, call->bytes) * (double)or_zero(call->dur_ns)));
@@ -85,23 +85,21 @@ static int64_t unpin(struct pins *pins, const struct call_event *call)
     return bytes;
 }
 
-int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns)
+void pins_call(struct pins *pins, struct call *call, int64_t t_ns)
 {
-    if (!op_is_pinning(call->op) || call_failed(call))
-        return call->bytes;
-    if (call->op == OP_UNPIN || call->op == OP_PIN_FREE)
-        return unpin(pins, call);
-    if (call->bytes != ABSENT)
-        count_cold_pages(pins, call);
-    if (call->bytes != ABSENT && call->addr != ABSENT)
-        pin(pins, call, t_ns);
-    return call->bytes;
+    if (call->op->bytes == BYTES_UNPINNED && !call->failed)
+        call->bytes = unpin(pins, call->record);
+    if (call->op->bytes != BYTES_PINNED || call->failed || call->bytes == ABSENT)
+        return;
+    if (!strcmp(call->op->name, OPS[OP_PIN].name)) /* an allocation's pages are always new */
+        count_cold_pages(pins, call->record);
+    if (call->record->addr != ABSENT)
+        pin(pins, call->record, t_ns);
 }
 
-/* Readings within a hundredth of each other are the same peak. */
 void pins_note_rss(struct pins *pins, int64_t rss_bytes)
 {
-    int64_t margin = pins->memory_peak_bytes / 100;
+    int64_t margin = pins->memory_peak_bytes / SAME_PEAK_WITHIN_ONE_IN;
     if (rss_bytes > sum64(pins->memory_peak_bytes, margin)) {
         pins->memory_peak_bytes = rss_bytes;
         pins->at_memory_peak_bytes = pins->current_bytes;

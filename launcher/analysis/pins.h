@@ -3,8 +3,7 @@
 #ifndef ANALYSIS_PINS_H
 #define ANALYSIS_PINS_H
 
-#include "base/map.h"
-#include "timeline/event.h"
+#include "analysis/accounts.h"
 
 struct pins {
     struct map processes; /* by pid: the ranges that each has pinned */
@@ -28,8 +27,8 @@ struct pins {
     int64_t most_times_bytes;
 };
 
-/* Returns the size of the call: its own, or for an unpin that of the range, if known. */
-int64_t pins_call(struct pins *pins, const struct call_event *call, int64_t t_ns);
+/* Gives an unpin the size of its range, if that is known. */
+void pins_call(struct pins *pins, struct call *call, int64_t t_ns);
 
 /* Tells the present RSS, so that what is pinned at its peak can be noted. */
 void pins_note_rss(struct pins *pins, int64_t rss_bytes);

@@ -5,7 +5,7 @@
 
 #define LIVE_MAX 100000
 
-static void rank(struct processes *processes, const struct process_figures *figures)
+static void keep_if_large(struct processes *processes, const struct process_figures *figures)
 {
     if (figures->peak_rss_bytes == ABSENT)
         return;
@@ -36,14 +36,12 @@ void processes_change(struct processes *processes, const struct process_event *p
 {
     struct process_figures *known = map_find(&processes->live, KEY_OF(process->pid));
     struct process_figures figures = {.pid = or_zero(process->pid)};
-    struct text name = utf8_cut(process->name, PROCESS_NAME_MAX - 1);
-    if (name.size)
-        memcpy(figures.name, name.data, name.size);
+    utf8_copy(figures.name, sizeof figures.name, process->name);
     figures.peak_rss_bytes = max64(process->peak_rss_bytes, known ? known->peak_rss_bytes : ABSENT);
     figures.cpu_ns = max64(process->cpu_ns, known ? known->cpu_ns : ABSENT);
 
     if (process->change == PROCESS_EXIT) {
-        rank(processes, &figures);
+        keep_if_large(processes, &figures);
         if (known)
             map_remove(&processes->live, known);
     } else if (process->change != UNKNOWN_CHOICE) {
@@ -67,6 +65,6 @@ void processes_usage(struct processes *processes, const struct usage_event *usag
 void processes_finish(struct processes *processes)
 {
     map_each (const struct process_figures, figures, &processes->live)
-        rank(processes, figures);
+        keep_if_large(processes, figures);
     map_free(&processes->live);
 }

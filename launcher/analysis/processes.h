@@ -34,7 +34,7 @@ struct processes {
 void processes_change(struct processes *processes, const struct process_event *process);
 void processes_usage(struct processes *processes, const struct usage_event *usage);
 
-/* Ranks those still alive too, and frees them. */
+/* Looks for the largest among those still alive too, and frees them. */
 void processes_finish(struct processes *processes);
 
 #endif

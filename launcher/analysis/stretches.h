@@ -12,7 +12,7 @@ struct stretch {
 };
 
 struct stretches {
-    struct stretch by_verdict[VERDICT_STOPPED + 1];
+    struct stretch by_verdict[VERDICT_COUNT];
     char *evidence; /* for the present state; NULL before the first */
     int verdict;
     int64_t since_ns;

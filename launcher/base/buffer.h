@@ -67,4 +67,9 @@ void buffer_drop_front(struct buffer *buffer, size_t size);
 #define BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
 #define BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
 
+/* A loop over the structs in a buffer, which must not grow meanwhile. */
+#define buffer_each(type, item, buffer)                        \
+    for (type *item = BUFFER_ITEMS(buffer, type); /* NOLINT */ \
+         item && (const char *)item < (buffer)->data + (buffer)->size; item++)
+
 #endif

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+/* For a table that has no stated size and must have a row for each value of an enum. */
+#define CHECK_ROWS(table, count) _Static_assert(COUNT_OF(table) == (count), #table " lacks a row")
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
 /* A number that could not be measured. It is below every real value, so max64 passes over it. */
@@ -58,6 +60,9 @@ static inline size_t min_size(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
+
+/* For qsort: -1, 0 or 1. */
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline int64_t or_zero(int64_t value)
 {

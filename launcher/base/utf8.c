@@ -79,6 +79,14 @@ struct text utf8_cut(struct text text, size_t size)
     return (struct text){text.data, size};
 }
 
+void utf8_copy(char *to, size_t capacity, struct text text)
+{
+    text = utf8_cut(text, capacity - 1);
+    if (text.size)
+        memcpy(to, text.data, text.size);
+    to[text.size] = '\0';
+}
+
 static uint32_t decode(const char *data, size_t length)
 {
     uint32_t code_point = (unsigned char)data[0] & (length == 1 ? 0x7fU : 0xffU >> (length + 1));

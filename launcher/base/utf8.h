@@ -19,6 +19,9 @@ void utf8_encode(struct buffer *out, uint32_t code_point);
 /* The longest start of the text that has at most `size` bytes and splits no character. */
 struct text utf8_cut(struct text text, size_t size);
 
+/* Copies as much as fits, likewise, and a terminator. */
+void utf8_copy(char *to, size_t capacity, struct text text);
+
 /* Appends the text mended, with control characters (C0, DEL, C1, and those that reorder text)
  * written as escapes, so that it cannot steer a terminal. */
 void utf8_show(struct buffer *out, struct text text);

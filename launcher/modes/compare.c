@@ -95,8 +95,8 @@ int compare_main(const struct options *options)
     size_t count = BUFFER_COUNT(&paths, char *);
     int status = listed ? compare(options, BUFFER_ITEMS(&paths, char *), count, before_files)
                         : STATUS_UNREADABLE;
-    for (size_t i = 0; i < count; i++)
-        free(BUFFER_ITEMS(&paths, char *)[i]);
+    buffer_each (char *, path, &paths)
+        free(*path);
     buffer_free(&paths);
     return status;
 }

@@ -12,6 +12,7 @@
 
 #define PROGRESS_AFTER SECOND
 #define PROGRESS_EVERY (200 * MILLISECOND)
+#define EVENTS_PER_CLOCK_READING 256
 #define CLEAR_LINE "\r\x1b[K"
 
 static bool is_stdin(const char *path)
@@ -50,7 +51,7 @@ static bool is_an_export(const struct options *options, const struct stat *input
     return false;
 }
 
-static int survey(struct loading *loading, const char *path, int64_t *earliest_unix_us)
+static int survey(struct loading *loading, const char *path)
 {
     struct stat status;
     if ((is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0) {
@@ -64,10 +65,23 @@ static int survey(struct loading *loading, const char *path, int64_t *earliest_u
         return STATUS_FAILED;
     }
     loading->total_bytes += status.st_size;
-    int64_t start = ABSENT;
-    if (earliest_unix_us && !is_stdin(path) && reader_peek(path, &start) && start != ABSENT)
-        *earliest_unix_us = *earliest_unix_us == ABSENT ? start : min64(*earliest_unix_us, start);
     return 0;
+}
+
+/* From the first record of each file, since the exports are written as the runs are read. */
+static void plan_one_axis(struct export_plan *plan, char *const *paths, size_t count)
+{
+    struct ranks ranks = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct run_event run;
+        if (is_stdin(paths[i]) || !reader_peek(paths[i], &run))
+            continue;
+        plan->by_rank = ranks_add(&ranks, run.rank);
+        if (plan->earliest_unix_us == ABSENT ||
+            (run.start_unix_us != ABSENT && run.start_unix_us < plan->earliest_unix_us))
+            plan->earliest_unix_us = run.start_unix_us;
+    }
+    map_free(&ranks.seen);
 }
 
 int loading_start(struct loading *loading, const struct options *options, char *const *paths,
@@ -76,11 +90,12 @@ int loading_start(struct loading *loading, const struct options *options, char *
     *loading = (struct loading){.options = options};
     loading->plan = (struct export_plan){.runs = count, .earliest_unix_us = ABSENT};
     for (size_t i = 0; i < count; i++) {
-        int status = survey(loading, paths[i],
-                            by_wall_clock && count > 1 ? &loading->plan.earliest_unix_us : NULL);
+        int status = survey(loading, paths[i]);
         if (status)
             return status;
     }
+    if (by_wall_clock && count > 1)
+        plan_one_axis(&loading->plan, paths, count);
     if (!exports_open(&loading->exports, options->exports))
         return STATUS_FAILED;
     if (!loading->exports.on_stdout && (!options->quiet || options->timeline))
@@ -106,14 +121,14 @@ static struct analysis *start_run(struct loading *loading, struct analysis *prev
     /* Only now, so that a file that is no timeline does not cost an earlier export. */
     if (!loading->runs.size)
         exports_begin(&loading->exports, loading->plan);
-    struct analysis *run = analysis_new(options_phases(loading->options));
+    struct analysis *run =
+        analysis_new(options_phases(loading->options), exports_span_sink(&loading->exports));
     buffer_append(&loading->runs, &run, sizeof(struct analysis *));
     return run;
 }
 
 static enum read_result read_events(struct loading *loading, struct reader *reader)
 {
-    bool exporting = exports_any(&loading->exports);
     struct analysis *run = NULL;
     struct event event;
     enum read_result result;
@@ -121,13 +136,12 @@ static enum read_result read_events(struct loading *loading, struct reader *read
         if (event.type == EVENT_RUN || !run)
             run = start_run(loading, run);
         analysis_accept(run, &event);
-        if (exporting)
-            exports_event(&loading->exports, run, &event);
+        exports_event(&loading->exports, run, &event);
         if (loading->options->timeline) {
-            listing_event(&loading->listing, &loading->text.buffer, &event);
+            listing_event(&loading->listing, &loading->text.buffer, run, &event);
             output_spill(&loading->text);
         }
-        if (count % 256 == 0)
+        if (count % EVENTS_PER_CLOCK_READING == 0)
             show_progress(loading, reader->bytes_read);
     }
     listing_flush(&loading->listing, &loading->text.buffer);

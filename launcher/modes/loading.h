@@ -3,6 +3,7 @@
 #define MODES_LOADING_H
 
 #include "options.h"
+#include "views/export/exports.h"
 #include "views/text/listing.h"
 
 struct loading {

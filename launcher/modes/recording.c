@@ -30,7 +30,7 @@ static void show_live(struct recording *recording, const struct event *event)
                       "(%" PRId64 " events are in the file only, as the reader fell behind)\n",
                       recording->unlisted);
     recording->unlisted = 0;
-    listing_event(&recording->listing, &view->data, event);
+    listing_event(&recording->listing, &view->data, recording->analysis, event);
 }
 
 static void accept(void *context, const struct event *event)
@@ -120,7 +120,7 @@ static bool open_timeline(struct recording *recording, const char *command)
     char *path = naming_expand(recording->options->output);
     bool clashes = false;
     for (int kind = 0; kind < EXPORT_KINDS && path; kind++)
-        clashes |= output_is_path(&recording->exports.files[kind], path);
+        clashes |= output_is_path(&recording->exports.files[kind].output, path);
     bool opened = path && !clashes && output_open(&recording->timeline, path, OUTPUT_REPLACE);
     if (clashes)
         complain("%s cannot be both the timeline and an export", path);
@@ -165,7 +165,7 @@ bool recording_open(struct recording *recording, const struct options *options, 
         return false;
     bool good = open_timeline(recording, argv[0]) && is_safe(&recording->timeline, argv, protected);
     for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        good = good && is_safe(&recording->exports.files[kind], argv, protected);
+        good = good && is_safe(&recording->exports.files[kind].output, argv, protected);
     if (!good) {
         recording_discard(recording);
         return false;
@@ -191,8 +191,9 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     output_begin(&recording->timeline);
     output_flush(&recording->timeline);
     exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
-    if (!options->quiet || exports_any(&recording->exports))
-        recording->analysis = analysis_new((struct text_list){0});
+    if (!options->quiet || options->live || recording->exports.any)
+        recording->analysis =
+            analysis_new((struct text_list){0}, exports_span_sink(&recording->exports));
     if (options->live) {
         recording->view = view;
         listing_init(&recording->listing, style_for(STDOUT_FILENO));

@@ -10,6 +10,7 @@
 
 #include "options.h"
 #include "timeline/emitter.h"
+#include "views/export/exports.h"
 #include "views/text/listing.h"
 
 struct recording {

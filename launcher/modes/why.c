@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "options.h"
+#include "views/export/exports.h"
 #include "views/text/diagnosis.h"
 
 #define WINDOW (600 * MILLISECOND)
@@ -115,7 +116,7 @@ static bool write_answer(const struct diagnosis *diagnosis, struct exports *expo
         output_use_stdout(&text);
     struct style style = style_for(STDOUT_FILENO);
     diagnosis_write(&text.buffer, diagnosis, &style);
-    struct output *json = &exports->files[EXPORT_JSON];
+    struct output *json = &exports->files[EXPORT_JSON].output;
     output_begin(json);
     diagnosis_write_json(&json->buffer, diagnosis);
     bool written = output_close(&text);

@@ -80,7 +80,7 @@ static void fill_positions(struct message *messages, size_t count)
 static void dispatch(struct order *order, const struct message *message, int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
-    switch (record->kind) {
+    switch ((enum wire_kind)record->kind) {
     case WIRE_ENTER:
     case WIRE_CALL:
         lifecycle_heard_from(&order->watch->lifecycle, record->pid, t_ns);
@@ -107,7 +107,10 @@ static void dispatch(struct order *order, const struct message *message, int64_t
         break;
     case WIRE_SYNC:
         break;
-    default:
+    case WIRE_HELLO:
+    case WIRE_EXEC:
+    case WIRE_EXEC_FAILED:
+    case WIRE_SPAWN:
         lifecycle_hear(&order->watch->lifecycle, message, t_ns);
     }
 }

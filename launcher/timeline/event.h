@@ -6,38 +6,35 @@
 #define TIMELINE_EVENT_H
 
 #include "base/core.h"
-#include "common/hooks.h"
 
 #define TIMELINE_FORMAT 1
 #define UNKNOWN_CHOICE (-1)
 
-enum event_type {
-    EVENT_LINE,
-    EVENT_CALL,
-    EVENT_SAMPLE,
-    EVENT_ENTER,
-    EVENT_MARK,
-    EVENT_USAGE,
-    EVENT_OUTPUT,
-    EVENT_PROCESS,
-    EVENT_STATE,
-    EVENT_NOTE,
-    EVENT_RUN,
-    EVENT_EXIT,
-    EVENT_TYPE_COUNT,
-};
+/* X(ID, name in the file), the most frequent first. schema.c has the fields of each. */
+// clang-format off
+#define EVENT_TYPES(X) \
+    X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
+    X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit)
+// clang-format on
 
-enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_BOTH };
-enum process_change { PROCESS_START, PROCESS_EXEC, PROCESS_EXIT };
-enum coverage { COVERAGE_PRELOAD, COVERAGE_PTRACE, COVERAGE_NONE };
-enum mark_kind { MARK_POINT, MARK_BEGIN, MARK_END };
-enum buffer_mode { BUFFER_LINE, BUFFER_NONE, BUFFER_KEEP };
+/* The count is no member, so that the compiler asks every switch for a case for a new type. */
+#define EVENT_ID(id, name) EVENT_##id,
+#define EVENT_ONE(id, name) +1
+enum event_type { EVENT_TYPES(EVENT_ID) };
+enum { EVENT_TYPE_COUNT = EVENT_TYPES(EVENT_ONE) };
+
+enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_BOTH, STREAM_COUNT };
+enum process_change { PROCESS_START, PROCESS_EXEC, PROCESS_EXIT, PROCESS_CHANGE_COUNT };
+enum coverage { COVERAGE_PRELOAD, COVERAGE_PTRACE, COVERAGE_NONE, COVERAGE_COUNT };
+enum mark_kind { MARK_POINT, MARK_BEGIN, MARK_END, MARK_KIND_COUNT };
+enum buffer_mode { BUFFER_LINE, BUFFER_NONE, BUFFER_KEEP, BUFFER_MODE_COUNT };
 enum verdict {
     VERDICT_COMPUTING,
     VERDICT_BLOCKED,
     VERDICT_STARVED,
     VERDICT_PAGING,
-    VERDICT_STOPPED
+    VERDICT_STOPPED,
+    VERDICT_COUNT,
 };
 
 /* Why a process is not covered. */
@@ -58,7 +55,6 @@ enum reason {
 };
 
 /* The names in the file, in the order of the enums. Each list ends with NULL. */
-extern const char *const OP_NAMES[];
 extern const char *const STREAM_NAMES[];
 extern const char *const COVERAGE_NAMES[];
 extern const char *const BUFFER_NAMES[];
@@ -119,7 +115,7 @@ struct output_event {
 
 /* Also the entry record, which leaves the later fields out. */
 struct call_event {
-    int op;
+    struct text op; /* may be one that this version does not know */
     struct text name;
     int64_t pid;
     int64_t tid;
@@ -132,6 +128,13 @@ struct call_event {
     int64_t rss_after_bytes;
     int64_t faults;
 };
+
+/* The fall in RSS across a call, or ABSENT if that was not read. */
+static inline int64_t call_released_bytes(const struct call_event *call)
+{
+    int64_t fall = difference64(call->rss_before_bytes, call->rss_after_bytes);
+    return fall == ABSENT ? ABSENT : max64(fall, 0);
+}
 
 struct sample_event {
     int64_t rss_bytes;

@@ -189,7 +189,7 @@ void reader_free(struct reader *reader)
     decoder_free(&reader->decoder);
 }
 
-bool reader_peek(const char *path, int64_t *start_unix_us)
+bool reader_peek(const char *path, struct run_event *run)
 {
     struct stat status;
     int fd =
@@ -200,8 +200,8 @@ bool reader_peek(const char *path, int64_t *start_unix_us)
     struct event event = {0};
     reader_init(&reader, fd);
     bool found = reader_next(&reader, &event) == READ_EVENT;
-    if (found && start_unix_us)
-        *start_unix_us = event.run.start_unix_us;
+    if (found && run)
+        *run = event.run;
     reader_free(&reader);
     close(fd);
     return found;

@@ -30,8 +30,8 @@ enum read_result reader_next(struct reader *reader, struct event *event);
 
 void reader_free(struct reader *reader);
 
-/* Whether the path is a regular file that starts as a timeline. Sets `start_unix_us` unless NULL.
- */
-bool reader_peek(const char *path, int64_t *start_unix_us);
+/* Whether the path is a regular file that starts as a timeline. Fills in `run` unless it is
+ * NULL; only its numbers are valid. */
+bool reader_peek(const char *path, struct run_event *run);
 
 #endif

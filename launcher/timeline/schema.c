@@ -1,7 +1,6 @@
 /* Timeline format 1. Names here are promised to users: add, but never rename or remove. */
 #include "timeline/schema.h"
 
-const char *const OP_NAMES[] = {"pin", "unpin", "pin_alloc", "pin_free", "trim", "gpu_init", NULL};
 const char *const STREAM_NAMES[] = {"stdout", "stderr", "both", NULL};
 const char *const COVERAGE_NAMES[] = {"preload", "ptrace", "none", NULL};
 const char *const BUFFER_NAMES[] = {"line", "none", "keep", NULL};
@@ -13,6 +12,13 @@ const char *const REASON_NAMES[] = {
 };
 static const char *const CHANGE_NAMES[] = {"start", "exec", "exit", NULL};
 static const char *const MARK_NAMES[] = {"point", "begin", "end", NULL};
+CHECK_ROWS(STREAM_NAMES, STREAM_COUNT + 1);
+CHECK_ROWS(COVERAGE_NAMES, COVERAGE_COUNT + 1);
+CHECK_ROWS(BUFFER_NAMES, BUFFER_MODE_COUNT + 1);
+CHECK_ROWS(VERDICT_NAMES, VERDICT_COUNT + 1);
+CHECK_ROWS(REASON_NAMES, REASON_COUNT + 1);
+CHECK_ROWS(CHANGE_NAMES, PROCESS_CHANGE_COUNT + 1);
+CHECK_ROWS(MARK_NAMES, MARK_KIND_COUNT + 1);
 
 // clang-format off
 #define NAME(string) {string, sizeof(string) - 1}
@@ -40,7 +46,7 @@ static const struct field MACHINE[] = {
     END,
 };
 
-static const struct field RUN[] = {
+static const struct field RUN_FIELDS[] = {
     FIELD(AMOUNT, run, format),
     FIELD(TEXT, run, version),
     FIELD(LIST, run, argv),
@@ -54,7 +60,7 @@ static const struct field RUN[] = {
     END,
 };
 
-static const struct field PROCESS[] = {
+static const struct field PROCESS_FIELDS[] = {
     CHOICE("event", process.change, CHANGE_NAMES),
     FIELD(AMOUNT, process, pid),
     FIELD(AMOUNT, process, ppid),
@@ -66,7 +72,7 @@ static const struct field PROCESS[] = {
     END,
 };
 
-static const struct field LINE[] = {
+static const struct field LINE_FIELDS[] = {
     CHOICE("stream", line.stream, STREAM_NAMES),
     FIELD(TEXT, line, text),
     FIELD(AMOUNT, line, bytes),
@@ -76,13 +82,13 @@ static const struct field LINE[] = {
     END,
 };
 
-static const struct field OUTPUT[] = {
+static const struct field OUTPUT_FIELDS[] = {
     CHOICE("stream", output.stream, STREAM_NAMES),
     END,
 };
 
-static const struct field CALL[] = {
-    CHOICE("op", call.op, OP_NAMES),
+static const struct field CALL_FIELDS[] = {
+    FIELD(TEXT, call, op),
     FIELD(TEXT, call, name),
     FIELD(AMOUNT, call, pid),
     FIELD(AMOUNT, call, tid),
@@ -97,7 +103,7 @@ static const struct field CALL[] = {
     END,
 };
 
-static const struct field SAMPLE[] = {
+static const struct field SAMPLE_FIELDS[] = {
     FIELD(AMOUNT, sample, rss_bytes),
     FIELD(AMOUNT, sample, cpu_ns),
     FIELD(AMOUNT, sample, procs),
@@ -120,7 +126,7 @@ static const struct field SAMPLE[] = {
     END,
 };
 
-static const struct field USAGE[] = {
+static const struct field USAGE_FIELDS[] = {
     FIELD(AMOUNT, usage, pid),
     FIELD(AMOUNT, usage, rss_bytes),
     FIELD(AMOUNT, usage, cpu_ns),
@@ -128,7 +134,7 @@ static const struct field USAGE[] = {
     END,
 };
 
-static const struct field MARK[] = {
+static const struct field MARK_FIELDS[] = {
     FIELD(TEXT, mark, name),
     CHOICE("kind", mark.kind, MARK_NAMES),
     FIELD(AMOUNT, mark, pid),
@@ -137,20 +143,20 @@ static const struct field MARK[] = {
     END,
 };
 
-static const struct field STATE[] = {
+static const struct field STATE_FIELDS[] = {
     CHOICE("verdict", state.verdict, VERDICT_NAMES),
     FIELD(AMOUNT, state, since_ns),
     FIELD(TEXT, state, text),
     END,
 };
 
-static const struct field NOTE[] = {
+static const struct field NOTE_FIELDS[] = {
     FIELD(TEXT, note, code),
     FIELD(TEXT, note, text),
     END,
 };
 
-static const struct field EXIT[] = {
+static const struct field EXIT_FIELDS[] = {
     FIELD(AMOUNT, exit, code),
     FIELD(AMOUNT, exit, signal),
     FIELD(TEXT, exit, signal_name),
@@ -164,20 +170,9 @@ static const struct field EXIT[] = {
     END,
 };
 
-const struct schema SCHEMAS[EVENT_TYPE_COUNT] = {
-    [EVENT_RUN] = {NAME("run"), RUN},
-    [EVENT_PROCESS] = {NAME("process"), PROCESS},
-    [EVENT_LINE] = {NAME("line"), LINE},
-    [EVENT_OUTPUT] = {NAME("output"), OUTPUT},
-    [EVENT_ENTER] = {NAME("enter"), CALL},
-    [EVENT_CALL] = {NAME("call"), CALL},
-    [EVENT_SAMPLE] = {NAME("sample"), SAMPLE},
-    [EVENT_USAGE] = {NAME("usage"), USAGE},
-    [EVENT_MARK] = {NAME("mark"), MARK},
-    [EVENT_STATE] = {NAME("state"), STATE},
-    [EVENT_NOTE] = {NAME("note"), NOTE},
-    [EVENT_EXIT] = {NAME("exit"), EXIT},
-};
+#define ENTER_FIELDS CALL_FIELDS
+#define SCHEMA(id, name) {NAME(#name), id##_FIELDS},
+const struct schema SCHEMAS[EVENT_TYPE_COUNT] = {EVENT_TYPES(SCHEMA)};
 // clang-format on
 
 static void leave_out(struct event *event, const struct field *field)

@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "tests/fuzz/fuzz.h"
 #include "timeline/reader.h"
-#include "views/export/json.h"
+#include "views/export/export.h"
 #include "views/text/comparison.h"
 #include "views/text/listing.h"
 #include "views/text/summary.h"
@@ -36,7 +36,9 @@ static void show(struct runs runs)
 
     struct buffer members = {0};
     size_t used;
-    json_write_runs(&text, runs, &comparison);
+    struct export_file json = {0};
+    JSON_EXPORT.finish(&json, runs, &comparison);
+    text = json.output.buffer;
     CHECK_EQUAL(json_read(buffer_text(&text), &members, &used), JSON_OK);
     check_harmless(&text);
     buffer_free(&members);
@@ -55,10 +57,11 @@ static void read_runs(struct reader *reader, struct runs *runs)
         if (event.type == EVENT_RUN && runs->count == RUNS_MAX)
             break;
         if (event.type == EVENT_RUN)
-            runs->items[runs->count++] = analysis_new((struct text_list){&phase, 1});
+            runs->items[runs->count++] =
+                analysis_new((struct text_list){&phase, 1}, (struct span_sink){0});
         CHECK(runs->count > 0);
         analysis_accept(runs->items[runs->count - 1], &event);
-        listing_event(&listing, &text, &event);
+        listing_event(&listing, &text, runs->items[runs->count - 1], &event);
     }
     listing_flush(&listing, &text);
     check_harmless(&text);

@@ -38,7 +38,7 @@ static void shape_records(char *bytes, size_t size)
             return;
         record.magic = WIRE_MAGIC;
         record.size = (uint16_t)(sizeof record + record.size % 16);
-        record.kind %= WIRE_KIND_END + 1;
+        record.kind %= 16; /* leaves some that are no kind */
         record.pid = record.tid = (record.tid & 1) + 1;
         record.result %= 4;
         memcpy(bytes + at, &record, sizeof record);
@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     char *bytes = text_copy((struct text){data, size});
     shape_records(bytes, size);
-    struct analysis *analysis = analysis_new((struct text_list){0});
+    struct analysis *analysis = analysis_new((struct text_list){0}, (struct span_sink){0});
     struct emitter emitter;
     emitter_init(&emitter, (struct sink){analyse, analysis}, 1000);
     struct inbox inbox = {0};

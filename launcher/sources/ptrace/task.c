@@ -47,57 +47,47 @@ void task_send_text(struct launcher_link *link, struct wire_record record, struc
     send_record(link, &record, text);
 }
 
-static void read_memory(const struct task *task, int64_t *rss, int64_t *faults)
+static void read_memory(const struct task *task, struct call_reading *reading)
 {
     char text[1024];
     struct proc_stat stat;
     pid_t tid = task->breakpoints.tid;
-    *rss = *faults = WIRE_UNKNOWN;
-    if (task->detailed && file_read(text, sizeof text, "/proc/%d/statm", tid))
-        *rss = or_zero(proc_column(text, 1)) * getpagesize();
-    if (task->detailed && file_read(text, sizeof text, "/proc/%d/task/%d/stat", task->pid, tid) &&
+    reading->rss = reading->faults = WIRE_UNKNOWN;
+    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/statm", tid))
+        reading->rss = or_zero(proc_column(text, 1)) * getpagesize();
+    if (task->call.detailed &&
+        file_read(text, sizeof text, "/proc/%d/task/%d/stat", task->pid, tid) &&
         proc_parse_stat(text, &stat))
-        *faults = stat.own_faults;
+        reading->faults = stat.own_faults;
 }
 
 static void enter(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
-    const struct hook *hook = &HOOKS[hit->hook];
-    struct wire_record *call = &task->call;
-    *call = task_record(task, WIRE_ENTER);
-    call->detail = (uint8_t)hit->hook;
-    call->bytes = hook_size(hook, hit->arguments[1]);
-    if (hook_takes_address(hook)) {
-        call->addr = hit->arguments[0];
-        call->flags |= WIRE_HAS_ADDR;
-    }
+    struct running_call *call = &task->call;
     task->in_call = true;
     task->call_stack = hit->stack;
-    task->address_slot = hook_returns_address(hook) ? hit->arguments[0] : 0;
-    task->detailed = burst_wants_detail(&task->burst, call);
-    if (task->detailed)
-        send_record(link, call, (struct text){0});
+    call->record = task_record(task, WIRE_ENTER);
+    if (call_enter(call, &task->burst, (enum hook_id)hit->hook, hit->arguments[0],
+                   hit->arguments[1]))
+        send_record(link, &call->record, (struct text){0});
     breakpoints_watch_return(&task->breakpoints, hit->return_address);
-    read_memory(task, &call->rss_before, &task->faults_before);
-    call->start_ns = clock_now();
+    read_memory(task, &call->before);
+    call->before.time_ns = clock_now();
 }
 
 static void leave(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
-    struct wire_record *call = &task->call;
-    call->end_ns = clock_now();
-    call->kind = WIRE_CALL;
-    call->result = hit->result;
-    int64_t faults;
-    read_memory(task, &call->rss_after, &faults);
-    if (faults >= 0 && task->faults_before >= 0)
-        call->faults = faults - task->faults_before;
-    if (task->address_slot && hit->result == 0 &&
-        proc_read_memory(task->breakpoints.tid, task->address_slot, &call->addr, sizeof call->addr))
-        call->flags |= WIRE_HAS_ADDR;
+    struct running_call *call = &task->call;
+    struct call_reading after = {.time_ns = clock_now()};
+    read_memory(task, &after);
+    uint64_t address;
+    bool allocates =
+        call->address_slot &&
+        proc_read_memory(task->breakpoints.tid, call->address_slot, &address, sizeof address);
+    call_return(call, hit->result, allocates ? &address : NULL, after);
     task->in_call = false;
-    send_record(link, call, (struct text){0});
-    burst_note_call(&task->burst, call, clock_now());
+    send_record(link, &call->record, (struct text){0});
+    call_sent(call, &task->burst, clock_now());
 }
 
 void task_hit(struct task *task, struct launcher_link *link, const struct hit *hit)

@@ -2,7 +2,7 @@
 #ifndef SOURCES_PTRACE_TASK_H
 #define SOURCES_PTRACE_TASK_H
 
-#include "common/burst.h"
+#include "common/call.h"
 #include "sources/ptrace/breakpoints.h"
 
 /* The tracer's way to the launcher. */
@@ -20,11 +20,8 @@ struct task {
     pid_t pid;
     struct breakpoints breakpoints; /* `image` is NULL until the thread runs a known program */
     bool in_call;
-    bool detailed;
     uint64_t call_stack;
-    uint64_t address_slot; /* where the call will leave the address that it allocates */
-    int64_t faults_before;
-    struct wire_record call;
+    struct running_call call;
     struct burst burst;
 };
 

@@ -2,6 +2,7 @@
 #include "sources/wire/calls.h"
 
 #include "base/utf8.h"
+#include "common/hooks.h"
 
 #define MARK_NAME_MAX 256
 #define OPEN_KEYS_MAX 10000
@@ -19,7 +20,7 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
     struct event event;
     event_init(&event, returned ? EVENT_CALL : EVENT_ENTER, t_ns);
     struct call_event *call = &event.call;
-    call->op = (int)hook->op;
+    call->op = text_of(hook->op->name);
     call->name = text_of(hook->name);
     call->pid = record->pid;
     call->tid = record->tid;
@@ -33,9 +34,8 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
         call->rss_before_bytes = reading(record->rss_before);
         call->rss_after_bytes = reading(record->rss_after);
         call->faults = reading(record->faults);
-        int64_t released = difference64(call->rss_before_bytes, call->rss_after_bytes);
-        if (hook->op == OP_TRIM && released != ABSENT)
-            call->bytes = max64(released, 0);
+        if (hook->op->bytes == BYTES_RELEASED)
+            call->bytes = call_released_bytes(call);
     }
     emit_event(emitter, &event);
 }

@@ -14,7 +14,7 @@ static bool is_valid(const struct wire_record *record)
         record->size > sizeof *record + WIRE_TEXT_MAX || record->pid <= 0 || record->tid <= 0 ||
         record->start_ns < 0 || record->end_ns < 0)
         return false;
-    switch (record->kind) {
+    switch ((enum wire_kind)record->kind) {
     case WIRE_HELLO:
         return record->detail < COVER_COUNT;
     case WIRE_ENTER:
@@ -22,9 +22,16 @@ static bool is_valid(const struct wire_record *record)
         return record->detail < HOOK_COUNT && record->result == (int32_t)record->result;
     case WIRE_MARK:
         return record->detail < WIRE_MARK_COUNT;
-    default:
-        return record->kind >= WIRE_HELLO && record->kind < WIRE_KIND_END;
+    case WIRE_EXEC:
+    case WIRE_EXEC_FAILED:
+    case WIRE_SPAWN:
+    case WIRE_SYNC:
+    case WIRE_RESCUED:
+    case WIRE_BLIND_SPOT:
+    case WIRE_ALLOCATOR:
+        return true;
     }
+    return false;
 }
 
 void inbox_parse(struct inbox *inbox)

@@ -2,18 +2,17 @@
 #ifndef VIEWS_CHART_CHART_H
 #define VIEWS_CHART_CHART_H
 
-#include "views/export/exports.h"
+#include "views/chart/data.h"
+#include "views/export/export.h"
 
-struct charts *charts_new(struct export_plan plan);
+/* The state of both formats, for the functions below. */
+struct charts {
+    struct buffer items; /* struct chart, for each run */
+    size_t share;
+};
 
-/* A run record starts the next run. */
-void charts_event(struct charts *charts, const struct analysis *run, const struct event *event);
-void charts_free(struct charts *charts);
-
-/* `runs` are the finished runs, in the order in which their events came. */
-void html_write(struct output *output, struct charts *charts, struct runs runs,
-                const struct comparison *comparison);
-void svg_write(struct output *output, struct charts *charts, struct runs runs,
-               const struct comparison *comparison);
+void charts_event(struct export_file *file, const struct analysis *run, const struct event *event);
+void charts_span(struct export_file *file, const struct span *span);
+void charts_free(struct export_file *file);
 
 #endif

@@ -11,8 +11,14 @@
 #define LINE_BYTES_MAX ((size_t)2400 * 1000)
 #define LINE_OVERHEAD 32
 #define FIRST_LINES 20
+#define VALUE_MAX ((1LL << 40) - 1) /* files can hold any number */
+#define LAST_LINES_ONE_IN 8         /* of the budget */
 
-static const size_t BARS_MAX[SPAN_KINDS] = {8000, 2000, 500};
+/* What raises a line's priority. */
+enum { AFTER_SILENCE = 6, ON_STDERR = 8, FIRST_OR_PHASE = 20 };
+
+static const size_t BARS_MAX[] = {[SPAN_CALL] = 8000, [SPAN_PHASE] = 2000, [SPAN_MARK] = 500};
+CHECK_ROWS(BARS_MAX, SPAN_KINDS);
 
 /* Several runs are drawn without the kinds of RSS, which leaves each twice the points. */
 static size_t points_max(const struct chart *chart)
@@ -53,7 +59,7 @@ void chart_add_value(struct chart *chart, enum series_kind kind, int64_t t_ns, i
 {
     if (value == ABSENT)
         return;
-    value = min64(max64(value, 0), (1LL << 40) - 1);
+    value = min64(max64(value, 0), VALUE_MAX);
     struct series *series = &chart->series[kind];
     struct point point = {t_ns, value, value, value};
     series->peak = max64(series->peak, value);
@@ -65,11 +71,6 @@ void chart_add_value(struct chart *chart, enum series_kind kind, int64_t t_ns, i
     }
     buffer_append(&series->points, &point, sizeof point);
     thin_series(series, points_max(chart));
-}
-
-static int order(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
 }
 
 /* Scatters bars of equal length, so that those kept cover the whole run. */
@@ -84,15 +85,15 @@ static int by_importance(const void *left, const void *right)
     const struct bar *b = right;
     if (a->unfinished != b->unfinished)
         return b->unfinished - a->unfinished;
-    int longer = order(b->end_ns - b->start_ns, a->end_ns - a->start_ns);
-    return longer ? longer : order(scatter(a), scatter(b));
+    int longer = ORDER_OF(b->end_ns - b->start_ns, a->end_ns - a->start_ns);
+    return longer ? longer : ORDER_OF(scatter(a), scatter(b));
 }
 
 static int by_start(const void *left, const void *right)
 {
     const struct bar *a = left;
     const struct bar *b = right;
-    return a->start_ns != b->start_ns ? order(a->start_ns, b->start_ns) : a->row - b->row;
+    return a->start_ns != b->start_ns ? ORDER_OF(a->start_ns, b->start_ns) : a->lane - b->lane;
 }
 
 static void thin_bars(struct bars *bars, size_t limit)
@@ -106,20 +107,18 @@ static void thin_bars(struct bars *bars, size_t limit)
 
 void chart_add_span(struct chart *chart, const struct span *span)
 {
-    const struct call_event *call = span->call;
+    const struct call *call = span->call;
     struct bar bar = {
         .start_ns = span->start_ns,
         .end_ns = span->end_ns,
         .bytes = call ? call->bytes : ABSENT,
         .tid = span->tid,
-        .row = call ? call->op : span->lane,
+        .op = call ? call->op : NULL,
+        .lane = span->lane,
         .unfinished = span->unfinished,
-        .failed = call && call_failed(call),
+        .failed = call && call->failed,
     };
-    if (call && call->op == OP_TRIM && call->bytes == ABSENT) {
-        int64_t released = difference64(call->rss_before_bytes, call->rss_after_bytes);
-        bar.bytes = released == ABSENT ? ABSENT : max64(released, 0);
-    }
+
     struct text name = utf8_cut(span->name, sizeof bar.name);
     if (name.size)
         memcpy(bar.name, name.data, name.size);
@@ -133,7 +132,7 @@ void chart_add_span(struct chart *chart, const struct span *span)
         thin_bars(bars, limit);
 }
 
-/* Drops the lines of too little priority, except for the last ones, which fill `tail_cost`. */
+/* Drops the lines of too low a priority, except for the last ones, which fill `tail_cost`. */
 static void drop_lines(struct lines *lines, size_t tail_cost)
 {
     struct kept_line *items = BUFFER_ITEMS(&lines->items, struct kept_line);
@@ -156,20 +155,21 @@ static void thin_lines(struct lines *lines, size_t budget)
 {
     if (lines->cost <= budget)
         return;
-    drop_lines(lines, budget / 8);
+    drop_lines(lines, budget / LAST_LINES_ONE_IN);
     while (lines->cost > budget - budget / 4) {
         lines->least_priority++;
-        drop_lines(lines, budget / 8);
+        drop_lines(lines, budget / LAST_LINES_ONE_IN);
     }
 }
 
-/* Each step of priority halves the number of lines that reach it. */
+/* Every second line has at least 1, every fourth at least 2, and so on. So raising the least
+ * priority by one drops half of the lines, evenly. */
 static int line_priority(const struct lines *lines, bool is_error, int64_t t_ns, bool starts_phase)
 {
     int priority = __builtin_ctzll((uint64_t)lines->seen);
-    priority += lines->seen <= FIRST_LINES || starts_phase ? 20 : 0;
-    priority += t_ns - lines->last_t_ns >= SECOND ? 6 : 0;
-    return priority + (is_error ? 8 : 0);
+    priority += lines->seen <= FIRST_LINES || starts_phase ? FIRST_OR_PHASE : 0;
+    priority += t_ns - lines->last_t_ns >= SECOND ? AFTER_SILENCE : 0;
+    return priority + (is_error ? ON_STDERR : 0);
 }
 
 void chart_add_line(struct chart *chart, const struct line_event *line, int64_t t_ns,
@@ -188,7 +188,7 @@ void chart_add_line(struct chart *chart, const struct line_event *line, int64_t 
         .is_error = line->stream == STREAM_STDERR,
     };
     for (const char *c = kept.text; (c = strpbrk(c, "<\\\"")); c++)
-        kept.cost += *c == '<' ? 5 : 1;
+        kept.cost += *c == '<' ? strlen("u003c") : 1; /* escaped */
     kept.priority = line_priority(lines, kept.is_error, t_ns, starts_phase);
     buffer_free(&plain);
     buffer_free(&text);
@@ -232,7 +232,7 @@ void chart_free(struct chart *chart)
         buffer_free(&chart->series[kind].points);
     for (size_t kind = 0; kind < SPAN_KINDS; kind++)
         buffer_free(&chart->bars[kind].items);
-    for (EACH(struct kept_line, line, &chart->lines.items))
+    buffer_each (struct kept_line, line, &chart->lines.items)
         free(line->text);
     buffer_free(&chart->lines.items);
 }

@@ -37,7 +37,8 @@ struct bar {
     int64_t end_ns;
     int64_t bytes;
     int64_t tid;
-    int row; /* a call's op, or a phase's lane */
+    const struct op *op; /* of a call */
+    int lane;            /* of a phase */
     bool unfinished;
     bool failed;
     unsigned char name_size;
@@ -54,7 +55,7 @@ struct kept_line {
     int64_t number; /* from 1 */
     char *text;     /* safe to show */
     size_t cost;    /* its bytes in the page */
-    int priority;
+    int priority;   /* those with the lowest are dropped first */
     bool is_error;
 };
 
@@ -91,11 +92,5 @@ static inline struct text bar_name(const struct bar *bar)
 {
     return (struct text){bar->name, bar->name_size};
 }
-
-/* The head of a for loop over the structs in a buffer. */
-#define EACH(type, item, buffer)                                  \
-    type *item = BUFFER_ITEMS(buffer, type);                      \
-    item && (const char *)item < (buffer)->data + (buffer)->size; \
-    item++
 
 #endif

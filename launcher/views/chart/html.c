@@ -32,46 +32,31 @@ static void put_element(struct buffer *out, const char *open, struct text text, 
     buffer_puts(out, close);
 }
 
-/* Findings with one code, told by the first of them. */
-struct finding_group {
-    const struct shown_run *shown;
-    const char *text;
-    size_t others;
-};
-
 /* Ranks tend to share their findings, which must not bury the one that a single rank has. */
-static void put_findings_list(struct buffer *out, const struct scene *scene)
+static void put_findings_list(struct buffer *out, const struct scene *scene, size_t first,
+                              size_t count)
 {
-    struct map groups = {0};
-    struct buffer text = {0};
-    for (const struct shown_run *shown = scene->runs; shown < scene->runs + scene->count; shown++) {
-        for (size_t i = 0; i < analysis_finding_count(shown->run); i++) {
-            const struct finding *finding = analysis_finding(shown->run, i);
-            text.size = 0;
-            buffer_printf(&text, "%s %s", finding->code, scene->count > 2 ? "" : shown->label);
-            for (size_t j = 0; j < i; j++) /* a run may have several with one code */
-                buffer_puts(&text, strcmp(analysis_finding(shown->run, j)->code, finding->code) == 0
-                                       ? "+"
-                                       : "");
-            struct finding_group *group =
-                map_obtain(&groups, buffer_text(&text), sizeof *group, SIZE_MAX);
-            if (group->shown)
-                group->others++;
-            else
-                *group = (struct finding_group){shown, finding->text, 0};
-        }
-    }
+    struct map groups = runs_group_findings(scene->numbered + first, count);
     map_each (const struct finding_group, group, &groups) {
-        text.size = 0;
-        buffer_puts(&text, group->shown->label);
+        struct buffer text = {0};
+        buffer_puts(&text, scene->count > 1 ? group->first->label : "");
         if (group->others)
             buffer_printf(&text, " (and likewise %zu more)", group->others);
         buffer_puts(&text, text.size ? ": " : "");
         utf8_show_short(&text, text_of(group->text), FINDING_WIDTH);
         put_element(out, "<li>", buffer_text(&text), "</li>\n");
+        buffer_free(&text);
     }
-    buffer_free(&text);
     map_free(&groups);
+}
+
+static void put_palette(struct buffer *out, const char *selector, bool dark)
+{
+    buffer_printf(out, "%s { color-scheme: %s;", selector, dark ? "dark" : "light");
+    for (int i = 0; i < COLOURS; i++)
+        buffer_printf(out, " --%s: %s;", PALETTE[i].name,
+                      dark ? PALETTE[i].dark : PALETTE[i].light);
+    buffer_puts(out, " }\n");
 }
 
 static void put_header(struct buffer *out, const struct scene *scene)
@@ -79,7 +64,9 @@ static void put_header(struct buffer *out, const struct scene *scene)
     put_element(out, "<header>\n<h1>", buffer_text(&scene->title), "</h1>\n");
     put_element(out, "<p id=\"headline\">", buffer_text(&scene->headline), "</p>\n");
     buffer_puts(out, "<ul id=\"findings\">\n");
-    put_findings_list(out, scene);
+    size_t together = scene->count > 2 ? scene->count : 1; /* of two, each has its say */
+    for (size_t first = 0; first < scene->count; first += together)
+        put_findings_list(out, scene, first, together);
     buffer_puts(out, "</ul>\n</header>\n");
 }
 
@@ -91,7 +78,7 @@ static void put_summary(struct buffer *out, struct runs runs, const struct compa
         comparison_write(&text, comparison, &plain);
     else if (runs.count > 1)
         ranks_write(&text, runs, &plain);
-    else if (runs.count)
+    else
         summary_write(&text, runs.items[0], &plain);
     put_element(out, "<section>\n<h2>Summary</h2>\n<pre id=\"summary\" tabindex=\"0\">",
                 utf8_cut(buffer_text(&text), SUMMARY_MAX),
@@ -106,22 +93,25 @@ static void put_time(struct buffer *out, const struct shown_run *shown, int64_t 
 }
 
 /* page/model.js describes the layout of all these. */
-static void put_series(struct buffer *out, const struct scene *scene, size_t run)
+static void put_series(struct buffer *out, const struct scene *scene, const struct shown_run *shown)
 {
+    static const char *const STROKE_NAMES[] = {"thin", "filled", "dashed"};
+    CHECK_ROWS(STROKE_NAMES, STROKES);
     json_open(out, "series", '[');
     for (size_t kind = 0; kind < SERIES_KINDS; kind++) {
-        const struct series *series = scene_series(scene, run, kind);
-        if (!series)
+        struct curve curve = scene_curve(scene, shown, kind);
+        if (!curve.series)
             continue;
         json_open(out, NULL, '{');
         json_string(out, "name", SERIES_LOOKS[kind].name);
         json_int(out, "panel", SERIES_LOOKS[kind].panel);
-        json_int(out, "colour",
-                 scene->count > 1 ? scene->runs[run].colour : SERIES_LOOKS[kind].colour);
+        json_string(out, "colour", PALETTE[curve.colour].name);
+        json_string(out, "stroke", STROKE_NAMES[curve.stroke]);
+        json_int(out, "layer", curve.layer);
         json_open(out, "points", '[');
-        for (EACH(const struct point, point, &series->points)) {
+        buffer_each (const struct point, point, &curve.series->points) {
             json_open(out, NULL, '[');
-            put_time(out, &scene->runs[run], point->t_ns);
+            put_time(out, shown, point->t_ns);
             json_int(out, NULL, point->last);
             if (point->low != point->high) {
                 json_int(out, NULL, point->low);
@@ -136,21 +126,29 @@ static void put_series(struct buffer *out, const struct scene *scene, size_t run
 
 static void put_bars(struct buffer *out, const struct shown_run *shown, enum span_kind kind)
 {
-    static const char *const KEYS[SPAN_KINDS] = {"calls", "phases", "marks"};
+    static const char *const KEYS[] = {"calls", "phases", "marks"};
+    CHECK_ROWS(KEYS, SPAN_KINDS);
     struct buffer name = {0};
     json_open(out, KEYS[kind], '[');
-    for (EACH(const struct bar, bar, &shown->chart->bars[kind].items)) {
+    buffer_each (const struct bar, bar, &shown->chart->bars[kind].items) {
         name.size = 0;
         utf8_show_short(&name, bar_name(bar), kind == SPAN_CALL ? 30 : 60);
         json_open(out, NULL, '[');
         put_time(out, shown, bar->start_ns);
         json_int(out, NULL, bar->end_ns - bar->start_ns);
         json_text(out, NULL, buffer_text(&name));
-        json_int(out, NULL, bar->row);
         if (kind == SPAN_CALL) {
+            json_string(out, NULL, bar->op->name);
+            json_string(out, NULL, PALETTE[call_colour(bar)].name);
             json_int(out, NULL, bar->bytes);
+            json_string(out, NULL, bytes_word(bar->op));
             json_int(out, NULL, bar->tid);
-            json_int(out, NULL, bar->unfinished ? 2 : bar->failed);
+            json_string(out, NULL,
+                        bar->unfinished ? "never returned"
+                        : bar->failed   ? "failed"
+                                        : "");
+        } else {
+            json_int(out, NULL, bar->lane);
         }
         buffer_putc(out, ']');
     }
@@ -158,21 +156,22 @@ static void put_bars(struct buffer *out, const struct shown_run *shown, enum spa
     buffer_free(&name);
 }
 
-static void put_run(struct buffer *out, const struct scene *scene, size_t run)
+static void put_run(struct buffer *out, const struct scene *scene, const struct shown_run *shown)
 {
-    const struct shown_run *shown = &scene->runs[run];
     json_open(out, NULL, '{');
     json_string(out, "label", shown->label);
-    json_int(out, "colour", shown->colour);
+    json_string(out, "colour", PALETTE[shown->colour].name);
+    json_bool(out, "faint", shown->faint);
+    json_int(out, "lanes", shown->lanes);
     json_int(out, "start", shown->offset_ns / MICROSECOND);
     json_int(out, "end", shown->end_ns / MICROSECOND);
     json_bool(out, "blind", shown->run->coverage != RUN_COVERED_FULL);
-    json_string(out, "caption", calls_caption(shown));
-    put_series(out, scene, run);
+    json_string(out, "caption", shown->caption);
+    put_series(out, scene, shown);
     for (int kind = 0; kind < SPAN_KINDS; kind++)
         put_bars(out, shown, (enum span_kind)kind);
     json_open(out, "lines", '[');
-    for (EACH(const struct kept_line, line, &shown->chart->lines.items)) {
+    buffer_each (const struct kept_line, line, &shown->chart->lines.items) {
         json_open(out, NULL, '[');
         put_time(out, shown, line->t_ns);
         json_int(out, NULL, line->number);
@@ -183,28 +182,55 @@ static void put_run(struct buffer *out, const struct scene *scene, size_t run)
     buffer_puts(out, "]}");
 }
 
-static void put_data(struct buffer *out, struct scene *scene)
+static void put_axis(struct buffer *out, const struct tick_unit *unit)
+{
+    json_open(out, "axis", '[');
+    for (; unit->suffix; unit++)
+        for (const double *multiple = unit->steps; *multiple > 0; multiple++)
+            buffer_printf(out, "%s[%.1f,%.0f,\"%s\"]", out->data[out->size - 1] == '[' ? "" : ",",
+                          *multiple * unit->size, unit->size, unit->suffix);
+    buffer_putc(out, ']');
+}
+
+static void put_legend(struct buffer *out, const struct map *legend)
+{
+    json_open(out, "legend", '[');
+    map_each (const struct legend_entry, entry, legend) {
+        json_open(out, NULL, '[');
+        json_string(out, NULL, PALETTE[entry->colour].name);
+        json_text(out, NULL, map_key(entry));
+        json_bool(out, NULL, entry->dashed);
+        buffer_putc(out, ']');
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_data(struct buffer *out, const struct scene *scene)
 {
     json_open(out, NULL, '{');
     json_int(out, "end", scene->end_ns / MICROSECOND);
-    json_bool(out, "detailed", scene->count <= SCENE_DETAILED_MAX);
-    scene_put_thinning(&scene->caveats, scene, true);
+    json_int(out, "crowdRow", scene->crowd ? scene->calls_height : 0);
     json_text(out, "caveats", buffer_text(&scene->caveats));
+    json_bool(out, "linesThinned", scene->lines_thinned);
+    put_axis(out, TIME_AXIS);
+    put_legend(out, &scene->calls_legend);
     json_open(out, "panels", '[');
-    for (size_t panel = 0; panel < PANELS; panel++)
-        json_string(out, NULL, PANEL_NAMES[panel]);
-    buffer_putc(out, ']');
-    json_open(out, "ops", '[');
-    for (size_t op = 0; op < OP_COUNT; op++) {
+    for (int panel = 0; panel < PANELS; panel++) {
+        const struct panel_look *look = &PANEL_LOOKS[panel];
         json_open(out, NULL, '{');
-        json_string(out, "name", OP_NAMES[op]);
-        json_int(out, "colour", OP_COLOURS[op]);
+        json_string(out, "name", look->name);
+        json_string(out, "valueSuffix", look->value_suffix);
+        json_int(out, "leastPeak", look->least_peak);
+        json_int(out, "ticks", look->ticks);
+        json_int(out, "height", look->height);
+        put_axis(out, look->axis);
+        put_legend(out, panel == PANEL_MEMORY ? &scene->memory_legend : &(struct map){0});
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
     json_open(out, "runs", '[');
-    for (size_t run = 0; run < scene->count; run++)
-        put_run(out, scene, run);
+    scene_each (shown, scene)
+        put_run(out, scene, shown);
     buffer_puts(out, "]}");
 }
 
@@ -222,23 +248,30 @@ static void put_script_data(struct output *output, struct text json)
     buffer_puts(&output->buffer, "</script>\n");
 }
 
-void html_write(struct output *output, struct charts *charts, struct runs runs,
-                const struct comparison *comparison)
+static void html_finish(struct export_file *file, struct runs runs,
+                        const struct comparison *comparison)
 {
     struct scene scene;
-    scene_init(&scene, charts, runs, comparison);
-    struct buffer *out = &output->buffer;
+    scene_init(&scene, file, runs, comparison);
+    scene_admit_thinning(&scene, true);
+    struct buffer *out = &file->output.buffer;
     buffer_puts(out, HEAD);
     put_element(out, "<title>benchline: ", buffer_text(&scene.title), "</title>\n");
-    buffer_printf(out, "<style>\n%s</style>\n</head>\n<body>\n", PAGE_STYLE);
+    buffer_puts(out, "<style>\n");
+    put_palette(out, ":root", false);
+    put_palette(out, ":root.dark", true);
+    buffer_printf(out, "%s</style>\n</head>\n<body>\n", PAGE_STYLE);
     put_header(out, &scene);
     buffer_puts(out, PAGE_BODY);
     put_summary(out, runs, comparison);
 
     struct buffer json = {0};
     put_data(&json, &scene);
-    put_script_data(output, buffer_text(&json));
+    put_script_data(&file->output, buffer_text(&json));
     buffer_free(&json);
     buffer_printf(out, "<script>\n%s</script>\n</body>\n</html>\n", PAGE_SCRIPT);
     scene_free(&scene);
 }
+
+const struct export_format HTML_EXPORT = {sizeof(struct charts), charts_event, charts_span,
+                                          html_finish, charts_free};

@@ -11,40 +11,52 @@
 #define RUNS_MAX 1024
 #define TITLE_WIDTH 80
 
-const struct series_look SERIES_LOOKS[SERIES_KINDS] = {
-    [SERIES_RSS] = {"RSS", PANEL_MEMORY, BLUE},
-    [SERIES_ANON] = {"anonymous", PANEL_MEMORY, TEAL},
-    [SERIES_FILE] = {"file", PANEL_MEMORY, GREY},
-    [SERIES_SHMEM] = {"shared", PANEL_MEMORY, PURPLE},
-    [SERIES_SWAP] = {"swapped", PANEL_MEMORY, RED},
-    [SERIES_PINNED] = {"pinned", PANEL_MEMORY, ORANGE},
-    [SERIES_CPU] = {"CPU", PANEL_CPU, GREEN},
-    [SERIES_GPU_MEMORY] = {"GPU memory", PANEL_GPU_MEMORY, PURPLE},
-    [SERIES_GPU_BUSY] = {"GPU busy", PANEL_GPU_BUSY, PURPLE},
-};
+#define PEAK_MISSED_FROM 1.1 /* times the highest sample */
+#define CROWD_HEIGHT 512
+#define CROWD_ROW_MIN 2
+#define CROWD_ROW_MAX 16
 
-const char *const PANEL_NAMES[PANELS] = {"Memory", "CPU, cores", "GPU memory", "GPU busy"};
-
-const enum colour OP_COLOURS[OP_COUNT] = {
-    [OP_PIN] = ORANGE,    [OP_UNPIN] = TEAL, [OP_PIN_ALLOC] = ORANGE,
-    [OP_PIN_FREE] = TEAL, [OP_TRIM] = GREEN, [OP_GPU_INIT] = PURPLE,
-};
-
-static struct shown_run *show(struct scene *scene, const struct analysis *run, struct chart *chart,
-                              size_t share, int64_t origin_unix_us)
+static const char *calls_caption(const struct analysis *run, const struct chart *chart)
 {
-    chart_thin(chart, share);
-    struct shown_run *shown = &scene->runs[scene->count];
-    *shown = (struct shown_run){
-        .run = run,
-        .chart = chart,
-        .offset_ns = run_offset_ns(run, origin_unix_us),
-        .colour = share <= SCENE_DETAILED_MAX ? (enum colour)scene->count : BLUE,
-    };
-    shown->end_ns = shown->offset_ns + bounded_time(run->wall_ns);
-    scene->end_ns = max64(scene->end_ns, shown->end_ns);
-    scene->count++;
-    return shown;
+    if (run->coverage == RUN_COVERED_NONE)
+        return "calls could not be seen";
+    if (run->coverage == RUN_COVERED_PARTIAL)
+        return "some calls could not be seen";
+    return chart->bars[SPAN_CALL].seen ? "" : "0 calls";
+}
+
+/* Shows the first `count` of the numbered runs. */
+static void show(struct scene *scene, struct chart *charts, size_t count, int64_t origin_unix_us)
+{
+    scene->count = count;
+    scene->runs = allocate(count * sizeof *scene->runs);
+    scene->crowd = count > SCENE_DETAILED_MAX;
+    scene->calls_height =
+        (int)min64(max64(CROWD_HEIGHT / (int64_t)count, CROWD_ROW_MIN), CROWD_ROW_MAX);
+    bool hides_lanes = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct analysis *run = scene->numbered[i].run;
+        struct chart *chart = &charts[scene->numbered[i].index];
+        chart_thin(chart, count);
+        int64_t lanes = chart->bars[SPAN_MARK].items.size > 0;
+        buffer_each (const struct bar, bar, &chart->bars[SPAN_PHASE].items)
+            lanes = max64(lanes, bar->lane + 1);
+        hides_lanes |= lanes > SCENE_LANES_MAX && !scene->crowd;
+        int64_t offset_ns = run_offset_ns(run, origin_unix_us);
+        scene->runs[i] = (struct shown_run){run,
+                                            chart,
+                                            count > 1 ? scene->numbered[i].label : "",
+                                            offset_ns,
+                                            offset_ns + bounded_time(run->wall_ns),
+                                            scene->crowd ? BLUE : (enum colour)i,
+                                            scene->crowd,
+                                            (int)min64(lanes, SCENE_LANES_MAX),
+                                            calls_caption(run, chart)};
+        scene->end_ns = max64(scene->end_ns, scene->runs[i].end_ns);
+    }
+    if (hides_lanes)
+        buffer_printf(&scene->caveats, "Phases more than %d deep are not drawn.\n",
+                      SCENE_LANES_MAX);
 }
 
 /* Of an even number, the faster of the two in the middle. */
@@ -67,12 +79,14 @@ static void show_comparison(struct scene *scene, struct chart *charts,
     struct runs sides[] = {comparison->before, comparison->after};
     for (size_t side = 0; side < COUNT_OF(sides); side++) {
         size_t index = median_run(sides[side]);
-        struct chart *chart = &charts[side * sides[0].count + index];
-        struct shown_run *shown = show(scene, sides[side].items[index], chart, 2, ABSENT);
-        snprintf(shown->label, sizeof shown->label, "%s", side ? "after" : "before");
+        scene->numbered[side] =
+            (struct numbered_run){sides[side].items[index], .index = side * sides[0].count + index};
+        snprintf(scene->numbered[side].label, sizeof scene->numbered->label, "%s",
+                 side ? "after" : "before");
     }
+    show(scene, charts, COUNT_OF(sides), ABSENT);
     buffer_puts(&scene->title, "Before and after: ");
-    put_command(&scene->title, scene->runs[1].run, TITLE_WIDTH - 18);
+    put_command(&scene->title, scene->runs[1].run, TITLE_WIDTH - scene->title.size);
     comparison_explain(&scene->headline, comparison);
     if (sides[0].count > 1 || sides[1].count > 1)
         buffer_printf(&scene->caveats,
@@ -83,7 +97,7 @@ static void show_comparison(struct scene *scene, struct chart *charts,
 
 static void show_one(struct scene *scene, struct chart *chart, const struct analysis *run)
 {
-    show(scene, run, chart, 1, ABSENT);
+    show(scene, chart, 1, ABSENT);
     put_command(&scene->title, run, TITLE_WIDTH);
     buffer_puts(&scene->headline, "The command ");
     put_outcome(&scene->headline, run);
@@ -92,28 +106,9 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
         buffer_printf(&scene->headline, " Peak RSS %s.", label_bytes(run->peak_rss_bytes).s);
     if (run->cpu_ns != ABSENT)
         buffer_printf(&scene->headline, " CPU %.1f cores.", ratio(run->cpu_ns, run->wall_ns));
-    if (run->peak_rss_bytes / KIB / 11 * 10 > chart->series[SERIES_RSS].peak)
+    if (ratio(run->peak_rss_bytes, KIB) > PEAK_MISSED_FROM * (double)chart->series[SERIES_RSS].peak)
         buffer_puts(&scene->caveats,
                     "The peak fell between samples, so the curve stays below it.\n");
-}
-
-static bool are_ranks(struct runs runs)
-{
-    for (size_t i = 0; i < runs.count; i++) {
-        if (runs.items[i]->run.rank == ABSENT)
-            return false;
-        for (size_t j = 0; j < i; j++)
-            if (runs.items[j]->run.rank == runs.items[i]->run.rank)
-                return false;
-    }
-    return true;
-}
-
-static int by_rank(const void *left, const void *right)
-{
-    int64_t a = ((const struct shown_run *)left)->run->run.rank;
-    int64_t b = ((const struct shown_run *)right)->run->run.rank;
-    return (a > b) - (a < b);
 }
 
 static void show_many(struct scene *scene, struct chart *charts, struct runs runs, bool aligned)
@@ -121,96 +116,117 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
     if (runs.count > RUNS_MAX)
         buffer_printf(&scene->caveats, "Only the first %d of %zu runs are drawn.\n", RUNS_MAX,
                       runs.count);
-    runs.count = min_size(runs.count, RUNS_MAX);
     int64_t origin = INT64_MAX;
     for (size_t i = 0; i < runs.count; i++)
         if (runs.items[i]->run.start_unix_us != ABSENT)
             origin = min64(origin, runs.items[i]->run.start_unix_us);
-    bool ranks = are_ranks(runs);
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct analysis *run = runs.items[i];
-        struct shown_run *shown =
-            show(scene, run, &charts[i], runs.count, aligned ? origin : ABSENT);
-        snprintf(shown->label, sizeof shown->label, "%s %" PRId64, ranks ? "rank" : "run",
-                 ranks ? run->run.rank : (int64_t)i + 1);
-    }
-    if (ranks)
-        qsort(scene->runs, scene->count, sizeof *scene->runs, by_rank);
+    show(scene, charts, min_size(runs.count, RUNS_MAX), aligned ? origin : ABSENT);
+
     struct shown_run *slowest = scene->runs;
     struct shown_run *largest = scene->runs;
-    for (struct shown_run *shown = scene->runs; shown < scene->runs + scene->count; shown++) {
+    scene_each (shown, scene) {
         slowest = shown->run->wall_ns > slowest->run->wall_ns ? shown : slowest;
         largest = shown->run->peak_rss_bytes > largest->run->peak_rss_bytes ? shown : largest;
     }
-    if (runs.count > SCENE_DETAILED_MAX) {
+    if (scene->crowd) {
         slowest->colour = PURPLE;
         largest->colour = ORANGE;
+        slowest->faint = largest->faint = false;
     }
-    buffer_printf(&scene->title, "%zu %s: ", runs.count, ranks ? "ranks" : "runs");
-    put_command(&scene->title, runs.items[0], TITLE_WIDTH - 12);
+    buffer_printf(&scene->title, "%zu %ss: ", scene->count, scene->numbered->noun);
+    put_command(&scene->title, runs.items[0], TITLE_WIDTH - scene->title.size);
     buffer_printf(&scene->headline, "The slowest is %s (%s), and the largest is %s (%s).",
                   slowest->label, label_duration(slowest->run->wall_ns).s, largest->label,
                   label_bytes(largest->run->peak_rss_bytes).s);
     buffer_puts(&scene->caveats, aligned ? CLOCK_CAVEAT "\n" : "Each run starts at 0.\n");
 }
 
-void scene_init(struct scene *scene, struct charts *charts, struct runs runs,
+struct curve scene_curve(const struct scene *scene, const struct shown_run *shown, size_t kind)
+{
+    const struct series *series = &shown->chart->series[kind];
+    enum stroke stroke = SERIES_LOOKS[kind].stroke;
+    if (!series->points.size || (stroke != STROKE_FILLED && !series->peak) ||
+        (stroke == STROKE_THIN && scene->count > 1))
+        return (struct curve){0};
+    return (struct curve){series, scene->count > 1 ? shown->colour : SERIES_LOOKS[kind].colour,
+                          stroke, (int)stroke + (shown->faint ? 0 : STROKES)};
+}
+
+static void add_to_legend(struct map *legend, const char *words, enum colour colour, bool dashed)
+{
+    struct legend_entry *entry = map_obtain(legend, text_of(words), sizeof *entry, SIZE_MAX);
+    *entry = (struct legend_entry){colour, dashed};
+}
+
+static void make_legends(struct scene *scene)
+{
+    for (size_t kind = 0; scene->count == 1 && kind < SERIES_KINDS; kind++) {
+        struct curve curve = scene_curve(scene, scene->runs, kind);
+        if (curve.series && SERIES_LOOKS[kind].panel == PANEL_MEMORY)
+            add_to_legend(&scene->memory_legend, SERIES_LOOKS[kind].name, curve.colour,
+                          curve.stroke == STROKE_DASHED);
+    }
+    scene_each (shown, scene) {
+        if (scene->count > 1 && !shown->faint)
+            add_to_legend(&scene->memory_legend, shown->label, shown->colour, false);
+        buffer_each (const struct bar, bar, &shown->chart->bars[SPAN_CALL].items)
+            add_to_legend(&scene->calls_legend,
+                          call_colour(bar) == RED ? "failed or unfinished" : bar->op->name,
+                          call_colour(bar), false);
+    }
+    if (scene->crowd)
+        add_to_legend(&scene->memory_legend, "the others", BLUE, false);
+    scene_each (shown, scene) {
+        if (scene->count > 1 && scene_curve(scene, shown, SERIES_PINNED).series)
+            add_to_legend(&scene->memory_legend, "pinned (solid: RSS)", GREY, true);
+        if (shown->run->coverage != RUN_COVERED_FULL)
+            add_to_legend(&scene->calls_legend, "hatched: not all seen", GREY, true);
+    }
+}
+
+void scene_init(struct scene *scene, const struct export_file *file, struct runs runs,
                 const struct comparison *comparison)
 {
-    size_t count;
-    bool aligned;
-    struct chart *items = charts_finish(charts, &count, &aligned);
-    runs.count = min_size(runs.count, count);
-    *scene = (struct scene){.runs = allocate((runs.count + 1) * sizeof *scene->runs),
-                            .end_ns = MILLISECOND};
+    struct chart *charts = BUFFER_ITEMS(&((struct charts *)file->state)->items, struct chart);
+    bool by_rank;
+    *scene = (struct scene){.numbered = runs_number(runs, &by_rank), .end_ns = MILLISECOND};
     if (comparison)
-        show_comparison(scene, items, comparison);
+        show_comparison(scene, charts, comparison);
     else if (runs.count == 1)
-        show_one(scene, items, runs.items[0]);
-    else if (runs.count)
-        show_many(scene, items, runs, aligned);
+        show_one(scene, charts, runs.items[0]);
+    else
+        show_many(scene, charts, runs, file->plan.earliest_unix_us != ABSENT);
+    make_legends(scene);
 }
 
 void scene_free(struct scene *scene)
 {
+    free(scene->numbered);
     free(scene->runs);
+    map_free(&scene->memory_legend);
+    map_free(&scene->calls_legend);
     buffer_free(&scene->title);
     buffer_free(&scene->headline);
     buffer_free(&scene->caveats);
 }
 
-const struct series *scene_series(const struct scene *scene, size_t run, size_t kind)
+void scene_admit_thinning(struct scene *scene, bool searchable)
 {
-    const struct series *series = &scene->runs[run].chart->series[kind];
-    bool is_detail = kind > SERIES_RSS && kind <= SERIES_PINNED;
-    if (!series->points.size || (is_detail && !series->peak))
-        return NULL;
-    return is_detail && kind != SERIES_PINNED && scene->count > 1 ? NULL : series;
-}
-
-const char *calls_caption(const struct shown_run *shown)
-{
-    if (shown->run->coverage == RUN_COVERED_NONE)
-        return "calls could not be seen";
-    if (shown->run->coverage == RUN_COVERED_PARTIAL)
-        return "some calls could not be seen";
-    return shown->chart->bars[SPAN_CALL].seen ? "" : "0 calls";
-}
-
-void scene_put_thinning(struct buffer *out, const struct scene *scene, bool with_lines)
-{
-    static const char *const BARS[SPAN_KINDS] = {
-        "calls are drawn: the longest", "phases are drawn: the longest", "marks are drawn"};
+    struct buffer *out = &scene->caveats;
+    static const char *const BARS[] = {"calls are drawn: the longest",
+                                       "phases are drawn: the longest", "marks are drawn"};
+    CHECK_ROWS(BARS, SPAN_KINDS);
     int shift = 0;
     int64_t seen[SPAN_KINDS] = {0};
     size_t kept[SPAN_KINDS] = {0};
     int64_t lines_seen = 0;
     size_t lines_kept = 0;
     int64_t shortened = 0;
-    for (size_t i = 0; i < scene->count; i++) {
-        const struct chart *chart = scene->runs[i].chart;
+    scene_each (shown, scene) {
+        const struct chart *chart = shown->chart;
+        seen[SPAN_PHASE] += shown->run->spans.phases_left_out;
         for (size_t kind = 0; kind < SERIES_KINDS; kind++)
-            if (scene_series(scene, i, kind) && chart->series[kind].shift > shift)
+            if (scene_curve(scene, shown, kind).series && chart->series[kind].shift > shift)
                 shift = chart->series[kind].shift;
         for (size_t kind = 0; kind < SPAN_KINDS; kind++) {
             seen[kind] += chart->bars[kind].seen;
@@ -226,12 +242,13 @@ void scene_put_thinning(struct buffer *out, const struct scene *scene, bool with
     for (size_t kind = 0; kind < SPAN_KINDS; kind++)
         if ((int64_t)kept[kind] < seen[kind])
             buffer_printf(out, "%zu of %" PRId64 " %s.\n", kept[kind], seen[kind], BARS[kind]);
-    if ((int64_t)lines_kept < lines_seen)
+    scene->lines_thinned = (int64_t)lines_kept < lines_seen;
+    if (scene->lines_thinned)
         buffer_printf(out, "%zu of %" PRId64 " lines are %s.\n", lines_kept, lines_seen,
-                      with_lines ? "kept, and only those are searched; benchline --report FILE "
+                      searchable ? "kept, and only those are searched; benchline --report FILE "
                                    "--timeline prints them all"
                                  : "drawn");
-    if (shortened && with_lines)
+    if (shortened && searchable)
         buffer_printf(out, "Long lines are cut at %d characters.\n", CHART_LINE_WIDTH);
 }
 

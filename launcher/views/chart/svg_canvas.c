@@ -9,21 +9,16 @@
 #define LINE_CHARACTERS 128
 #define LINE_HEIGHT 18
 
-static const char *const LIGHT[COLOURS] = {"#2f6fde", "#d9690a", "#23914b", "#9256d9",
-                                           "#0e98a8", "#d5303e", "#7a8491"};
-static const char *const DARK[COLOURS] = {"#6aa5ff", "#f5a04a", "#52c47b", "#bb8ff5",
-                                          "#45c6d4", "#ff7580", "#98a2af"};
+#define TIME_TICKS 10
 
 static const char STYLE[] =
-    "text{font:12px system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif;fill:#1c2128}"
+    "text{font:12px system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif}"
     ".title{font-size:16px;font-weight:600}.bold{font-weight:600}.small{font-size:11px}"
-    ".end{text-anchor:end}.middle{text-anchor:middle}.dim{fill:#59636e}"
-    ".card{fill:#fff;stroke:#d1d9e0}.grid{fill:#e4e8ed}.track{fill:#8892a0;opacity:.12}"
+    ".end{text-anchor:end}.middle{text-anchor:middle}"
+    ".track{opacity:.12}"
     ".curve{fill:none;stroke-width:1.5;stroke-linejoin:round}.thin{stroke-width:1}"
     ".faint{opacity:.35}.dashed{stroke-dasharray:5 3}.area{opacity:.12}.band{opacity:.06}"
     ".phase{opacity:.25}.open{opacity:.55}.blind{fill:url(#hatch)}";
-static const char DARK_STYLE[] =
-    "text{fill:#e6edf3}.dim{fill:#9aa4b0}.card{fill:#0d1117;stroke:#3d444d}.grid{fill:#262c36}";
 
 double canvas_x(const struct canvas *canvas, int64_t t_ns)
 {
@@ -62,42 +57,32 @@ void canvas_paragraph(struct canvas *canvas, const char *classes, struct text te
     }
 }
 
-void canvas_legend(struct canvas *canvas, enum colour colour, bool dashed, const char *name)
+void canvas_heading(struct canvas *canvas, const char *name, const struct map *legend)
 {
-    buffer_printf(&canvas->body, "<path d=\"M%.1f %.1fh14\" stroke-width=\"3\" class=\"s%d%s\"/>\n",
-                  canvas->legend_x, canvas->y - 4, colour, dashed ? " dashed" : "");
-    canvas_text(canvas, canvas->legend_x + 19, canvas->y, "small dim", text_of(name));
-    canvas->legend_x += 34 + CHARACTER_WIDTH * (double)strlen(name);
-}
-
-int64_t round_step(int64_t least)
-{
-    int64_t power = 1;
-    while (power * 5 < least)
-        power *= 10;
-    return power >= least ? power : power * 2 >= least ? power * 2 : power * 5;
+    canvas->y += 24;
+    canvas_text(canvas, SVG_MARGIN, canvas->y, "bold", text_of(name));
+    double x = PLOT_LEFT;
+    for (const struct legend_entry *entry = legend ? map_first(legend) : NULL; entry;
+         entry = map_next(entry)) {
+        buffer_printf(&canvas->body,
+                      "<path d=\"M%.1f %.1fh14\" stroke-width=\"3\" class=\"s%d%s\"/>\n", x,
+                      canvas->y - 4, entry->colour, entry->dashed ? " dashed" : "");
+        canvas_text(canvas, x + 19, canvas->y, "small dim", map_key(entry));
+        x += 34 + CHARACTER_WIDTH * (double)map_key(entry).size;
+    }
+    canvas->y += 10;
 }
 
 void canvas_time_axis(struct canvas *canvas)
 {
-    static const struct {
-        int64_t from_ns;
-        int64_t ns;
-        const char *name;
-    } UNITS[] = {{5 * 3600 * SECOND, 3600 * SECOND, "h"},
-                 {600 * SECOND, 60 * SECOND, "min"},
-                 {2 * SECOND, SECOND, "s"},
-                 {0, MILLISECOND, "ms"}};
     int64_t end_ns = canvas->scene->end_ns;
-    size_t unit = 0;
-    while (end_ns < UNITS[unit].from_ns)
-        unit++;
-    int64_t tenth = UNITS[unit].ns / 10;
-    int64_t step = round_step(end_ns / 10 / tenth + 1) * tenth;
+    const struct tick_unit *unit;
+    int64_t step =
+        round64(tick_step(TIME_AXIS, ratio(end_ns, MICROSECOND) / TIME_TICKS, &unit) * MICROSECOND);
     canvas->y += 4;
     for (int64_t t_ns = 0; t_ns <= end_ns; t_ns += step) {
         char label[40];
-        snprintf(label, sizeof label, "%g %s", ratio(t_ns, UNITS[unit].ns), UNITS[unit].name);
+        snprintf(label, sizeof label, "%g%s", ratio(t_ns, MICROSECOND) / unit->size, unit->suffix);
         double x = canvas_x(canvas, t_ns);
         canvas_rect(canvas, x - 0.5, canvas->y, 1, 4, "dim");
         canvas_text(canvas, x, canvas->y + 16,
@@ -106,10 +91,16 @@ void canvas_time_axis(struct canvas *canvas)
     canvas->y += 20;
 }
 
-static void put_colours(struct buffer *out, const char *const colours[COLOURS])
+static void put_colours(struct buffer *out, bool dark)
 {
-    for (int i = 0; i < COLOURS; i++)
-        buffer_printf(out, ".f%d{fill:%s}.s%d{stroke:%s}", i, colours[i], i, colours[i]);
+    const char *values[COLOURS];
+    for (int i = 0; i < COLOURS; i++) {
+        values[i] = dark ? PALETTE[i].dark : PALETTE[i].light;
+        buffer_printf(out, ".f%d,.%s{fill:%s}.s%d{stroke:%s}", i, PALETTE[i].name, values[i], i,
+                      values[i]);
+    }
+    buffer_printf(out, "text{fill:%s}.track{fill:%s}.card{fill:%s;stroke:%s}", values[TEXT],
+                  values[GREY], values[PAGE], values[GRID]);
 }
 
 void canvas_finish(struct canvas *canvas, struct buffer *out)
@@ -121,9 +112,9 @@ void canvas_finish(struct canvas *canvas, struct buffer *out)
                   SVG_WIDTH, height, SVG_WIDTH, height);
     put_markup(out, buffer_text(&canvas->scene->title));
     buffer_printf(out, "</title>\n<style>\n%s\n", STYLE);
-    put_colours(out, LIGHT);
-    buffer_printf(out, "\n@media (prefers-color-scheme:dark){%s", DARK_STYLE);
-    put_colours(out, DARK);
+    put_colours(out, false);
+    buffer_puts(out, "\n@media (prefers-color-scheme:dark){");
+    put_colours(out, true);
     buffer_printf(out,
                   "}\n</style>\n<pattern id=\"hatch\" width=\"6\" height=\"6\" "
                   "patternUnits=\"userSpaceOnUse\" patternTransform=\"rotate(45)\">"

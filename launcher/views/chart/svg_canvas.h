@@ -17,7 +17,6 @@ struct canvas {
     struct buffer body;
     const struct scene *scene;
     double y;
-    double legend_x;
 };
 
 double canvas_x(const struct canvas *canvas, int64_t t_ns);
@@ -30,13 +29,10 @@ void canvas_rect(struct canvas *canvas, double x, double y, double width, double
 /* Wrapped to the picture's width; a newline starts a new line. */
 void canvas_paragraph(struct canvas *canvas, const char *classes, struct text text);
 
-/* Adds an entry at `legend_x` to the legend whose baseline is `y`. */
-void canvas_legend(struct canvas *canvas, enum colour colour, bool dashed, const char *name);
+/* A heading whose baseline is `y`. `legend` may be NULL. */
+void canvas_heading(struct canvas *canvas, const char *name, const struct map *legend);
 
 void canvas_time_axis(struct canvas *canvas);
-
-/* The least of 1, 2, 5, 10, 20 and so on that is no smaller than `least`. */
-int64_t round_step(int64_t least);
 
 /* Writes the whole document, and frees the body. */
 void canvas_finish(struct canvas *canvas, struct buffer *out);

@@ -1,14 +1,12 @@
-/* The first three columns are what existing plot scripts expect. New ones go at the end. */
-#include "views/export/csv.h"
+/* --export-csv: a row for each sample. The first three columns are what existing plot scripts
+ * expect. New ones go at the end. */
 
 #include "base/utf8.h"
+#include "views/export/export.h"
 
-void csv_begin(struct buffer *out)
-{
-    buffer_puts(
-        out, "timestamp_ms,rss_kb,rss_gib,elapsed_s,cpu_s,procs,anon_kb,file_kb,shmem_kb,swap_kb,"
-             "pss_kb,pinned_kb,gpu_memory_kb,gpu_util_percent,rank,host,phase\n");
-}
+static const char HEADER[] =
+    "timestamp_ms,rss_kb,rss_gib,elapsed_s,cpu_s,procs,anon_kb,file_kb,shmem_kb,swap_kb,"
+    "pss_kb,pinned_kb,gpu_memory_kb,gpu_util_percent,rank,host,phase\n";
 
 static void put_number(struct buffer *out, int64_t value, int64_t unit)
 {
@@ -35,16 +33,13 @@ static void put_text(struct buffer *out, struct text text)
     buffer_free(&shown);
 }
 
-/* The open phase that began last. */
-static struct text present_phase(const struct phases *phases)
+static void csv_event(struct export_file *file, const struct analysis *run,
+                      const struct event *event)
 {
-    size_t count = BUFFER_COUNT(&phases->active, struct phase *);
-    return count ? map_key(BUFFER_ITEMS(&phases->active, struct phase *)[count - 1])
-                 : (struct text){0};
-}
-
-void csv_event(struct buffer *out, const struct analysis *run, const struct event *event)
-{
+    struct buffer *out = &file->output.buffer;
+    bool *has_header = file->state;
+    buffer_puts(out, *has_header ? "" : HEADER);
+    *has_header = true;
     const struct sample_event *sample = &event->sample;
     if (event->type != EVENT_SAMPLE || sample->rss_bytes == ABSENT)
         return;
@@ -66,6 +61,9 @@ void csv_event(struct buffer *out, const struct analysis *run, const struct even
     put_number(out, run->run.rank, 1);
     put_text(out, run->run.host);
     buffer_putc(out, ',');
-    put_text(out, present_phase(&run->phases));
+    put_text(out, phases_latest(&run->phases));
     buffer_putc(out, '\n');
+    output_spill(&file->output);
 }
+
+const struct export_format CSV_EXPORT = {sizeof(bool), .event = csv_event};

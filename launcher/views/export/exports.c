@@ -1,18 +1,18 @@
 /* Opens the export files and feeds their writers. */
 #include "views/export/exports.h"
 
-#include <errno.h>
+#include <stdlib.h>
 
 #include "timeline/reader.h"
-#include "views/chart/chart.h"
-#include "views/export/csv.h"
-#include "views/export/json.h"
-#include "views/export/trace.h"
+
+#define EXPORT_ROW(id, ...) &id##_EXPORT,
+static const struct export_format *const FORMATS[EXPORT_KINDS] = {EXPORT_TABLE(EXPORT_ROW)};
 
 static bool open_one(struct exports *exports, struct output *file, const char *path)
 {
-    for (const struct output *earlier = exports->files; earlier < file; earlier++) {
-        if (output_is_path(earlier, path) || (exports->on_stdout && !strcmp(path, "-"))) {
+    for (int kind = 0; kind < EXPORT_KINDS; kind++) {
+        if (output_is_path(&exports->files[kind].output, path) ||
+            (exports->on_stdout && !strcmp(path, "-"))) {
             complain("two exports cannot both go to %s", path);
             return false;
         }
@@ -34,76 +34,62 @@ bool exports_open(struct exports *exports, char *const paths[EXPORT_KINDS])
 {
     *exports = (struct exports){0};
     for (int kind = 0; kind < EXPORT_KINDS; kind++) {
-        if (paths[kind] && !open_one(exports, &exports->files[kind], paths[kind])) {
+        if (paths[kind] && !open_one(exports, &exports->files[kind].output, paths[kind])) {
             exports_discard(exports);
             return false;
         }
+        exports->any |= paths[kind] != NULL;
     }
     return true;
 }
 
-bool exports_any(const struct exports *exports)
-{
-    for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        if (exports->files[kind].path)
-            return true;
-    return false;
-}
-
 void exports_begin(struct exports *exports, struct export_plan plan)
 {
-    struct output *files = exports->files;
-    for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        output_begin(&files[kind]);
-    if (files[EXPORT_CSV].path)
-        csv_begin(&files[EXPORT_CSV].buffer);
-    if (files[EXPORT_TRACE].path)
-        exports->trace = trace_new(&files[EXPORT_TRACE], plan);
-    if (files[EXPORT_HTML].path || files[EXPORT_SVG].path)
-        exports->charts = charts_new(plan);
+    for (int kind = 0; kind < EXPORT_KINDS; kind++) {
+        struct export_file *file = &exports->files[kind];
+        output_begin(&file->output);
+        file->plan = plan;
+        file->state = file->output.path ? allocate(FORMATS[kind]->state_size) : NULL;
+    }
+}
+
+/* Calls one function of each format that has been begun. */
+#define CALL_EACH(exports, function, ...)                            \
+    for (int kind = 0; kind < EXPORT_KINDS; kind++)                  \
+        if ((exports)->files[kind].state && FORMATS[kind]->function) \
+    FORMATS[kind]->function(&(exports)->files[kind], ##__VA_ARGS__)
+
+static void pass_span(void *context, const struct span *span)
+{
+    CALL_EACH((struct exports *)context, span, span);
+}
+
+struct span_sink exports_span_sink(struct exports *exports)
+{
+    return (struct span_sink){exports->any ? pass_span : NULL, exports};
 }
 
 void exports_event(struct exports *exports, const struct analysis *run, const struct event *event)
 {
-    if (exports->files[EXPORT_CSV].path) {
-        csv_event(&exports->files[EXPORT_CSV].buffer, run, event);
-        output_spill(&exports->files[EXPORT_CSV]);
-    }
-    if (exports->trace)
-        trace_event(exports->trace, run, event);
-    if (exports->charts)
-        charts_event(exports->charts, run, event);
-}
-
-static void free_writers(struct exports *exports)
-{
-    if (exports->trace)
-        trace_free(exports->trace);
-    if (exports->charts)
-        charts_free(exports->charts);
+    if (exports->any)
+        CALL_EACH(exports, event, run, event);
 }
 
 bool exports_finish(struct exports *exports, struct runs runs, const struct comparison *comparison)
 {
-    struct output *files = exports->files;
-    if (files[EXPORT_JSON].path)
-        json_write_runs(&files[EXPORT_JSON].buffer, runs, comparison);
-    if (exports->trace)
-        trace_finish(exports->trace);
-    if (files[EXPORT_HTML].path)
-        html_write(&files[EXPORT_HTML], exports->charts, runs, comparison);
-    if (files[EXPORT_SVG].path)
-        svg_write(&files[EXPORT_SVG], exports->charts, runs, comparison);
-    free_writers(exports);
+    CALL_EACH(exports, finish, runs, comparison);
     bool whole = true;
     for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        whole &= output_close(&files[kind]);
+        whole &= output_close(&exports->files[kind].output);
+    exports_discard(exports);
     return whole;
 }
 
 void exports_discard(struct exports *exports)
 {
-    free_writers(exports);
-    for (int kind = 0; kind < EXPORT_KINDS; kind++)
-        output_discard(&exports->files[kind]);
+    CALL_EACH(exports, free);
+    for (int kind = 0; kind < EXPORT_KINDS; kind++) {
+        output_discard(&exports->files[kind].output);
+        free(exports->files[kind].state);
+    }
 }

@@ -1,12 +1,17 @@
-/* The facts of the summary, and of a comparison, as JSON. */
-#include "views/export/json.h"
+/* --export-json: the facts of the summary, and of a comparison. Its names are promised to users:
+ * add, but never rename or remove. */
 
 #include "base/json_write.h"
+#include "views/export/export.h"
 
 #define JSON_FORMAT 1
 
-static void put_totals(struct buffer *out, const struct call_totals *totals)
+/* Leaves the object open. */
+static void open_totals(struct buffer *out, const struct op_account *account,
+                        const struct call_totals *totals)
 {
+    json_text_key(out, map_key(account));
+    buffer_putc(out, '{');
     json_int(out, "count", totals->count);
     json_int(out, "failed", totals->failed);
     json_int(out, "total_ns", totals->total_ns);
@@ -21,25 +26,23 @@ static void put_totals(struct buffer *out, const struct call_totals *totals)
 static void put_calls(struct buffer *out, const struct analysis *run)
 {
     json_open(out, "calls", '{');
-    for (int op = 0; op < OP_COUNT; op++) {
-        const struct op_account *account = &run->accounts.ops[op];
+    map_each (const struct op_account, account, &run->accounts.ops) {
         if (!account->totals.count && run->coverage != RUN_COVERED_FULL)
             continue;
-        json_open(out, OP_NAMES[op], '{');
-        put_totals(out, &account->totals);
+        open_totals(out, account, &account->totals);
         json_int(out, "wall_ns", account->time.covered_ns);
         buffer_putc(out, '}');
     }
     buffer_putc(out, '}');
 
     json_open(out, "unfinished_calls", '[');
-    map_each (const struct open_call, call, &run->accounts.open) {
+    map_each (const struct open_call, open, &run->accounts.open) {
         json_open(out, NULL, '{');
-        json_string(out, "op", OP_NAMES[call->op]);
-        json_string(out, "name", call->name);
-        json_int(out, "pid", call->pid);
-        json_int(out, "start_ns", call->since_ns);
-        json_int(out, "bytes", call->bytes);
+        json_string(out, "op", open->call.op->name);
+        json_string(out, "name", open->function);
+        json_int(out, "pid", or_zero(open->record.pid));
+        json_int(out, "start_ns", open->call.start_ns);
+        json_int(out, "bytes", open->call.bytes);
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
@@ -65,11 +68,11 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_int(out, "peak_t_ns", run->pins.peak_t_ns);
     json_int(out, "at_memory_peak_bytes", run->pins.at_memory_peak_bytes);
     json_int(out, "at_exit_bytes", run->pins.left_bytes);
-    json_int(out, "wall_ns", run->accounts.pinning_time.covered_ns);
+    json_int(out, "wall_ns", run->accounts.by_cause[CAUSE_PINNING].covered_ns);
     buffer_putc(out, '}');
 }
 
-static void put_phase(struct buffer *out, const struct phase *phase)
+static void put_phase(struct buffer *out, const struct analysis *run, const struct phase *phase)
 {
     json_open(out, NULL, '{');
     json_text(out, "name", map_key(phase));
@@ -80,10 +83,10 @@ static void put_phase(struct buffer *out, const struct phase *phase)
     json_int(out, "peak_rss_bytes", phase->peak_rss_bytes);
     json_int(out, "end_rss_bytes", phase->rss_end_bytes);
     json_open(out, "calls", '{');
-    for (int op = 0; op < OP_COUNT; op++) {
-        if (phase->calls[op].count) {
-            json_open(out, OP_NAMES[op], '{');
-            put_totals(out, &phase->calls[op]);
+    map_each (const struct op_account, account, &run->accounts.ops) {
+        const struct call_totals *totals = map_find(&phase->calls, map_key(account));
+        if (totals) {
+            open_totals(out, account, totals);
             buffer_putc(out, '}');
         }
     }
@@ -163,13 +166,13 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_calls(out, run);
     json_open(out, "phases", '[');
     map_each (const struct phase, phase, &run->phases.by_name)
-        put_phase(out, phase);
+        put_phase(out, run, phase);
     buffer_putc(out, ']');
     put_metrics(out, &run->metrics);
     put_processes(out, &run->processes);
     json_open(out, "findings", '[');
-    for (size_t i = 0; i < analysis_finding_count(run); i++)
-        put_coded(out, text_of(analysis_finding(run, i)->code), analysis_finding(run, i)->text);
+    buffer_each (const struct finding, finding, &run->findings)
+        put_coded(out, text_of(finding->code), finding->text);
     buffer_putc(out, ']');
     json_open(out, "notes", '[');
     map_each (const struct note, note, &run->notes)
@@ -193,6 +196,8 @@ static void put_row(struct buffer *out, const char *key, const struct row *row)
 {
     static const char *const KINDS[] = {"total", "call", "phase", "phase_peak", "metric"};
     static const char *const UNITS[] = {"ns", "bytes", NULL};
+    CHECK_ROWS(KINDS, ROW_KIND_COUNT);
+    CHECK_ROWS(UNITS, UNIT_COUNT);
     json_open(out, key, '{');
     json_string(out, "kind", KINDS[row->kind]);
     json_text(out, "name", row->name);
@@ -226,13 +231,15 @@ static void put_comparison(struct buffer *out, const struct comparison *comparis
         buffer_putc(out, '}');
     }
     json_open(out, "rows", '[');
-    for (size_t i = 0; i < BUFFER_COUNT(&comparison->rows, struct row); i++)
-        put_row(out, NULL, &BUFFER_ITEMS(&comparison->rows, struct row)[i]);
+    buffer_each (const struct row, row, &comparison->rows)
+        put_row(out, NULL, row);
     buffer_puts(out, "]}");
 }
 
-void json_write_runs(struct buffer *out, struct runs runs, const struct comparison *comparison)
+static void json_finish(struct export_file *file, struct runs runs,
+                        const struct comparison *comparison)
 {
+    struct buffer *out = &file->output.buffer;
     json_open(out, NULL, '{');
     json_int(out, "format", JSON_FORMAT);
     json_open(out, "runs", '[');
@@ -243,3 +250,5 @@ void json_write_runs(struct buffer *out, struct runs runs, const struct comparis
         put_comparison(out, comparison);
     buffer_puts(out, "}\n");
 }
+
+const struct export_format JSON_EXPORT = {.finish = json_finish};

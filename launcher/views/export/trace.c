@@ -1,17 +1,16 @@
-/* A bare array of trace events, one a line.
+/* --export-trace, for Perfetto: a bare array of trace events, one a line.
  *
  * The ids in the file are serial numbers and the real ones stand in the tracks' names: pids repeat
  * across hosts and over time, and Perfetto would merge them. Times are whole microseconds, since
  * fractions pass through doubles there and make neighbours overlap. */
-#include "views/export/trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/spans.h"
 #include "base/json_write.h"
 #include "base/utf8.h"
+#include "views/export/export.h"
 #include "views/text/style.h"
 
 #define TRACKS_MAX 16384
@@ -40,25 +39,24 @@ enum { COUNTERS = 9 };
 struct run_tracks {
     int64_t id;
     int64_t offset_ns;
-    char label[32];
+    const struct analysis *analysis;
+    char label[40];
     struct track phases[PHASE_LANES];
-    struct track streams[STREAM_BOTH + 1];
+    struct track streams[STREAM_COUNT];
     struct track notes;
     int64_t counters[COUNTERS]; /* as last written */
     int64_t pinned_bytes;
-    struct cpu_rate cpu;
 };
 
 struct trace {
     struct output *output;
-    struct export_plan plan;
     bool any_written;
     int64_t last_id;
     size_t runs;
+    struct ranks ranks;
     struct run_tracks run;
     struct map processes; /* struct process, by pid */
     size_t threads;
-    struct spans spans;
     struct buffer name;
     struct buffer scratch;
 };
@@ -191,11 +189,11 @@ static struct track thread_track(struct trace *trace, const struct span *span)
 
 static void put_call_args(struct buffer *out, const struct span *span)
 {
-    const struct call_event *call = span->call;
-    open_args(out, OP_NAMES[call->op]);
+    const struct call_event *call = span->call->record;
+    open_args(out, span->call->op->name);
     json_int(out, span->unfinished ? "unfinished_after_ns" : "dur_ns",
              span->end_ns - span->start_ns);
-    json_int(out, "bytes", call->bytes);
+    json_int(out, "bytes", span->call->bytes);
     json_int(out, "result", call->result);
     json_int(out, "rss_before_bytes", call->rss_before_bytes);
     json_int(out, "rss_after_bytes", call->rss_after_bytes);
@@ -204,9 +202,9 @@ static void put_call_args(struct buffer *out, const struct span *span)
         buffer_printf(out, ",\"addr\":\"0x%" PRIx64 "\"", (uint64_t)call->addr);
 }
 
-static void put_span(void *context, const struct span *span)
+static void trace_span(struct export_file *file, const struct span *span)
 {
-    struct trace *trace = context;
+    struct trace *trace = file->state;
     struct track track = span->kind == SPAN_PHASE ? use_track(trace, &trace->run.phases[span->lane],
                                                               trace->run.id, "phases", span->lane)
                                                   : thread_track(trace, span);
@@ -280,9 +278,8 @@ static void put_sample(struct trace *trace, const struct sample_event *sample, i
                         t_ns);
         run->counters[i] = counters[i].value;
     }
-    int64_t since_ns = 0;
-    int64_t cores = cpu_rate_next(&run->cpu, bounded_time(t_ns), sample->cpu_ns, &since_ns);
-    put_counter(trace, run->id, "CPU", "cores", cores, since_ns);
+    const struct cpu_rate *cpu = &run->analysis->memory.cpu;
+    put_counter(trace, run->id, "CPU", "cores", cpu->millicores, cpu->from_ns);
 }
 
 static void put_process(struct trace *trace, const struct process_event *event, int64_t t_ns)
@@ -299,27 +296,28 @@ static void put_process(struct trace *trace, const struct process_event *event, 
 
 static void end_run(struct trace *trace)
 {
-    if (trace->spans.phases_left_out)
+    const struct analysis *run = trace->run.analysis;
+    if (run && run->spans.phases_left_out)
         put_note(trace, text_of("Some phases are left out: too many were open at once."),
-                 trace->spans.now_ns);
-    spans_finish(&trace->spans);
+                 run->wall_ns);
     forget_processes(trace);
 }
 
-static void begin_run(struct trace *trace, const struct analysis *run)
+static void begin_run(struct trace *trace, struct export_plan plan, const struct analysis *run)
 {
     end_run(trace);
     struct run_tracks *tracks = &trace->run;
-    bool aligned = trace->plan.earliest_unix_us != ABSENT;
     *tracks = (struct run_tracks){.id = ++trace->last_id,
-                                  .offset_ns = run_offset_ns(run, trace->plan.earliest_unix_us)};
+                                  .analysis = run,
+                                  .offset_ns = run_offset_ns(run, plan.earliest_unix_us)};
     for (size_t i = 0; i < COUNTERS; i++)
         tracks->counters[i] = ABSENT;
+    /* A file may go on with further runs, which the plan has not seen. */
+    bool by_rank = plan.by_rank && ranks_add(&trace->ranks, run->run.rank);
+    if (plan.runs > 1 || trace->runs)
+        snprintf(tracks->label, sizeof tracks->label,
+                 "%s: ", run_number(run, trace->runs, by_rank).label);
     trace->runs++;
-    if (aligned && run->run.rank != ABSENT)
-        snprintf(tracks->label, sizeof tracks->label, "rank %" PRId64 ": ", run->run.rank);
-    else if (trace->plan.runs > 1 || trace->runs > 1)
-        snprintf(tracks->label, sizeof tracks->label, "run %zu: ", trace->runs);
 
     struct buffer name = {0};
     buffer_puts(&name, tracks->label);
@@ -328,26 +326,18 @@ static void begin_run(struct trace *trace, const struct analysis *run)
     utf8_show_short(&name, run->run.host, NAME_WIDTH);
     put_name(trace, (struct track){tracks->id, 0}, buffer_text(&name));
     buffer_free(&name);
-    if (aligned)
+    if (plan.earliest_unix_us != ABSENT)
         put_note(trace, text_of(CLOCK_CAVEAT), 0);
 }
 
-struct trace *trace_new(struct output *output, struct export_plan plan)
+static void trace_event(struct export_file *file, const struct analysis *run,
+                        const struct event *event)
 {
-    struct trace *trace = allocate(sizeof *trace);
-    trace->output = output;
-    trace->plan = plan;
-    trace->spans.accept = put_span;
-    trace->spans.context = trace;
-    return trace;
-}
-
-void trace_event(struct trace *trace, const struct analysis *run, const struct event *event)
-{
+    struct trace *trace = file->state;
     struct run_tracks *tracks = &trace->run;
-    if (event->type == EVENT_RUN || !trace->runs)
-        begin_run(trace, run);
-    spans_event(&trace->spans, run, event);
+    trace->output = &file->output;
+    if (event->type == EVENT_RUN)
+        begin_run(trace, file->plan, run);
     if (event->type == EVENT_LINE) {
         int stream = event->line.stream == UNKNOWN_CHOICE ? STREAM_BOTH : event->line.stream;
         const char *name = stream == STREAM_BOTH ? "output" : STREAM_NAMES[stream];
@@ -376,20 +366,24 @@ void trace_event(struct trace *trace, const struct analysis *run, const struct e
     }
 }
 
-void trace_finish(struct trace *trace)
+static void trace_finish(struct export_file *file, struct runs runs,
+                         const struct comparison *comparison)
 {
-    end_run(trace);
-    if (!trace->any_written) /* Perfetto refuses an empty array */
-        put_name(trace, (struct track){1, 0}, text_of("benchline"));
-    buffer_puts(&trace->output->buffer, "\n]\n");
+    (void)runs;
+    (void)comparison;
+    end_run(file->state);
+    buffer_puts(&file->output.buffer, "\n]\n");
 }
 
-void trace_free(struct trace *trace)
+static void trace_free(struct export_file *file)
 {
-    spans_free(&trace->spans);
+    struct trace *trace = file->state;
     forget_processes(trace);
     map_free(&trace->processes);
+    map_free(&trace->ranks.seen);
     buffer_free(&trace->name);
     buffer_free(&trace->scratch);
-    free(trace);
 }
+
+const struct export_format TRACE_EXPORT = {sizeof(struct trace), trace_event, trace_span,
+                                           trace_finish, trace_free};

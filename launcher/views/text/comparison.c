@@ -6,6 +6,8 @@
 
 #define NAME_WIDTH 30
 #define ROWS_OF_A_UNIT 8
+#define CAUSE_NAMED_FROM_SHARE 0.1
+#define MAIN_CAUSE_FROM_SHARE 0.5
 
 static struct label label_value(enum row_unit unit, double value)
 {
@@ -40,10 +42,11 @@ void comparison_explain(struct buffer *out, const struct comparison *comparison)
     enum cause cause = compare_main_cause(comparison);
     double change = comparison->causes[cause].change;
     double share = magnitude(wall->change) > 0 ? change / wall->change : 0;
-    if (share >= 0.1 && wall->noise != NOISE_WITHIN)
+    if (share >= CAUSE_NAMED_FROM_SHARE && wall->noise != NOISE_WITHIN)
         buffer_printf(out, " %s is %s: %s%s, %s of the change.",
-                      share >= 0.5 ? "The main cause" : "One cause", CAUSE_NAMES[cause],
-                      plus(change), label_value(UNIT_NS, change).s, label_percent(share).s);
+                      share >= MAIN_CAUSE_FROM_SHARE ? "The main cause" : "One cause",
+                      CAUSE_NAMES[cause], plus(change), label_value(UNIT_NS, change).s,
+                      label_percent(share).s);
 }
 
 static void put_figure(struct buffer *out, const struct row *row, struct figure figure,
@@ -60,6 +63,7 @@ static void put_figure(struct buffer *out, const struct row *row, struct figure 
 static void put_row(struct buffer *out, const struct row *row, bool repeats)
 {
     static const char *const PREFIXES[] = {"", "call ", "phase ", "peak in ", "metric "};
+    CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
     buffer_puts(out, PREFIXES[row->kind]);
     utf8_show_column(out, row->name, NAME_WIDTH - strlen(PREFIXES[row->kind]));
     put_figure(out, row, row->before, repeats);
@@ -88,10 +92,9 @@ static void put_table(struct buffer *out, const struct comparison *comparison,
     put_row(out, &comparison->wall, repeats);
     put_row(out, &comparison->cpu, repeats);
     put_row(out, &comparison->peak, repeats);
-    size_t shown[UNIT_PLAIN + 1] = {0};
+    size_t shown[UNIT_COUNT] = {0};
     size_t hidden = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&comparison->rows, struct row); i++) {
-        const struct row *row = &BUFFER_ITEMS(&comparison->rows, struct row)[i];
+    buffer_each (const struct row, row, &comparison->rows) {
         if (row->kind == ROW_CALL || shown[row->unit]++ < ROWS_OF_A_UNIT)
             put_row(out, row, repeats);
         else
@@ -131,8 +134,8 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
 static bool has_finding(struct runs runs, const char *code)
 {
     for (size_t i = 0; i < runs.count; i++)
-        for (size_t k = 0; k < analysis_finding_count(runs.items[i]); k++)
-            if (!strcmp(analysis_finding(runs.items[i], k)->code, code))
+        buffer_each (const struct finding, finding, &runs.items[i]->findings)
+            if (!strcmp(finding->code, code))
                 return true;
     return false;
 }
@@ -142,9 +145,7 @@ static void put_new_findings(struct buffer *out, const struct comparison *compar
 {
     struct runs earlier = {comparison->after.items, 0};
     for (; earlier.count < comparison->after.count; earlier.count++) {
-        const struct analysis *run = earlier.items[earlier.count];
-        for (size_t i = 0; i < analysis_finding_count(run); i++) {
-            const struct finding *finding = analysis_finding(run, i);
+        buffer_each (const struct finding, finding, &earlier.items[earlier.count]->findings) {
             if (has_finding(comparison->before, finding->code) ||
                 has_finding(earlier, finding->code))
                 continue;

@@ -2,7 +2,6 @@
 #include "views/text/listing.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/units.h"
 #include "base/utf8.h"
@@ -27,30 +26,31 @@ static void put_line(struct buffer *out, const struct line_event *line)
         buffer_printf(out, "… (cut; %s in all)", label_bytes(line->bytes).s);
 }
 
-static void put_call(const struct listing *listing, struct buffer *out, const struct event *event)
+static void put_call(const struct listing *listing, struct buffer *out, const struct call *call,
+                     bool returned)
 {
-    const struct call_event *call = &event->call;
+    const struct call_event *record = call->record;
     buffer_puts(out, listing->style.bold);
-    utf8_show(out, call->name);
+    utf8_show(out, record->name);
     buffer_puts(out, listing->style.plain);
-    if (event->type == EVENT_CALL)
-        buffer_printf(out, " took %s", label_duration(call->dur_ns).s);
+    if (returned)
+        buffer_printf(out, " took %s", label_duration(record->dur_ns).s);
     else
         buffer_puts(out, " began");
     if (call->bytes != ABSENT)
-        buffer_printf(out, ", %s%s", label_bytes(call->bytes).s,
-                      call->op == OP_TRIM ? " released" : "");
-    if (call_failed(call))
-        buffer_printf(out, ", failed with error %" PRId64, call->result);
-    buffer_printf(out, "  [pid %" PRId64, or_zero(call->pid));
-    if (call->tid != call->pid)
-        buffer_printf(out, ", thread %" PRId64, or_zero(call->tid));
+        buffer_printf(out, ", %s%s", label_bytes(call->bytes).s, bytes_word(call->op));
+    if (call->failed)
+        buffer_printf(out, ", failed with error %" PRId64, record->result);
+    buffer_printf(out, "  [pid %" PRId64, or_zero(record->pid));
+    if (record->tid != record->pid)
+        buffer_printf(out, ", thread %" PRId64, or_zero(record->tid));
     buffer_putc(out, ']');
 }
 
 static void put_process(struct buffer *out, const struct process_event *process)
 {
     static const char *const CHANGES[] = {"started:", "now runs", "ended:"};
+    CHECK_ROWS(CHANGES, PROCESS_CHANGE_COUNT);
     buffer_printf(out, "%" PRId64 " %s ", or_zero(process->pid),
                   process->change == UNKNOWN_CHOICE ? "is" : CHANGES[process->change]);
     utf8_show(out, process->name);
@@ -69,97 +69,102 @@ static void put_exit(struct buffer *out, const struct exit_event *exit)
     buffer_puts(out, exit->timed_out ? ", after the timeout" : "");
 }
 
-/* The word in the third column, or NULL for an event that is not shown. */
-static const char *kind_of(const struct event *event)
+static void put_arguments(struct buffer *out, struct text_list argv)
 {
-    static const char *const KINDS[EVENT_TYPE_COUNT] = {
-        [EVENT_CALL] = "call",   [EVENT_ENTER] = "call", [EVENT_PROCESS] = "process",
-        [EVENT_STATE] = "state", [EVENT_NOTE] = "note",  [EVENT_RUN] = "run",
-        [EVENT_EXIT] = "exit",
-    };
-    if (event->type == EVENT_LINE)
-        return event->line.rescued                   ? "rescued"
-               : event->line.stream == STREAM_STDERR ? "err"
-                                                     : "out";
-    if (event->type == EVENT_MARK)
-        return event->mark.kind == MARK_BEGIN ? "begin"
-               : event->mark.kind == MARK_END ? "end"
-                                              : "mark";
-    if (event->type == EVENT_STATE && event->state.verdict == UNKNOWN_CHOICE)
-        return NULL;
-    return KINDS[event->type];
+    for (size_t i = 0; i < argv.count; i++) {
+        buffer_puts(out, i ? " " : "");
+        utf8_show(out, argv.items[i]);
+    }
 }
 
-static void put_event(struct listing *listing, struct buffer *out, const struct event *event)
+/* Writes the entry that is held back, and starts a row. */
+static struct buffer *start_row(struct listing *listing, struct buffer *out, int64_t t_ns,
+                                const char *kind)
 {
-    bool moved = event->type == EVENT_LINE && event->line.written_ns != ABSENT;
-    put_columns(listing, out, moved ? event->line.written_ns : event->t_ns, kind_of(event));
-    switch (event->type) {
-    case EVENT_LINE:
-        put_line(out, &event->line);
-        break;
-    case EVENT_ENTER:
-    case EVENT_CALL:
-        put_call(listing, out, event);
-        break;
-    case EVENT_PROCESS:
-        put_process(out, &event->process);
-        break;
-    case EVENT_MARK:
-        utf8_show(out, event->mark.name);
-        break;
-    case EVENT_STATE:
-        buffer_printf(out, "%s. ", VERDICT_NAMES[event->state.verdict]);
-        utf8_show(out, event->state.text);
-        break;
-    case EVENT_NOTE:
-        utf8_show(out, event->note.text);
-        break;
-    case EVENT_RUN:
-        for (size_t i = 0; i < event->run.argv.count; i++) {
-            buffer_puts(out, i ? " " : "");
-            utf8_show(out, event->run.argv.items[i]);
-        }
-        break;
-    default:
-        put_exit(out, &event->exit);
-    }
-    buffer_putc(out, '\n');
+    listing_flush(listing, out);
+    put_columns(listing, out, t_ns, kind);
+    return out;
+}
+
+static void list_call(struct listing *listing, struct buffer *out, const struct call *call,
+                      int64_t t_ns)
+{
+    if (call->serial == listing->entry_serial)
+        listing->entry.size = 0;
+    listing_flush(listing, out);
+    /* With one process, a call's own reading is fresher than the last sample. */
+    if (call->record->rss_after_bytes != ABSENT && listing->processes <= 1)
+        listing->rss_bytes = call->record->rss_after_bytes;
+    put_call(listing, start_row(listing, out, t_ns, "call"), call, true);
 }
 
 void listing_flush(struct listing *listing, struct buffer *out)
 {
-    if (listing->has_entry)
-        put_event(listing, out, &listing->entry);
-    listing->has_entry = false;
+    if (listing->entry.size) {
+        put_columns(listing, out, listing->entry_t_ns, "call");
+        buffer_printf(out, "%s\n", buffer_string(&listing->entry));
+    }
+    buffer_free(&listing->entry);
 }
 
-void listing_event(struct listing *listing, struct buffer *out, const struct event *event)
+void listing_event(struct listing *listing, struct buffer *out, const struct analysis *run,
+                   const struct event *event)
 {
-    if (event->type == EVENT_SAMPLE && event->sample.rss_bytes != ABSENT) {
-        listing->rss_bytes = event->sample.rss_bytes;
-        listing->processes = event->sample.procs;
-    }
-    if (!kind_of(event))
+    int64_t t_ns = event->t_ns;
+    const struct line_event *line = &event->line;
+    switch (event->type) {
+    case EVENT_SAMPLE:
+        if (event->sample.rss_bytes != ABSENT) {
+            listing->rss_bytes = event->sample.rss_bytes;
+            listing->processes = event->sample.procs;
+        }
         return;
-    const struct call_event *entered = &listing->entry.call;
-    if (event->type == EVENT_CALL && event->call.tid == entered->tid &&
-        event->call.op == entered->op)
-        listing->has_entry = false;
-    listing_flush(listing, out);
-    if (event->type == EVENT_RUN)
+    case EVENT_USAGE:
+    case EVENT_OUTPUT:
+        return;
+    case EVENT_ENTER:
+        listing_flush(listing, out);
+        put_call(listing, &listing->entry, &run->call, false);
+        listing->entry_t_ns = t_ns;
+        listing->entry_serial = run->call.serial;
+        return;
+    case EVENT_CALL:
+        list_call(listing, out, &run->call, t_ns);
+        break;
+    case EVENT_LINE:
+        start_row(listing, out, line->written_ns == ABSENT ? t_ns : line->written_ns,
+                  line->rescued                   ? "rescued"
+                  : line->stream == STREAM_STDERR ? "err"
+                                                  : "out");
+        put_line(out, line);
+        break;
+    case EVENT_PROCESS:
+        put_process(start_row(listing, out, t_ns, "process"), &event->process);
+        break;
+    case EVENT_MARK:
+        start_row(listing, out, t_ns,
+                  event->mark.kind == MARK_BEGIN ? "begin"
+                  : event->mark.kind == MARK_END ? "end"
+                                                 : "mark");
+        utf8_show(out, event->mark.name);
+        break;
+    case EVENT_STATE:
+        if (event->state.verdict == UNKNOWN_CHOICE)
+            return;
+        buffer_printf(start_row(listing, out, t_ns, "state"), "%s. ",
+                      VERDICT_NAMES[event->state.verdict]);
+        utf8_show(out, event->state.text);
+        break;
+    case EVENT_NOTE:
+        utf8_show(start_row(listing, out, t_ns, "note"), event->note.text);
+        break;
+    case EVENT_RUN:
+        listing_flush(listing, out);
         listing->rss_bytes = ABSENT;
-    /* With one process, a call's own reading is fresher than the last sample. */
-    if (event->type == EVENT_CALL && event->call.rss_after_bytes != ABSENT &&
-        listing->processes <= 1)
-        listing->rss_bytes = event->call.rss_after_bytes;
-
-    if (event->type != EVENT_ENTER) {
-        put_event(listing, out, event);
-        return;
+        put_arguments(start_row(listing, out, t_ns, "run"), event->run.argv);
+        break;
+    case EVENT_EXIT:
+        put_exit(start_row(listing, out, t_ns, "exit"), &event->exit);
     }
-    listing->has_entry = true;
-    listing->entry = *event;
-    snprintf(listing->entry_name, sizeof listing->entry_name, "%.*s", TEXT_ARGS(event->call.name));
-    listing->entry.call.name = text_of(listing->entry_name);
+    buffer_putc(out, '\n');
 }

@@ -8,15 +8,18 @@ struct listing {
     struct style style;
     int64_t rss_bytes;
     int64_t processes;
-    bool has_entry; /* an entry record, held back in case its call follows at once */
-    struct event entry;
-    char entry_name[FUNCTION_NAME_MAX];
+    /* An entry record is held back in case its call follows at once. */
+    struct buffer entry; /* its text; empty if there is none */
+    int64_t entry_t_ns;
+    int64_t entry_serial;
 };
 
 void listing_init(struct listing *listing, struct style style);
-void listing_event(struct listing *listing, struct buffer *out, const struct event *event);
+/* For the event that the analysis has just seen. */
+void listing_event(struct listing *listing, struct buffer *out, const struct analysis *run,
+                   const struct event *event);
 
-/* Shows a call that has begun and not returned yet. */
+/* Shows a call that has begun and not returned yet. Leaves nothing to free. */
 void listing_flush(struct listing *listing, struct buffer *out);
 
 #endif

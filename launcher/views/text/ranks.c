@@ -6,47 +6,21 @@
 #include "base/utf8.h"
 #include "views/text/summary.h"
 
-struct entry {
-    const struct analysis *run;
-    int64_t number; /* its rank, or else its place among the files */
-};
-
-static int by_number(const void *first, const void *second)
+static struct label time_in(const struct analysis *run, enum cause cause)
 {
-    const struct entry *a = first;
-    const struct entry *b = second;
-    return (a->number > b->number) - (a->number < b->number);
+    return run->coverage == RUN_COVERED_NONE
+               ? (struct label){"not seen"}
+               : label_duration(run->accounts.by_cause[cause].covered_ns);
 }
 
-/* Numbers the entries by rank if no two have the same. */
-static bool order_entries(struct entry *entries, struct runs runs)
-{
-    for (size_t i = 0; i < runs.count; i++)
-        entries[i] = (struct entry){runs.items[i], or_zero(runs.items[i]->run.rank)};
-    qsort(entries, runs.count, sizeof *entries, by_number);
-    bool distinct = true;
-    for (size_t i = 1; i < runs.count; i++)
-        distinct &= entries[i].number != entries[i - 1].number;
-    for (size_t i = 0; i < runs.count && !distinct; i++)
-        entries[i] = (struct entry){runs.items[i], (int64_t)i + 1};
-    return distinct;
-}
-
-static struct label time_in(const struct analysis *run, const struct overlap *time)
-{
-    return run->coverage == RUN_COVERED_NONE ? (struct label){"not seen"}
-                                             : label_duration(time->covered_ns);
-}
-
-static void put_row(struct buffer *out, const struct entry *entry, bool by_rank)
+static void put_row(struct buffer *out, const struct numbered_run *entry, bool by_rank)
 {
     const struct analysis *run = entry->run;
     buffer_printf(out, "%5" PRId64 "  ", entry->number);
     utf8_show_column(out, run->run.host, 16);
     buffer_printf(out, "%10s %10s %10s %10s %10s  ", label_duration(run->wall_ns).s,
                   label_duration(run->cpu_ns).s, label_bytes(run->peak_rss_bytes).s,
-                  time_in(run, &run->accounts.pinning_time).s,
-                  time_in(run, &run->accounts.ops[OP_TRIM].time).s);
+                  time_in(run, CAUSE_PINNING).s, time_in(run, CAUSE_TRIMMING).s);
     if (run->complete)
         put_outcome(out, run);
     else
@@ -60,8 +34,7 @@ static void put_row(struct buffer *out, const struct entry *entry, bool by_rank)
 
 static int by_amount(const void *a, const void *b)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
+    return ORDER_OF(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 /* Of sorted amounts. Those that are absent come first, and the last is not. */
@@ -73,8 +46,8 @@ static int64_t median_of(const int64_t *amounts, size_t count)
     return lower + (amounts[count / 2] - lower) / 2;
 }
 
-static void put_extreme(struct buffer *out, const struct entry *entries, size_t count,
-                        const char *noun, bool of_time)
+static void put_extreme(struct buffer *out, const struct numbered_run *entries, size_t count,
+                        bool of_time)
 {
     int64_t *amounts = allocate(count * sizeof *amounts);
     size_t top = 0;
@@ -85,52 +58,35 @@ static void put_extreme(struct buffer *out, const struct entry *entries, size_t 
     qsort(amounts, count, sizeof *amounts, by_amount);
     struct label (*label)(int64_t) = of_time ? label_duration : label_bytes;
     if (amounts[count - 1] != ABSENT)
-        buffer_printf(out, "%s: %s %" PRId64 ", %s; the median is %s\n",
-                      of_time ? "slowest" : "largest", noun, entries[top].number,
-                      label(amounts[count - 1]).s, label(median_of(amounts, count)).s);
+        buffer_printf(out, "%s: %s, %s; the median is %s\n", of_time ? "slowest" : "largest",
+                      entries[top].label, label(amounts[count - 1]).s,
+                      label(median_of(amounts, count)).s);
     free(amounts);
 }
 
-struct shared_finding {
-    const struct entry *first;
-    const char *text;
-    int64_t runs;
-    const struct entry *last;
-};
-
-/* Each kind of finding once, in the words of the first run that has it. */
-static void put_shared_findings(struct buffer *out, const struct entry *entries, size_t count,
-                                const char *noun, const struct style *style)
+/* Each kind of finding once. */
+static void put_shared_findings(struct buffer *out, const struct numbered_run *entries,
+                                size_t count, const struct style *style)
 {
-    struct map codes = {0};
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
-        for (size_t i = 0; i < analysis_finding_count(entry->run); i++) {
-            const struct finding *finding = analysis_finding(entry->run, i);
-            struct shared_finding *shared =
-                map_obtain(&codes, text_of(finding->code), sizeof *shared, SIZE_MAX);
-            if (!shared->runs)
-                *shared = (struct shared_finding){entry, finding->text, 0, NULL};
-            shared->runs += shared->last != entry;
-            shared->last = entry;
-        }
-    }
-    map_each (const struct shared_finding, shared, &codes) {
-        buffer_printf(out, "%s!%s %s %" PRId64, style->warning, style->plain, noun,
-                      shared->first->number);
-        if (shared->runs > 1)
-            buffer_printf(out, " (and %" PRId64 " more)", shared->runs - 1);
+    struct map groups = runs_group_findings(entries, count);
+    map_each (const struct finding_group, group, &groups) {
+        if (group->repeats_code)
+            continue;
+        buffer_printf(out, "%s!%s %s", style->warning, style->plain, group->first->label);
+        if (group->others)
+            buffer_printf(out, " (and %zu more)", group->others);
         buffer_puts(out, ": ");
-        utf8_show(out, text_of(shared->text));
+        utf8_show(out, text_of(group->text));
         buffer_putc(out, '\n');
     }
-    map_free(&codes);
+    map_free(&groups);
 }
 
 void ranks_write(struct buffer *out, struct runs runs, const struct style *style)
 {
-    struct entry *entries = allocate(runs.count * sizeof *entries);
-    bool by_rank = order_entries(entries, runs);
-    const char *noun = by_rank ? "rank" : "run";
+    bool by_rank;
+    struct numbered_run *entries = runs_number(runs, &by_rank);
+    const char *noun = entries[0].noun;
     buffer_printf(out, "%sbenchline:%s %zu %ss, the first of ", style->bold, style->plain,
                   runs.count, noun);
     put_command(out, entries[0].run, 60);
@@ -138,8 +94,8 @@ void ranks_write(struct buffer *out, struct runs runs, const struct style *style
                   "wall", "CPU", "peak RSS", "pinning", "trimming", "end", style->plain);
     for (size_t i = 0; i < runs.count; i++)
         put_row(out, &entries[i], by_rank);
-    put_extreme(out, entries, runs.count, noun, true);
-    put_extreme(out, entries, runs.count, noun, false);
-    put_shared_findings(out, entries, runs.count, noun, style);
+    put_extreme(out, entries, runs.count, true);
+    put_extreme(out, entries, runs.count, false);
+    put_shared_findings(out, entries, runs.count, style);
     free(entries);
 }

@@ -52,9 +52,9 @@ void put_outcome(struct buffer *out, const struct analysis *run)
 
 void put_findings(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    for (size_t i = 0; i < analysis_finding_count(run); i++) {
+    buffer_each (const struct finding, finding, &run->findings) {
         buffer_printf(out, "%s!%s ", style->warning, style->plain);
-        utf8_show(out, text_of(analysis_finding(run, i)->text));
+        utf8_show(out, text_of(finding->text));
         buffer_putc(out, '\n');
     }
     map_each (const struct note, note, &run->notes) {

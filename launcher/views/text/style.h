@@ -2,7 +2,7 @@
 #ifndef VIEWS_TEXT_STYLE_H
 #define VIEWS_TEXT_STYLE_H
 
-#include "analysis/analysis.h"
+#include "analysis/runs.h"
 
 /* Escape sequences, all empty without colour. */
 struct style {
@@ -20,6 +20,12 @@ void put_command(struct buffer *out, const struct analysis *run, size_t width);
 
 /* "exited 0", "was killed by SIGSEGV" and the like. */
 void put_outcome(struct buffer *out, const struct analysis *run);
+
+/* What follows a call's size: " released", or nothing. */
+static inline const char *bytes_word(const struct op *op)
+{
+    return op->bytes == BYTES_RELEASED ? " released" : "";
+}
 
 /* One line for each finding, then for each note. */
 void put_findings(struct buffer *out, const struct analysis *run, const struct style *style);

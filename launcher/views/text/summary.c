@@ -9,6 +9,10 @@
 
 #define NAME_WIDTH 32
 #define ROWS_SHOWN 8
+#define UNFINISHED_SHOWN 3
+#define COMMAND_WIDTH 48
+#define SPARK_FROM_SAMPLES 4
+#define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
 #define SPARK_WIDTH 16
 #define INDENT "         "
 
@@ -32,7 +36,7 @@ static void put_name(struct buffer *out, struct text name)
 static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     buffer_printf(out, "%sbenchline:%s ", style->bold, style->plain);
-    put_command(out, run, 48);
+    put_command(out, run, COMMAND_WIDTH);
     buffer_putc(out, ' ');
     put_outcome(out, run);
     buffer_printf(out, " after %s", label_duration(run->wall_ns).s);
@@ -82,7 +86,7 @@ static void memory_lines(struct buffer *out, const struct analysis *run, const s
     if (memory->samples)
         buffer_printf(out, "   first %s  min %s  last %s", label_bytes(memory->first_bytes).s,
                       label_bytes(memory->min_bytes).s, label_bytes(memory->last_bytes).s);
-    if (memory->samples >= 4)
+    if (memory->samples >= SPARK_FROM_SAMPLES)
         sparkline(out, memory);
     buffer_putc(out, '\n');
 
@@ -115,22 +119,21 @@ static void gpu_line(struct buffer *out, const struct analysis *run, const struc
     buffer_puts(out, "   (whole devices, other jobs included)\n");
 }
 
-static void call_row(struct buffer *out, const struct analysis *run, int op)
+static void call_row(struct buffer *out, const struct analysis *run,
+                     const struct op_account *account)
 {
-    const struct op_account *account = &run->accounts.ops[op];
     const struct call_totals *totals = &account->totals;
     struct buffer name = {0};
-    buffer_printf(&name, "%s (%s%s)", OP_NAMES[op], account->name,
-                  account->several_names ? ", …" : "");
+    buffer_printf(&name, "%s (%s%s)", account->op.name, account->function,
+                  account->several_functions ? ", …" : "");
     put_name(out, buffer_text(&name));
     buffer_free(&name);
     buffer_printf(out, "%7" PRId64 " %10s %10s %7s", totals->count,
                   label_duration(totals->total_ns).s, label_duration(totals->max_ns).s,
                   label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
     if (totals->sized)
-        buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s,
-                      op == OP_TRIM ? " released" : "");
-    if ((op == OP_PIN || op == OP_PIN_ALLOC) && totals->sized_ns)
+        buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s, bytes_word(&account->op));
+    if (account->op.bytes == BYTES_PINNED && totals->sized_ns)
         buffer_printf(out, " at %s/s",
                       label_bytes(round64(ratio(totals->bytes, totals->sized_ns) * SECOND)).s);
     if (totals->sized && totals->sized < totals->count - totals->failed)
@@ -143,15 +146,16 @@ static void call_row(struct buffer *out, const struct analysis *run, int op)
 static void unfinished_calls(struct buffer *out, const struct analysis *run)
 {
     size_t shown = 0;
-    map_each (const struct open_call, call, &run->accounts.open) {
-        if (shown++ == 3) {
-            buffer_printf(out, "  and %zu more like that\n", run->accounts.open.count - 3);
+    map_each (const struct open_call, open, &run->accounts.open) {
+        if (shown++ == UNFINISHED_SHOWN) {
+            buffer_printf(out, "  and %zu more like that\n",
+                          run->accounts.open.count - UNFINISHED_SHOWN);
             break;
         }
         buffer_puts(out, "  ");
-        utf8_show(out, text_of(call->name));
-        buffer_printf(out, " in process %" PRId64 " began at %s and %s\n", call->pid,
-                      label_duration(call->since_ns).s,
+        utf8_show(out, open->record.name);
+        buffer_printf(out, " in process %" PRId64 " began at %s and %s\n",
+                      or_zero(open->record.pid), label_duration(open->call.start_ns).s,
                       or_zero(run->exit.dropped) ? "never returned, or its record was lost"
                                                  : "never returned");
     }
@@ -165,7 +169,7 @@ static void call_lines(struct buffer *out, const struct analysis *run, const str
         [RUN_COVERED_NONE] = "could not be seen",
     };
     const struct accounts *accounts = &run->accounts;
-    if (!accounts_count(accounts)) {
+    if (!accounts->returns) {
         put_label(out, style, "calls");
         bool lost =
             run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
@@ -179,13 +183,13 @@ static void call_lines(struct buffer *out, const struct analysis *run, const str
                     NAME_WIDTH);
         buffer_printf(out, "%7s %10s %10s %7s %11s\n", "count", "total", "max", "of run", "bytes");
     }
-    for (int op = 0; op < OP_COUNT; op++)
-        if (accounts->ops[op].totals.count)
-            call_row(out, run, op);
+    map_each (const struct op_account, account, &accounts->ops)
+        if (account->totals.count)
+            call_row(out, run, account);
     unfinished_calls(out, run);
-    if (accounts->ops[OP_TRIM].totals.bytes &&
+    if (account_of(accounts, &OPS[OP_TRIM])->totals.bytes &&
         (or_zero(run->memory.highest.swap_bytes) >= MIB ||
-         ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > 0.05))
+         ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > TIGHT_MEMORY_SHARE))
         buffer_puts(out, "  memory was tight, so some of what trims seem to release may be the "
                          "kernel reclaiming pages\n");
 }
@@ -206,20 +210,21 @@ static int by_wall_time(const void *first, const void *second)
 {
     const struct phase *a = *(const struct phase *const *)first;
     const struct phase *b = *(const struct phase *const *)second;
-    return (a->wall_ns < b->wall_ns) - (a->wall_ns > b->wall_ns);
+    return ORDER_OF(b->wall_ns, a->wall_ns);
 }
 
-static void phase_row(struct buffer *out, const struct phase *phase)
+static void phase_row(struct buffer *out, const struct analysis *run, const struct phase *phase)
 {
     put_name(out, map_key(phase));
     buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s %10s", phase->count,
                   label_duration(phase->wall_ns).s, label_duration(phase->cpu_ns).s,
                   label_bytes(phase->rss_start_bytes).s, label_bytes(phase->peak_rss_bytes).s,
                   label_bytes(phase->rss_end_bytes).s);
-    for (int op = 0; op < OP_COUNT; op++)
-        if (phase->calls[op].count)
-            buffer_printf(out, "  %s %s", OP_NAMES[op],
-                          label_duration(phase->calls[op].total_ns).s);
+    map_each (const struct op_account, account, &run->accounts.ops) {
+        const struct call_totals *totals = map_find(&phase->calls, map_key(account));
+        if (totals)
+            buffer_printf(out, "  %s %s", account->op.name, label_duration(totals->total_ns).s);
+    }
     buffer_putc(out, '\n');
 }
 
@@ -242,7 +247,7 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
     map_each (const struct phase, phase, phases)
         for (size_t i = 0; i < shown; i++)
             if (longest[i] == phase)
-                phase_row(out, phase);
+                phase_row(out, run, phase);
     free(longest);
     if (phases->count > shown)
         buffer_printf(out, "  and %zu shorter ones, in --export-json\n", phases->count - shown);

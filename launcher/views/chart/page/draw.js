@@ -1,25 +1,20 @@
 // Lays the chart out and paints it.
-/* global TROUBLES, data, byId, firstFrom, clamp, timeLabel, valueLabel */
+/* global data, byId, firstFrom, clamp, timeLabel */
 /* exported Chart */
 
 const LEFT = 104;
 const RIGHT = 8;
 const ROW = 18;
-const LANES = 8;
-const [BLUE, RED, GREY] = [0, 5, 6];
+const HEADROOM = 1.04;
+const TIME_TICK_PIXELS = 100;
 
-/** The least of 1, 2, 5, 10, 20 and so on that is no smaller. @param {number} least */
-function roundStep(least) {
-    const power = 10 ** Math.floor(Math.log10(least));
-    return power * [1, 2, 5, 10].find(factor => power * factor >= least);
-}
-
-/** @param {number} least microseconds */
-function timeStep(least) {
-    const clock = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
-    if (least <= 1e7 || data.end < 6e8) return roundStep(Math.max(least, 1));
-    return 1e6 * (clock.find(seconds => seconds * 1e6 >= least) ||
-        86400 * roundStep(Math.max(1, least / 864e8)));
+/**
+ * The first step that is no smaller than `least`, as tick_step chooses it for the picture.
+ * @param {Step[]} axis @param {number} least @returns {Step}
+ */
+function tickStep(axis, least) {
+    const [step, unit, suffix] = axis.find(each => each[0] >= least) || axis[axis.length - 1];
+    return [step * Math.ceil(least / step), unit, suffix];
 }
 
 class Chart {
@@ -43,49 +38,24 @@ class Chart {
     }
 
     layOut() {
-        data.panels.forEach((name, panel) => {
+        data.panels.forEach((panel, index) => {
             const curves = data.runs.flatMap(run => run.series
-                .filter(series => series.panel === panel).map(series => ({run, series})));
+                .filter(series => series.panel === index).map(series => ({run, series})));
             if (!curves.length) return;
-            this.add(32, y => this.heading(y, name, panel ? [] : this.memoryLegend(curves)));
-            this.add(panel ? 64 : 220, (y, height) => this.panel(y, height, panel, curves));
+            this.add(32, y => this.heading(y, panel.name, panel.legend));
+            this.add(panel.height, y => this.panel(y, panel, curves));
         });
         this.add(24, y => this.axis(y));
-        const legend = this.callsLegend();
-        this.add(30, y => this.heading(y, 'Activity', legend));
+        this.add(30, y => this.heading(y, 'Activity', data.legend));
         for (const run of data.runs) {
-            if (!data.detailed) {
-                const height = clamp(Math.floor(512 / data.runs.length), 2, 16);
-                this.add(height, y => this.calls(y, height - 1, run, ''), run);
+            if (data.crowdRow) {
+                this.add(data.crowdRow, y => this.calls(y, data.crowdRow - 1, run, ''), run);
                 continue;
             }
-            const lanes = Math.max(run.marks.length && 1, ...run.phases.map(bar => bar[3] + 1));
-            if (lanes) this.add(Math.min(lanes, LANES) * ROW + 2, y => this.phases(y, run), run);
-            if (lanes > LANES) this.hidesLanes = LANES;
+            if (run.lanes) this.add(run.lanes * ROW + 2, y => this.phases(y, run), run);
             this.add(ROW + 2, y => this.calls(y, ROW - 1, run, 'calls'), run);
             if (run.lines.length) this.add(ROW, y => this.ticks(y, run), run);
         }
-    }
-
-    /** @returns {[colour: number, name: string, dashed?: boolean][]} */
-    memoryLegend(curves) {
-        if (data.runs.length === 1)
-            return curves.map(({series}) => [series.colour, series.name, series.name === 'pinned']);
-        const pinned = curves.some(({series}) => series.name === 'pinned');
-        return [
-            ...data.runs.filter(run => data.detailed || run.colour).map(r => [r.colour, r.label]),
-            ...data.detailed ? [] : [[BLUE, 'the others']],
-            ...pinned ? [[GREY, 'pinned (solid: RSS)', true]] : [],
-        ];
-    }
-
-    callsLegend() {
-        const used = new Set(data.runs.flatMap(run => run.calls.map(c => c[6] ? -1 : c[3])));
-        return [
-            ...data.ops.filter((_, op) => used.has(op)).map(op => [op.colour, op.name]),
-            ...used.has(-1) ? [[RED, 'failed or unfinished']] : [],
-            ...data.runs.some(run => run.blind) ? [[GREY, 'hatched: not all seen', true]] : [],
-        ];
     }
 
     /** @param {number} t */
@@ -106,9 +76,8 @@ class Chart {
 
     paint() {
         const style = getComputedStyle(this.canvas);
-        const names = ['page', 'text', 'dim', 'grid', 0, 1, 2, 3, 4, 5, 6];
-        this.colours = Object.fromEntries(names.map(name =>
-            [name, style.getPropertyValue(name >= 0 ? `--c${name}` : `--${name}`)]));
+        const known = {};
+        this.colour = name => known[name] || (known[name] = style.getPropertyValue(`--${name}`));
         this.width = Math.max(this.canvas.clientWidth, LEFT + RIGHT + 50);
         this.canvas.style.height = `${this.height}px`;
         this.canvas.width = this.width * devicePixelRatio;
@@ -120,7 +89,7 @@ class Chart {
     /** @returns {number} its width */
     text(words, x, y, colour = 'dim', align = 'left', weight = '') {
         this.pen.font = `${weight} 12px system-ui, sans-serif`;
-        this.pen.fillStyle = this.colours[colour];
+        this.pen.fillStyle = this.colour(colour);
         this.pen.textAlign = align;
         this.pen.fillText(words, x, y);
         return this.pen.measureText(words).width;
@@ -132,7 +101,7 @@ class Chart {
         const x = this.x(Math.max(start, this.from));
         const width = Math.max(this.x(Math.min(end, this.to)) - x - gap, 1);
         this.pen.globalAlpha = alpha;
-        this.pen.fillStyle = this.colours[colour];
+        this.pen.fillStyle = this.colour(colour);
         this.pen.fillRect(x, y, width, height);
         this.pen.globalAlpha = 1;
         return [x, width];
@@ -159,7 +128,7 @@ class Chart {
         this.text(name, 0, y + 22, 'text', 'left', '600');
         let x = LEFT;
         for (const [colour, words, dashed] of legend) {
-            this.pen.fillStyle = this.colours[colour];
+            this.pen.fillStyle = this.colour(colour);
             this.pen.fillRect(x, y + 16, dashed ? 5 : 14, 3);
             this.pen.fillRect(x + 9, y + 16, 5, 3);
             x += 34 + this.text(words, x + 19, y + 22);
@@ -167,7 +136,8 @@ class Chart {
     }
 
     axis(y) {
-        const step = timeStep((this.to - this.from) * 100 / (this.width - LEFT));
+        const least = (this.to - this.from) * TIME_TICK_PIXELS / (this.width - LEFT);
+        const [step] = tickStep(data.axis, least);
         for (let t = Math.ceil(this.from / step) * step; t <= this.to; t += step) {
             this.box(t, t, y, 5, 'dim');
             const x = this.x(t);
@@ -181,24 +151,21 @@ class Chart {
             firstFrom(points, this.to + 1));
     }
 
-    panel(top, height, panel, curves) {
-        let peak = [1, 1000, 1, 100][panel];
+    /** @param {number} top @param {Panel} panel */
+    panel(top, {height, leastPeak, ticks, axis}, curves) {
+        let peak = leastPeak;
         for (const {series} of curves)
             for (const point of this.visible(series)) peak = Math.max(peak, point[3] || point[1]);
-        const y = value => top + height - value / (peak * 1.04) * height;
+        const y = value => top + height - value / (peak * HEADROOM) * height;
         if (data.runs.length === 1)
             data.runs[0].phases.filter(bar => !bar[3]).forEach(([t, ns], index) =>
-                index % 2 || this.box(t, t + ns / 1000, top, height, GREY, 0.08));
-        const unit = panel % 2 ? 1 : 1024 ** Math.max(Math.floor(Math.log2(peak / 2) / 10), 0);
-        const step = roundStep(peak / unit / (panel ? 3 : 6)) * unit;
+                index % 2 || this.box(t, t + ns / 1000, top, height, 'grey', 0.08));
+        const [step, unit, suffix] = tickStep(axis, peak / ticks);
         for (let value = 0; value <= peak; value += step) {
             this.box(this.from, this.to, Math.round(y(value)), 1, 'grid');
-            const label = panel % 2 || !value ? valueLabel(panel, value) :
-                `${Number((value / unit).toFixed(1))} ${'KMGTP'[Math.round(Math.log2(unit) / 10)]}iB`;
-            this.text(label, LEFT - 8, y(value) + 4, 'dim', 'right');
+            this.text(value ? value / unit + suffix : '0', LEFT - 8, y(value) + 4, 'dim', 'right');
         }
-        const layer = ({run, series}) => 3 * run.colour + ['RSS', 'pinned'].indexOf(series.name);
-        const inOrder = [...curves].sort((a, b) => layer(a) - layer(b));
+        const inOrder = [...curves].sort((a, b) => a.series.layer - b.series.layer);
         this.within(LEFT, top - 1, this.width - LEFT - RIGHT, height + 3, () =>
             inOrder.forEach(({run, series}) => this.curve(run, series, y)));
     }
@@ -223,15 +190,13 @@ class Chart {
         }
         path.lineTo(x(run.end), y(last));
         const pen = this.pen;
-        const main = series.panel > 0 || series.name === 'RSS';
-        const faint = !data.detailed && !run.colour;
-        pen.strokeStyle = pen.fillStyle = this.colours[series.colour];
+        pen.strokeStyle = pen.fillStyle = this.colour(series.colour);
         pen.lineJoin = 'round';
-        pen.lineWidth = !faint && (main || series.name === 'pinned') ? 1.5 : 1;
-        pen.globalAlpha = faint ? 0.35 : 1;
-        pen.setLineDash(series.name === 'pinned' && points.length < 1000 ? [5, 3] : []);
+        pen.lineWidth = run.faint || series.stroke === 'thin' ? 1 : 1.5;
+        pen.globalAlpha = run.faint ? 0.35 : 1;
+        pen.setLineDash(series.stroke === 'dashed' && points.length < 1000 ? [5, 3] : []);
         pen.stroke(path);
-        if (!main || !data.detailed) return;
+        if (series.stroke !== 'filled' || data.crowdRow) return;
         path.lineTo(x(run.end), y(0));
         path.lineTo(x(points[0][0]), y(0));
         pen.globalAlpha = 0.12 / data.runs.length;
@@ -241,7 +206,7 @@ class Chart {
     track(y, height, run, name) {
         if (height >= 10)
             this.text(`${run.label} ${name}`.trim(), LEFT - 8, y + height / 2 + 4, 'dim', 'right');
-        return this.box(run.start, run.end, y, height, GREY, 0.12);
+        return this.box(run.start, run.end, y, height, 'grey', 0.12);
     }
 
     /** @param {number} y @param {Run} run */
@@ -249,7 +214,7 @@ class Chart {
         this.track(y, ROW - 1, run, 'phases');
         for (const [t, ns, name, lane] of run.phases) {
             const top = y + lane * ROW;
-            if (lane >= LANES) continue;
+            if (lane >= run.lanes) continue;
             const box = this.box(t, t + ns / 1000, top, ROW - 1, run.colour, 0.25, 1);
             this.boxLabel(box, top, 'text', [name, `${name.slice(0, 12)}…`, `${name.slice(0, 4)}…`]);
         }
@@ -263,7 +228,7 @@ class Chart {
                 this.pen.moveTo(at, y + height);
                 this.pen.lineTo(at + height, y);
             }
-            this.pen.strokeStyle = this.colours[GREY];
+            this.pen.strokeStyle = this.colour('grey');
             this.pen.globalAlpha = 0.5;
             this.pen.stroke();
         });
@@ -273,11 +238,9 @@ class Chart {
     calls(y, height, run, name) {
         const track = this.track(y, height, run, name);
         if (track && run.blind) this.hatch(track, y, height);
-        for (const [t, ns, called, op, , , trouble] of run.calls) {
-            const colour = trouble ? RED : data.ops[op].colour;
+        for (const [t, ns, called, op, colour, , , , trouble] of run.calls) {
             const box = this.box(t, t + ns / 1000, y, height, colour, 1, 0.5);
-            const whole = `${called} ${TROUBLES[trouble]}`;
-            if (name) this.boxLabel(box, y, 'page', [whole, TROUBLES[trouble] || data.ops[op].name]);
+            if (name) this.boxLabel(box, y, 'page', [`${called} ${trouble}`, trouble || op]);
         }
         if (track && height >= 10) this.text(run.caption, track[0] + 4, y + height / 2 + 4, 'text');
     }
@@ -287,7 +250,7 @@ class Chart {
         this.track(y, 12, run, 'output');
         const lines = run.lines.slice(firstFrom(run.lines, this.from), firstFrom(run.lines, this.to + 1));
         const layers = this.found ? [['text', line => this.found.has(line)]] :
-            [[GREY, line => !line[3]], [RED, line => line[3]]];
+            [['grey', line => !line[3]], ['red', line => line[3]]];
         for (const [colour, wanted] of layers) {
             let drawnTo = 0;
             for (const line of lines) {

@@ -1,19 +1,24 @@
 // The recorded data, and words for its numbers. The page's scripts are joined into one, in the
 // order model, draw, output, page.
 'use strict';
-/* exported TROUBLES, data, byId, firstFrom, clamp, duration, timeLabel, valueLabel, describe */
+/* exported data, byId, firstFrom, clamp, duration, timeLabel, describe */
 
 /**
  * Times are microseconds on the common axis. Sizes in series are KiB; CPU is thousandths of a core.
  * @typedef {[t: number, last: number, low?: number, high?: number]} Point
- * @typedef {{name: string, panel: number, colour: number, points: Point[]}} Series
+ * @typedef {{name: string, panel: number, colour: string, stroke: 'thin'|'filled'|'dashed',
+ *     layer: number, points: Point[]}} Series
  * @typedef {[t: number, ns: number, name: string, lane: number]} Phase
- * @typedef {[t: number, ns: number, name: string, op: number, bytes: ?number, tid: ?number,
- *     trouble: 0|1|2]} Call
+ * @typedef {[t: number, ns: number, name: string, op: string, colour: string, bytes: ?number,
+ *     bytesWord: string, tid: ?number, trouble: string]} Call
+ * @typedef {[step: number, unit: number, suffix: string]} Step between ticks
+ * @typedef {[colour: string, words: string, dashed: boolean][]} Legend
+ * @typedef {{name: string, valueSuffix?: string, leastPeak: number, ticks: number, height: number,
+ *     axis: Step[], legend: Legend}} Panel
  * @typedef {[t: number, number: number, text: string, isError: 0|1]} Line
- * @typedef {{label: string, colour: number, start: number, end: number, blind: boolean,
- *     caption: string, series: Series[], calls: Call[], phases: Phase[], marks: Phase[],
- *     lines: Line[]}} Run
+ * @typedef {{label: string, colour: string, faint: boolean, lanes: number, start: number,
+ *     end: number, blind: boolean, caption: string, series: Series[], calls: Call[],
+ *     phases: Phase[], marks: Phase[], lines: Line[]}} Run
  */
 
 /** @param {string} id @returns {HTMLElement} */
@@ -22,12 +27,13 @@ function byId(id) {
 }
 
 /**
- * @type {{end: number, detailed: boolean, caveats: string, panels: string[],
- *     ops: {name: string, colour: number}[], runs: Run[]}}
+ * `crowdRow` is the height of each run's one row where there are many runs, and otherwise 0.
+ * @type {{end: number, crowdRow: number, caveats: string, linesThinned: boolean, axis: Step[],
+ *     legend: Legend, panels: Panel[], runs: Run[]}}
  */
 const data = JSON.parse(byId('data').textContent);
 
-const TROUBLES = ['', 'failed', 'never returned'];
+const CLOCK_TIMES_FROM = 600e6; // a longer run has its times as h:mm:ss
 
 /** @param {number} value @param {number} low @param {number} high */
 function clamp(value, low, high) {
@@ -70,16 +76,15 @@ function duration(us) {
 function timeLabel(t, step) {
     const digits = clamp(Math.ceil(6 - Math.log10(step) - 1e-9), 0, 6);
     const seconds = Number((t / 1e6).toFixed(digits));
-    if (data.end < 6e8) return `${seconds.toFixed(digits)} s`;
+    if (data.end < CLOCK_TIMES_FROM) return `${seconds.toFixed(digits)} s`;
     const minutes = String(Math.floor(seconds / 60) % 60).padStart(2, '0');
     const rest = (seconds % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, '0');
     return `${Math.floor(seconds / 3600)}:${minutes}:${rest}`;
 }
 
-/** @param {number} panel @param {number} value */
-function valueLabel(panel, value) {
-    if (panel === 1) return String(Number((value / 1000).toFixed(2)));
-    return panel === 3 ? `${value}%` : value ? size(value * 1024) : '0';
+/** @param {Panel} panel @param {number} value */
+function valueLabel({valueSuffix, axis: [[, unit]]}, value) {
+    return valueSuffix ? Number((value / unit).toFixed(2)) + valueSuffix : size(value * 1024);
 }
 
 /**
@@ -91,17 +96,15 @@ function reading({name, panel, points}, t, slack) {
     if (at < 0) return [];
     const near = points.slice(Math.min(at, firstFrom(points, t - slack)),
         firstFrom(points, t + slack + 0.5));
-    const peak = valueLabel(panel, Math.max(...near.map(point => point[3] || point[1])));
-    const value = valueLabel(panel, points[at][1]);
-    return [`${name} ${value}${panel === 1 ? ' cores' : ''}` +
-        (peak === value ? '' : ` (up to ${peak} nearby)`)];
+    const peak = valueLabel(data.panels[panel], Math.max(...near.map(point => point[3] || point[1])));
+    const value = valueLabel(data.panels[panel], points[at][1]);
+    return [`${name} ${value}` + (peak === value ? '' : ` (up to ${peak} nearby)`)];
 }
 
 /** @param {Call} call */
-function callWords([, ns, name, op, bytes, tid, trouble]) {
-    const released = data.ops[op].name === 'trim' ? ' released' : '';
-    return [`${name} ${duration(ns / 1000)}`, bytes !== null && size(bytes) + released,
-        tid !== null && `thread ${tid}`, TROUBLES[trouble]].filter(Boolean).join(', ');
+function callWords([, ns, name, , , bytes, bytesWord, tid, trouble]) {
+    return [`${name} ${duration(ns / 1000)}`, bytes !== null && size(bytes) + bytesWord,
+        tid !== null && `thread ${tid}`, trouble].filter(Boolean).join(', ');
 }
 
 /**

@@ -42,7 +42,7 @@ class Output {
         this.entries = this.all.filter(entry => entry[1][2].toLowerCase().includes(wanted));
         this.chosen = -1;
         const total = `${this.all.length} ${this.all.length === 1 ? 'line' : 'lines'}`;
-        const kept = data.caveats.includes('lines are kept') ? ' kept' : '';
+        const kept = data.linesThinned ? ' kept' : '';
         byId('count').textContent = (wanted ? `${this.entries.length} of ` : '') + total + kept;
         byId('rows').style.height = `${this.entries.length * LINE_HEIGHT}px`;
         this.box.scrollTop = 0;

@@ -19,7 +19,7 @@ function paintCursor() {
     tip.hidden = byId('cursor').hidden = !cursor || cursor.t < chart.from || cursor.t > chart.to;
     if (tip.hidden) return;
     const slack = 2 * (chart.to - chart.from) / chart.width;
-    const runs = cursor.run ? [cursor.run] : data.runs.filter(run => data.detailed || run.colour);
+    const runs = cursor.run ? [cursor.run] : data.runs.filter(run => !run.faint);
     tip.textContent = [timeLabel(cursor.t, Math.min(slack, 1000)), ...runs.flatMap(run => {
         const lines = describe(run, cursor.t, slack);
         return run.label ? [run.label, ...lines.map(line => `    ${line}`)] : lines;
@@ -150,8 +150,7 @@ byId('theme').addEventListener('click', () => setTheme());
 byId('zoom-in').addEventListener('click', () => zoom(0.5));
 byId('zoom-out').addEventListener('click', () => zoom(2));
 byId('reset').addEventListener('click', () => show(0, data.end));
-byId('caveats').textContent = data.caveats +
-    (chart.hidesLanes ? `Phases more than ${chart.hidesLanes} deep show only on hover.` : '');
+byId('caveats').textContent = data.caveats;
 setTheme(prefersDark.matches);
 new ResizeObserver(() => chart.width === plot.clientWidth || requestAnimationFrame(repaint))
     .observe(plot);

@@ -1,0 +1,66 @@
+/* From a call's arguments and readings to its records. */
+#include "common/call.h"
+
+#define BURST_STREAK 64
+#define BURST_GAP_NS 100000
+#define BURST_DETAIL_EVERY_NS 2000000
+#define BURST_ALWAYS_DETAILED_BYTES (1 << 20)
+
+static bool wants_detail(struct burst *burst, const struct wire_record *entry)
+{
+    int64_t now = entry->start_ns;
+    if (entry->bytes >= BURST_ALWAYS_DETAILED_BYTES || now - burst->last_end_ns > BURST_GAP_NS)
+        burst->streak = 0;
+    if (burst->streak >= BURST_STREAK && now - burst->last_detail_ns < BURST_DETAIL_EVERY_NS)
+        return false;
+    burst->last_detail_ns = now;
+    return true;
+}
+
+bool call_enter(struct running_call *call, struct burst *burst, enum hook_id id, uint64_t first,
+                uint64_t second)
+{
+    enum hook_shape shape = HOOKS[id].shape;
+    struct wire_record *record = &call->record;
+    record->detail = (uint8_t)id;
+    if (shape == SHAPE_OUT_SIZE32)
+        record->bytes = (uint32_t)second;
+    else if ((shape == SHAPE_ADDR_SIZE || shape == SHAPE_OUT_SIZE) && second <= INT64_MAX / 2)
+        record->bytes = (int64_t)second;
+    if (shape == SHAPE_ADDR || shape == SHAPE_ADDR_SIZE) {
+        record->addr = first;
+        record->flags |= WIRE_HAS_ADDR;
+    }
+    call->address_slot = shape == SHAPE_OUT_SIZE || shape == SHAPE_OUT_SIZE32 ? first : 0;
+    return call->detailed = wants_detail(burst, record);
+}
+
+void call_return(struct running_call *call, int result, const uint64_t *allocated,
+                 struct call_reading after)
+{
+    struct wire_record *record = &call->record;
+    record->kind = WIRE_CALL;
+    record->result = result;
+    record->start_ns = call->before.time_ns;
+    record->end_ns = after.time_ns;
+    record->rss_before = call->before.rss;
+    record->rss_after = after.rss;
+    if (call->before.faults >= 0 && after.faults >= 0)
+        record->faults = after.faults - call->before.faults;
+    if (allocated && result == 0) {
+        record->addr = *allocated;
+        record->flags |= WIRE_HAS_ADDR;
+    }
+}
+
+void call_sent(const struct running_call *call, struct burst *burst, int64_t now)
+{
+    const struct wire_record *record = &call->record;
+    bool released =
+        HOOKS[record->detail].op->bytes == BYTES_RELEASED && record->rss_after < record->rss_before;
+    if (released || record->end_ns - record->start_ns > CALL_BRIEF_NS)
+        burst->streak = 0;
+    else if (burst->streak < BURST_STREAK)
+        burst->streak++;
+    burst->last_end_ns = now;
+}

@@ -1,0 +1,56 @@
+/* How the chart looks, on the page and in the picture alike: colours, panels, curves and ticks. */
+#ifndef VIEWS_CHART_LOOK_H
+#define VIEWS_CHART_LOOK_H
+
+#include "views/chart/data.h"
+
+/* The first SCENE_DETAILED_MAX also tell runs apart. */
+enum colour { BLUE, ORANGE, GREEN, PURPLE, TEAL, RED, GREY, PAGE, TEXT, DIM, GRID, PANEL, COLOURS };
+
+struct colour_look {
+    const char *name;
+    const char *light;
+    const char *dark;
+};
+
+/* The steps between ticks that one unit offers, as multiples of its size, up to a 0. An axis is a
+ * list of units in rising order, up to one with no suffix. */
+struct tick_unit {
+    const char *suffix;
+    double size;
+    double steps[10];
+};
+
+enum panel { PANEL_MEMORY, PANEL_CPU, PANEL_GPU_MEMORY, PANEL_GPU_BUSY, PANELS };
+
+struct panel_look {
+    const char *name;
+    const struct tick_unit *axis;
+    const char *value_suffix; /* after a value in the axis's first unit; NULL for a size */
+    int64_t least_peak;
+    int ticks; /* at most */
+    int height;
+};
+
+/* From the back to the front. */
+enum stroke { STROKE_THIN, STROKE_FILLED, STROKE_DASHED, STROKES };
+
+struct series_look {
+    const char *name;
+    enum panel panel;
+    enum colour colour; /* when there is one run; otherwise the run's own is used */
+    enum stroke stroke; /* thin ones are left out when there are several runs */
+};
+
+extern const struct colour_look PALETTE[];
+extern const struct tick_unit TIME_AXIS[]; /* in microseconds */
+extern const struct panel_look PANEL_LOOKS[];
+extern const struct series_look SERIES_LOOKS[];
+
+/* The first step that is no smaller than `least`, and its unit. The page does the same as it zooms.
+ */
+double tick_step(const struct tick_unit *axis, double least, const struct tick_unit **unit);
+
+enum colour call_colour(const struct bar *bar);
+
+#endif
