@@ -46,7 +46,6 @@ enum hook_shape {
 
 #define HOOK_ID(symbol, ...) HOOK_##symbol,
 enum hook_id { HOOK_TABLE(HOOK_ID) HOOK_COUNT };
-#undef HOOK_ID
 
 struct hook {
     const char *symbol;

@@ -1,30 +1,19 @@
 # shellcheck shell=bash
 # Completion for benchline. With the bash-completion package, the command's own arguments complete
-# as they would without benchline.
+# as they would without benchline. The options come from --help.
 
 _benchline_offer() {
     mapfile -t COMPREPLY < <(compgen "$@")
 }
 
-_benchline_value() {
-    local option=$1 word=$2 pids
-    case $option in
-    -b | --buffer) _benchline_offer -W 'line none keep' -- "$word" ;;
-    --ptrace) _benchline_offer -W 'auto always never' -- "$word" ;;
-    -p | --pid | --why)
-        pids=$(compgen -G '/proc/[0-9]*')
-        _benchline_offer -W "${pids//\/proc\//}" -- "$word"
-        ;;
-    -o | --output | --export-*) _benchline_offer -f -- "$word" ;;
-    esac
+# Prints what --help says that an option takes, such as FILE; nothing for a flag.
+_benchline_argument() {
+    [[ $2 =~ \ $1(,\ --[a-z-]+)?\ ([A-Z\[][^ ]*|[a-z-]+\|[^ ]+)\  ]] && echo "${BASH_REMATCH[2]}"
 }
 
 _benchline() {
-    local with_value='--output --interval --buffer --ptrace --phase --timeout --kill-after --pid
-        --why --expect --fail-over --export-json --export-csv --export-trace --export-html
-        --export-svg'
-    local flags='--quiet --live --pty --no-capture --pss --gpu --wait-all --report --timeline
-        --compare --help --version'
+    local help
+    help=$("${COMP_WORDS[0]}" --help 2>/dev/null | grep '^ *-')
     local current=${COMP_WORDS[COMP_CWORD]} operands=command pending='' ended='' word i
     COMPREPLY=()
 
@@ -39,18 +28,22 @@ _benchline() {
             ended=yes
         elif [[ $word == --report || $word == --compare ]]; then
             operands=files
-        elif [[ $word =~ ^-q*([oibp])$ ]]; then
-            pending=-${BASH_REMATCH[1]}
-        elif [[ " $with_value " == *[[:space:]]"$word"[[:space:]]* ]]; then
-            pending=$word
+        else
+            pending=$(_benchline_argument "${word/#-q/-}" "$help")
         fi
-        [[ $pending =~ ^(-p|--pid|--why)$ ]] && operands=none
+        [[ $pending == PID ]] && operands=none
     done
 
-    if [[ $pending ]]; then
-        _benchline_value "$pending" "${current#=}"
+    if [[ $pending == PID ]]; then
+        word=$(compgen -G '/proc/[0-9]*')
+        _benchline_offer -W "${word//\/proc\//}" -- "${current#=}"
+    elif [[ $pending == *\|* ]]; then
+        _benchline_offer -W "${pending//|/ }" -- "${current#=}"
+    elif [[ $pending ]]; then
+        [[ $pending == FILE ]] && _benchline_offer -f -- "${current#=}"
+        return 0
     elif ((i == COMP_CWORD)) && [[ ! $ended && $current == -* ]]; then
-        _benchline_offer -W "$with_value $flags" -- "$current"
+        _benchline_offer -W "$(grep -oP '^ *(-\w, )?\K--[a-z-]+' <<<"$help")" -- "$current"
     elif [[ $operands == none ]]; then
         return
     elif [[ $operands == command ]] && declare -F _command_offset >/dev/null; then

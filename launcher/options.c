@@ -1,5 +1,5 @@
-/* The option table, which drives both parsing and --help. Tests hold the man page, the completion
- * and docs/usage.md to it. */
+/* The option table, which drives both parsing and --help. The completion reads --help, and tests
+ * hold the man page and docs/usage.md to it. */
 #include "options.h"
 
 #include <stdlib.h>

@@ -58,7 +58,7 @@ static void hold(int fd, int stale)
 static void post(struct wire_record *record, const char *text, size_t text_size)
 {
     int held = held_fd;
-    /* The mark cannot be set from inside another pid namespace. */
+    /* Inside another pid namespace the launcher cannot be made the owner, so fstat has to tell. */
     if (self_still_holds(held, page->launcher_pid) || (held >= 0 && sys_fd_is(held, &page->pipe))) {
         sender_post(page, held, record, text, text_size);
         return;
@@ -83,8 +83,9 @@ static int find_stream(int stream)
     return -1;
 }
 
-/* A descriptor that is redirected between two checks gives a wrong position, but for a stream
- * that this thread then no longer writes to. */
+/* Which descriptors lead to the streams is checked only every SELF_TRUSTED_NS. One that is
+ * redirected in between gives a wrong position. That does no harm, as this thread no longer writes
+ * there. */
 static void take_positions(struct wire_record *record)
 {
     static PER_THREAD int fds[WIRE_STREAMS];

@@ -12,7 +12,6 @@
 
 #define LIBC_ID(name) LIBC_##name,
 enum libc_function { LIBC_FUNCTIONS(LIBC_ID) LIBC_FUNCTION_COUNT };
-#undef LIBC_ID
 
 /* What the program would have reached without the shim: libc, or another preloaded library. */
 void *libc_next(enum libc_function function);

@@ -8,8 +8,9 @@
 #include "common/sys.h"
 #include "preload/shim.h"
 
-/* Low enough to leave the descriptor table at the size that select() assumes, and not a round
- * number: bash undoes a script's redirection onto a close-on-exec descriptor. */
+/* Below 1024, so that the descriptor table keeps the size that select() assumes. Not a round
+ * number, which a script might choose: bash undoes a redirection onto a close-on-exec descriptor.
+ */
 #define HELD_FD 983
 #define HELD_FD_MARGIN 23
 #define LEAST_LIMIT 128

@@ -187,9 +187,8 @@ uint64_t symbols_generation(void)
     return generation;
 }
 
-/* The loader itself is the last object of the list that it builds before any constructor runs,
- * or close to it. What stands after it may have come from a constructor's dlopen, and is then
- * checked before each use like any plug-in. */
+/* Objects up to the loader came with the program, and are never unloaded. Any after it may have
+ * come from a constructor's dlopen, so they are checked before each use like a plug-in. */
 static int count_to_loader(struct dl_phdr_info *object, size_t size, void *count)
 {
     (void)size;

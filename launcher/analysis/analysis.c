@@ -30,10 +30,8 @@ static void copy_text(struct analysis *analysis, struct text *text)
 static void copy_list(struct analysis *analysis, struct text_list *list)
 {
     struct text *items = own(analysis, allocate(list->count * sizeof *items));
-    for (size_t i = 0; i < list->count; i++) {
-        items[i] = list->items[i];
-        copy_text(analysis, &items[i]);
-    }
+    for (size_t i = 0; i < list->count; i++)
+        items[i] = (struct text){own(analysis, text_copy(list->items[i])), list->items[i].size};
     list->items = items;
 }
 
@@ -47,16 +45,11 @@ static void set_note(struct analysis *analysis, struct text code, struct text te
     }
 }
 
-static void add_note(struct analysis *analysis, const char *code, const char *format, ...)
-    PRINTF_LIKE(3);
-
+PRINTF_LIKE(3)
 static void add_note(struct analysis *analysis, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     set_note(analysis, text_of(code), buffer_text(&text));
     buffer_free(&text);
 }
@@ -73,9 +66,7 @@ static void add_patterns(struct analysis *analysis, struct text_list phases)
 struct analysis *analysis_new(struct text_list phases, struct span_sink spans)
 {
     struct analysis *analysis = allocate(sizeof *analysis);
-    struct event blank;
-    event_init(&blank, EVENT_EXIT, 0);
-    analysis->exit = blank.exit;
+    analysis->exit = event_blank(EVENT_EXIT, 0).exit;
     analysis->spans.sink = spans;
     memory_init(&analysis->memory);
     accounts_init(&analysis->accounts);
@@ -140,9 +131,9 @@ static void accept_call(struct analysis *analysis, const struct event *event)
 static void accept_process(struct analysis *analysis, const struct process_event *process,
                            int64_t t_ns)
 {
-    if (process->change == PROCESS_EXEC || process->change == PROCESS_EXIT)
+    if (process->event == PROCESS_EXEC || process->event == PROCESS_EXIT)
         pins_release(&analysis->pins, process->pid);
-    if (process->change == PROCESS_EXIT && process->pid != ABSENT)
+    if (process->event == PROCESS_EXIT && process->pid != ABSENT)
         spans_abandon(&analysis->spans, &analysis->accounts, process->pid, t_ns);
     processes_change(&analysis->processes, process);
 }

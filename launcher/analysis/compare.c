@@ -60,6 +60,14 @@ static int by_value(const void *a, const void *b)
     return ORDER_OF(*(const double *)a, *(const double *)b);
 }
 
+struct figure figure_of(double *values, size_t n)
+{
+    qsort(values, n, sizeof *values, by_value);
+    return n ? (struct figure){n, values[(n - 1) / 2] / 2 + values[n / 2] / 2,
+                               values[n - 1 - n / 10] / 2 - values[n / 10] / 2}
+             : (struct figure){0};
+}
+
 static struct figure gather(struct runs runs, reader_fn *read, struct text name, int index)
 {
     double *values = allocate(runs.count * sizeof *values);
@@ -68,12 +76,7 @@ static struct figure gather(struct runs runs, reader_fn *read, struct text name,
         values[n] = read(runs.items[i], name, index);
         n += isfinite(values[n]) != 0;
     }
-    qsort(values, n, sizeof *values, by_value);
-    struct figure figure = {.runs = n};
-    if (n) {
-        figure.median = values[(n - 1) / 2] / 2 + values[n / 2] / 2;
-        figure.spread = values[n - 1 - n / 10] / 2 - values[n / 10] / 2;
-    }
+    struct figure figure = figure_of(values, n);
     free(values);
     return figure;
 }

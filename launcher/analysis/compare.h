@@ -39,6 +39,9 @@ struct comparison {
 
 extern const char *const CAUSE_NAMES[];
 
+/* Sorts the values. */
+struct figure figure_of(double *values, size_t count);
+
 /* The runs must outlive the comparison. */
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after);
 

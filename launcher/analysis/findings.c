@@ -31,16 +31,11 @@
 
 enum { CUDA_INVALID_VALUE = 1, CUDA_OUT_OF_MEMORY = 2, CUDA_ALREADY_PINNED = 712 };
 
-static void add(struct analysis *analysis, const char *code, const char *format, ...)
-    PRINTF_LIKE(3);
-
+PRINTF_LIKE(3)
 static void add(struct analysis *analysis, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     struct finding finding = {code, buffer_string(&text)};
     buffer_append(&analysis->findings, &finding, sizeof finding);
 }

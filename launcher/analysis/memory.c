@@ -6,9 +6,8 @@
 
 void memory_init(struct memory *memory)
 {
-    struct event blank;
-    event_init(&blank, EVENT_SAMPLE, 0);
-    *memory = (struct memory){.highest = blank.sample, .bucket_ns = MILLISECOND};
+    *memory =
+        (struct memory){.highest = event_blank(EVENT_SAMPLE, 0).sample, .bucket_ns = MILLISECOND};
     memory->first_bytes = memory->min_bytes = memory->last_bytes = memory->peak_bytes = ABSENT;
     memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = memory->cpu.to_ns =
         ABSENT;

@@ -40,12 +40,12 @@ void processes_change(struct processes *processes, const struct process_event *p
     figures.peak_rss_bytes = max64(process->peak_rss_bytes, known ? known->peak_rss_bytes : ABSENT);
     figures.cpu_ns = max64(process->cpu_ns, known ? known->cpu_ns : ABSENT);
 
-    if (process->change == PROCESS_EXIT) {
+    if (process->event == PROCESS_EXIT) {
         keep_if_large(processes, &figures);
         if (known)
             map_remove(&processes->live, known);
-    } else if (process->change != UNKNOWN_CHOICE) {
-        processes->count += process->change == PROCESS_START;
+    } else if (process->event != UNKNOWN_CHOICE) {
+        processes->count += process->event == PROCESS_START;
         count_program(processes, process, &figures);
         known = map_obtain(&processes->live, KEY_OF(process->pid), sizeof *known, LIVE_MAX);
         if (known)

@@ -51,10 +51,7 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(buffer, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(buffer, format);
 }
 
 void buffer_drop_front(struct buffer *buffer, size_t size)

@@ -2,8 +2,6 @@
 #ifndef BASE_BUFFER_H
 #define BASE_BUFFER_H
 
-#include <stdarg.h>
-
 #include "base/core.h"
 
 struct buffer {

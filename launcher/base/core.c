@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -38,31 +37,27 @@ char *text_copy(struct text text)
     return copy;
 }
 
-static int64_t read_clock(clockid_t clock)
+int64_t clock_read(clockid_t clock)
 {
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    struct timespec now;
+    return clock_gettime(clock, &now) == 0 ? now.tv_sec * SECOND + now.tv_nsec : ABSENT;
 }
 
 int64_t clock_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 int64_t clock_cpu_used(void)
 {
-    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void complain(const char *format, ...)
 {
     int saved_errno = errno;
     struct buffer raw = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&raw, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&raw, format);
 
     struct buffer line = {0};
     buffer_puts(&line, "benchline: ");

@@ -2,15 +2,30 @@
 #ifndef BASE_CORE_H
 #define BASE_CORE_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <time.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 /* For a table that has no stated size and must have a row for each value of an enum. */
 #define CHECK_ROWS(table, count) _Static_assert(COUNT_OF(table) == (count), #table " lacks a row")
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+
+/* In a function that takes `format, ...`: formats into a char array, or appends to a buffer. */
+#define WITH_ARGUMENTS(format, call) \
+    do {                             \
+        va_list arguments;           \
+        va_start(arguments, format); \
+        call;                        \
+        va_end(arguments);           \
+    } while (0)
+#define ARRAY_FORMAT(array, format) \
+    WITH_ARGUMENTS(format, vsnprintf(array, sizeof(array), format, arguments))
+#define BUFFER_FORMAT(buffer, format) \
+    WITH_ARGUMENTS(format, buffer_vprintf(buffer, format, arguments))
 
 /* A number that could not be measured. It is below every real value, so max64 passes over it. */
 #define ABSENT INT64_MIN
@@ -110,8 +125,9 @@ void *allocate(size_t size); /* zeroed */
 void *reallocate(void *memory, size_t size);
 char *text_copy(struct text text); /* terminated */
 
-int64_t clock_now(void);      /* CLOCK_MONOTONIC */
-int64_t clock_cpu_used(void); /* by this process */
+int64_t clock_read(clockid_t clock); /* ABSENT if there is no such clock */
+int64_t clock_now(void);             /* CLOCK_MONOTONIC */
+int64_t clock_cpu_used(void);        /* by this process */
 
 /* One line on stderr, after "benchline: ", with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1);

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,14 +11,6 @@
 
 #define LOW_DESCRIPTORS 64
 #define CLOSE_RANGE 436 /* the same on every architecture, and missing from old headers */
-
-#define FORMAT_PATH(path, format)                         \
-    do {                                                  \
-        va_list arguments;                                \
-        va_start(arguments, format);                      \
-        vsnprintf(path, sizeof(path), format, arguments); \
-        va_end(arguments);                                \
-    } while (0)
 
 bool fd_write_all(int fd, const void *data, size_t size)
 {
@@ -132,7 +123,7 @@ void fd_close_all_but(const int *kept, size_t count)
 bool file_read(char *text, size_t capacity, const char *path_format, ...)
 {
     char path[PATH_MAX];
-    FORMAT_PATH(path, path_format);
+    ARRAY_FORMAT(path, path_format);
     text[0] = '\0';
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
@@ -148,7 +139,7 @@ bool file_read(char *text, size_t capacity, const char *path_format, ...)
 DIR *folder_open(const char *path_format, ...)
 {
     char path[PATH_MAX];
-    FORMAT_PATH(path, path_format);
+    ARRAY_FORMAT(path, path_format);
     return opendir(path);
 }
 

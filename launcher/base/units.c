@@ -2,19 +2,14 @@
 #include "base/units.h"
 
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct label label(const char *format, ...) PRINTF_LIKE(1);
-
+PRINTF_LIKE(1)
 static struct label label(const char *format, ...)
 {
     struct label result;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(result.s, sizeof result.s, format, arguments);
-    va_end(arguments);
+    ARRAY_FORMAT(result.s, format);
     return result;
 }
 

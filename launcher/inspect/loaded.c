@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/elf.h"
@@ -21,22 +20,13 @@ struct search {
     char executable[PATH_MAX];
 };
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 static int64_t start_time(pid_t pid)
 {
     struct proc_stat stat;
-    struct timespec now;
-    struct timespec uptime;
     if (!proc_read_stat(pid, &stat) || stat.start_ticks == ABSENT)
         return INT64_MAX;
-    clock_gettime(CLOCK_REALTIME, &now);
-    clock_gettime(CLOCK_BOOTTIME, &uptime);
     /* The start is rounded down to a tick. */
-    return nanoseconds(now) - nanoseconds(uptime) +
+    return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
            (stat.start_ticks + 1) * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
@@ -73,7 +63,8 @@ static void search_program(const struct search *search, const struct proc_mappin
     struct stat status;
     if (stat(on_disk, &status) != 0)
         file->on_disk = mapping->deleted ? DISK_DELETED : DISK_SAME;
-    else if (mapping->deleted || nanoseconds(status.st_mtim) > search->started_unix_ns)
+    else if (mapping->deleted ||
+             status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec > search->started_unix_ns)
         file->on_disk = DISK_REBUILT;
     if (!mapping->deleted) {
         file->searched = search_file(on_disk, search->wanted, &file->contains);

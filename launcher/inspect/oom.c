@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/proc.h"
@@ -19,13 +20,18 @@ static int64_t count_kills(const struct oom *oom)
 
 void oom_start(struct oom *oom)
 {
+    if (oom->started)
+        return;
+    if (!oom->group.folder[0])
+        cgroup_of(&oom->group, getpid(), "memory");
     oom->kills_before = count_kills(oom);
+    oom->started = true;
 }
 
 bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
                  struct buffer *out)
 {
-    if (status == 0 || difference64(count_kills(oom), oom->kills_before) <= 0)
+    if (status == 0 || !oom->started || difference64(count_kills(oom), oom->kills_before) <= 0)
         return false;
     /* The count is shared with the job's neighbours, so only a SIGKILL makes it the job's own. */
     bool killed =

@@ -5,12 +5,15 @@
 #include "base/buffer.h"
 #include "base/cgroup.h"
 
+/* Starts zeroed. */
 struct oom {
     struct cgroup group;
     int64_t kills_before;
+    bool started;
 };
 
-/* Takes the count of kills in `oom->group`, which the caller has located, or on the machine. */
+/* Takes the count of kills in this process's group, or on the machine; later calls do nothing. A
+ * test may locate `group` beforehand. */
 void oom_start(struct oom *oom);
 
 /* Appends what happened, if a kill may explain this wait status. */

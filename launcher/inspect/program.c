@@ -1,7 +1,6 @@
 /* Finds an executable and looks at its headers. */
 #include "inspect/program.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>

@@ -9,6 +9,7 @@
 #include "inspect/tree.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -21,7 +22,13 @@
 #define DESCRIPTORS_SPARED 32
 #define LISTING_EVERY (250 * MILLISECOND)
 #define LISTING_SOONEST (20 * MILLISECOND)
-#define LISTING_COST_SHARE 300
+#define LISTING_COST_ONE_IN 300
+#define LOADAVG_LAST_PID 4 /* its column */
+#define DESCRIPTORS_USED_AT_MOST 4096
+
+const struct probe SYSTEM_PROBE = {clock_cpu_used,  usage_is_process, proc_read_stat,
+                                   proc_has_mapped, program_inspect,  usage_refresh,
+                                   usage_detail};
 
 /* 0 where the kernel does not tell. */
 static pid_t read_last_pid(const struct tree *tree)
@@ -29,7 +36,7 @@ static pid_t read_last_pid(const struct tree *tree)
     char text[128];
     ssize_t size = pread(tree->last_pid_fd, text, sizeof text - 1, 0);
     text[size > 0 ? size : 0] = '\0';
-    return (pid_t)or_zero(proc_column(text, 4));
+    return (pid_t)or_zero(proc_column(text, LOADAVG_LAST_PID));
 }
 
 static void take_name(struct member *member, const struct proc_stat *stat)
@@ -53,14 +60,17 @@ bool tree_check_root(pid_t pid, struct proc_stat *stat)
     return false;
 }
 
-void tree_init(struct tree *tree, pid_t root, const struct children *children)
+void tree_init(struct tree *tree, pid_t root, const struct children *children,
+               const struct probe *probe)
 {
-    *tree = (struct tree){.root = root, .children = children, .has_proc = proc_usable()};
+    *tree = (struct tree){
+        .probe = probe, .root = root, .children = children, .has_proc = proc_usable()};
     tree->last_pid_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     tree->probed_to = tree->listed_to = children ? root : 0;
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    tree->descriptor_budget = (int)min_size(limit.rlim_cur, 4096) - DESCRIPTORS_SPARED;
+    tree->descriptor_budget =
+        (int)min_size(limit.rlim_cur, DESCRIPTORS_USED_AT_MOST) - DESCRIPTORS_SPARED;
 
     struct member *member = tree_add(tree, root, getpid());
     member->verified = true;
@@ -104,7 +114,7 @@ static struct member *adopt(struct tree *tree, pid_t pid, int depth)
 {
     /* Threads take pids too and show under /proc if asked for, but have no process clock. */
     struct proc_stat stat;
-    if (!usage_is_process(pid) || !proc_read_stat(pid, &stat) ||
+    if (!tree->probe->is_process(pid) || !tree->probe->read_stat(pid, &stat) ||
         !belongs(tree, pid, stat.ppid, depth))
         return NULL;
     struct member *member = tree_add(tree, pid, stat.ppid);
@@ -117,15 +127,15 @@ void tree_verify(struct tree *tree, struct member *member, int64_t now)
 {
     struct proc_stat stat;
     member->gone_at = now; /* also stops a loop of pids from coming back here */
-    if (!tree->has_proc || !proc_read_stat(member->pid, &stat))
-        member->verified = usage_is_process(member->pid); /* /proc may hide it */
+    if (!tree->has_proc || !tree->probe->read_stat(member->pid, &stat))
+        member->verified = tree->probe->is_process(member->pid); /* /proc may hide it */
     else
         member->verified = belongs(tree, member->pid, stat.ppid, CHAIN_AT_MOST);
     if (member->verified)
         member->gone_at = 0;
 }
 
-static void probe(struct tree *tree, pid_t pid, int depth)
+static void look_at(struct tree *tree, pid_t pid, int depth)
 {
     if (!tree_find(tree, pid))
         adopt(tree, pid, depth);
@@ -138,7 +148,7 @@ void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
     for (size_t i = 0; i < WIRE_FORKS; i++) {
         pid_t pid = forks->pids[i] ? atomic_exchange(&forks->pids[i], 0) : 0;
         if (pid > 0)
-            probe(tree, pid, CHAIN_AT_MOST);
+            look_at(tree, pid, CHAIN_AT_MOST);
     }
 }
 
@@ -166,7 +176,7 @@ void tree_list(struct tree *tree)
     bool all = !last || !tree->listed_to;
     bool few = !all && last >= tree->listed_to && last - tree->listed_to <= PROBE_AT_MOST;
     for (pid_t pid = tree->listed_to + 1; few && pid <= last; pid++)
-        probe(tree, pid, 0);
+        look_at(tree, pid, 0);
     bool wrapped = last < tree->listed_to;
     pid_t lowest = wrapped ? 0 : tree->listed_to;
     /* Without the last pid, those below the command's matter only if pids have wrapped around. */
@@ -175,7 +185,7 @@ void tree_list(struct tree *tree)
     DIR *folder = few ? NULL : list_from(lowest);
     for (pid_t pid; (pid = folder_next_number(folder)) >= 0;)
         if (all ? pid >= lowest : is_between(pid, tree->listed_to, last))
-            probe(tree, pid, all || wrapped ? CHAIN_AT_MOST : 0);
+            look_at(tree, pid, all || wrapped ? CHAIN_AT_MOST : 0);
     folder_close(folder);
     /* The next listing covers the newest pids once more, in case one did not show yet. */
     tree->listing_needed = tree->probed_to != last || !last;
@@ -193,7 +203,7 @@ void tree_discover(struct tree *tree, int64_t now)
         tree->listing_needed = true;
     if (few && last != tree->probed_to) {
         while (tree->probed_to < last)
-            probe(tree, ++tree->probed_to, 0);
+            look_at(tree, ++tree->probed_to, 0);
         if (!tree->listing_due)
             tree->listing_due = now + LISTING_EVERY;
     }
@@ -202,24 +212,46 @@ void tree_discover(struct tree *tree, int64_t now)
         return;
     int64_t before = clock_cpu_used();
     tree_list(tree);
-    tree->listing_due = now + LISTING_EVERY + (clock_cpu_used() - before) * LISTING_COST_SHARE;
+    tree->listing_due = now + LISTING_EVERY + (clock_cpu_used() - before) * LISTING_COST_ONE_IN;
 }
 
-char tree_state(const struct member *member)
+char tree_state(const struct tree *tree, const struct member *member)
 {
-    if (!member->verified || member->gone_at || !usage_is_process(member->pid))
+    if (!member->verified || member->gone_at || !tree->probe->is_process(member->pid))
         return 0;
     struct proc_stat stat;
-    if (!member->usage.has_proc || !proc_read_stat(member->pid, &stat))
+    if (!member->usage.has_proc || !tree->probe->read_stat(member->pid, &stat))
         return '?';
     if (stat.state == 'Z' && stat.threads <= 1)
         return 0;
     return stat.state;
 }
 
-bool tree_is_running(const struct member *member)
+void tree_signal(const struct tree *tree, int number)
 {
-    return tree_state(member) != 0;
+    map_each (const struct member, member, &tree->members)
+        if (member->verified && !member->gone_at)
+            kill(member->pid, number);
+}
+
+static bool has_child(const struct tree *tree, pid_t pid)
+{
+    map_each (const struct member, member, &tree->members)
+        if (member->ppid == pid && !member->gone_at)
+            return true;
+    return false;
+}
+
+void tree_break_pipe(const struct tree *tree, int fd, const char *pty)
+{
+    map_each (const struct member, member, &tree->members) {
+        char target[64];
+        if (member->verified && !member->gone_at && !has_child(tree, member->pid) &&
+            proc_read_link(member->pid, fd == STDOUT_FILENO ? "fd/1" : "fd/2", target,
+                           sizeof target) &&
+            !strcmp(target, pty))
+            kill(member->pid, SIGPIPE);
+    }
 }
 
 void tree_remove(struct tree *tree, struct member *member)

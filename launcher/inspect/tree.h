@@ -4,16 +4,17 @@
 
 #include "base/map.h"
 #include "common/wire.h"
+#include "inspect/program.h"
 #include "inspect/usage.h"
 #include "process/children.h"
 
 /* What the timeline has said of a process, and what is still open. Kept by lifecycle.c. */
 struct tracking {
-    bool recorded;
+    bool recorded; /* it has a start record */
     int coverage;
     int reason;
     bool awaiting_hello;    /* it runs a new program, whose hello has not come */
-    int64_t awaiting_since; /* the clock, when that was learnt */
+    int64_t awaiting_since; /* the clock */
     int64_t next_look_at;
     char *path; /* of that program, if the exec was announced */
     bool environment_lost;
@@ -33,7 +34,21 @@ struct member {
     struct tracking tracking;
 };
 
+/* Where readings of processes come from: the system, or a test. */
+struct probe {
+    int64_t (*cpu_used)(void);
+    bool (*is_process)(pid_t pid);
+    bool (*read_stat)(pid_t pid, struct proc_stat *stat);
+    bool (*has_mapped)(pid_t pid, const char *part);
+    void (*inspect)(struct program *program, const char *path);
+    bool (*refresh)(struct usage *usage, const struct usage_pace *pace);
+    void (*detail)(struct usage *usage, const struct usage_pace *pace);
+};
+
+extern const struct probe SYSTEM_PROBE;
+
 struct tree {
+    const struct probe *probe;
     struct map members; /* parents before their children */
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */
@@ -52,7 +67,8 @@ struct tree {
 bool tree_check_root(pid_t pid, struct proc_stat *stat);
 
 /* With `children`, the root has just been started by this process. */
-void tree_init(struct tree *tree, pid_t root, const struct children *children);
+void tree_init(struct tree *tree, pid_t root, const struct children *children,
+               const struct probe *probe);
 
 struct member *tree_find(const struct tree *tree, pid_t pid);
 
@@ -70,10 +86,14 @@ void tree_discover(struct tree *tree, int64_t now);
 void tree_list(struct tree *tree);
 
 /* Its state letter at this moment: '?' if /proc does not tell, and 0 once it has exited. */
-char tree_state(const struct member *member);
+char tree_state(const struct tree *tree, const struct member *member);
 
-/* Whether the process has not exited. A zombie has. */
-bool tree_is_running(const struct member *member);
+/* Sends a signal to every member. */
+void tree_signal(const struct tree *tree, int number);
+
+/* Sends SIGPIPE to those who write to this pty through `fd`. A pty does not tell who wrote to it,
+ * so of those who could have, the ones with a child are taken to be waiting for it. */
+void tree_break_pipe(const struct tree *tree, int fd, const char *pty);
 
 void tree_remove(struct tree *tree, struct member *member);
 void tree_free(struct tree *tree);

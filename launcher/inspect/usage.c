@@ -5,7 +5,6 @@
 #include <linux/kcmp.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -27,9 +26,7 @@ void usage_init(struct usage *usage, pid_t pid, bool has_proc)
 int64_t usage_cpu_clock(pid_t pid)
 {
     /* The id that clock_getcpuclockid makes, without its extra system call. */
-    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
-    struct timespec used;
-    return clock_gettime(clock, &used) == 0 ? used.tv_sec * SECOND + used.tv_nsec : ABSENT;
+    return clock_read((clockid_t)(~(unsigned)pid << 3 | 2));
 }
 
 bool usage_is_process(pid_t pid)

@@ -27,7 +27,7 @@ struct usage {
     int64_t shmem_bytes;
     int64_t swap_bytes;
     int64_t hwm_bytes;     /* the highest seen, across execs */
-    int64_t old_hwm_bytes; /* reached before recording began, so no news */
+    int64_t old_hwm_bytes; /* reached before -p began to record, and so not counted */
     int64_t read_bytes;
     int64_t write_bytes;
     int64_t write_calls;
@@ -39,7 +39,7 @@ struct usage {
 
 struct usage_pace {
     int64_t now;
-    int64_t slow_every; /* for what changes slowly or is dear to read */
+    int64_t slow_every; /* for what changes slowly or is costly to read */
     int descriptor_budget;
     bool distrust_clock; /* a tickless CPU moves a running process's clock only once a second */
 };

@@ -7,6 +7,10 @@
 #include "base/units.h"
 
 #define BUSY_CORES 0.1
+#define STALLED_SHARE 0.1 /* of the window, by a CPU quota or for memory */
+#define FULL_CPUS_SHARE 0.8
+#define SWAPPING_BELOW_CORES 0.7
+#define STARVED_FROM_CORES 0.3
 #define PAGING_FAULTS_PER_SECOND 50
 #define STARVED_SHARE 0.45 /* of the time that threads wanted to run */
 /* A build or a thread pool with somewhat more work than CPUs is healthy. */
@@ -19,13 +23,13 @@ static double per_window(const struct observation *seen, int64_t amount)
 
 static bool is_throttled(const struct observation *seen)
 {
-    return per_window(seen, seen->throttled_ns) >= 0.1;
+    return per_window(seen, seen->throttled_ns) >= STALLED_SHARE;
 }
 
 static bool fills_its_cpus(const struct observation *seen)
 {
     return seen->allowed_cpus > 0 &&
-           per_window(seen, seen->cpu_ns) >= 0.8 * (double)seen->allowed_cpus;
+           per_window(seen, seen->cpu_ns) >= FULL_CPUS_SHARE * (double)seen->allowed_cpus;
 }
 
 /* The kernel books a wait only once the thread gets a CPU, and some kernels never do. A thread that
@@ -41,8 +45,9 @@ static double waiting_cores(const struct observation *seen)
 static bool is_paging(const struct observation *seen)
 {
     /* Faults alone may be a file read through mmap, or a program still loading. */
-    bool short_of_memory = per_window(seen, seen->memory_pressure_ns) >= 0.1 ||
-                           (or_zero(seen->swap_bytes) > 0 && per_window(seen, seen->cpu_ns) < 0.7);
+    bool short_of_memory =
+        per_window(seen, seen->memory_pressure_ns) >= STALLED_SHARE ||
+        (or_zero(seen->swap_bytes) > 0 && per_window(seen, seen->cpu_ns) < SWAPPING_BELOW_CORES);
     return per_window(seen, seen->major_faults) * SECOND >= PAGING_FAULTS_PER_SECOND &&
            short_of_memory;
 }
@@ -57,7 +62,8 @@ enum verdict verdict_judge(const struct observation *seen)
     if (is_paging(seen))
         return VERDICT_PAGING;
     double limit = fills_its_cpus(seen) ? SELF_STARVED_SHARE : STARVED_SHARE;
-    if (waiting >= 0.3 && (is_throttled(seen) || waiting / (waiting + running) >= limit))
+    if (waiting >= STARVED_FROM_CORES &&
+        (is_throttled(seen) || waiting / (waiting + running) >= limit))
         return VERDICT_STARVED;
     return running >= BUSY_CORES ? VERDICT_COMPUTING : VERDICT_BLOCKED;
 }

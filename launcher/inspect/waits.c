@@ -18,21 +18,23 @@
 #define POLLED_SHOWN 3
 #define POLLED_READ 64
 
-/* Opened for writing, as the process has it: one more reader could hold back a SIGPIPE. */
-static void inspect_pipe(struct descriptor *descriptor, const char *link)
+/* Opened for writing, as the process has it: one more reader could hold back a SIGPIPE. Returns
+ * whether the pipe has no reader. */
+static bool inspect_pipe(struct descriptor *descriptor, const char *link)
 {
     struct stat own;
     if (lstat(link, &own) != 0 || !(own.st_mode & S_IWUSR))
-        return;
+        return false;
     struct pollfd pipe = {.fd = open(link, O_WRONLY | O_NONBLOCK | O_CLOEXEC), .events = POLLOUT};
-    descriptor->no_reader = pipe.fd < 0 && errno == ENXIO;
+    bool no_reader = pipe.fd < 0 && errno == ENXIO;
     int queued;
     if (pipe.fd >= 0 && poll(&pipe, 1, 0) >= 0 && ioctl(pipe.fd, FIONREAD, &queued) == 0) {
         descriptor->queued_bytes = queued;
         descriptor->full = !(pipe.revents & POLLOUT);
-        descriptor->no_reader = pipe.revents & POLLERR;
+        no_reader = pipe.revents & POLLERR;
     }
     fd_close(&pipe.fd);
+    return no_reader;
 }
 
 void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
@@ -44,14 +46,22 @@ void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
     const char *target = descriptor->target;
     if (!proc_read_link(pid, link + folder_size, descriptor->target, sizeof descriptor->target)) {
         descriptor->kind = errno == ENOENT ? "closed" : "hidden";
+        snprintf(descriptor->words, sizeof descriptor->words, "%s", descriptor->kind);
         return;
     }
     /* From the cache only: the job may be stuck on a file server that would hold this up too. */
     struct statx status = {0};
     statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
+    char state[96] = "";
     if (S_ISFIFO(status.stx_mode)) {
         descriptor->kind = "a pipe";
-        inspect_pipe(descriptor, link);
+        if (inspect_pipe(descriptor, link))
+            snprintf(state, sizeof state, " with no reader");
+        else if (descriptor->queued_bytes != ABSENT)
+            snprintf(state, sizeof state,
+                     descriptor->full ? ", full with %s: its reader is not reading"
+                                      : " with room, %s unread",
+                     label_bytes(descriptor->queued_bytes).s);
     } else if (S_ISSOCK(status.stx_mode)) {
         descriptor->kind = "a socket";
     } else if (!strncmp(target, "/dev/pts/", 9) || !strncmp(target, "/dev/tty", 8)) {
@@ -59,23 +69,8 @@ void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
     } else if (target[0] == '/' && !S_ISCHR(status.stx_mode)) {
         descriptor->kind = "a file";
     }
-}
-
-void descriptor_describe(struct buffer *out, const struct descriptor *descriptor)
-{
-    if (!descriptor->target[0]) {
-        buffer_puts(out, descriptor->kind);
-        return;
-    }
-    buffer_printf(out, "%s (%s", descriptor->target, descriptor->kind);
-    if (descriptor->no_reader)
-        buffer_puts(out, " with no reader");
-    else if (descriptor->full)
-        buffer_printf(out, ", full with %s: its reader is not reading",
-                      label_bytes(descriptor->queued_bytes).s);
-    else if (descriptor->queued_bytes != ABSENT)
-        buffer_printf(out, " with room, %s unread", label_bytes(descriptor->queued_bytes).s);
-    buffer_putc(out, ')');
+    snprintf(descriptor->words, sizeof descriptor->words, "%s (%s%s)", descriptor->target,
+             descriptor->kind, state);
 }
 
 static void put_fd(struct buffer *out, pid_t pid, int fd)
@@ -87,7 +82,7 @@ static void put_fd(struct buffer *out, pid_t pid, int fd)
         buffer_printf(out, "%s, ", STANDARD[fd]);
     else
         buffer_printf(out, "fd %d, ", fd);
-    descriptor_describe(out, &descriptor);
+    buffer_puts(out, descriptor.words);
 }
 
 enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_FUTEX };
@@ -222,6 +217,7 @@ static bool is_benchline(const struct thread_reading *thread)
 
 static void collect(struct waits *waits, const struct snapshot *snapshot, bool of_benchline)
 {
+    struct map counts = {0}; /* of threads, by description */
     struct buffer text = {0};
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
@@ -235,23 +231,24 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
             waits->refused |= errno == EPERM || errno == EACCES;
         if (!put_system_call(&text, snapshot, thread, line))
             put_wait_channel(&text, thread);
-        ++*(int64_t *)map_obtain(&waits->kinds, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
+        ++*(int64_t *)map_obtain(&counts, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
     }
+    map_each (const int64_t, threads, &counts) {
+        text.size = 0;
+        buffer_put(&text, map_key(threads));
+        if (*threads > 1)
+            buffer_printf(&text, ", in %" PRId64 " threads", *threads);
+        map_add(&waits->kinds, buffer_text(&text), 0);
+    }
+    map_free(&counts);
     buffer_free(&text);
 }
 
-/* The pid at hand may be that of a benchline in front of the job, whose own waits say least. */
+/* The tree may hold a benchline in front of the job. Its waits matter least, so they come last. */
 void waits_collect(struct waits *waits, const struct snapshot *snapshot)
 {
     collect(waits, snapshot, false);
     collect(waits, snapshot, true);
-}
-
-void waits_describe(struct buffer *out, const int64_t *threads)
-{
-    buffer_put(out, map_key(threads));
-    if (*threads > 1)
-        buffer_printf(out, ", in %" PRId64 " threads", *threads);
 }
 
 void waits_free(struct waits *waits)

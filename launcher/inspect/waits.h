@@ -11,22 +11,19 @@ struct descriptor {
     const char *kind;      /* "a pipe", "a file" and so on; "closed" or "hidden" */
     int64_t queued_bytes;  /* in a pipe that the process writes to */
     bool full;
-    bool no_reader;
+    char words[PATH_MAX + 128]; /* all of this, for a person */
 };
 
 void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd);
-void descriptor_describe(struct buffer *out, const struct descriptor *descriptor);
 
 /* Starts zeroed. */
 struct waits {
-    struct map kinds; /* the number of threads, as int64_t, by description */
+    struct map kinds; /* descriptions, as keys; threads that wait for the same share one */
     bool refused;     /* some thread's system call was hidden, so its description is rough */
 };
 
 void waits_collect(struct waits *waits, const struct snapshot *snapshot);
 
-/* Appends the description of one value of `kinds`. */
-void waits_describe(struct buffer *out, const int64_t *threads);
 void waits_free(struct waits *waits);
 
 #endif

@@ -23,15 +23,6 @@ static char **read_arguments(pid_t pid, const struct proc_stat *stat, struct buf
     return argv;
 }
 
-static bool goes_on(struct watch *watch, const struct options *options)
-{
-    map_each (const struct member, member, &watch->tree.members)
-        if ((options->wait_all || member->pid == options->pid) && !member->gone_at &&
-            (member->usage.rss_bytes != ABSENT || tree_is_running(member)))
-            return true;
-    return false;
-}
-
 static void record(struct recording *recording, struct watch *watch, struct outlet *view,
                    const sigset_t *endings)
 {
@@ -42,7 +33,7 @@ static void record(struct recording *recording, struct watch *watch, struct outl
         recording_tend(recording, now);
         view->broken = !fd_write_all(view->fd, view->data.data, view->data.size);
         view->data.size = 0;
-        if (!goes_on(watch, recording->options))
+        if (!watch_goes_on(watch, recording->options->wait_all))
             return;
         int64_t wait = max64(watch->due - clock_now(), 0);
         interrupted =
@@ -78,19 +69,21 @@ static int attach(const struct options *options, char *const *argv)
         gpu_note_problem(&recording.emitter, gpu_problem);
 
     struct watch watch;
-    watch_init(&watch, &recording.emitter, options->pid, NULL,
-               (struct samples_setting){options->interval_ns, options->pss, &gpu});
-    watch.lifecycle.reason_for_all = REASON_ATTACHED;
-    tree_list(&watch.tree);
+    watch_init(&watch, &recording.emitter,
+               (struct watch_setting){options->pid,
+                                      NULL,
+                                      &SYSTEM_PROBE,
+                                      {options->interval_ns, options->pss, &gpu},
+                                      {.reason_for_all = REASON_ATTACHED}});
     record(&recording, &watch, &view, &endings);
     gpu_stop(&gpu);
 
     emitter_stop_clock(&recording.emitter);
     bool sampled = watch.samples.highest_rss != ABSENT;
-    struct event event;
-    event_init(&event, EVENT_EXIT, recording.emitter.end_t_ns);
+    struct event event = event_blank(EVENT_EXIT, recording.emitter.end_t_ns);
     watch_finish(&watch, &event.exit);
     event.exit.dropped = 0;
+    event.exit.write_calls = ABSENT;
     event.exit.launcher_cpu_ns = clock_cpu_used();
     recording_end(&recording, &event);
     recording_close(&recording, &view.data, STDOUT_FILENO);

@@ -18,7 +18,7 @@ static bool list_side(struct buffer *paths, const char *side)
 {
     struct dirent **entries;
     int count = scandir(side, &entries, is_timeline, versionsort);
-    if (count < 0) { /* a file, or something that reading it will explain */
+    if (count < 0) { /* a file; if it is not, reading it gives the error */
         char *path = text_copy(text_of(side));
         buffer_append(paths, &path, sizeof path);
         return true;

@@ -100,7 +100,7 @@ int loading_start(struct loading *loading, const struct options *options, char *
         return STATUS_FAILED;
     if (!loading->exports.on_stdout && (!options->quiet || options->timeline))
         output_use_stdout(&loading->text);
-    listing_init(&loading->listing, style_for(STDOUT_FILENO));
+    loading->listing.style = style_for(STDOUT_FILENO);
     bool screen_in_use = (options->timeline || loading->exports.on_stdout) && isatty(STDOUT_FILENO);
     loading->progress_due = isatty(STDERR_FILENO) && !screen_in_use && !options->quiet
                                 ? clock_now() + PROGRESS_AFTER

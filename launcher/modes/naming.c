@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/proc.h"
@@ -50,7 +49,7 @@ char *naming_expand(const char *pattern)
 
 static void put_stem(struct buffer *out, const char *command)
 {
-    const char *name = strrchr(command, '/') ? strrchr(command, '/') + 1 : command;
+    const char *name = basename(command);
     buffer_puts(out, "benchline-");
     for (size_t i = 0; name[i] && i < COMMAND_CHARACTERS; i++)
         buffer_putc(out, (char)(isalnum((unsigned char)name[i]) || strchr("._-+", name[i]) ? name[i]

@@ -66,7 +66,7 @@ static struct text_list list_arguments(struct recording *recording, char *const 
 static void describe_run(struct recording *recording, char *const *argv)
 {
     const struct options *options = recording->options;
-    event_init(&recording->run, EVENT_RUN, 0);
+    recording->run = event_blank(EVENT_RUN, 0);
     struct run_event *run = &recording->run.run;
     run->format = TIMELINE_FORMAT;
     run->version = text_of(BENCHLINE_VERSION);
@@ -85,7 +85,6 @@ static void describe_run(struct recording *recording, char *const *argv)
 
     cpu_set_t cpus;
     struct sysinfo memory;
-    struct timeval now;
     if (uname(&recording->system) == 0) {
         run->host = text_of(recording->system.nodename);
         run->kernel = text_of(recording->system.release);
@@ -94,8 +93,7 @@ static void describe_run(struct recording *recording, char *const *argv)
         run->cpus = CPU_COUNT(&cpus);
     if (sysinfo(&memory) == 0)
         run->memory_bytes = (int64_t)memory.totalram * memory.mem_unit;
-    gettimeofday(&now, NULL);
-    run->start_unix_us = now.tv_sec * 1000000 + now.tv_usec;
+    run->start_unix_us = clock_read(CLOCK_REALTIME) / MICROSECOND;
 }
 
 static bool open_exports(struct recording *recording)
@@ -196,9 +194,9 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
             analysis_new((struct text_list){0}, exports_span_sink(&recording->exports));
     if (options->live) {
         recording->view = view;
-        listing_init(&recording->listing, style_for(STDOUT_FILENO));
+        recording->listing.style = style_for(STDOUT_FILENO);
     }
-    emitter_init(&recording->emitter, (struct sink){accept, recording}, origin_ns);
+    emitter_init(&recording->emitter, (struct sink){accept, recording}, clock_now, origin_ns);
     emit_event(&recording->emitter, &recording->run);
     free(recording->run_argv);
     recording->run_argv = NULL;

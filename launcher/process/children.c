@@ -40,9 +40,9 @@ void children_exclude(struct children *children, pid_t pid)
 
 static pid_t *find_excluded(const struct children *children, pid_t pid)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&children->excluded, pid_t); i++)
-        if (BUFFER_ITEMS(&children->excluded, pid_t)[i] == pid)
-            return &BUFFER_ITEMS(&children->excluded, pid_t)[i];
+    buffer_each (pid_t, excluded, &children->excluded)
+        if (*excluded == pid)
+            return excluded;
     return NULL;
 }
 

@@ -7,8 +7,6 @@
 
 #include "base/fd.h"
 
-static const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS};
-
 static struct {
     struct signals *signals;
     struct relay *relay;
@@ -17,13 +15,6 @@ static struct {
     volatile sig_atomic_t requested;
     _Alignas(16) char stack[64 * KIB];
 } guarded;
-
-void crash_leave_out(sigset_t *set)
-{
-    for (size_t i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
-        sigdelset(set, CRASH_SIGNALS[i]);
-    sigdelset(set, OUTLET_TIMER_SIGNAL);
-}
 
 static int wait_for_command(void)
 {
@@ -98,8 +89,8 @@ void crash_guard(struct signals *signals, struct relay *relay, struct workspace 
     guarded.workspace = workspace;
     guarded.children = children;
     sigaltstack(&(stack_t){.ss_sp = guarded.stack, .ss_size = sizeof guarded.stack}, NULL);
-    for (size_t i = 0; i < COUNT_OF(CRASH_SIGNALS); i++)
-        handle(CRASH_SIGNALS[i], on_crash);
+    for (const int *number = CRASH_SIGNALS; *number; number++)
+        handle(*number, on_crash);
     handle(OUTLET_TIMER_SIGNAL, on_timer);
     sigprocmask(SIG_SETMASK, &signals->handled, NULL);
 }

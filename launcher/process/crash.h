@@ -6,9 +6,6 @@
 #include "process/children.h"
 #include "process/signals.h"
 
-/* Takes the signals that have handlers here out of a set. */
-void crash_leave_out(sigset_t *set);
-
 /* Installs the handlers. Call it after the last fork; the arguments must outlive the process. */
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
                  const struct children *children);

@@ -1,4 +1,4 @@
-/* The keeper process, and the launcher's side of the conversation with it. */
+/* The keeper process, and the requests that the launcher sends it over a socket. */
 #include "process/keeper.h"
 
 #include <errno.h>
@@ -12,8 +12,9 @@
 #include "process/helper.h"
 
 #define ANSWER_WAIT_MS 2000
-#define START_DELAY_MS \
-    2 /* leaves the CPU to a command that is starting, and may already be done by then */
+/* Leaves the CPU to a command that is starting. A very short one is over before the keeper wakes.
+ */
+#define START_DELAY_MS 2
 #define WATCH_EVERY_MS 100
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
 
@@ -184,7 +185,8 @@ static enum keeper_answer ask(struct keeper *keeper, enum request request, int v
 
 enum keeper_answer keeper_also_got(struct keeper *keeper, int signal)
 {
-    /* A stop of the whole group may have been undone for the launcher alone. */
+    /* After a stop of the whole group, a SIGCONT for the launcher alone leaves the keeper stopped
+     * and unable to answer. */
     if (signal == SIGCONT && keeper->socket >= 0 && is_stopped(keeper->pid)) {
         kill(keeper->pid, SIGCONT);
         ask(keeper, ASK_SIGNAL, SIGCONT, ANSWER_WAIT_MS);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -88,6 +87,12 @@ void relay_started(struct relay *relay)
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (relay->lanes[i].terminal < 0)
             fd_close(&relay->lanes[i].command_end);
+}
+
+void relay_ended(struct relay *relay)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        fd_close(&relay->lanes[i].command_end);
 }
 
 bool relay_wants_input(const struct relay *relay, const struct lane *lane)
@@ -189,6 +194,69 @@ bool relay_copy_sizes(const struct relay *relay)
         if (relay->lanes[i].terminal >= 0 && relay->lanes[i].source >= 0)
             changed |= pty_copy_size(relay->lanes[i].terminal, relay->lanes[i].source);
     return changed;
+}
+
+bool relay_uses_pty(const struct relay *relay)
+{
+    return relay->lanes[0].shared->channel == CHANNEL_PTY ||
+           relay->lanes[1].shared->channel == CHANNEL_PTY;
+}
+
+static struct pollfd poll_outlet(const struct outlet *outlet)
+{
+    /* With no events asked for, poll still reports a reader that has gone. */
+    bool watched = outlet->kind != OUTLET_FILE && !outlet->broken;
+    short events = outlet_pending(outlet) ? POLLOUT : 0;
+    return (struct pollfd){.fd = watched || events ? outlet->fd : -1, .events = events};
+}
+
+void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        const struct lane *lane = &relay->lanes[i];
+        polled[i] = (struct pollfd){reading && relay_wants_input(relay, lane) ? lane->source : -1,
+                                    POLLIN, 0};
+        polled[RELAY_POLL_OUTLETS + i] = poll_outlet(&lane->outlet);
+    }
+    polled[RELAY_POLL_VIEW] = poll_outlet(&relay->view);
+}
+
+static void serve_outlet(struct outlet *outlet, const struct pollfd *polled)
+{
+    if (polled->revents & (POLLERR | POLLHUP) && outlet->kind != OUTLET_FILE)
+        outlet->broken = true;
+    if (polled->revents)
+        outlet_send(outlet);
+}
+
+bool relay_serve(struct relay *relay, const struct pollfd *polled)
+{
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        serve_outlet(&relay->lanes[i].outlet, &polled[RELAY_POLL_OUTLETS + i]);
+    serve_outlet(&relay->view, &polled[RELAY_POLL_VIEW]);
+    outlet_compact(&relay->view);
+    return polled[0].revents || polled[1].revents;
+}
+
+bool relay_retire(struct relay *relay, int index)
+{
+    struct lane *lane = &relay->lanes[index];
+    if (lane->source >= 0 || outlet_pending(&lane->outlet) || lane->retired)
+        return false;
+    lane->outlet.fd = -1;
+    if (index == 0 && relay->view.fd < 0 && lane->terminal < 0)
+        fd_retire(STDOUT_FILENO);
+    return lane->retired = true;
+}
+
+bool relay_has_writers(const struct relay *relay)
+{
+    return relay->lanes[0].source >= 0 || relay->lanes[1].source >= 0;
+}
+
+bool relay_lost_output(const struct relay *relay)
+{
+    return relay->lanes[0].outlet.error || relay->lanes[1].outlet.error || relay->view.error;
 }
 
 void relay_free(struct relay *relay)

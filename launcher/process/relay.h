@@ -6,6 +6,8 @@
 #ifndef PROCESS_RELAY_H
 #define PROCESS_RELAY_H
 
+#include <poll.h>
+
 #include "common/wire.h"
 #include "process/outlet.h"
 
@@ -24,6 +26,7 @@ struct lane {
     int64_t taken; /* of those, by relay_take */
     bool tried_growing;
     bool grown;
+    bool retired;
 };
 
 struct relay {
@@ -46,6 +49,9 @@ void relay_connect(const struct relay *relay);
 
 /* In the launcher, once the child has its ends. */
 void relay_started(struct relay *relay);
+
+/* When the command has ended, so that a terminal's pty can come to its end too. */
+void relay_ended(struct relay *relay);
 
 /* Whether the lane may be read in the ordinary way: its earlier bytes have been delivered. */
 bool relay_wants_input(const struct relay *relay, const struct lane *lane);
@@ -73,6 +79,24 @@ bool relay_grow(struct lane *lane);
 /* Gives the ptys their terminals' present size. Returns whether one changed. */
 bool relay_copy_sizes(const struct relay *relay);
 
+bool relay_uses_pty(const struct relay *relay);
+
+/* Where in its part of a poll set the relay has what. */
+enum { RELAY_POLL_OUTLETS = WIRE_STREAMS, RELAY_POLL_VIEW = 2 * WIRE_STREAMS, RELAY_POLLED };
+
+/* Fills that part. Without `reading`, it waits for the outlets alone. */
+void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading);
+
+/* Writes to the outlets that are ready. Returns whether a lane has input. */
+bool relay_serve(struct relay *relay, const struct pollfd *polled);
+
+/* Returns true once: when the lane has ended and all its bytes are delivered. The reader then sees
+ * the end. */
+bool relay_retire(struct relay *relay, int index);
+
+/* Whether some process can still write to a lane. */
+bool relay_has_writers(const struct relay *relay);
+bool relay_lost_output(const struct relay *relay);
 void relay_free(struct relay *relay);
 
 #endif

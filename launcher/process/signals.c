@@ -1,4 +1,11 @@
-/* Forwarding, mirrored stops, and the terminal's foreground group. */
+/* Forwarding, mirrored stops, and the terminal's foreground group.
+ *
+ * The launcher shares the command's process group, so a signal for the group reaches both, and
+ * passing it on would deliver it twice. The kernel does not say how a signal was addressed. The
+ * keeper, a third member of the group, does: if it has the signal too, it was for the group.
+ *
+ * A shell sees only the launcher, so when the command stops the launcher stops itself with the same
+ * signal. A command that makes its own group is handed the terminal, as it would have had it. */
 #include "process/signals.h"
 
 #include <fcntl.h>
@@ -6,7 +13,8 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "process/crash.h"
+
+const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, 0};
 
 void signals_block(struct signals *signals, struct keeper *keeper)
 {
@@ -14,7 +22,9 @@ void signals_block(struct signals *signals, struct keeper *keeper)
     sigfillset(&signals->handled);
     /* The rest stay blocked too until crash_guard has given them handlers. */
     sigprocmask(SIG_BLOCK, &signals->handled, NULL);
-    crash_leave_out(&signals->handled);
+    for (const int *number = CRASH_SIGNALS; *number; number++)
+        sigdelset(&signals->handled, *number);
+    sigdelset(&signals->handled, OUTLET_TIMER_SIGNAL);
     signals->fd = signalfd(-1, &signals->handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 

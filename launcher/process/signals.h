@@ -6,6 +6,9 @@
 
 #define FIRST_QUEUED_SIGNAL 32 /* those below merge while they are pending */
 
+/* Those that mean a crash of the launcher, up to a 0. They have handlers, and are not passed on. */
+extern const int CRASH_SIGNALS[];
+
 struct signals {
     int fd; /* -1 if none was to be had: then signals_read must be called at intervals */
     sigset_t handled;

@@ -1,4 +1,14 @@
-/* One round of reading, ordering and emitting. */
+/* One round of reading, ordering and emitting.
+ *
+ * 1. Read the output, and pass it on. Its bytes stay in the relay, not yet split into lines.
+ * 2. Empty the event pipe. A sender writes a record before its later output, so this batch has
+ *    every record that precedes any byte read so far.
+ * 3. For each record, emit the lines up to its position, reading on if that lies further, and then
+ *    the record. Those lines get the record's time, so that times agree with the order.
+ * 4. Emit the rest of what was read, stamped with the time of step 1.
+ *
+ * A pty has no positions. There the sender waits while the launcher reads the pty dry, and goes on
+ * when its ticket is acknowledged. */
 #include "sources/order.h"
 
 #include <limits.h>
@@ -9,11 +19,14 @@
 #define SKIM_AFTER_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
-                struct workspace *workspace, struct patterns *phases)
+                struct workspace *workspace, struct text_list phases)
 {
     *order = (struct order){
         .emitter = watch->emitter, .relay = relay, .workspace = workspace, .watch = watch};
-    lines_init(&order->lines, order->emitter, phases, relay->merged);
+    char problem[128]; /* none: the options have been checked */
+    for (size_t i = 0; i < phases.count; i++)
+        patterns_add(&order->phases, phases.items[i], problem, sizeof problem);
+    lines_init(&order->lines, order->emitter, &order->phases, relay->merged);
 }
 
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
@@ -183,9 +196,28 @@ void order_pump(struct order *order, enum order_depth depth)
     note_losses(order);
 }
 
-void order_finish(struct order *order)
+void order_tick(struct order *order, int64_t now, bool pipe_empty)
+{
+    struct watch *watch = order->watch;
+    if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */
+        order_pump(order, ORDER_RECORDS);
+    tree_adopt_forks(&watch->tree, &order->workspace->page->forks);
+    watch_tick(watch, now);
+    if (lifecycle_unsettled(&watch->lifecycle)) {
+        order_pump(order, ORDER_RECORDS);
+        lifecycle_settle(&watch->lifecycle, now, false);
+    }
+}
+
+void order_finish(struct order *order, struct exit_event *exit)
 {
     lines_finish(&order->lines, emitter_now(order->emitter));
+    watch_finish(order->watch, exit);
+    /* The last sample may be too old for this, but it has the processes that nobody waited for. */
+    int64_t writes = order->lines.count ? proc_reaped_write_calls() : ABSENT;
+    exit->write_calls = writes > 0 ? max64(writes, exit->write_calls) : ABSENT;
+    exit->dropped = (int64_t)order->workspace->page->dropped;
+    patterns_free(&order->phases);
     marks_free(&order->marks);
     inbox_free(&order->inbox);
 }

@@ -17,6 +17,7 @@ struct order {
     struct relay *relay;
     struct workspace *workspace;
     struct watch *watch;
+    struct patterns phases;
     struct lines lines;
     struct marks marks;
     struct inbox inbox;
@@ -27,7 +28,7 @@ struct order {
 };
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
-                struct workspace *workspace, struct patterns *phases);
+                struct workspace *workspace, struct text_list phases);
 
 enum order_depth {
     ORDER_RECORDS, /* only the event pipe, and the output that its records need */
@@ -38,7 +39,12 @@ enum order_depth {
 /* One round. */
 void order_pump(struct order *order, enum order_depth depth);
 
-/* Emits what is held back, and frees everything. */
-void order_finish(struct order *order);
+/* A sampling tick, with the records that must come before and after it. `pipe_empty` says that the
+ * event pipe was found empty a moment ago. */
+void order_tick(struct order *order, int64_t now, bool pipe_empty);
+
+/* Emits what is held back, fills in the exit record from the watch and the page, and frees
+ * everything. */
+void order_finish(struct order *order, struct exit_event *exit);
 
 #endif

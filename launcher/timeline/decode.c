@@ -56,11 +56,10 @@ static bool decode_list(struct decoder *decoder, const struct buffer *elements,
         return false;
     struct buffer *items = &decoder->lists[decoder->lists_used++];
     items->size = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(elements, struct json_member); i++) {
-        struct json_value element = BUFFER_ITEMS(elements, struct json_member)[i].value;
-        if (element.type != JSON_STRING)
+    buffer_each (const struct json_member, element, elements) {
+        if (element->value.type != JSON_STRING)
             return false;
-        struct text item = string_of(decoder, element);
+        struct text item = string_of(decoder, element->value);
         buffer_append(items, &item, sizeof item);
     }
     *list = (struct text_list){BUFFER_ITEMS(items, struct text), BUFFER_COUNT(items, struct text)};
@@ -149,8 +148,7 @@ static bool decode_fields(struct decoder *decoder, const struct buffer *members,
 {
     bool top_level = fields == SCHEMAS[event->type].fields;
     const struct field *hint = fields;
-    for (size_t i = 0; i < BUFFER_COUNT(members, struct json_member); i++) {
-        const struct json_member *member = &BUFFER_ITEMS(members, struct json_member)[i];
+    buffer_each (const struct json_member, member, members) {
         struct text key = passing_string(decoder, member->key);
         if (member->value.type == JSON_NULL || text_is(key, "type"))
             continue;
@@ -169,11 +167,9 @@ static bool decode_fields(struct decoder *decoder, const struct buffer *members,
 static const struct json_value *find_member(struct decoder *decoder, const struct buffer *members,
                                             const char *name)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(members, struct json_member); i++) {
-        const struct json_member *member = &BUFFER_ITEMS(members, struct json_member)[i];
+    buffer_each (const struct json_member, member, members)
         if (text_is(passing_string(decoder, member->key), name))
             return &member->value;
-    }
     return NULL;
 }
 
@@ -215,7 +211,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
     if (type == EVENT_RUN && !check_format(decoder, members))
         return DECODE_BAD;
 
-    event_init(event, (enum event_type)type, ABSENT);
+    *event = event_blank((enum event_type)type, ABSENT);
     if (decode_fields(decoder, members, SCHEMAS[type].fields, event) && event->t_ns != ABSENT)
         return DECODED;
     describe_bad_value(decoder, &TIME_FIELD);

@@ -6,9 +6,11 @@
 #include "base/utf8.h"
 #include "timeline/schema.h"
 
-void emitter_init(struct emitter *emitter, struct sink sink, int64_t origin_ns)
+void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(void),
+                  int64_t origin_ns)
 {
-    *emitter = (struct emitter){.sink = sink, .origin_ns = origin_ns, .end_t_ns = INT64_MAX};
+    *emitter = (struct emitter){
+        .sink = sink, .clock = clock, .origin_ns = origin_ns, .end_t_ns = INT64_MAX};
 }
 
 void emitter_stop_clock(struct emitter *emitter)
@@ -64,21 +66,17 @@ void emit_event(struct emitter *emitter, struct event *event)
     emitter->sink.accept(emitter->sink.context, event);
     if (!owned.size)
         return;
-    for (size_t i = 0; i < BUFFER_COUNT(&owned, void *); i++)
-        free(BUFFER_ITEMS(&owned, void *)[i]);
+    buffer_each (void *, memory, &owned)
+        free(*memory);
     buffer_free(&owned);
 }
 
 void emit_note(struct emitter *emitter, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
 
-    struct event event;
-    event_init(&event, EVENT_NOTE, emitter->last_t_ns);
+    struct event event = event_blank(EVENT_NOTE, emitter->last_t_ns);
     event.note = (struct note_event){text_of(code), buffer_text(&text)};
     emit_event(emitter, &event);
     buffer_free(&text);

@@ -1,9 +1,8 @@
-/* The one door through which the events of a live run pass.
+/* Every event of a live run passes through the emitter.
  *
  * Sources emit in program order; the emitter makes times agree with that order, and gives each
  * event the form that it will have when read back. So the analysis of a run and of its file see the
- * same.
- */
+ * same. It also holds the clock that the sources go by, which tests replace. */
 #ifndef TIMELINE_EMITTER_H
 #define TIMELINE_EMITTER_H
 
@@ -12,12 +11,14 @@
 
 struct emitter {
     struct sink sink;
+    int64_t (*clock)(void);
     int64_t origin_ns; /* the monotonic clock at the start of the run */
     int64_t last_t_ns;
     int64_t end_t_ns; /* no time goes past this */
 };
 
-void emitter_init(struct emitter *emitter, struct sink sink, int64_t origin_ns);
+void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(void),
+                  int64_t origin_ns);
 
 /* A monotonic clock reading as a time in the run. */
 static inline int64_t emitter_time(const struct emitter *emitter, int64_t clock_ns)
@@ -28,7 +29,7 @@ static inline int64_t emitter_time(const struct emitter *emitter, int64_t clock_
 
 static inline int64_t emitter_now(const struct emitter *emitter)
 {
-    return emitter_time(emitter, clock_now());
+    return emitter_time(emitter, emitter->clock());
 }
 
 /* Stops the clock: what is still collected after the command has ended belongs to that moment. */

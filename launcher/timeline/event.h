@@ -10,7 +10,7 @@
 #define TIMELINE_FORMAT 1
 #define UNKNOWN_CHOICE (-1)
 
-/* X(ID, name in the file), the most frequent first. schema.c has the fields of each. */
+/* X(ID, name in the file), the most frequent first. */
 // clang-format off
 #define EVENT_TYPES(X) \
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
@@ -66,68 +66,144 @@ struct text_list {
     size_t count;
 };
 
-struct run_event {
-    int64_t format;
-    struct text version;
-    struct text_list argv;
-    struct text cwd;
-    struct text host;
-    int64_t start_unix_us;
-    int64_t rank;
-    struct text output;
-    /* options */
-    struct text_list phase;
-    int64_t interval_ns;
-    int buffer;
-    bool no_capture;
-    bool pty;
-    int64_t attach_pid;
-    /* machine */
-    int64_t cpus;
-    int64_t memory_bytes;
-    struct text kernel;
-};
+/* The fields of each type, in the order of the file. X(type, kind, name[, the names of its
+ * choices]) makes both a member of the struct and a row of the schema, which describes the kinds.
+ */
+#define MEMBER(record, kind, name, ...) TYPE_OF_##kind name;
+#define TYPE_OF_AMOUNT int64_t
+#define TYPE_OF_INTEGER int64_t
+#define TYPE_OF_ADDRESS int64_t
+#define TYPE_OF_FLAG bool
+#define TYPE_OF_CHOICE int
+#define TYPE_OF_TEXT struct text
+#define TYPE_OF_LIST struct text_list
 
-struct process_event {
-    int change;
-    int64_t pid;
-    int64_t ppid;
-    struct text name;
-    int coverage;
-    int reason;
-    int64_t peak_rss_bytes;
-    int64_t cpu_ns;
-};
+// clang-format off
+#define RUN_OWN_FIELDS(X) \
+    X(run, AMOUNT, format) \
+    X(run, TEXT, version) \
+    X(run, LIST, argv) \
+    X(run, TEXT, cwd) \
+    X(run, TEXT, host) \
+    X(run, AMOUNT, start_unix_us) \
+    X(run, AMOUNT, rank) \
+    X(run, TEXT, output)
+#define OPTION_FIELDS(X) \
+    X(run, LIST, phase) \
+    X(run, AMOUNT, interval_ns) \
+    X(run, CHOICE, buffer, BUFFER_NAMES) \
+    X(run, FLAG, no_capture) \
+    X(run, FLAG, pty) \
+    X(run, AMOUNT, attach_pid)
+#define MACHINE_FIELDS(X) \
+    X(run, AMOUNT, cpus) \
+    X(run, AMOUNT, memory_bytes) \
+    X(run, TEXT, kernel)
+struct run_event { RUN_OWN_FIELDS(MEMBER) OPTION_FIELDS(MEMBER) MACHINE_FIELDS(MEMBER) };
 
-struct line_event {
-    int stream;
-    struct text text;
-    int64_t bytes;
-    bool partial;
-    bool rescued;
-    int64_t written_ns;
-};
+#define PROCESS_FIELDS(X) \
+    X(process, CHOICE, event, CHANGE_NAMES) \
+    X(process, AMOUNT, pid) \
+    X(process, AMOUNT, ppid) \
+    X(process, TEXT, name) \
+    X(process, CHOICE, coverage, COVERAGE_NAMES) \
+    X(process, CHOICE, reason, REASON_NAMES) \
+    X(process, AMOUNT, peak_rss_bytes) \
+    X(process, AMOUNT, cpu_ns)
+struct process_event { PROCESS_FIELDS(MEMBER) };
+
+#define LINE_FIELDS(X) \
+    X(line, CHOICE, stream, STREAM_NAMES) \
+    X(line, TEXT, text) \
+    X(line, AMOUNT, bytes) \
+    X(line, FLAG, partial) \
+    X(line, FLAG, rescued) \
+    X(line, AMOUNT, written_ns)
+struct line_event { LINE_FIELDS(MEMBER) };
 
 /* Output that made no line. */
-struct output_event {
-    int stream;
-};
+#define OUTPUT_FIELDS(X) \
+    X(output, CHOICE, stream, STREAM_NAMES)
+struct output_event { OUTPUT_FIELDS(MEMBER) };
 
-/* Also the entry record, which leaves the later fields out. */
-struct call_event {
-    struct text op; /* may be one that this version does not know */
-    struct text name;
-    int64_t pid;
-    int64_t tid;
-    int64_t start_ns;
-    int64_t dur_ns;
-    int64_t result;
-    int64_t bytes;
-    int64_t addr;
-    int64_t rss_before_bytes;
-    int64_t rss_after_bytes;
-    int64_t faults;
-};
+/* Also the entry record, which leaves the later fields out. The op may be one that this version does
+ * not know. */
+#define CALL_FIELDS(X) \
+    X(call, TEXT, op) \
+    X(call, TEXT, name) \
+    X(call, AMOUNT, pid) \
+    X(call, AMOUNT, tid) \
+    X(call, AMOUNT, start_ns) \
+    X(call, AMOUNT, dur_ns) \
+    X(call, INTEGER, result) \
+    X(call, AMOUNT, bytes) \
+    X(call, ADDRESS, addr) \
+    X(call, AMOUNT, rss_before_bytes) \
+    X(call, AMOUNT, rss_after_bytes) \
+    X(call, AMOUNT, faults)
+struct call_event { CALL_FIELDS(MEMBER) };
+
+#define SAMPLE_FIELDS(X) \
+    X(sample, AMOUNT, rss_bytes) \
+    X(sample, AMOUNT, cpu_ns) \
+    X(sample, AMOUNT, procs) \
+    X(sample, AMOUNT, anon_bytes) \
+    X(sample, AMOUNT, file_bytes) \
+    X(sample, AMOUNT, shmem_bytes) \
+    X(sample, AMOUNT, swap_bytes) \
+    X(sample, AMOUNT, hwm_bytes) \
+    X(sample, AMOUNT, pss_bytes) \
+    X(sample, AMOUNT, faults) \
+    X(sample, AMOUNT, major_faults) \
+    X(sample, AMOUNT, read_bytes) \
+    X(sample, AMOUNT, write_bytes) \
+    X(sample, AMOUNT, write_calls) \
+    X(sample, AMOUNT, cpu_pressure_ns) \
+    X(sample, AMOUNT, memory_pressure_ns) \
+    X(sample, AMOUNT, io_pressure_ns) \
+    X(sample, AMOUNT, gpu_memory_bytes) \
+    X(sample, AMOUNT, gpu_util_percent)
+struct sample_event { SAMPLE_FIELDS(MEMBER) };
+
+#define USAGE_FIELDS(X) \
+    X(usage, AMOUNT, pid) \
+    X(usage, AMOUNT, rss_bytes) \
+    X(usage, AMOUNT, cpu_ns) \
+    X(usage, AMOUNT, threads)
+struct usage_event { USAGE_FIELDS(MEMBER) };
+
+#define MARK_FIELDS(X) \
+    X(mark, TEXT, name) \
+    X(mark, CHOICE, kind, MARK_NAMES) \
+    X(mark, AMOUNT, pid) \
+    X(mark, AMOUNT, tid) \
+    X(mark, AMOUNT, id)
+struct mark_event { MARK_FIELDS(MEMBER) };
+
+#define STATE_FIELDS(X) \
+    X(state, CHOICE, verdict, VERDICT_NAMES) \
+    X(state, AMOUNT, since_ns) \
+    X(state, TEXT, text)
+struct state_event { STATE_FIELDS(MEMBER) };
+
+#define NOTE_FIELDS(X) \
+    X(note, TEXT, code) \
+    X(note, TEXT, text)
+struct note_event { NOTE_FIELDS(MEMBER) };
+
+#define EXIT_FIELDS(X) \
+    X(exit, AMOUNT, code) \
+    X(exit, AMOUNT, signal) \
+    X(exit, TEXT, signal_name) \
+    X(exit, FLAG, timed_out) \
+    X(exit, AMOUNT, cpu_ns) \
+    X(exit, AMOUNT, system_cpu_ns) \
+    X(exit, AMOUNT, peak_rss_bytes) \
+    X(exit, AMOUNT, dropped) \
+    X(exit, AMOUNT, launcher_cpu_ns) \
+    X(exit, AMOUNT, write_calls)
+struct exit_event { EXIT_FIELDS(MEMBER) };
+// clang-format on
 
 /* The fall in RSS across a call, or ABSENT if that was not read. */
 static inline int64_t call_released_bytes(const struct call_event *call)
@@ -135,67 +211,6 @@ static inline int64_t call_released_bytes(const struct call_event *call)
     int64_t fall = difference64(call->rss_before_bytes, call->rss_after_bytes);
     return fall == ABSENT ? ABSENT : max64(fall, 0);
 }
-
-struct sample_event {
-    int64_t rss_bytes;
-    int64_t cpu_ns;
-    int64_t procs;
-    int64_t anon_bytes;
-    int64_t file_bytes;
-    int64_t shmem_bytes;
-    int64_t swap_bytes;
-    int64_t hwm_bytes;
-    int64_t pss_bytes;
-    int64_t faults;
-    int64_t major_faults;
-    int64_t read_bytes;
-    int64_t write_bytes;
-    int64_t write_calls;
-    int64_t cpu_pressure_ns;
-    int64_t memory_pressure_ns;
-    int64_t io_pressure_ns;
-    int64_t gpu_memory_bytes;
-    int64_t gpu_util_percent;
-};
-
-struct usage_event {
-    int64_t pid;
-    int64_t rss_bytes;
-    int64_t cpu_ns;
-    int64_t threads;
-};
-
-struct mark_event {
-    struct text name;
-    int kind;
-    int64_t pid;
-    int64_t tid;
-    int64_t id;
-};
-
-struct state_event {
-    int verdict;
-    int64_t since_ns;
-    struct text text;
-};
-
-struct note_event {
-    struct text code;
-    struct text text;
-};
-
-struct exit_event {
-    int64_t code;
-    int64_t signal;
-    struct text signal_name;
-    bool timed_out;
-    int64_t cpu_ns;
-    int64_t system_cpu_ns;
-    int64_t peak_rss_bytes;
-    int64_t dropped;
-    int64_t launcher_cpu_ns;
-    int64_t write_calls;
-};
 
 struct event {
     enum event_type type;
@@ -215,8 +230,8 @@ struct event {
     };
 };
 
-/* Sets the type and time, and leaves every field of that type out. */
-void event_init(struct event *event, enum event_type type, int64_t t_ns);
+/* An event of this type and time, with every field left out. */
+struct event event_blank(enum event_type type, int64_t t_ns);
 
 /* Where events go. */
 struct sink {

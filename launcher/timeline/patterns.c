@@ -53,8 +53,7 @@ bool patterns_add(struct patterns *patterns, struct text expression, char *probl
 
 struct text patterns_match(struct patterns *patterns, struct text line)
 {
-    size_t count = BUFFER_COUNT(&patterns->compiled, regex_t);
-    if (!count)
+    if (!patterns_any(patterns))
         return (struct text){0};
     line = utf8_strip_escapes(line, &patterns->plain);
     line.size -= line.size && line.data[line.size - 1] == '\r';
@@ -62,8 +61,7 @@ struct text patterns_match(struct patterns *patterns, struct text line)
     buffer_put(&patterns->subject, line);
     const char *subject = buffer_string(&patterns->subject);
 
-    for (size_t i = 0; i < count; i++) {
-        const regex_t *pattern = &BUFFER_ITEMS(&patterns->compiled, regex_t)[i];
+    buffer_each (const regex_t, pattern, &patterns->compiled) {
         regmatch_t matches[2];
         /* Asking for no positions is several times faster, and most lines do not match. */
         if (regexec(pattern, subject, 0, NULL, 0) != 0 || regexec(pattern, subject, 2, matches, 0))
@@ -76,8 +74,8 @@ struct text patterns_match(struct patterns *patterns, struct text line)
 
 void patterns_free(struct patterns *patterns)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&patterns->compiled, regex_t); i++)
-        regfree(&BUFFER_ITEMS(&patterns->compiled, regex_t)[i]);
+    buffer_each (regex_t, pattern, &patterns->compiled)
+        regfree(pattern);
     buffer_free(&patterns->compiled);
     buffer_free(&patterns->plain);
     buffer_free(&patterns->subject);

@@ -12,17 +12,12 @@
 #define READ_STEP ((size_t)(128 * KIB))
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static enum read_result refuse(struct reader *reader, int64_t line, const char *format, ...)
-    PRINTF_LIKE(3);
-
+PRINTF_LIKE(3)
 static enum read_result refuse(struct reader *reader, int64_t line, const char *format, ...)
 {
     if (reader->problem[0])
         return READ_ERROR;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reader->problem, sizeof reader->problem, format, arguments);
-    va_end(arguments);
+    ARRAY_FORMAT(reader->problem, format);
     reader->problem_line = line;
     return READ_ERROR;
 }

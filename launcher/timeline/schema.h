@@ -1,4 +1,4 @@
-/* The fields of each record type, as one table that drives encoding, decoding and event_init. */
+/* The fields of each record type, as one table that drives encoding, decoding and event_blank. */
 #ifndef TIMELINE_SCHEMA_H
 #define TIMELINE_SCHEMA_H
 

@@ -47,7 +47,7 @@ static int apply(enum buffering wanted)
     return NEXT(setvbuf)(stdout, line_buffer, _IOLBF, sizeof line_buffer);
 }
 
-/* Set when the program has asked for an unbuffered stdout, which is early enough already. */
+/* The program has asked for an unbuffered stdout, which holds nothing back and is left so. */
 static atomic_bool program_chose_none;
 
 void buffering_start(void)

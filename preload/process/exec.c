@@ -52,7 +52,7 @@ static void announce(struct wire_record *record, const char *path, enum path_kin
 
 static void before_exec(const char *path, enum path_kind kind, char *const *environment)
 {
-    const char *volatile maybe_null = path; /* the headers promise otherwise; callers do not */
+    const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
         return;
     struct wire_record record = channel_record(WIRE_EXEC);

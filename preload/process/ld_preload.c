@@ -1,4 +1,4 @@
-/* Mends LD_PRELOAD, where the launcher has put the shim first. */
+/* Removes the first entry of LD_PRELOAD, which is where the launcher has put the shim. */
 #include "preload/process/ld_preload.h"
 
 #include <errno.h>

@@ -227,3 +227,14 @@ def test_the_sparkline_spans_the_whole_run():
     for _ in range(4):
         made.sample(100).wait(125)
     assert "   " + "█" * 8 + "▁" * 8 + "\n" in report(made.sample(1).wait(523).end().save())
+
+
+def test_an_op_from_a_later_version_is_counted():
+    made = Timeline().mark("p", "begin").call("new\x1bop", 30, name="f", result=7, bytes=MIB)
+    path = made.add("enter", op="newer", name="g", pid=100, tid=100).wait(10).end().save()
+    found = facts(path)
+    wanted = {"count": 1, "failed": 0, "total_ns": 30 * MS, "bytes": MIB, "wall_ns": 30 * MS}
+    assert wanted.items() <= found["calls"]["new\\x1bop"].items()
+    assert list(found["phases"][0]["calls"]) == ["new\\x1bop"]
+    assert found["unfinished_calls"][0]["op"] == "newer"
+    assert "new\\x1bop (f)" in report(path) and "failed" not in report(path, "--timeline")

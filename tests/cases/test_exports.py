@@ -140,6 +140,21 @@ def test_a_reused_pid_gets_its_own_track():
     assert len({event["pid"] for event in events if event["ph"] == "X"}) == 2
 
 
+def test_plain_runs_are_not_ranks_in_any_view():
+    paths = [Timeline().wait(ms).end().save(f"{ms}.jsonl") for ms in (1, 2)]
+    for text in (report(*paths), *(export(kind, *paths) for kind in ("trace", "svg", "html"))):
+        assert "run 2" in text and "rank 0" not in text
+
+
+def test_an_unpin_has_the_size_of_its_pin_in_every_view():
+    made = Timeline().call("pin", 1, bytes=3 * MIB, addr="0x10").call("unpin", 1, addr="0x10")
+    path = made.end().save()
+    assert report(path, "--timeline").count("3.0 MiB") == 2
+    assert export("trace", path).count(f'"dur_ns":1000000,"bytes":{3 * MIB}') == 2
+    calls = page_data(export("html", path))["runs"][0]["calls"]
+    assert [call[5] for call in calls] == [3 * MIB] * 2
+
+
 def test_csv_has_a_row_for_each_sample():
     rows = list(csv.reader(export("csv", tangled().save()).splitlines()))
     assert rows[0][:3] == ["timestamp_ms", "rss_kb", "rss_gib"]

@@ -18,7 +18,7 @@ def options():
 
 def complete(*words, before=""):
     script = f"""{before}
-        source "$0"; COMP_WORDS=(benchline "$@"); COMP_CWORD=$#
+        source "$0"; COMP_WORDS=({BENCHLINE} "$@"); COMP_CWORD=$#
         COMP_LINE=${{COMP_WORDS[*]}}; COMP_POINT=${{#COMP_LINE}}
         _benchline; printf '%s\\n' "${{COMPREPLY[@]}}" """
     done = run("bash", "-c", script, COMPLETION, *words, check=True)

@@ -49,10 +49,9 @@ static void read_runs(struct reader *reader, struct runs *runs)
 {
     /* In place of the file's own expressions, which would only exercise libc's regcomp. */
     struct text phase = text_of("^== (.*)");
-    struct listing listing;
+    struct listing listing = {.style = style_for(-1)};
     struct buffer text = {0};
     struct event event;
-    listing_init(&listing, style_for(-1));
     while (reader_next(reader, &event) == READ_EVENT) {
         if (event.type == EVENT_RUN && runs->count == RUNS_MAX)
             break;

@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     shape_records(bytes, size);
     struct analysis *analysis = analysis_new((struct text_list){0}, (struct span_sink){0});
     struct emitter emitter;
-    emitter_init(&emitter, (struct sink){analyse, analysis}, 1000);
+    emitter_init(&emitter, (struct sink){analyse, analysis}, clock_now, 1000);
     struct inbox inbox = {0};
     struct marks marks = {0};
     size_t taken = receive(&inbox, (struct text){bytes, size / 2}, &marks, &emitter);

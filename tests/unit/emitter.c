@@ -22,7 +22,7 @@ static void keeps_order(void)
     struct received received = {0};
     struct emitter emitter;
     /* With its origin in the future the clock stays at 0, so it stops at the latest event. */
-    emitter_init(&emitter, (struct sink){receive, &received}, INT64_MAX);
+    emitter_init(&emitter, (struct sink){receive, &received}, clock_now, INT64_MAX);
     struct maker maker = {.raw = true};
     int64_t stop_at = below(100);
     int64_t latest = 0;
@@ -47,7 +47,7 @@ int main(void)
     for_seeds(200, keeps_order);
 
     struct emitter emitter;
-    emitter_init(&emitter, (struct sink){0}, 1000);
+    emitter_init(&emitter, (struct sink){0}, clock_now, 1000);
     CHECK_EQUAL(emitter_time(&emitter, 1500), 500);
     CHECK_EQUAL(emitter_time(&emitter, 999), 0);
     return 0;

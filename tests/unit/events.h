@@ -81,7 +81,7 @@ static inline void fill(struct maker *maker, struct event *event, const struct f
 static inline void random_event(struct maker *maker, struct event *event, int64_t t_ns)
 {
     maker->bytes_used = maker->items_used = 0;
-    event_init(event, (enum event_type)below(EVENT_TYPE_COUNT), t_ns);
+    *event = event_blank((enum event_type)below(EVENT_TYPE_COUNT), t_ns);
     fill(maker, event, SCHEMAS[event->type].fields);
     if (event->type == EVENT_RUN)
         event->run.format = TIMELINE_FORMAT;

@@ -39,7 +39,7 @@ static void receive(void *context, const struct event *event)
 static void rig_init(struct rig *rig)
 {
     *rig = (struct rig){0};
-    emitter_init(&rig->emitter, (struct sink){receive, rig}, 0);
+    emitter_init(&rig->emitter, (struct sink){receive, rig}, clock_now, 0);
     lines_init(&rig->lines, &rig->emitter, &rig->patterns, false);
 }
 

@@ -1,21 +1,12 @@
-/* Run mode: sets up, starts the command, waits for it and sums up. Errors are fatal only until the
+/* Run mode: sets up, starts the commandand hands over to the loop. Errors are fatal only until the
  * command has started; after that, a part that fails warns once and the rest carries on. */
 #include "modes/run/run.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/units.h"
 #include "process/environment.h"
-
-#define OBSERVE_BEFORE_TIMEOUT (400 * MILLISECOND)
-#define SETTLE_NS (250 * MILLISECOND)
-#define LEAVING_CPU_NS (60 * MILLISECOND) /* more is real work, which the user must hear of */
-#define TRACER_LEAVES_WITHIN (5 * SECOND)
-#define SURVIVORS_NAMED 3
 
 /* What set-up learns before there is a timeline to put it in. */
 struct start {
@@ -121,202 +112,26 @@ static void note_problems(struct emitter *emitter, const struct start *start)
 static void begin(struct run *run, const struct start *start)
 {
     const struct options *options = run->options;
-    struct emitter *emitter = &run->recording.emitter;
+    struct lifecycle_setting coverage = {
+        .path = start->program.path,
+        .folder = run->workspace.folder[0] ? strrchr(run->workspace.folder, '/') : "",
+        .traced = start->tracing && !start->trace_error,
+        .static_reason = !start->trace_error            ? start->static_reason
+                         : start->trace_error == ENOSYS ? REASON_PTRACE_UNAVAILABLE
+                                                        : REASON_PTRACE_REFUSED,
+    };
+    coverage.reason_for_all =
+        start->workspace_problem && !coverage.traced ? REASON_NO_SHIM : UNKNOWN_CHOICE;
     recording_begin(&run->recording, start->origin_ns, &run->relay.view);
-    watch_init(&run->watch, emitter, run->children.command, &run->children,
-               (struct samples_setting){options->interval_ns, options->pss, &run->gpu});
-    char problem[128];
-    for (size_t i = 0; i < options_phases(options).count; i++)
-        patterns_add(&run->phases, options_phases(options).items[i], problem, sizeof problem);
-    order_init(&run->order, &run->watch, &run->relay, &run->workspace, &run->phases);
-
-    struct lifecycle *lifecycle = &run->watch.lifecycle;
-    lifecycle->folder = run->workspace.folder[0] ? strrchr(run->workspace.folder, '/') : "";
-    lifecycle->traced = start->tracing && !start->trace_error;
-    lifecycle->static_reason = !start->trace_error            ? start->static_reason
-                               : start->trace_error == ENOSYS ? REASON_PTRACE_UNAVAILABLE
-                                                              : REASON_PTRACE_REFUSED;
-    if (start->workspace_problem && !lifecycle->traced)
-        lifecycle->reason_for_all = REASON_NO_SHIM;
-    lifecycle_expect_root(lifecycle, start->program.path);
-
-    note_problems(emitter, start);
-    run->timeout_due = options->timeout_ns == ABSENT
-                           ? INT64_MAX
-                           : start->origin_ns + options->timeout_ns -
-                                 min64(OBSERVE_BEFORE_TIMEOUT, options->timeout_ns / 2);
-}
-
-static bool timed_out(const struct run *run)
-{
-    return run->timeout_stage >= TIMEOUT_TERMINATING;
-}
-
-static void wait_for_job(struct run *run)
-{
-    while (!run->children.ended)
-        run_turn(run, INT64_MAX);
-    /* The last process to go is an orphan, and so the launcher's own child. After a SIGKILL, one
-     * that is stuck in the kernel or belongs to another user is not waited for. */
-    int64_t give_up = INT64_MAX;
-    while ((run->options->wait_all || timed_out(run)) && !run->ending_signal &&
-           clock_now() < give_up && (!run->reaped || watch_count_running(&run->watch))) {
-        run_turn(run, give_up);
-        if (run->timeout_stage == TIMEOUT_KILLING)
-            give_up = min64(give_up, clock_now() + run->options->kill_after_ns + SECOND);
-    }
-    run->timeout_due = run->watch.due = INT64_MAX;
-    emitter_stop_clock(&run->recording.emitter);
-}
-
-/* A process that the command started just before it ended may still be on its way to its exec, and
- * a helper that its end has woken, such as Python's resource tracker, on its way out. */
-static bool is_settled(struct watch *watch)
-{
-    bool may_be_leaving = samples_cpu_since_stop(&watch->samples) < LEAVING_CPU_NS;
-    map_each (const struct member, member, &watch->tree.members) {
-        char state = tree_state(member);
-        bool starting = member->tracking.awaiting_hello ||
-                        (!member->tracking.recorded && !member->usage.stat.forked_only);
-        bool leaving = may_be_leaving && (state == 'R' || state == 'D');
-        if (state && (starting || leaving))
-            return false;
-    }
-    return true;
-}
-
-static size_t note_survivors(struct run *run)
-{
-    int64_t deadline = clock_now() + SETTLE_NS;
-    size_t count = watch_count_running(&run->watch);
-    if (count)
-        samples_stop(&run->watch.samples);
-    while (count && !is_settled(&run->watch) && clock_now() < deadline) {
-        run_turn(run, clock_now() + MILLISECOND);
-        count = watch_count_running(&run->watch);
-    }
-    struct buffer names = {0};
-    size_t named = 0;
-    map_each (const struct member, member, &run->watch.tree.members)
-        if (tree_is_running(member) && named++ < SURVIVORS_NAMED)
-            buffer_printf(&names, "%s%s (pid %d)", names.size ? ", " : "",
-                          member->usage.has_stat ? member->usage.stat.name : member->name,
-                          member->pid);
-    if (named)
-        emit_note(&run->recording.emitter, "survivors",
-                  "%zu %s still running at the end: %s%s. Later output is passed on but not "
-                  "recorded; --wait-all waits.",
-                  named, plural((int64_t)named, "process was", "processes were"),
-                  buffer_string(&names), named > SURVIVORS_NAMED ? " and others" : "");
-    buffer_free(&names);
-    return count;
-}
-
-static void release_tracer(struct run *run)
-{
-    pid_t tracer = run->children.tracer;
-    if (tracer && children_is_excluded(&run->children, tracer))
-        kill(tracer, SIGTERM);
-    int64_t deadline = clock_now() + TRACER_LEAVES_WITHIN;
-    while (tracer && children_is_excluded(&run->children, tracer) && clock_now() < deadline)
-        run_turn(run, deadline);
-}
-
-static void note_oom_kill(struct run *run, int64_t peak_rss_bytes)
-{
-    struct buffer text = {0};
-    if (run->oom_watched &&
-        oom_explain(&run->oom, run->children.status, run->watch.samples.written.sample.rss_bytes,
-                    peak_rss_bytes, &text))
-        emit_note(&run->recording.emitter, "oom_kill", "%s", buffer_string(&text));
-    buffer_free(&text);
-}
-
-static void end_timeline(struct run *run)
-{
-    struct emitter *emitter = &run->recording.emitter;
-    int status = run->children.status;
-    struct event event;
-    event_init(&event, EVENT_EXIT, emitter->end_t_ns);
-    struct label signal_name = label_signal(WTERMSIG(status));
-    if (WIFSIGNALED(status)) {
-        event.exit.signal = WTERMSIG(status);
-        event.exit.signal_name = text_of(signal_name.s);
-    } else {
-        event.exit.code = WEXITSTATUS(status);
-    }
-    order_finish(&run->order);
-    watch_finish(&run->watch, &event.exit);
-    note_oom_kill(run, event.exit.peak_rss_bytes);
-    /* Samples may be too old for this, but they have the processes that nobody waited for. */
-    int64_t writes = run->order.lines.count ? proc_reaped_write_calls() : ABSENT;
-    if (writes > 0)
-        event.exit.write_calls = max64(writes, run->watch.samples.totals.floor.write_calls);
-    event.exit.timed_out = timed_out(run);
-    event.exit.dropped = (int64_t)run->workspace.page->dropped;
-    event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
-    recording_end(&run->recording, &event);
-}
-
-/* The summary comes after all of the command's output, and the exports wait for neither. */
-static void deliver(struct run *run)
-{
-    struct relay *relay = &run->relay;
-    struct outlet summary;
-    outlet_init(&summary, STDERR_FILENO);
-    recording_close(&run->recording, &summary.data, STDERR_FILENO);
-    struct outlet *const outlets[] = {&relay->lanes[0].outlet, &relay->lanes[1].outlet,
-                                      &relay->view, &summary};
-    if (run_deliver(run, outlets, 3) || timed_out(run))
-        run_deliver(run, outlets + 3, 1);
-    buffer_free(&summary.data);
-}
-
-/* Returns whether anyone is left who may need the keeper. */
-static bool finish(struct run *run)
-{
-    struct lane *lanes = run->relay.lanes;
-    signals_reclaim_terminal(&run->signals);
-    release_tracer(run);
-    size_t survivors = note_survivors(run);
-    workspace_close(&run->workspace);
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        fd_close(&lanes[i].command_end);
-    order_pump(&run->order, ORDER_DRY);
-    bool keeper_needed = lanes[0].source >= 0 || lanes[1].source >= 0 ||
-                         (survivors && run->workspace.shim_is_linked);
-    if (!keeper_needed)
-        keeper_dismiss(&run->keeper);
-    end_timeline(run);
-    deliver(run);
-    return keeper_needed && run->keeper.socket >= 0;
-}
-
-static void clean_up(struct run *run, bool keeper_stays)
-{
-    gpu_stop(&run->gpu);
-    if (!keeper_stays) {
-        keeper_dismiss(&run->keeper);
-        workspace_remove(&run->workspace);
-        children_await(&run->children, run->keeper.pid);
-    }
-    children_await(&run->children, run->gpu.helper);
-    relay_free(&run->relay);
-    patterns_free(&run->phases);
-    buffer_free(&run->children.excluded);
-}
-
-static int final_status(const struct run *run)
-{
-    const struct relay *relay = &run->relay;
-    int status = run->children.status;
-    if (timed_out(run))
-        return STATUS_TIMED_OUT;
-    if (WIFSIGNALED(status))
-        children_exit_as(status);
-    bool lost_output =
-        relay->lanes[0].outlet.error || relay->lanes[1].outlet.error || relay->view.error;
-    return status == 0 && lost_output ? STATUS_FAILED : WEXITSTATUS(status);
+    watch_init(&run->watch, &run->recording.emitter,
+               (struct watch_setting){run->children.command,
+                                      &run->children,
+                                      &SYSTEM_PROBE,
+                                      {options->interval_ns, options->pss, &run->gpu},
+                                      coverage});
+    order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_phases(options));
+    note_problems(&run->recording.emitter, start);
+    timeout_init(&run->timeout, start->origin_ns, options->timeout_ns);
 }
 
 int run_main(const struct options *options)
@@ -339,11 +154,9 @@ int run_main(const struct options *options)
     int failure = launch(&run, &start);
     if (failure) {
         recording_discard(&run.recording);
-        clean_up(&run, false);
+        run_clean_up(&run, false);
         return failure;
     }
     begin(&run, &start);
-    wait_for_job(&run);
-    clean_up(&run, finish(&run));
-    return final_status(&run);
+    return run_finish(&run);
 }

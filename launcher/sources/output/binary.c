@@ -5,8 +5,10 @@
 #include "base/utf8.h"
 
 #define PROBE_BYTES ((size_t)KIB)
+/* 5% of the probe. Text has next to none, and random or compressed bytes have about 10%. */
+#define CONTROLS_MAX (KIB / 20)
 
-/* Those that text has no use for: bell to carriage return, and escape, are left out. */
+/* Marks the control characters, except those found in text: bell to carriage return, and escape. */
 static chunk controls_in(chunk c)
 {
     return ((c & -0x20) == 0) & ((c < '\a') | (c > '\r')) & (c != 0x1b);
@@ -26,9 +28,8 @@ static int64_t count_controls(struct text probe)
 
 static bool looks_binary(struct text block)
 {
-    /* Random bytes have twice that share. */
     return block.size >= PROBE_BYTES &&
-           count_controls((struct text){block.data, PROBE_BYTES}) > (int64_t)PROBE_BYTES / 20;
+           count_controls((struct text){block.data, PROBE_BYTES}) > CONTROLS_MAX;
 }
 
 static bool looks_like_text(struct text block)

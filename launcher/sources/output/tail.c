@@ -65,8 +65,7 @@ static void emit_held(struct tail *tail, struct emitter *emitter, const struct h
                       struct text line, int64_t t_ns)
 {
     bool cut = held->length > held->size;
-    struct event event;
-    event_init(&event, EVENT_LINE, t_ns);
+    struct event event = event_blank(EVENT_LINE, t_ns);
     event.line.stream = held->stream;
     event.line.text = line;
     event.line.bytes = cut ? held->length : ABSENT;

@@ -1,4 +1,4 @@
-/* The part of the tracer that knows the processor. */
+/* The part of the tracer that knows x86-64. */
 #include "sources/ptrace/breakpoints.h"
 
 #if defined(__x86_64__)
@@ -15,6 +15,7 @@
 #define RESTART_UNLESS_HANDLED 514LL /* the kernel's ERESTARTNOHAND */
 #define EPOLL_PWAIT2 441
 #define INT3 0xcc
+#define ENDBR64 0xfa1e0ff3
 #define TRAP_FROM_REGISTER 4 /* TRAP_HWBKPT */
 
 /* The instructions with which compilers start a function. */
@@ -28,15 +29,15 @@ struct opening {
 
 static struct opening decode_opening(uint64_t bytes)
 {
-    if ((uint32_t)bytes == 0xfa1e0ff3) /* endbr64 */
+    if ((uint32_t)bytes == ENDBR64)
         return (struct opening){.kind = OPENING_NOTHING, .length = 4};
     unsigned prefix = (bytes & 0xf0) == 0x40 ? bytes & 0xff : 0;
     bytes >>= prefix ? 8 : 0;
     unsigned code = bytes & 0xff;
     unsigned operands = bytes >> 8 & 0xff;
-    if ((code & 0xf8) == 0x50)
+    if ((code & 0xf8) == 0x50) /* push; its register is in the low bits and the REX prefix */
         return (struct opening){OPENING_PUSH, prefix ? 2 : 1, (code & 7) | (prefix & 1) << 3, 0, 0};
-    if (prefix & 8 && code == 0x89 && operands >= 0xc0)
+    if (prefix & 8 && code == 0x89 && operands >= 0xc0) /* mov between registers */
         return (struct opening){OPENING_MOVE, 3, (operands >> 3 & 7) | (prefix & 4) << 1,
                                 (operands & 7) | (prefix & 1) << 3, 0};
     if (prefix == 0x48 && code == 0x83 && operands == 0xec) /* sub $n, %rsp */

@@ -1,4 +1,13 @@
-/* Acts on each ptrace stop. */
+/* Acts on each ptrace stop.
+ *
+ * The tracer seizes the command before its exec, and the kernel then reports every new thread and
+ * child. At an exec it reads the program's symbols, sets stdout's buffering flag, arms the
+ * breakpoints and says hello in the shim's place. A breakpoint at a function's entry starts a call
+ * and sets one more at its return address. Other signals are passed on unchanged. At the exit stop
+ * of a killed process its memory is still there, so its unflushed stdout is rescued.
+ *
+ * A breakpoint that fires with no tracer kills the program. So to leave, the tracer interrupts each
+ * thread, and at its next stop clears the breakpoints and detaches. */
 #include "sources/ptrace/follow.h"
 
 #include <errno.h>
@@ -22,6 +31,7 @@
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
 #define MUSL_BUFFER_SIZE_OFFSET 96
 #define RESCUES_REMEMBERED 64
+#define TERM_CHECKED_EVERY 256 /* stops */
 #define RELEASE_STREAMS_AFTER_NS (20 * MILLISECOND)
 
 struct known_image {
@@ -50,9 +60,9 @@ static uint64_t auxiliary_value(pid_t tid, uint64_t type)
     struct buffer vector = {0};
     proc_read_whole(tid, "auxv", &vector);
     uint64_t value = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&vector, Elf64_auxv_t); i++)
-        if (BUFFER_ITEMS(&vector, Elf64_auxv_t)[i].a_type == type)
-            value = BUFFER_ITEMS(&vector, Elf64_auxv_t)[i].a_un.a_val;
+    buffer_each (const Elf64_auxv_t, entry, &vector)
+        if (entry->a_type == type)
+            value = entry->a_un.a_val;
     buffer_free(&vector);
     return value;
 }
@@ -193,7 +203,8 @@ static bool has_trap_queued(pid_t tid)
     const char *pending = strstr(status, "SigPnd:");
     const char *blocked = strstr(status, "SigBlk:");
     return pending && blocked &&
-           strtoull(pending + 7, NULL, 16) & ~strtoull(blocked + 7, NULL, 16) & 1U << (SIGTRAP - 1);
+           strtoull(pending + strlen("SigPnd:"), NULL, 16) &
+               ~strtoull(blocked + strlen("SigBlk:"), NULL, 16) & 1U << (SIGTRAP - 1);
 }
 
 static void let_go(struct follower *follower, struct task *task, int signal)
@@ -292,7 +303,7 @@ void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting set
         else if (tid && WIFSTOPPED(status))
             on_stop(&follower, tid, status);
         /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
-        if ((!tid || (stops % 256 == 0 && term_is_pending())) && await_news(link))
+        if ((!tid || (stops % TERM_CHECKED_EVERY == 0 && term_is_pending())) && await_news(link))
             start_leaving(&follower);
     }
 }

@@ -108,14 +108,10 @@ void gpu_note_problem(struct emitter *emitter, const char *problem)
               "--gpu found no working NVIDIA driver, so there are no GPU figures: %s.", problem);
 }
 
-int64_t gpu_memory_bytes(const struct gpu *gpu)
+void gpu_fill(const struct gpu *gpu, struct sample_event *sample)
 {
-    return gpu->readings ? gpu->readings->memory_bytes : ABSENT;
-}
-
-int64_t gpu_util_percent(const struct gpu *gpu)
-{
-    return gpu->readings ? gpu->readings->util_percent : ABSENT;
+    sample->gpu_memory_bytes = gpu->readings ? gpu->readings->memory_bytes : ABSENT;
+    sample->gpu_util_percent = gpu->readings ? gpu->readings->util_percent : ABSENT;
 }
 
 void gpu_stop(struct gpu *gpu)

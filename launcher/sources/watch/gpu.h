@@ -26,8 +26,7 @@ const char *gpu_start(struct gpu *gpu);
 void gpu_note_problem(struct emitter *emitter, const char *problem);
 
 /* Memory is summed over the devices, and utilisation is that of the busiest. ABSENT when off. */
-int64_t gpu_memory_bytes(const struct gpu *gpu);
-int64_t gpu_util_percent(const struct gpu *gpu);
+void gpu_fill(const struct gpu *gpu, struct sample_event *sample);
 
 /* The caller reaps the helper. */
 void gpu_stop(struct gpu *gpu);

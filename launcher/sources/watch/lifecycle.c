@@ -1,4 +1,21 @@
-/* Decides each process's coverage. */
+/* Decides each process's coverage, from what it says and from what /proc shows.
+ *
+ * A covered program says hello as it loads, and announces each exec and spawn. An announcement, or
+ * a new program that /proc shows, makes the member await a hello. Its record is written when:
+ *
+ * - The hello comes. It is covered.
+ * - /proc shows why none will: the file is static, privileged or foreign, or the environment was
+ *   lost. That is looked up at growing intervals, and under the tracer only after SURE_AFTER, since
+ *   the tracer may yet speak for a static program.
+ * - It has ended, or SURE_AFTER has passed and the shim is not mapped. It is "silent".
+ * - It has the launcher's page mapped. Its hello was lost or bore a pid of another namespace, so it
+ *   is presumed covered, and a late hello makes no second record.
+ *
+ * A fork runs its parent's program and takes over its coverage with no hello.
+ *
+ * News comes out of order: a spawned child can say hello, and even end, before its parent has
+ * announced it, and a call can come from a process that has been removed. `recent` remembers who
+ * has just left, so that such news starts no new process. */
 #include "sources/watch/lifecycle.h"
 
 #include <stdio.h>
@@ -14,22 +31,12 @@
 #define SURE_AFTER SECOND
 #define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
-void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree)
-{
-    *lifecycle = (struct lifecycle){.emitter = emitter,
-                                    .tree = tree,
-                                    .folder = "",
-                                    .reason_for_all = UNKNOWN_CHOICE,
-                                    .static_reason = REASON_STATIC};
-}
-
 static void emit_change(struct lifecycle *lifecycle, const struct member *member,
                         enum process_change change, int64_t t_ns)
 {
-    struct event event;
-    event_init(&event, EVENT_PROCESS, t_ns);
+    struct event event = event_blank(EVENT_PROCESS, t_ns);
     struct process_event *process = &event.process;
-    process->change = (int)change;
+    process->event = (int)change;
     process->pid = member->pid;
     process->ppid = member->ppid > 0 ? member->ppid : ABSENT;
     process->name = text_of(member->name);
@@ -71,20 +78,25 @@ static void record_program(struct lifecycle *lifecycle, struct member *member, i
     elsewhere_check_name(&lifecycle->elsewhere, lifecycle->emitter, member->name);
 }
 
-static void await_hello(struct member *member, struct text path, bool environment_lost)
+static void await_hello(const struct lifecycle *lifecycle, struct member *member, struct text path,
+                        bool environment_lost)
 {
     struct tracking *tracking = &member->tracking;
     stop_awaiting(tracking);
     tracking->awaiting_hello = true;
-    tracking->awaiting_since = clock_now();
+    tracking->awaiting_since = lifecycle->emitter->clock();
     tracking->next_look_at = tracking->awaiting_since + FIRST_LOOK_AFTER;
     tracking->environment_lost = environment_lost;
     tracking->path = path.data ? text_copy(path) : NULL;
 }
 
-void lifecycle_expect_root(struct lifecycle *lifecycle, const char *path)
+void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree,
+                    struct lifecycle_setting setting)
 {
-    await_hello(tree_find(lifecycle->tree, lifecycle->tree->root), text_of(path), false);
+    *lifecycle = (struct lifecycle){
+        .emitter = emitter, .tree = tree, .probe = tree->probe, .setting = setting};
+    if (setting.path)
+        await_hello(lifecycle, tree_find(tree, tree->root), text_of(setting.path), false);
 }
 
 /* A fork has its parent's program, and so its coverage. */
@@ -108,19 +120,20 @@ static int reason_for(const struct lifecycle *lifecycle, const struct member *me
     snprintf(link, sizeof link, "/proc/%d/exe", member->pid);
     const char *path = member->tracking.path;
     struct program program;
-    program_inspect(&program, alive || !path ? link : path);
+    lifecycle->probe->inspect(&program, alive || !path ? link : path);
     if (program.kind == PROGRAM_DYNAMIC && alive && path) /* a privileged process hides its link */
-        program_inspect(&program, path);
+        lifecycle->probe->inspect(&program, path);
     if (program.kind == PROGRAM_STATIC)
         return member->pid == lifecycle->tree->root && !member->tracking.recorded
-                   ? lifecycle->static_reason
+                   ? lifecycle->setting.static_reason
                    : REASON_STATIC;
     if (program.kind != PROGRAM_DYNAMIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
     const struct member *parent = tree_find(lifecycle->tree, member->ppid);
-    /* One that was announced, or has the shim, may have been started before its parent's loss. */
+    /* The parent may have lost its environment only after it started this process, which then was
+     * announced or has the shim. */
     bool parent_lost_it = parent && parent->tracking.reason == REASON_ENVIRONMENT && !path &&
-                          !(alive && proc_has_mapped(member->pid, WIRE_SHIM_NAME));
+                          !(alive && lifecycle->probe->has_mapped(member->pid, WIRE_SHIM_NAME));
     return member->tracking.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
 }
 
@@ -129,7 +142,7 @@ static void record_uncovered(struct lifecycle *lifecycle, struct member *member,
 {
     const char *path = member->tracking.path;
     if (path && path[0])
-        set_name(member, text_of(strrchr(path, '/') ? strrchr(path, '/') + 1 : path));
+        set_name(member, text_of(basename(path)));
     else if (member->usage.has_stat)
         set_name(member, text_of(member->usage.stat.name));
     record_program(lifecycle, member, COVERAGE_NONE, reason, t_ns);
@@ -139,32 +152,41 @@ static void record_exit(struct lifecycle *lifecycle, struct member *member, int6
 {
     if (member->tracking.recorded)
         emit_change(lifecycle, member, PROCESS_EXIT, t_ns);
-    lifecycle->recent[member->pid % LIFECYCLE_RECENT].pid = member->pid;
-    lifecycle->recent[member->pid % LIFECYCLE_RECENT].at = clock_now();
+    lifecycle->recent[member->pid % LIFECYCLE_RECENT] =
+        (struct departure){member->pid, lifecycle->emitter->clock()};
     tree_remove(lifecycle->tree, member);
 }
 
 static bool left_since(const struct lifecycle *lifecycle, pid_t pid, int64_t clock_ns)
 {
-    return lifecycle->recent[pid % LIFECYCLE_RECENT].pid == pid &&
-           lifecycle->recent[pid % LIFECYCLE_RECENT].at >= clock_ns;
+    struct departure last = lifecycle->recent[pid % LIFECYCLE_RECENT];
+    return last.pid == pid && last.at >= clock_ns;
 }
 
 static void hear_hello(struct lifecycle *lifecycle, struct member *member,
                        const struct message *message, int64_t t_ns)
 {
-    static const int COVERAGE[COVER_COUNT] = {COVERAGE_PRELOAD, COVERAGE_PTRACE, COVERAGE_NONE,
-                                              COVERAGE_NONE, COVERAGE_NONE};
-    static const int REASON[COVER_COUNT] = {UNKNOWN_CHOICE, UNKNOWN_CHOICE, REASON_STRIPPED,
-                                            REASON_NO_LIBC, REASON_NO_REGISTERS};
+    static const struct {
+        int coverage;
+        int reason;
+    } MEANINGS[] = {
+        [COVER_PRELOAD] = {COVERAGE_PRELOAD, UNKNOWN_CHOICE},
+        [COVER_PTRACE] = {COVERAGE_PTRACE, UNKNOWN_CHOICE},
+        [COVER_STRIPPED] = {COVERAGE_NONE, REASON_STRIPPED},
+        [COVER_RELEASED] = {COVERAGE_NONE, REASON_NO_LIBC},
+        [COVER_NO_REGISTERS] = {COVERAGE_NONE, REASON_NO_REGISTERS},
+    };
+    CHECK_ROWS(MEANINGS, COVER_COUNT);
     const struct wire_record *record = &message->record;
     struct tracking *tracking = &member->tracking;
-    bool old_news = tracking->presumed || (record->flags & WIRE_FORKED && tracking->recorded);
+    bool already_recorded =
+        tracking->presumed || (record->flags & WIRE_FORKED && tracking->recorded);
     tracking->presumed = false;
-    if (old_news)
+    if (already_recorded)
         return;
     set_name(member, message->text);
-    record_program(lifecycle, member, COVERAGE[record->detail], REASON[record->detail], t_ns);
+    record_program(lifecycle, member, MEANINGS[record->detail].coverage,
+                   MEANINGS[record->detail].reason, t_ns);
     tracking->forked_only = record->flags & WIRE_FORKED;
 }
 
@@ -184,7 +206,7 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
         hear_hello(lifecycle, member, message, t_ns);
     } else if (record->kind != WIRE_EXEC_FAILED) {
         member->tracking.presumed = false;
-        await_hello(member, message->text, record->flags & WIRE_ENV_LOST);
+        await_hello(lifecycle, member, message->text, record->flags & WIRE_ENV_LOST);
     } else {
         stop_awaiting(&member->tracking);
     }
@@ -192,11 +214,12 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
 
 void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns)
 {
-    if (tree_find(lifecycle->tree, pid) || left_since(lifecycle, pid, clock_now() - SURE_AFTER))
+    if (tree_find(lifecycle->tree, pid) ||
+        left_since(lifecycle, pid, lifecycle->emitter->clock() - SURE_AFTER))
         return;
     struct member *member = tree_add(lifecycle->tree, pid, 0);
     struct proc_stat stat;
-    if (lifecycle->tree->has_proc && proc_read_stat(pid, &stat)) {
+    if (lifecycle->tree->has_proc && lifecycle->probe->read_stat(pid, &stat)) {
         member->ppid = stat.ppid;
         set_name(member, text_of(stat.name));
     }
@@ -233,8 +256,8 @@ bool lifecycle_unsettled(const struct lifecycle *lifecycle)
 static bool is_connected(const struct lifecycle *lifecycle, pid_t pid)
 {
     char page[WIRE_FOLDER_MAX + 16];
-    snprintf(page, sizeof page, "%s/" WIRE_PAGE_NAME, lifecycle->folder);
-    return proc_has_mapped(pid, page);
+    snprintf(page, sizeof page, "%s/" WIRE_PAGE_NAME, lifecycle->setting.folder);
+    return lifecycle->probe->has_mapped(pid, page);
 }
 
 static void judge_silence(struct lifecycle *lifecycle, struct member *member, int64_t now,
@@ -259,16 +282,17 @@ static void judge_silence(struct lifecycle *lifecycle, struct member *member, in
     }
     int reason = reason_for(lifecycle, member, alive);
     bool still_loading = alive && !final && reason == REASON_SILENT && waited < LOADING_AT_MOST &&
-                         proc_has_mapped(member->pid, WIRE_SHIM_NAME);
-    if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->traced)))
+                         lifecycle->probe->has_mapped(member->pid, WIRE_SHIM_NAME);
+    if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->setting.traced)))
         record_uncovered(lifecycle, member, reason, t_ns);
 }
 
-/* For a member that counts as gone, as does one that /proc did not show to be in the tree. */
-static bool lives_on(struct lifecycle *lifecycle, struct member *member, int64_t now)
+/* A process that reports but is no descendant is marked as gone, so that it is not sampled. Its
+ * exit record must still wait for its real end. */
+static bool lives_outside_tree(struct lifecycle *lifecycle, struct member *member, int64_t now)
 {
     const struct children *children = lifecycle->tree->children;
-    if (member->verified || !children || !usage_is_process(member->pid))
+    if (member->verified || !children || !lifecycle->probe->is_process(member->pid))
         return false;
     if (member->tracking.outside)
         return true;
@@ -293,21 +317,21 @@ static void settle_member(struct lifecycle *lifecycle, struct member *member, in
     if (!tracking->recorded && !tracking->awaiting_hello) {
         const struct member *parent = tree_find(lifecycle->tree, member->ppid);
         bool forked = !usage->has_stat || usage->stat.forked_only;
-        if (!forked || lifecycle->reason_for_all != UNKNOWN_CHOICE)
-            await_hello(member, (struct text){0}, false);
+        if (!forked || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
+            await_hello(lifecycle, member, (struct text){0}, false);
         else if (!parent || parent->tracking.recorded || final)
             record_fork(lifecycle, member, t_ns);
     } else if (!tracking->awaiting_hello && has_new_image(member)) {
-        await_hello(member, (struct text){0}, false);
+        await_hello(lifecycle, member, (struct text){0}, false);
     } else if (!tracking->awaiting_hello && !tracking->image) {
         tracking->image = usage->stat.stack_start;
     }
 
-    if (tracking->awaiting_hello && lifecycle->reason_for_all != UNKNOWN_CHOICE)
-        record_uncovered(lifecycle, member, lifecycle->reason_for_all, t_ns);
+    if (tracking->awaiting_hello && lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
+        record_uncovered(lifecycle, member, lifecycle->setting.reason_for_all, t_ns);
     else if (tracking->awaiting_hello)
         judge_silence(lifecycle, member, now, final);
-    if (member->gone_at && !tracking->awaiting_hello && !lives_on(lifecycle, member, now))
+    if (member->gone_at && !tracking->awaiting_hello && !lives_outside_tree(lifecycle, member, now))
         record_exit(lifecycle, member, t_ns);
 }
 

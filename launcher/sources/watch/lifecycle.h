@@ -12,24 +12,28 @@
 
 #define LIFECYCLE_RECENT 1024
 
+struct lifecycle_setting {
+    const char *path;   /* the file that the command was started from; NULL under -p */
+    const char *folder; /* the workspace's name, which covered processes have mapped */
+    int reason_for_all; /* why no process at all is covered, or UNKNOWN_CHOICE */
+    int static_reason;  /* why a static command that says nothing is not */
+    bool traced;        /* the tracer may yet say hello for a static program */
+};
+
 struct lifecycle {
     struct emitter *emitter;
     struct tree *tree;
-    const char *folder; /* the workspace's name, which covered processes have mapped */
-    int reason_for_all; /* why no process at all is covered, or UNKNOWN_CHOICE */
-    int static_reason;  /* why a static program that says nothing is not */
-    bool traced;        /* the tracer may yet say hello for a static program */
+    const struct probe *probe;
+    struct lifecycle_setting setting;
     enum elsewhere elsewhere;
-    struct {
+    struct departure {
         pid_t pid;
         int64_t at;
-    } recent[LIFECYCLE_RECENT]; /* of removed members, when each was last heard from */
+    } recent[LIFECYCLE_RECENT]; /* of removed members, when each was removed */
 };
 
-void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree);
-
-/* The command has been started from this file. */
-void lifecycle_expect_root(struct lifecycle *lifecycle, const char *path);
+void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree,
+                    struct lifecycle_setting setting);
 
 /* For a hello, and for news of an exec or a spawn. */
 void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, int64_t t_ns);

@@ -1,9 +1,25 @@
-/* When the tree is read, and which readings are written. */
+/* When the tree is read, and which readings are written.
+ *
+ * Each tick takes a cheap reading: every member's CPU clock, and its RSS if it has run. In a large
+ * tree, members that have long been idle take turns. Then one of three things happens:
+ *
+ * - The reading differs from the last sample by a step, or that is a second old. The costly parts
+ *   are read too (kinds of RSS, high-water marks, I/O), and it is written.
+ * - It is the highest or lowest yet, by less than a step. It is held, and written only if the next
+ *   sample turns back. So the extremes are exact, and a slow climb is not a sample each tick.
+ * - It is passed over.
+ *
+ * If the launcher lost its CPU in the middle of a reading, the reading may show the memory of a
+ * phase whose marks are still in the pipe. It is dropped, and only counts for the peak.
+ *
+ * A line or mark may start a phase, so it gets an extra reading, within a budget. Under --interval
+ * there is none of this choosing: each reading on the grid is written. */
 #include "sources/watch/samples.h"
 
 #define SLOW_EVERY (100 * MILLISECOND)
 #define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
 #define PRESSURE_EVERY (500 * MILLISECOND)
+#define PRESSURE_FROM (5 * MILLISECOND)
 #define USAGE_EVERY SECOND
 #define SMALL_TREE 4
 #define LARGE_TREE 16
@@ -12,7 +28,7 @@
 
 /* A reading is written when a straight line through the last two samples would miss it by this. */
 #define RSS_STEP_BYTES (64 * KIB)
-#define RSS_STEP_SHARE 200
+#define RSS_STEP_ONE_IN 200
 #define CPU_STEP_NS (10 * MILLISECOND)
 
 /* A reading that is later than its stamp by this much may show a later phase's memory. */
@@ -23,7 +39,7 @@
 #define EXTRA_BUDGET_MAX (100 * EXTRA_COST_NS)
 
 #define PSS_SOONEST (100 * MILLISECOND)
-#define PSS_COST_SHARE 50
+#define PSS_COST_ONE_IN 50
 
 void samples_init(struct samples *samples, struct emitter *emitter, struct tree *tree,
                   struct samples_setting setting)
@@ -35,7 +51,7 @@ void samples_init(struct samples *samples, struct emitter *emitter, struct tree 
                                 .highest_rss = ABSENT,
                                 .highest_dropped_rss = ABSENT,
                                 .lowest_rss = INT64_MAX};
-    event_init(&samples->written, EVENT_SAMPLE, 0);
+    samples->written = event_blank(EVENT_SAMPLE, 0);
     totals_init(&samples->totals);
 }
 
@@ -62,7 +78,6 @@ static bool can_wait(const struct samples *samples, const struct member *member,
 static bool refresh_members(struct samples *samples, const struct usage_pace *pace, bool may_skip)
 {
     bool whole = true;
-    samples->saw_stopped = false;
     map_each (struct member, member, &samples->tree->members) {
         if (may_skip && can_wait(samples, member, pace->now)) {
             whole = false;
@@ -72,12 +87,10 @@ static bool refresh_members(struct samples *samples, const struct usage_pace *pa
             tree_verify(samples->tree, member, pace->now);
         if (!samples->tree->children && !samples->read_at)
             member->usage.old_hwm_bytes = ABSENT;
-        if (!member->gone_at && !usage_refresh(&member->usage, pace))
+        if (!member->gone_at && !samples->tree->probe->refresh(&member->usage, pace))
             member->gone_at = pace->now;
         if (member->gone_at)
             usage_close(&member->usage);
-        else
-            samples->saw_stopped |= member->usage.stat.state == 'T';
     }
     samples->read_at = pace->now;
     return whole;
@@ -85,10 +98,9 @@ static bool refresh_members(struct samples *samples, const struct usage_pace *pa
 
 static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
 {
-    event_init(event, EVENT_SAMPLE, t_ns);
+    *event = event_blank(EVENT_SAMPLE, t_ns);
     totals_add_up(&samples->totals, samples->tree, &event->sample);
-    event->sample.gpu_memory_bytes = gpu_memory_bytes(samples->setting.gpu);
-    event->sample.gpu_util_percent = gpu_util_percent(samples->setting.gpu);
+    gpu_fill(samples->setting.gpu, &event->sample);
 }
 
 static bool has_changed(const struct samples *samples, const struct event *reading)
@@ -100,7 +112,7 @@ static bool has_changed(const struct samples *samples, const struct event *readi
         now->gpu_memory_bytes != then->gpu_memory_bytes ||
         now->gpu_util_percent != then->gpu_util_percent)
         return true;
-    int64_t rss_step = max64(RSS_STEP_BYTES, or_zero(then->rss_bytes) / RSS_STEP_SHARE);
+    int64_t rss_step = max64(RSS_STEP_BYTES, or_zero(then->rss_bytes) / RSS_STEP_ONE_IN);
     double expected_cpu = samples->cpu_rate * (double)elapsed;
     double cpu_step = CPU_STEP_NS * (samples->cpu_rate > 1 ? samples->cpu_rate : 1);
     return magnitude((double)(or_zero(now->rss_bytes) - or_zero(then->rss_bytes))) >=
@@ -112,7 +124,7 @@ static void add_pressure(struct samples *samples, struct sample_event *sample, i
 {
     /* Not in a run's first moments, so that a very short command does not pay for it. */
     if (now - samples->pressure_at < PRESSURE_EVERY ||
-        now - samples->emitter->origin_ns < 5 * MILLISECOND)
+        now - samples->emitter->origin_ns < PRESSURE_FROM)
         return;
     samples->pressure_at = now;
     totals_add_pressure(&samples->totals, sample);
@@ -125,7 +137,7 @@ static int64_t read_pss(struct samples *samples, int64_t now)
     map_each (const struct member, member, &samples->tree->members)
         if (!member->gone_at && member->usage.rss_bytes != ABSENT)
             total = sum64(total, usage_pss(&member->usage));
-    samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_SHARE);
+    samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_ONE_IN);
     return total;
 }
 
@@ -180,15 +192,14 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         usage->reported_at = now;
         usage->reported_cpu_ns = usage->cpu_ns;
         usage->reported_rss_bytes = usage->rss_bytes;
-        struct event event;
-        event_init(&event, EVENT_USAGE, t_ns);
+        struct event event = event_blank(EVENT_USAGE, t_ns);
         event.usage = (struct usage_event){member->pid, usage->rss_bytes, usage->cpu_ns,
                                            usage->has_stat ? usage->stat.threads : ABSENT};
         emit_event(samples->emitter, &event);
     }
 }
 
-/* Readings that are slow by nature, as of a large tree, are told apart by the one before. */
+/* A large tree is always slow to read, so the measure is how long the reading before took. */
 static bool was_held_up(const struct samples *samples, int64_t reading_ns)
 {
     return reading_ns > LATE_NS + 2 * samples->last_reading_ns;
@@ -206,8 +217,8 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
 {
     map_each (struct member, member, &samples->tree->members)
         if (!member->gone_at)
-            usage_detail(&member->usage, pace);
-    int64_t reading_ns = clock_now() - pace->now;
+            samples->tree->probe->detail(&member->usage, pace);
+    int64_t reading_ns = samples->emitter->clock() - pace->now;
     bool held_up = was_held_up(samples, reading_ns);
     samples->last_reading_ns = reading_ns;
     struct event reading;
@@ -248,7 +259,7 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
         return;
     bool wants_pss = samples->setting.pss && now >= samples->pss_due;
     if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
-        if (was_held_up(samples, clock_now() - now))
+        if (was_held_up(samples, samples->emitter->clock() - now))
             drop(samples, &reading);
         else
             hold_if_extreme(samples, &reading);
@@ -275,11 +286,12 @@ void samples_before_text(struct samples *samples, int64_t t_ns)
     if (samples->setting.interval_ns != ABSENT || samples->extra_budget_ns < EXTRA_COST_NS ||
         samples->end.reached)
         return;
-    int64_t now = clock_now();
+    int64_t now = samples->emitter->clock();
     if (now - samples->read_at < EXTRA_FRESH_NS ||
         emitter_time(samples->emitter, now) - t_ns > LATE_NS)
         return;
-    samples->extra_budget_ns -= EXTRA_COST_NS * (1 + (int64_t)samples->tree->members.count / 16);
+    samples->extra_budget_ns -=
+        EXTRA_COST_NS * (1 + (int64_t)samples->tree->members.count / LARGE_TREE);
     take(samples, now, t_ns, false);
 }
 
@@ -296,7 +308,7 @@ void samples_final_reading(struct samples *samples, struct member *member, int64
     member->usage.has_proc = false; /* a zombie has only its clock */
     usage_close(&member->usage);
     member->verified = true;
-    usage_refresh(&member->usage, &pace);
+    samples->tree->probe->refresh(&member->usage, &pace);
     member->gone_at = now;
 }
 
@@ -333,6 +345,7 @@ void samples_finish(struct samples *samples, struct exit_event *exit)
 {
     samples_stop(samples);
     exit->cpu_ns = samples->end.cpu_ns;
+    exit->write_calls = samples->totals.floor.write_calls;
     exit->system_cpu_ns = samples->end.system_cpu_ns;
     exit->peak_rss_bytes = samples->end.peak_rss_bytes;
 }

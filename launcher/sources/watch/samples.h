@@ -20,7 +20,7 @@ struct samples {
     int64_t read_at;
     int64_t last_reading_ns; /* how long the last full one took */
     int64_t next_fixed_at;
-    int64_t extra_budget_ns; /* pays for readings outside the schedule */
+    int64_t extra_budget_ns; /* grows with time; each reading outside the schedule takes from it */
 
     int64_t written_count;
     struct event written; /* the latest sample in the timeline */
@@ -34,7 +34,6 @@ struct samples {
     struct totals totals;
     int64_t pressure_at;
     int64_t pss_due;
-    bool saw_stopped; /* at the latest reading, some process was stopped */
 
     struct {
         bool reached;
@@ -68,5 +67,11 @@ int64_t samples_cpu_since_stop(struct samples *samples);
 
 /* Stops, if that has not been done, and fills in the totals of the exit record. */
 void samples_finish(struct samples *samples, struct exit_event *exit);
+
+/* The RSS of the latest sample, or ABSENT. */
+static inline int64_t samples_last_rss(const struct samples *samples)
+{
+    return samples->written.sample.rss_bytes;
+}
 
 #endif

@@ -1,19 +1,20 @@
 /* Judges one window after another. */
 #include "sources/watch/states.h"
 
+#include "base/units.h"
 #include "inspect/waits.h"
 
 #define FIRST_AFTER (100 * MILLISECOND)
 #define WINDOW (500 * MILLISECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
-#define COST_SHARE 400 /* many threads make the windows longer */
+#define COST_ONE_IN 400 /* many threads make the windows longer */
 #define WAITS_SHOWN 4
 
 void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
 {
     *states = (struct states){.emitter = emitter,
                               .tree = tree,
-                              .due = clock_now() + FIRST_AFTER,
+                              .due = emitter->clock() + FIRST_AFTER,
                               .verdict = VERDICT_COMPUTING};
 }
 
@@ -23,13 +24,9 @@ static void put_waits(struct buffer *out, const struct snapshot *snapshot)
     waits_collect(&waits, snapshot);
     /* Parents come first and mostly wait for their children, so the last are the telling ones. */
     size_t index = 0;
-    map_each (const int64_t, threads, &waits.kinds) {
-        if (++index + WAITS_SHOWN <= waits.kinds.count)
-            continue;
-        buffer_putc(out, ' ');
-        waits_describe(out, threads);
-        buffer_putc(out, '.');
-    }
+    map_each (const void, wait, &waits.kinds)
+        if (++index + WAITS_SHOWN > waits.kinds.count)
+            buffer_printf(out, " %s.", map_key(wait).data);
     waits_free(&waits);
 }
 
@@ -38,8 +35,7 @@ static void write_state(struct states *states, const struct observation *seen, s
     verdict_explain(text, (enum verdict)states->verdict, seen);
     if (states->verdict == VERDICT_BLOCKED)
         put_waits(text, &states->last);
-    struct event event;
-    event_init(&event, EVENT_STATE, emitter_now(states->emitter));
+    struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
     event.state = (struct state_event){
         states->verdict, emitter_time(states->emitter, states->since), buffer_text(text)};
     emit_event(states->emitter, &event);
@@ -53,7 +49,7 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     states->last = (struct snapshot){0};
     int64_t cpu_before = clock_cpu_used();
     snapshot_take(&states->last, states->tree);
-    states->due = states->last.at + max64(WINDOW, (clock_cpu_used() - cpu_before) * COST_SHARE);
+    states->due = states->last.at + max64(WINDOW, (clock_cpu_used() - cpu_before) * COST_ONE_IN);
     struct observation seen = snapshot_compare(&before, &states->last);
     int64_t began = before.at;
     snapshot_free(&before);
@@ -92,8 +88,7 @@ void states_advance(struct states *states, int64_t now)
 void states_pause(struct states *states)
 {
     states->verdict = VERDICT_STOPPED;
-    struct event event;
-    event_init(&event, EVENT_STATE, emitter_now(states->emitter));
+    struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
     event.state =
         (struct state_event){VERDICT_STOPPED, event.t_ns, text_of("The job was suspended.")};
     emit_event(states->emitter, &event);
@@ -103,17 +98,19 @@ void states_restart(struct states *states)
 {
     if (states->tree->has_proc)
         snapshot_take(&states->last, states->tree);
-    states->due = clock_now() + WINDOW;
+    states->due = states->emitter->clock() + WINDOW;
 }
 
-void states_diagnose(struct states *states, struct buffer *out)
+void states_note_timeout(struct states *states, int64_t timeout_ns)
 {
     struct buffer text = {0};
+    struct label length = label_duration(timeout_ns);
     if (states->tree->has_proc && judge_window(states, true, &text))
-        buffer_printf(out, "the job was %s. %s", VERDICT_NAMES[states->verdict],
-                      buffer_string(&text));
+        emit_note(states->emitter, "timeout", "At the timeout of %s, the job was %s. %s", length.s,
+                  VERDICT_NAMES[states->verdict], buffer_string(&text));
     else
-        buffer_puts(out, "the job's state could not be read.");
+        emit_note(states->emitter, "timeout",
+                  "At the timeout of %s, the job's state could not be read.", length.s);
     buffer_free(&text);
 }
 

@@ -22,14 +22,14 @@ void states_tick(struct states *states, int64_t now);
 /* Records that the job is being suspended, so that the pause is not taken for a hang. */
 void states_pause(struct states *states);
 
-/* Ends the window early, to have a fresh one for states_diagnose. */
+/* Ends the window early, to have a fresh one for states_note_timeout. */
 void states_advance(struct states *states, int64_t now);
 
 /* Starts a new window after a pause. */
 void states_restart(struct states *states);
 
-/* Writes the state since the window began, changed or not, and appends it to `out`. */
-void states_diagnose(struct states *states, struct buffer *out);
+/* Writes the state since the window began, changed or not, and a note with the same diagnosis. */
+void states_note_timeout(struct states *states, int64_t timeout_ns);
 
 void states_free(struct states *states);
 

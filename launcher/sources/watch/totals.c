@@ -3,8 +3,7 @@
 
 void totals_init(struct totals *totals)
 {
-    struct event empty;
-    event_init(&empty, EVENT_SAMPLE, 0);
+    struct event empty = event_blank(EVENT_SAMPLE, 0);
     *totals = (struct totals){.floor = empty.sample,
                               .base = empty.sample,
                               .highest_hwm = ABSENT,

@@ -6,23 +6,28 @@
 /* Processes come and go between the samples of a long --interval too. */
 #define LONGEST_TICK (100 * MILLISECOND)
 /* The default interval stretches until a tick takes no more than this part of it. */
-#define COST_SHARE 50
-/* Below these, measuring would be most of the cost. */
+#define COST_ONE_IN 50
+/* In a smaller tree, measuring what a tick costs would itself be most of the cost. */
 #define MEASURED_FROM_MEMBERS 4
 #define MEASURED_FROM_THREADS 100
 
-void watch_init(struct watch *watch, struct emitter *emitter, pid_t root,
-                const struct children *children, struct samples_setting setting)
+#define FIRST_TICK_AFTER (5 * MILLISECOND)
+#define LONGEST_INTERVAL (SECOND / 2)
+#define COST_AVERAGED_OVER 32 /* ticks */
+
+void watch_init(struct watch *watch, struct emitter *emitter, struct watch_setting setting)
 {
     watch->emitter = emitter;
-    tree_init(&watch->tree, root, children);
-    lifecycle_init(&watch->lifecycle, emitter, &watch->tree);
-    samples_init(&watch->samples, emitter, &watch->tree, setting);
+    tree_init(&watch->tree, setting.root, setting.children, setting.probe);
+    lifecycle_init(&watch->lifecycle, emitter, &watch->tree, setting.lifecycle);
+    samples_init(&watch->samples, emitter, &watch->tree, setting.samples);
     states_init(&watch->states, emitter, &watch->tree);
     watch->interval_ns = watch->longest_interval_ns = DEFAULT_INTERVAL;
     watch->tick_cost_ns = 0;
     /* A program that has only just been started has not been loaded yet. */
-    watch->due = clock_now() + (children ? min64(DEFAULT_INTERVAL, 5 * MILLISECOND) : 0);
+    watch->due = watch->emitter->clock() + (setting.children ? FIRST_TICK_AFTER : 0);
+    if (!setting.children)
+        tree_list(&watch->tree);
     if (!watch->tree.has_proc)
         emit_note(emitter, "no_proc",
                   "/proc is missing or shows another pid namespace, so memory was not sampled.");
@@ -30,11 +35,12 @@ void watch_init(struct watch *watch, struct emitter *emitter, pid_t root,
 
 static void pace(struct watch *watch, int64_t cost_ns)
 {
-    /* A single dear tick, as when many processes start at once, counts for little. */
+    /* A single costly tick, as when many processes start at once, counts for little. */
     watch->tick_cost_ns +=
-        (min64(cost_ns, 4 * watch->interval_ns / COST_SHARE) - watch->tick_cost_ns) / 32;
+        (min64(cost_ns, 4 * watch->interval_ns / COST_ONE_IN) - watch->tick_cost_ns) /
+        COST_AVERAGED_OVER;
     watch->interval_ns =
-        min64(max64(watch->tick_cost_ns * COST_SHARE, DEFAULT_INTERVAL), SECOND / 2);
+        min64(max64(watch->tick_cost_ns * COST_ONE_IN, DEFAULT_INTERVAL), LONGEST_INTERVAL);
     watch->longest_interval_ns = max64(watch->longest_interval_ns, watch->interval_ns);
 }
 
@@ -53,11 +59,12 @@ void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
-    /* At every tick, or an uncovered child of `system` or `clone` could pass for 0 calls. */
+    /* At every tick: a short child that nobody announced would otherwise be missed, and the run
+     * would look fully covered. */
     tree_discover(&watch->tree, now);
-    int64_t before = measured ? clock_cpu_used() : 0;
+    int64_t before = measured ? watch->tree.probe->cpu_used() : 0;
     samples_tick(&watch->samples, now);
-    pace(watch, measured ? clock_cpu_used() - before : 0);
+    pace(watch, measured ? watch->tree.probe->cpu_used() - before : 0);
     states_tick(&watch->states, now);
     if (fixed)
         watch->due = min64(watch->samples.next_fixed_at, now + LONGEST_TICK);
@@ -68,18 +75,54 @@ void watch_tick(struct watch *watch, int64_t now)
 size_t watch_count_running(struct watch *watch)
 {
     tree_list(&watch->tree);
-    samples_refresh(&watch->samples, clock_now());
+    samples_refresh(&watch->samples, watch->emitter->clock());
     size_t count = 0;
     map_each (const struct member, member, &watch->tree.members)
-        count += tree_is_running(member);
+        count += tree_state(&watch->tree, member) != 0;
     return count;
+}
+
+void watch_signal(struct watch *watch, int number)
+{
+    watch_count_running(watch);
+    tree_signal(&watch->tree, number);
+}
+
+void watch_final_reading(struct watch *watch, pid_t pid)
+{
+    struct member *member = tree_find(&watch->tree, pid);
+    if (member && !member->gone_at)
+        samples_final_reading(&watch->samples, member, watch->emitter->clock());
+}
+
+bool watch_saw_stopped(const struct watch *watch)
+{
+    map_each (const struct member, member, &watch->tree.members)
+        if (!member->gone_at && member->usage.stat.state == 'T')
+            return true;
+    return false;
+}
+
+bool watch_root_has_shim(const struct watch *watch)
+{
+    const struct member *root = tree_find(&watch->tree, watch->tree.root);
+    return !root || root->tracking.coverage == COVERAGE_PRELOAD;
+}
+
+bool watch_goes_on(const struct watch *watch, bool any)
+{
+    map_each (const struct member, member, &watch->tree.members)
+        if ((any || member->pid == watch->tree.root) && !member->gone_at &&
+            (member->usage.rss_bytes != ABSENT || tree_state(&watch->tree, member)))
+            return true;
+    return false;
 }
 
 void watch_finish(struct watch *watch, struct exit_event *exit)
 {
-    samples_refresh(&watch->samples, clock_now());
+    samples_refresh(&watch->samples, watch->emitter->clock());
     samples_finish(&watch->samples, exit);
-    lifecycle_settle(&watch->lifecycle, clock_now(), true);
+    lifecycle_settle(&watch->lifecycle, watch->emitter->clock(), true);
     if (watch->longest_interval_ns > DEFAULT_INTERVAL + DEFAULT_INTERVAL / 10)
         emit_note(watch->emitter, "interval_stretched",
                   "To keep sampling cheap on this many processes or threads, the interval was "

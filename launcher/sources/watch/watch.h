@@ -16,20 +16,39 @@ struct watch {
     struct samples samples;
     struct states states;
     int64_t due;
+
     int64_t interval_ns;
     int64_t longest_interval_ns;
     int64_t tick_cost_ns; /* a running average */
 };
 
+struct watch_setting {
+    pid_t root;
+    const struct children *children; /* NULL when the job is not the launcher's own */
+    const struct probe *probe;
+    struct samples_setting samples;
+    struct lifecycle_setting lifecycle;
+};
+
 /* The struct must not move afterwards. */
-void watch_init(struct watch *watch, struct emitter *emitter, pid_t root,
-                const struct children *children, struct samples_setting setting);
+void watch_init(struct watch *watch, struct emitter *emitter, struct watch_setting setting);
 
 /* Call when the clock has reached `due`. */
 void watch_tick(struct watch *watch, int64_t now);
 
 /* Brings the tree up to date, and counts the processes that still run. */
 size_t watch_count_running(struct watch *watch);
+
+/* Brings the tree up to date, and sends each member a signal. */
+void watch_signal(struct watch *watch, int number);
+
+/* For a child that has exited and is about to be reaped. */
+void watch_final_reading(struct watch *watch, pid_t pid);
+bool watch_saw_stopped(const struct watch *watch);
+bool watch_root_has_shim(const struct watch *watch);
+
+/* Whether the root still runs, or with `any` some member does. Reads little. */
+bool watch_goes_on(const struct watch *watch, bool any);
 
 /* Settles everything, fills in the totals of the exit record and frees the rest. */
 void watch_finish(struct watch *watch, struct exit_event *exit);

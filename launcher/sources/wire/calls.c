@@ -17,8 +17,7 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
 {
     const struct hook *hook = &HOOKS[record->detail];
     bool returned = record->kind == WIRE_CALL;
-    struct event event;
-    event_init(&event, returned ? EVENT_CALL : EVENT_ENTER, t_ns);
+    struct event event = event_blank(returned ? EVENT_CALL : EVENT_ENTER, t_ns);
     struct call_event *call = &event.call;
     call->op = text_of(hook->op->name);
     call->name = text_of(hook->name);
@@ -96,8 +95,7 @@ void marks_emit(struct marks *marks, struct emitter *emitter, const struct messa
     bool has_id = kind == WIRE_START || kind == WIRE_END;
     struct stack_key key = {record->pid, has_id ? 0 : record->tid, record->addr};
 
-    struct event event;
-    event_init(&event, EVENT_MARK, t_ns);
+    struct event event = event_blank(EVENT_MARK, t_ns);
     event.mark = (struct mark_event){
         .name = message->text.size ? utf8_cut(message->text, MARK_NAME_MAX) : text_of("(unnamed)"),
         .kind = kind == WIRE_POINT                        ? MARK_POINT

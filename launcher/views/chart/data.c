@@ -119,10 +119,7 @@ void chart_add_span(struct chart *chart, const struct span *span)
         .failed = call && call->failed,
     };
 
-    struct text name = utf8_cut(span->name, sizeof bar.name);
-    if (name.size)
-        memcpy(bar.name, name.data, name.size);
-    bar.name_size = (unsigned char)name.size;
+    utf8_copy(bar.name, sizeof bar.name, span->name);
 
     struct bars *bars = &chart->bars[span->kind];
     bars->seen++;

@@ -41,8 +41,7 @@ struct bar {
     int lane;            /* of a phase */
     bool unfinished;
     bool failed;
-    unsigned char name_size;
-    char name[65];
+    char name[66];
 };
 
 struct bars {
@@ -87,10 +86,5 @@ void chart_add_line(struct chart *chart, const struct line_event *line, int64_t 
 /* Fits the chart into a share that is no larger than before, and sorts its bars. */
 void chart_thin(struct chart *chart, size_t share);
 void chart_free(struct chart *chart);
-
-static inline struct text bar_name(const struct bar *bar)
-{
-    return (struct text){bar->name, bar->name_size};
-}
 
 #endif

@@ -132,7 +132,7 @@ static void put_bars(struct buffer *out, const struct shown_run *shown, enum spa
     json_open(out, KEYS[kind], '[');
     buffer_each (const struct bar, bar, &shown->chart->bars[kind].items) {
         name.size = 0;
-        utf8_show_short(&name, bar_name(bar), kind == SPAN_CALL ? 30 : 60);
+        utf8_show_short(&name, text_of(bar->name), kind == SPAN_CALL ? 30 : 60);
         json_open(out, NULL, '[');
         put_time(out, shown, bar->start_ns);
         json_int(out, NULL, bar->end_ns - bar->start_ns);

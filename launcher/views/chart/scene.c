@@ -31,8 +31,8 @@ static void show(struct scene *scene, struct chart *charts, size_t count, int64_
     scene->count = count;
     scene->runs = allocate(count * sizeof *scene->runs);
     scene->crowd = count > SCENE_DETAILED_MAX;
-    scene->calls_height =
-        (int)min64(max64(CROWD_HEIGHT / (int64_t)count, CROWD_ROW_MIN), CROWD_ROW_MAX);
+    scene->calls_height = (int)min64(
+        max64((int64_t)ratio(CROWD_HEIGHT, (int64_t)count), CROWD_ROW_MIN), CROWD_ROW_MAX);
     bool hides_lanes = false;
     for (size_t i = 0; i < count; i++) {
         const struct analysis *run = scene->numbered[i].run;

@@ -172,7 +172,7 @@ static void draw_phases(struct canvas *canvas, const struct shown_run *shown)
         double y = canvas->y + bar->lane * (ROW_HEIGHT + 1);
         canvas_rect(canvas, x, y, width > 2 ? width - 1 : 1, ROW_HEIGHT,
                     classes('f', shown->colour, "phase").s);
-        draw_bar_name(canvas, x, y, width, bar_name(bar));
+        draw_bar_name(canvas, x, y, width, text_of(bar->name));
     }
     buffer_each (const struct bar, bar, &bars[SPAN_MARK].items)
         buffer_printf(&canvas->body, "<path class=\"dim\" d=\"M%.1f %.1fl3-5h-6z\"/>\n",

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/json_write.h"
 #include "base/utf8.h"
@@ -285,7 +284,7 @@ static void put_sample(struct trace *trace, const struct sample_event *sample, i
 static void put_process(struct trace *trace, const struct process_event *event, int64_t t_ns)
 {
     struct process *process = map_find(&trace->processes, KEY_OF(event->pid));
-    if (event->change != PROCESS_EXIT) {
+    if (event->event != PROCESS_EXIT) {
         name_process(trace, use_process(trace, event->pid, false), event->pid, event->name,
                      event->coverage != COVERAGE_NONE);
     } else if (process) {

@@ -6,6 +6,7 @@
 
 #define NAME_WIDTH 30
 #define ROWS_OF_A_UNIT 8
+#define LEAST_SHOWN_CHANGE 0.0005
 #define CAUSE_NAMED_FROM_SHARE 0.1
 #define MAIN_CAUSE_FROM_SHARE 0.5
 
@@ -77,7 +78,7 @@ static void put_row(struct buffer *out, const struct row *row, bool repeats)
     if (row->units_differ)
         buffer_printf(out, " %12s", "units differ");
     double relative = row_relative_change(row);
-    if (magnitude(relative) >= 0.0005)
+    if (magnitude(relative) >= LEAST_SHOWN_CHANGE)
         buffer_printf(out, " %+8.1f%%", 100 * relative);
     buffer_puts(out, row->noise == NOISE_WITHIN ? "  within noise\n" : "\n");
 }
@@ -109,10 +110,10 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
 {
     size_t failed = compare_count_failed(runs);
     if (failed)
-        buffer_printf(out,
-                      "%s!%s %s: %zu of %zu runs failed or are incomplete, so they may have done "
-                      "less work.\n",
-                      style->warning, style->plain, side, failed, runs.count);
+        put_warning(
+            out, style,
+            "%s: %zu of %zu runs failed or are incomplete, so they may have done less work.", side,
+            failed, runs.count);
     static const char *const GAPS[] = {
         "some calls could not be seen",
         "metrics were NaN or infinite; those values are left out",
@@ -127,8 +128,8 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
     }
     for (size_t i = 0; i < COUNT_OF(GAPS); i++)
         if (counts[i])
-            buffer_printf(out, "%s!%s %s: in %zu of %zu runs, %s.\n", style->warning, style->plain,
-                          side, counts[i], runs.count, GAPS[i]);
+            put_warning(out, style, "%s: in %zu of %zu runs, %s.", side, counts[i], runs.count,
+                        GAPS[i]);
 }
 
 static bool has_finding(struct runs runs, const char *code)
@@ -144,16 +145,11 @@ static void put_new_findings(struct buffer *out, const struct comparison *compar
                              const struct style *style)
 {
     struct runs earlier = {comparison->after.items, 0};
-    for (; earlier.count < comparison->after.count; earlier.count++) {
-        buffer_each (const struct finding, finding, &earlier.items[earlier.count]->findings) {
-            if (has_finding(comparison->before, finding->code) ||
-                has_finding(earlier, finding->code))
-                continue;
-            buffer_printf(out, "%s!%s new: ", style->warning, style->plain);
-            utf8_show(out, text_of(finding->text));
-            buffer_putc(out, '\n');
-        }
-    }
+    for (; earlier.count < comparison->after.count; earlier.count++)
+        buffer_each (const struct finding, finding, &earlier.items[earlier.count]->findings)
+            if (!has_finding(comparison->before, finding->code) &&
+                !has_finding(earlier, finding->code))
+                put_warning(out, style, "new: %s", finding->text);
 }
 
 void comparison_write(struct buffer *out, const struct comparison *comparison,

@@ -68,9 +68,7 @@ static void put_buffers(struct buffer *out, const struct diagnosis *diagnosis,
 {
     const struct stdout_state *own = &diagnosis->own;
     put_buffer(out, own, style, text);
-    for (size_t i = 0; i < BUFFER_COUNT(&diagnosis->descendants, struct stdout_state); i++) {
-        const struct stdout_state *state =
-            &BUFFER_ITEMS(&diagnosis->descendants, struct stdout_state)[i];
+    buffer_each (const struct stdout_state, state, &diagnosis->descendants) {
         buffer_printf(text, "in its descendant %s (pid %d), ", state->name, state->pid);
         put_buffer(out, state, style, text);
     }
@@ -140,32 +138,31 @@ void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
     buffer_printf(&text, " %s (pid %d) is %s", diagnosis->own.name, diagnosis->own.pid,
                   VERDICT_NAMES[diagnosis->verdict]);
     put_row(out, style, "benchline:", &text);
-    verdict_explain(&text, diagnosis->verdict, &diagnosis->seen);
+    buffer_put(&text, buffer_text(&diagnosis->evidence));
     put_row(out, style, "evidence", &text);
     size_t shown = 0;
-    map_each (const int64_t, threads, &diagnosis->waits.kinds) {
+    map_each (const void, wait, &diagnosis->waits.kinds) {
         if (shown == WAITS_SHOWN)
             buffer_printf(&text, "and %zu more, in --export-json",
                           diagnosis->waits.kinds.count - shown);
         else
-            waits_describe(&text, threads);
+            buffer_put(&text, map_key(wait));
         put_row(out, style, shown ? "" : "waiting", &text);
         if (shown++ == WAITS_SHOWN)
             break;
     }
     for (int i = 0; i < 2; i++) {
-        descriptor_describe(&text, &diagnosis->streams[i]);
+        buffer_puts(&text, diagnosis->streams[i].words);
         put_row(out, style, STREAM_NAMES[i], &text);
     }
     put_buffers(out, diagnosis, style, &text);
     if (diagnosis->expected.data)
         put_expectation(out, diagnosis, style, &text);
     if (was_refused(diagnosis))
-        buffer_printf(
-            out,
-            "%s!%s Some of this needs permission to inspect the process. Run benchline as root "
-            "(sudo) or with CAP_SYS_PTRACE, or as its owner with kernel.yama.ptrace_scope=0.\n",
-            style->warning, style->plain);
+        put_warning(
+            out, style,
+            "Some of this needs permission to inspect the process. Run benchline as root "
+            "(sudo) or with CAP_SYS_PTRACE, or as its owner with kernel.yama.ptrace_scope=0.");
     buffer_free(&text);
 }
 
@@ -190,19 +187,14 @@ static void put_paths(struct buffer *out, const char *key, const struct map *fil
 
 void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
 {
-    struct buffer text = {0};
     json_open(out, NULL, '{');
     json_int(out, "format", 1);
     json_int(out, "pid", diagnosis->own.pid);
     json_string(out, "verdict", VERDICT_NAMES[diagnosis->verdict]);
-    verdict_explain(&text, diagnosis->verdict, &diagnosis->seen);
-    json_text(out, "evidence", buffer_text(&text));
+    json_text(out, "evidence", buffer_text(&diagnosis->evidence));
     json_open(out, "waiting_on", '[');
-    map_each (const int64_t, threads, &diagnosis->waits.kinds) {
-        text.size = 0;
-        waits_describe(&text, threads);
-        json_text(out, NULL, buffer_text(&text));
-    }
+    map_each (const void, wait, &diagnosis->waits.kinds)
+        json_text(out, NULL, map_key(wait));
     buffer_putc(out, ']');
     put_stream(out, "stdout", &diagnosis->streams[0]);
     json_string(out, "buffering", MODES[diagnosis->own.mode]);
@@ -222,5 +214,4 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
     }
     json_bool(out, "permission_refused", was_refused(diagnosis));
     buffer_puts(out, "}\n");
-    buffer_free(&text);
 }

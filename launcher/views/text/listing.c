@@ -6,11 +6,6 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
-void listing_init(struct listing *listing, struct style style)
-{
-    *listing = (struct listing){.style = style, .rss_bytes = ABSENT};
-}
-
 static void put_columns(const struct listing *listing, struct buffer *out, int64_t t_ns,
                         const char *kind)
 {
@@ -52,9 +47,9 @@ static void put_process(struct buffer *out, const struct process_event *process)
     static const char *const CHANGES[] = {"started:", "now runs", "ended:"};
     CHECK_ROWS(CHANGES, PROCESS_CHANGE_COUNT);
     buffer_printf(out, "%" PRId64 " %s ", or_zero(process->pid),
-                  process->change == UNKNOWN_CHOICE ? "is" : CHANGES[process->change]);
+                  process->event == UNKNOWN_CHOICE ? "is" : CHANGES[process->event]);
     utf8_show(out, process->name);
-    if (process->change != PROCESS_EXIT && process->coverage == COVERAGE_NONE)
+    if (process->event != PROCESS_EXIT && process->coverage == COVERAGE_NONE)
         buffer_printf(out, " (calls not seen: %s)",
                       process->reason == UNKNOWN_CHOICE ? "unknown"
                                                         : REASON_NAMES[process->reason]);

@@ -4,6 +4,7 @@
 
 #include "views/text/style.h"
 
+/* Set `style` in a zeroed struct. */
 struct listing {
     struct style style;
     int64_t rss_bytes;
@@ -14,7 +15,6 @@ struct listing {
     int64_t entry_serial;
 };
 
-void listing_init(struct listing *listing, struct style style);
 /* For the event that the analysis has just seen. */
 void listing_event(struct listing *listing, struct buffer *out, const struct analysis *run,
                    const struct event *event);

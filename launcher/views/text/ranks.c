@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/compare.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "views/text/summary.h"
@@ -32,35 +33,24 @@ static void put_row(struct buffer *out, const struct numbered_run *entry, bool b
     buffer_putc(out, '\n');
 }
 
-static int by_amount(const void *a, const void *b)
-{
-    return ORDER_OF(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-/* Of sorted amounts. Those that are absent come first, and the last is not. */
-static int64_t median_of(const int64_t *amounts, size_t count)
-{
-    for (; amounts[0] == ABSENT; count--)
-        amounts++;
-    int64_t lower = amounts[(count - 1) / 2];
-    return lower + (amounts[count / 2] - lower) / 2;
-}
-
 static void put_extreme(struct buffer *out, const struct numbered_run *entries, size_t count,
                         bool of_time)
 {
-    int64_t *amounts = allocate(count * sizeof *amounts);
-    size_t top = 0;
-    for (size_t i = 0; i < count; i++) {
-        amounts[i] = of_time ? entries[i].run->wall_ns : entries[i].run->peak_rss_bytes;
-        top = amounts[i] > amounts[top] ? i : top;
+    double *amounts = allocate(count * sizeof *amounts);
+    size_t known = 0;
+    int64_t highest = ABSENT;
+    const char *who = NULL;
+    for (const struct numbered_run *entry = entries; entry < entries + count; entry++) {
+        int64_t amount = of_time ? entry->run->wall_ns : entry->run->peak_rss_bytes;
+        if (amount != ABSENT)
+            amounts[known++] = (double)amount;
+        who = amount > highest ? entry->label : who;
+        highest = max64(highest, amount);
     }
-    qsort(amounts, count, sizeof *amounts, by_amount);
     struct label (*label)(int64_t) = of_time ? label_duration : label_bytes;
-    if (amounts[count - 1] != ABSENT)
-        buffer_printf(out, "%s: %s, %s; the median is %s\n", of_time ? "slowest" : "largest",
-                      entries[top].label, label(amounts[count - 1]).s,
-                      label(median_of(amounts, count)).s);
+    if (who)
+        buffer_printf(out, "%s: %s, %s; the median is %s\n", of_time ? "slowest" : "largest", who,
+                      label(highest).s, label(round64(figure_of(amounts, known).median)).s);
     free(amounts);
 }
 
@@ -70,14 +60,11 @@ static void put_shared_findings(struct buffer *out, const struct numbered_run *e
 {
     struct map groups = runs_group_findings(entries, count);
     map_each (const struct finding_group, group, &groups) {
-        if (group->repeats_code)
-            continue;
-        buffer_printf(out, "%s!%s %s", style->warning, style->plain, group->first->label);
-        if (group->others)
-            buffer_printf(out, " (and %zu more)", group->others);
-        buffer_puts(out, ": ");
-        utf8_show(out, text_of(group->text));
-        buffer_putc(out, '\n');
+        if (!group->repeats_code && group->others)
+            put_warning(out, style, "%s (and %zu more): %s", group->first->label, group->others,
+                        group->text);
+        else if (!group->repeats_code)
+            put_warning(out, style, "%s: %s", group->first->label, group->text);
     }
     map_free(&groups);
 }

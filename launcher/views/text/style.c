@@ -50,13 +50,20 @@ void put_outcome(struct buffer *out, const struct analysis *run)
     }
 }
 
+void put_warning(struct buffer *out, const struct style *style, const char *format, ...)
+{
+    struct buffer text = {0};
+    BUFFER_FORMAT(&text, format);
+    buffer_printf(out, "%s!%s ", style->warning, style->plain);
+    utf8_show(out, buffer_text(&text));
+    buffer_putc(out, '\n');
+    buffer_free(&text);
+}
+
 void put_findings(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    buffer_each (const struct finding, finding, &run->findings) {
-        buffer_printf(out, "%s!%s ", style->warning, style->plain);
-        utf8_show(out, text_of(finding->text));
-        buffer_putc(out, '\n');
-    }
+    buffer_each (const struct finding, finding, &run->findings)
+        put_warning(out, style, "%s", finding->text);
     map_each (const struct note, note, &run->notes) {
         buffer_puts(out, "note: ");
         utf8_show(out, text_of(note->text));

@@ -27,6 +27,10 @@ static inline const char *bytes_word(const struct op *op)
     return op->bytes == BYTES_RELEASED ? " released" : "";
 }
 
+/* A line that starts with "!". The text is escaped. */
+void put_warning(struct buffer *out, const struct style *style, const char *format, ...)
+    PRINTF_LIKE(3);
+
 /* One line for each finding, then for each note. */
 void put_findings(struct buffer *out, const struct analysis *run, const struct style *style);
 

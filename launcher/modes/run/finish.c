@@ -1,0 +1,143 @@
+/* The end of a run: waiting for the job, survivors, the exit record, the summary and the status. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "modes/run/run.h"
+#include "sources/watch/survivors.h"
+
+#define TRACER_LEAVES_WITHIN (5 * SECOND)
+#define DELIVER_AFTER_TIMEOUT SECOND
+#define DELIVER_POLL_MS 100
+
+static void wait_for_job(struct run *run)
+{
+    while (!run->children.ended)
+        run_turn(run, INT64_MAX);
+    /* The last process to go is an orphan, and so the launcher's own child. */
+    while ((run->options->wait_all || timeout_passed(&run->timeout)) && !run->ending_signal &&
+           clock_now() < run->timeout.give_up_at &&
+           (!run->reaped || watch_count_running(&run->watch)))
+        run_turn(run, run->timeout.give_up_at);
+    run->timeout.due = run->watch.due = INT64_MAX;
+    emitter_stop_clock(&run->recording.emitter);
+}
+
+static void release_tracer(struct run *run)
+{
+    pid_t tracer = run->children.tracer;
+    if (tracer && children_is_excluded(&run->children, tracer))
+        kill(tracer, SIGTERM);
+    int64_t deadline = clock_now() + TRACER_LEAVES_WITHIN;
+    while (tracer && children_is_excluded(&run->children, tracer) && clock_now() < deadline)
+        run_turn(run, deadline);
+}
+
+static size_t note_survivors(struct run *run)
+{
+    int64_t began = clock_now();
+    size_t count;
+    while ((count = watch_count_running(&run->watch)) && survivors_unsettled(&run->watch, began))
+        run_turn(run, clock_now() + MILLISECOND);
+    survivors_note(&run->watch);
+    return count;
+}
+
+static void end_timeline(struct run *run)
+{
+    int status = run->children.status;
+    struct event event = event_blank(EVENT_EXIT, emitter_now(&run->recording.emitter));
+    struct label signal_name = label_signal(WTERMSIG(status));
+    if (WIFSIGNALED(status)) {
+        event.exit.signal = WTERMSIG(status);
+        event.exit.signal_name = text_of(signal_name.s);
+    } else {
+        event.exit.code = WEXITSTATUS(status);
+    }
+    order_finish(&run->order, &event.exit);
+    struct buffer text = {0};
+    if (oom_explain(&run->oom, status, samples_last_rss(&run->watch.samples),
+                    event.exit.peak_rss_bytes, &text))
+        emit_note(&run->recording.emitter, "oom_kill", "%s", buffer_string(&text));
+    buffer_free(&text);
+    event.exit.timed_out = timeout_passed(&run->timeout);
+    event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
+    recording_end(&run->recording, &event);
+}
+
+/* Waits until the outlets, up to a NULL, are empty. Returns false if a signal to end cut that
+ * short, or if the run has timed out and the reader is still not reading. */
+static bool drain(struct run *run, struct outlet *const *outlets)
+{
+    int64_t deadline =
+        timeout_passed(&run->timeout) ? clock_now() + DELIVER_AFTER_TIMEOUT : INT64_MAX;
+    for (;;) {
+        struct pollfd polled[1 + RELAY_POLLED] = {{run->signals.fd, POLLIN, 0}};
+        nfds_t used = 1;
+        for (struct outlet *const *outlet = outlets; *outlet; outlet++) {
+            outlet_send(*outlet);
+            if (outlet_pending(*outlet))
+                polled[used++] = (struct pollfd){(*outlet)->fd, POLLOUT, 0};
+        }
+        if (used == 1 || clock_now() > deadline)
+            return used == 1;
+        poll(polled, used, DELIVER_POLL_MS);
+        int ending = signals_read(&run->signals).ending;
+        if (ending) { /* without benchline, the command would still have been writing */
+            run->children.status = ending;
+            return false;
+        }
+    }
+}
+
+/* The summary comes after all of the command's output, and the exports wait for neither. */
+static void deliver(struct run *run)
+{
+    struct relay *relay = &run->relay;
+    struct outlet summary;
+    outlet_init(&summary, STDERR_FILENO);
+    recording_close(&run->recording, &summary.data, STDERR_FILENO);
+    struct outlet *const output[] = {&relay->lanes[0].outlet, &relay->lanes[1].outlet, &relay->view,
+                                     NULL};
+    if (drain(run, output) || timeout_passed(&run->timeout))
+        drain(run, (struct outlet *const[]){&summary, NULL});
+    buffer_free(&summary.data);
+}
+
+void run_clean_up(struct run *run, bool keeper_stays)
+{
+    gpu_stop(&run->gpu);
+    if (!keeper_stays) {
+        keeper_dismiss(&run->keeper);
+        workspace_remove(&run->workspace);
+        children_await(&run->children, run->keeper.pid);
+    }
+    children_await(&run->children, run->gpu.helper);
+    relay_free(&run->relay);
+    buffer_free(&run->children.excluded);
+}
+
+int run_finish(struct run *run)
+{
+    wait_for_job(run);
+    signals_reclaim_terminal(&run->signals);
+    release_tracer(run);
+    size_t survivors = note_survivors(run);
+    workspace_close(&run->workspace);
+    relay_ended(&run->relay);
+    order_pump(&run->order, ORDER_DRY);
+    bool keeper_needed =
+        relay_has_writers(&run->relay) || (survivors && run->workspace.shim_is_linked);
+    if (!keeper_needed)
+        keeper_dismiss(&run->keeper);
+    end_timeline(run);
+    deliver(run);
+    run_clean_up(run, run->keeper.socket >= 0);
+
+    int status = run->children.status;
+    if (timeout_passed(&run->timeout))
+        return STATUS_TIMED_OUT;
+    if (WIFSIGNALED(status))
+        children_exit_as(status);
+    return status == 0 && relay_lost_output(&run->relay) ? STATUS_FAILED : WEXITSTATUS(status);
+}

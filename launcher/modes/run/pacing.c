@@ -1,0 +1,49 @@
+/* Tells a heavy flow from a light one. */
+#include "modes/run/pacing.h"
+
+#define PAUSE_NS MILLISECOND
+
+/* Lines or records within one pause's length that make a flow heavy. The reader of a pipe may be
+ * answering each line, and a pause would then cost a millisecond a line. Such a dialogue is far
+ * slower than HEAVY_FLOW_TO_READER, so it is never paused. */
+#define HEAVY_FLOW 8
+#define HEAVY_FLOW_TO_READER 128
+
+/* Returns whether a pause has begun. */
+static bool consider_pause(struct pause *pause, int64_t now, int64_t count, int64_t heavy)
+{
+    int64_t elapsed = now - pause->window_start;
+    bool pausing = count - pause->count_at_start >= heavy * max64(elapsed / PAUSE_NS, 1);
+    if (pausing)
+        pause->until = now + PAUSE_NS;
+    if (pausing || elapsed >= PAUSE_NS) {
+        pause->window_start = now;
+        pause->count_at_start = count;
+    }
+    return pausing;
+}
+
+void pacing_pump(struct pacing *pacing, struct order *order)
+{
+    struct lane *lanes = order->relay->lanes;
+    int64_t began = clock_now();
+    int64_t read_before[] = {lanes[0].read, lanes[1].read};
+    pacing->output.until = pacing->events.until = 0;
+    order_pump(order, ORDER_READY);
+    bool on_pty = relay_uses_pty(order->relay);
+    if (on_pty && lanes[0].shared->channel != CHANNEL_PIPE)
+        return; /* a pty holds too little */
+
+    bool has_reader = lanes[0].outlet.kind != OUTLET_FILE || lanes[1].outlet.kind == OUTLET_PIPE;
+    /* A full read shows that more is waiting, and a pause would only fill the pipe. */
+    bool drained = max64(lanes[0].read - read_before[0], lanes[1].read - read_before[1]) <
+                   (int64_t)RELAY_READ_MAX;
+    if (drained && consider_pause(&pacing->output, began, order->lines.count,
+                                  has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW))
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            if (lanes[i].read > read_before[i] && !relay_grow(&lanes[i]))
+                pacing->output.until = 0;
+    /* On a pty each sender waits for its record to be read. */
+    if (!on_pty && consider_pause(&pacing->events, began, order->records, HEAVY_FLOW))
+        inbox_grow(&order->inbox, order->workspace->pipe_fd);
+}

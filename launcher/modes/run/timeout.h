@@ -1,0 +1,25 @@
+/* --timeout: observe the job for a moment, record a diagnosis, send SIGTERM, then SIGKILL. */
+#ifndef MODES_RUN_TIMEOUT_H
+#define MODES_RUN_TIMEOUT_H
+
+#include "modes/recording.h"
+#include "sources/watch/watch.h"
+
+struct timeout {
+    enum { TIMEOUT_AHEAD, TIMEOUT_OBSERVING, TIMEOUT_TERMINATING, TIMEOUT_KILLING } stage;
+    int64_t due;        /* the clock at the next step, or INT64_MAX */
+    int64_t give_up_at; /* when to stop waiting for the tree; INT64_MAX until SIGKILL is sent */
+};
+
+void timeout_init(struct timeout *timeout, int64_t origin_ns, int64_t length_ns);
+
+/* Takes the next step, if it is due. */
+void timeout_tend(struct timeout *timeout, struct recording *recording, struct watch *watch,
+                  int64_t now);
+
+static inline bool timeout_passed(const struct timeout *timeout)
+{
+    return timeout->stage >= TIMEOUT_TERMINATING;
+}
+
+#endif
