@@ -11,6 +11,9 @@ mapfile -t others < <(files '*.h'; files '*.cc'; files '*.cu')
 read -ra mpi < <(mpicc --showme:compile)
 flags=(-std=gnu11 -D_GNU_SOURCE -iquote . -iquote launcher)
 
+echo "direction of includes"
+tests/layers.sh
+
 echo "compiler warnings"
 for compiler in gcc clang; do
     make -s -j "$(nproc)" BUILD="build/strict-$compiler" CC="$compiler" \
@@ -26,7 +29,7 @@ printf '%s\n' "${sources[@]}" |
     { grep -v ' generated\.$' || true; }
 
 echo "shellcheck, flake8, mypy, eslint, ruby"
-shellcheck .ci/* tests/lint.sh tests/vm/init launcher/completion.bash
+shellcheck .ci/* tests/*.sh tests/vm/init launcher/completion.bash
 flake8 preload tests
 mypy --strict --cache-dir build/mypy preload/buffering/runtimes/python
 files '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint -f unix

@@ -3,7 +3,7 @@
 RUN_TESTS = BUILD=$(BUILD) $(PYTHON) tests/run.py
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-sanitized test-gpu test-vm bench lint
+.PHONY: test test-sanitized test-builds test-gpu test-vm bench lint
 test: all examples test-programs
 	$(RUN_TESTS) cases $(TEST_ARGS)
 
@@ -11,6 +11,9 @@ test: all examples test-programs
 test-sanitized: all
 	SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
 		LDFLAGS='-static-libasan -static-libubsan'
+
+test-builds: all
+	$(RUN_TESTS) builds $(TEST_ARGS)
 
 test-gpu: all examples
 	$(RUN_TESTS) gpu -j 1 -v $(TEST_ARGS)

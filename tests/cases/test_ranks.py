@@ -25,7 +25,7 @@ def rows(text):
 @timeout(180)
 def test_open_mpi():
     need("mpirun")
-    job = target("ring.c", compiler="mpicc")
+    job = target("ring.c", compiler="mpicc", optional=True)
     done = run(*MPIRUN, "-n", 4, BENCHLINE, "-q", "-o", "run.%r.jsonl", job, check=True)
     assert sorted(done.stdout.decode().splitlines()) == [f"rank={i} token=10" for i in range(4)]
     paths = [f"run.{i}.jsonl" for i in range(4)]

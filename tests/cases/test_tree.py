@@ -126,25 +126,19 @@ def test_a_survivor_is_named_after_its_exec_and_does_not_hold_a_capture():
 
 def test_a_helper_that_ends_with_the_command_is_no_survivor():
     """Python's resource tracker leaves when its pipe closes. It gets only a moment for that, which
-    a busy machine may spend on other work, so the test has several tries."""
+    a busy machine may spend on other work, so benchline's clock is slowed."""
     code = "import multiprocessing as m; m.get_context('spawn').Pool(1).map(abs, [1])"
-    assert any("survivors" not in record(PYTHON, "-c", code).findings for _ in range(20))
+    slow = target("slow_clock.c", "-shared", "-fPIC")
+    assert "survivors" not in record(PYTHON, "-c", code, env={"LD_PRELOAD": slow}).findings
 
 
-@cases("burn 150", "churn 1000")
-def test_work_after_the_end_is_named_and_not_counted(work):
-    """A launcher that is late in looking sees more of it, so the test has several tries."""
-    def as_at_the_end():
-        result = record("sh", "-c", f"{target('worker.c')} {work} >/dev/null 2>&1 & echo $!")
-        if "churn" in work:
-            os.kill(int(result.out), signal.SIGKILL)
-        return (
-            "survivors" in result.findings
-            and result.exit["cpu_ns"] < result.exit["t_ns"] + 0.02 * SECOND
-            and result.exit["peak_rss_bytes"] < 60 * MIB
-        )
-
-    assert any(as_at_the_end() for _ in range(20))
+def test_work_after_the_end_is_named_and_not_counted():
+    result = record(target("late_worker.c"))
+    pid, used_before_ns = map(int, result.out.split())
+    os.kill(pid, signal.SIGKILL)
+    assert f"(pid {pid})" in result.findings["survivors"]
+    assert result.exit["cpu_ns"] < used_before_ns + 0.02 * SECOND
+    assert result.exit["peak_rss_bytes"] < 20 * MIB
 
 
 def test_wait_all_follows_a_daemon():

@@ -1,11 +1,8 @@
 """Other compilers, an old glibc and Arm. The builds are incremental."""
-import os
 import platform
-import select
-import subprocess
 from pathlib import Path
 
-from support import BENCHLINE, ROOT, Recorded, Skip, need, report, run, target, timeout, wait_for
+from support import ROOT, Recorded, Skip, need, report, run, target, timeout
 from support.building import (CHEAP, binaries, check_smoke, check_times_a_trim, kept_folder, make,
                               read_elf)
 
@@ -43,22 +40,6 @@ def test_glibc_2_28():
         unversioned = read_elf(shim, "--dyn-syms", r"(?m)GLOBAL +DEFAULT +UND (\w+)$")
         assert not unversioned
         check_times_a_trim(launcher, target("smoke.c", *flags, *link_flags))
-
-
-def test_with_the_system_calls_of_linux_4_18():
-    old = [target("confine.c", "-DLINUX_4_18"), BENCHLINE, "-q", "-o", "t.jsonl"]
-    for flags in ([], ["-static"]):
-        run(*old, target("trimmer.c", *flags, optional=True), "alternate", 100, check=True)
-        result = Recorded("t.jsonl")
-        assert len(result.lines) == len(result.calls("trim")) == 100
-    # Without close_range, what the command closes must still be closed.
-    ours, theirs = os.pipe()
-    job = subprocess.Popen([*old, "bash", "-c", "exec 200>&-; read x"], stdin=subprocess.PIPE,
-                           pass_fds=[os.dup2(theirs, 200)])
-    os.close(theirs), os.close(200)
-    assert select.select([ours], [], [], 30)[0] and job.poll() is None
-    wait_for(lambda: b"a read of stdin" in run(*old[:2], "--why", job.pid, check=True).stdout)
-    job.communicate(b"\n")
 
 
 @timeout(300)

@@ -1,0 +1,24 @@
+#!/bin/bash
+# Checks that each folder includes only what lies below it. docs/architecture.md has the reasons.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+status=0
+# A folder, and a pattern for the project's headers that it may include besides those of common/.
+allow() {
+    if grep -rn --include='*.[ch]' '^#include "' "$1" | grep -vE "#include \"(common/|$2)"; then
+        echo "$1 may include only common/ and $2" >&2
+        status=1
+    fi
+}
+
+allow common 'common/'
+allow preload 'preload/'
+allow launcher/base 'base/'
+allow launcher/timeline 'base/|timeline/'
+allow launcher/process 'base/|process/'
+allow launcher/inspect 'base/|inspect/|process/|timeline/event.h'
+allow launcher/sources 'base/|sources/|inspect/|process/|timeline/'
+allow launcher/analysis 'base/|analysis/|timeline/'
+allow launcher/views 'base/|views/|analysis/|timeline/|inspect/diagnosis.h'
+exit $status
