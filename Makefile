@@ -13,7 +13,7 @@ LAUNCHER_FLAGS = -iquote launcher
 # The shim is loaded into other people's programs, musl ones included. It must not need a
 # sanitizer's runtime, glibc's _chk functions or the loader's stack guard, and its symbol versions
 # and its assembly do not survive LTO.
-SHIM_FLAGS = -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lto \
+SHIM_FLAGS = -DBENCHLINE_SHIM -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lto \
 	-fno-sanitize=all -U_FORTIFY_SOURCE
 SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete
 
@@ -37,7 +37,7 @@ $(LAUNCHER): $(LAUNCHER_OBJECTS)
 
 $(SHIM): $(SHIM_OBJECTS) preload/exports.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) -o $@ $(SHIM_OBJECTS) -ldl
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) -o $@ $(SHIM_OBJECTS)
 
 $(BUILD)/obj/launcher/%.o: %.c
 	@mkdir -p $(@D)

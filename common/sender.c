@@ -89,25 +89,25 @@ int64_t sender_position(struct wire_page *page, int stream, int fd)
         uint32_t sequence = shared->sequence;
         int64_t consumed = shared->consumed;
         int queued = 0;
-        if (syscall(SYS_ioctl, fd, FIONREAD, &queued) != 0)
+        if (sys_call(SYS_ioctl, fd, FIONREAD, &queued) != 0)
             return WIRE_UNKNOWN;
         if (sequence % 2 == 0 && sequence == shared->sequence)
             return consumed + queued;
         if (!worth_waiting(page, &patience))
             return WIRE_UNKNOWN;
         if (attempt > 16) /* the launcher lost its CPU in the middle of a read */
-            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+            sys_call(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
     }
 }
 
 static bool write_record(struct wire_page *page, int fd, const struct iovec parts[2])
 {
     struct patience patience = {0};
-    while (syscall(SYS_writev, fd, parts, 2) < 0) {
+    while (sys_call(SYS_writev, fd, parts, 2) < 0) {
         if ((errno != EAGAIN && errno != EINTR) || !worth_waiting(page, &patience))
             return false;
         struct pollfd room = {.fd = fd, .events = POLLOUT};
-        syscall(SYS_ppoll, &room, 1, &(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL, 0);
+        sys_call(SYS_ppoll, &room, 1, &(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL, 0);
     }
     return true;
 }
@@ -119,7 +119,7 @@ static void await_ack(struct wire_page *page, uint32_t ticket)
     for (uint32_t seen = *ack; (int32_t)(seen - ticket) < 0; seen = *ack) {
         if (!worth_waiting(page, &patience))
             return;
-        syscall(SYS_futex, ack, FUTEX_WAIT, seen, &(struct timespec){.tv_nsec = WAIT_STEP_NS});
+        sys_call(SYS_futex, ack, FUTEX_WAIT, seen, &(struct timespec){.tv_nsec = WAIT_STEP_NS});
     }
 }
 

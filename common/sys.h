@@ -14,38 +14,54 @@
 
 #include "common/wire.h"
 
+#ifdef BENCHLINE_SHIM
+/* syscall, except that it fails with EPERM once the program has confined itself. */
+long shim_syscall(long number, long a, long b, long c, long d, long e, long f);
+#define sys_call(...) WITH_SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define WITH_SIX_ARGUMENTS(number, a, b, c, d, e, f, ...) \
+    shim_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#else
+#define sys_call syscall
+#endif
+
 static inline int sys_open(const char *path, int flags)
 {
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0);
+    return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0);
 }
 
 static inline void sys_close(int fd)
 {
-    syscall(SYS_close, fd);
+    sys_call(SYS_close, fd);
 }
 
 /* Read-write memory, or NULL. The later arguments travel on the stack, so their width matters. */
 static inline void *sys_map(size_t size, long flags, long fd)
 {
     void *memory =
-        (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE), flags, fd, 0L);
+        (void *)sys_call(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE), flags, fd, 0L);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
 static inline int32_t sys_getpid(void)
 {
-    return (int32_t)syscall(SYS_getpid);
+    return (int32_t)sys_call(SYS_getpid);
 }
 
 static inline int32_t sys_gettid(void)
 {
-    return (int32_t)syscall(SYS_gettid);
+    return (int32_t)sys_call(SYS_gettid);
+}
+
+static inline bool sys_fd_is_regular(int fd)
+{
+    struct stat status;
+    return sys_call(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static inline bool sys_fd_is(int fd, const struct wire_identity *identity)
 {
     struct stat status;
-    return syscall(SYS_fstat, fd, &status) == 0 && status.st_ino == identity->inode &&
+    return sys_call(SYS_fstat, fd, &status) == 0 && status.st_ino == identity->inode &&
            status.st_dev == identity->device;
 }
 
@@ -55,7 +71,7 @@ static inline bool sys_read_file(const char *path, char *text, size_t capacity)
     int fd = sys_open(path, O_RDONLY);
     if (fd < 0)
         return false;
-    long size = syscall(SYS_read, fd, text, capacity - 1);
+    long size = sys_call(SYS_read, fd, text, capacity - 1);
     sys_close(fd);
     text[size > 0 ? size : 0] = '\0';
     return size > 0;

@@ -5,13 +5,19 @@
 #define COMMON_WIRE_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70002U
+#define WIRE_MAGIC 0xb1e70003U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
+/* Unbuffers gfortran's stdout, but its stdin too. So it is set only for a program whose stdout is a
+ * regular file and whose stdin is not. gfortran reads the first letter; the rest marks it as ours.
+ */
+#define WIRE_ENV_FORTRAN "GFORTRAN_UNBUFFERED_PRECONNECTED"
+#define WIRE_FORTRAN_VALUE "yes, for benchline"
 #define WIRE_PIPE_NAME "events"
 #define WIRE_PAGE_NAME "page"
 #define WIRE_SHIM_NAME "libbenchline.so"
@@ -35,6 +41,8 @@ enum wire_kind {
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
     WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,   /* text: the library whose malloc this trimming process uses */
+    WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: whether stdout was redirected */
+    WIRE_SEEK, /* it tried to seek in stream `detail`, which stands for a file; text: its name */
 };
 
 enum wire_cover {
@@ -86,7 +94,10 @@ struct wire_identity {
 
 struct wire_stream {
     uint32_t channel;
-    struct wire_identity identity; /* of the end that the command writes to */
+    bool stands_for_file; /* or for a device like /dev/null; writes to those never fail with EAGAIN
+                           */
+    bool discarded;       /* only the timeline gets it */
+    struct wire_identity identity; /* of what the command was given, captured or not */
     char pty[64];                  /* its path, for a pty */
     char terminal[64];             /* the real terminal that the pty stands for, if any */
     _Atomic uint32_t sequence;     /* odd while the launcher is reading */
@@ -101,6 +112,10 @@ struct wire_forks {
 };
 
 struct wire_page {
+    /* First, so that it can be had with a plain read. Once a process has confined itself with
+     * seccomp: the least number of filters that may forbid the shim's system calls. Otherwise 0. */
+    _Atomic uint32_t unsafe_filters;
+    _Atomic int32_t confined_pid;
     uint32_t magic;
     int32_t launcher_pid;
     struct wire_identity pipe;

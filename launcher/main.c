@@ -1,9 +1,27 @@
 /* Reads the command line and hands over to the mode. */
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "options.h"
+#include "process/signals.h"
+
+static sigset_t given_mask;
+
+/* Runs before the constructors of all libraries. A tool such as ncu preloads one that starts a
+ * thread, which must not take the signals that benchline waits for. It inherits this mask. */
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    for (const int *number = CRASH_SIGNALS; *number; number++)
+        sigdelset(&all, *number);
+    sigprocmask(SIG_BLOCK, &all, &given_mask);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES)(void) =
+    block_signals;
 
 static int print_about(enum mode mode)
 {
@@ -27,6 +45,7 @@ int main(int argc, char **argv)
     };
     CHECK_ROWS(MODES, MODE_HELP);
     (void)argc;
+    sigprocmask(SIG_SETMASK, &given_mask, NULL);
     fd_fill_standard();
     struct options options;
     int status = STATUS_FAILED;

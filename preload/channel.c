@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "common/sys.h"
+#include "preload/process/confinement.h"
 #include "preload/self.h"
 #include "preload/shim.h"
 
@@ -14,24 +15,35 @@ static struct wire_page *_Atomic page;
 static atomic_bool tried;
 static atomic_int held_fd = -1;
 static char folder[WIRE_FOLDER_MAX];
+static char pipe_path[WIRE_FOLDER_MAX + sizeof WIRE_PIPE_NAME];
 
-static int open_in_folder(const char *name, int flags)
+static void name_in_folder(char *path, size_t capacity, const char *name)
 {
-    char path[WIRE_FOLDER_MAX + 16];
-    size_t size = string_append(path, 0, sizeof path, folder);
-    size = string_append(path, size, sizeof path, "/");
-    string_append(path, size, sizeof path, name);
-    return sys_open(path, flags | O_NOFOLLOW);
+    size_t size = string_append(path, 0, capacity, folder);
+    string_append(path, string_append(path, size, capacity, "/"), capacity, name);
+}
+
+int channel_open_page(int flags)
+{
+    const char *given = environment_get(environ, WIRE_ENV_FOLDER);
+    if (!given)
+        return -1;
+    char path[WIRE_FOLDER_MAX + sizeof WIRE_PAGE_NAME];
+    string_append(folder, 0, sizeof folder, given);
+    name_in_folder(pipe_path, sizeof pipe_path, WIRE_PIPE_NAME);
+    name_in_folder(path, sizeof path, WIRE_PAGE_NAME);
+    /* For reading, with the loader's flags and no others. */
+    return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0);
 }
 
 static struct wire_page *map_page(void)
 {
-    int fd = open_in_folder(WIRE_PAGE_NAME, O_RDWR);
+    int fd = channel_open_page(O_RDWR | O_NOFOLLOW);
     if (fd < 0)
         return NULL;
     struct stat status;
     struct wire_page *mapped = NULL;
-    if (syscall(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
+    if (sys_call(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
         mapped = sys_map(sizeof *mapped, MAP_SHARED, fd);
     sys_close(fd);
     return mapped && mapped->magic == WIRE_MAGIC ? mapped : NULL;
@@ -39,7 +51,7 @@ static struct wire_page *map_page(void)
 
 static int open_pipe(void)
 {
-    int fd = open_in_folder(WIRE_PIPE_NAME, O_RDWR | O_NONBLOCK);
+    int fd = sys_open(pipe_path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
     if (fd >= 0 && !sys_fd_is(fd, &page->pipe)) {
         sys_close(fd);
         return -1;
@@ -135,25 +147,22 @@ struct wire_record channel_quick_record(enum wire_kind kind)
 static void say_hello(void)
 {
     char name[17] = "";
-    syscall(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
+    sys_call(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
     struct wire_record hello = channel_record(WIRE_HELLO);
     hello.detail = COVER_PRELOAD;
-    hello.result = syscall(SYS_getppid);
+    hello.result = sys_call(SYS_getppid);
     channel_send(&hello, name);
 }
 
 /* Threads that race here each map the page; one mapping wins and the others stay unused. */
-static void connect_once(void)
+static __attribute__((noinline)) void connect_once(void)
 {
     int saved_errno = errno;
-    const char *path = environment_get(environ, WIRE_ENV_FOLDER);
-    if (path) {
-        string_append(folder, 0, sizeof folder, path);
-        struct wire_page *none = NULL;
-        struct wire_page *mapped = map_page();
-        if (mapped && atomic_compare_exchange_strong(&page, &none, mapped) && !mapped->closed)
-            say_hello();
-    }
+    confinement_start();
+    struct wire_page *none = NULL;
+    struct wire_page *mapped = map_page();
+    if (mapped && atomic_compare_exchange_strong(&page, &none, mapped) && !mapped->closed)
+        say_hello();
     tried = environ != NULL; /* libc has not started yet in a preinit function */
     errno = saved_errno;
 }
@@ -163,7 +172,20 @@ struct wire_page *channel_page(void)
     if (!tried)
         connect_once();
     struct wire_page *current = page;
-    return current && !current->closed ? current : NULL;
+    return current && !current->closed && !confinement_applies() ? current : NULL;
+}
+
+const struct wire_stream *channel_stream_of(int fd)
+{
+    if (!tried)
+        connect_once();
+    int saved_errno = errno;
+    const struct wire_stream *found = NULL;
+    for (int i = 0; page && i < WIRE_STREAMS && !found; i++)
+        if (page->streams[i].channel != CHANNEL_NONE && sys_fd_is(fd, &page->streams[i].identity))
+            found = &page->streams[i];
+    errno = saved_errno;
+    return found;
 }
 
 bool channel_survives(char *const *environment)

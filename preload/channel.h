@@ -4,9 +4,16 @@
 
 #include "common/sender.h"
 
-/* The shared page, or NULL when no launcher is listening. The first call connects and says hello;
- * that may be a hook called from another library's constructor, before the shim's own. */
+/* The shared page, or NULL when no launcher is listening or the process is confined. The first call
+ * connects and says hello; that may be a hook called from another library's constructor, before the
+ * shim's own. */
 struct wire_page *channel_page(void);
+
+/* Opens the file of the page. Negative if there is none. */
+int channel_open_page(int flags);
+
+/* The captured stream that `fd` leads to, or NULL. It works on when the launcher has left. */
+const struct wire_stream *channel_stream_of(int fd);
 
 /* A record from the calling thread, stamped with the present time. */
 struct wire_record channel_record(enum wire_kind kind);

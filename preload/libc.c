@@ -16,9 +16,3 @@ void *libc_next(enum libc_function function)
         found[function] = symbols_next(NAMES[function], NULL).address;
     return found[function];
 }
-
-void libc_start(void)
-{
-    for (int function = 0; function < LIBC_FUNCTION_COUNT; function++)
-        libc_next((enum libc_function)function);
-}

@@ -1,4 +1,5 @@
-/* The functions of libc that the shim stands in front of. */
+/* The functions of libc that the shim stands in front of, and those of libdl, which it does not
+ * import: that would tie it to the glibc that it was built on. */
 #ifndef PRELOAD_LIBC_H
 #define PRELOAD_LIBC_H
 
@@ -7,7 +8,9 @@
     X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty) X(fork)                       \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)        \
     X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)      \
-    X(ttyname) X(ttyname_r)
+    X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(fcntl) X(fcntl64) X(fsync) X(fdatasync)    \
+    X(lseek) X(lseek64) X(fseek) X(fseeko) X(fseeko64) X(rewind) X(pwrite) X(pwrite64)       \
+    X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,
@@ -16,8 +19,5 @@ enum libc_function { LIBC_FUNCTIONS(LIBC_ID) LIBC_FUNCTION_COUNT };
 /* What the program would have reached without the shim: libc, or another preloaded library. */
 void *libc_next(enum libc_function function);
 #define NEXT(name) ((__typeof__(&(name)))libc_next(LIBC_##name))
-
-/* Looks them all up, since the child of a fork must not take the loader's lock. */
-void libc_start(void);
 
 #endif

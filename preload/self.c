@@ -1,4 +1,4 @@
-/* Remembered ids, held descriptors and the RSS reading. */
+/* Remembered ids, held descriptors, readings of /proc and scratch memory. */
 #include "preload/self.h"
 
 #include <sys/auxv.h>
@@ -22,7 +22,7 @@ static _Atomic int32_t *fork_witness(void)
     static atomic_flag tried = ATOMIC_FLAG_INIT;
     if (!witness && !atomic_flag_test_and_set(&tried)) {
         void *page = sys_map(sizeof(int32_t), MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        if (page && syscall(SYS_madvise, page, sizeof(int32_t), MADV_WIPEONFORK) == 0)
+        if (page && sys_call(SYS_madvise, page, sizeof(int32_t), MADV_WIPEONFORK) == 0)
             witness = page;
     }
     return witness;
@@ -46,22 +46,23 @@ struct ids self_ids(int64_t now)
 int self_hold(int fd, int32_t owner)
 {
     struct rlimit limit;
-    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 || limit.rlim_cur < LEAST_LIMIT)
+    if (sys_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 ||
+        limit.rlim_cur < LEAST_LIMIT)
         return -1;
     rlim_t lowest = limit.rlim_cur - HELD_FD_MARGIN;
-    syscall(SYS_fcntl, fd, F_SETOWN, (long)owner);
-    return (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest < HELD_FD ? lowest : HELD_FD);
+    sys_call(SYS_fcntl, fd, F_SETOWN, (long)owner);
+    return (int)sys_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest < HELD_FD ? lowest : HELD_FD);
 }
 
 bool self_still_holds(int fd, int32_t owner)
 {
-    return fd >= 0 && syscall(SYS_fcntl, fd, F_GETOWN) == owner;
+    return fd >= 0 && sys_call(SYS_fcntl, fd, F_GETOWN) == owner;
 }
 
 static int64_t read_rss(int statm)
 {
     char line[128];
-    long size = syscall(SYS_pread64, statm, line, sizeof line - 1, (off_t)0);
+    long size = sys_call(SYS_pread64, statm, line, sizeof line - 1, (off_t)0);
     if (size <= 0 || line[0] == '0')
         return WIRE_UNKNOWN;
     line[size] = '\0';
@@ -101,4 +102,39 @@ int64_t self_rss(int32_t pid, bool again)
         sys_close(fd);
     }
     return rss;
+}
+
+int64_t self_field(const char *path, const char *key)
+{
+    int fd = (int)sys_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC, 0);
+    if (fd < 0)
+        return WIRE_UNKNOWN;
+    int64_t value = WIRE_UNKNOWN;
+    const char *wanted = key; /* what this line must go on with; NULL if it is another line */
+    char piece[256];
+    for (long size; (size = sys_call(SYS_read, fd, piece, sizeof piece)) > 0;) {
+        for (const char *c = piece; c < piece + size; c++) {
+            if (*c == '\n')
+                wanted = key;
+            else if (wanted && *wanted)
+                wanted = *c == *wanted ? wanted + 1 : NULL;
+            else if (wanted && *c >= '0' && *c <= '9')
+                value = (value < 0 ? 0 : value * 10) + (*c - '0');
+        }
+    }
+    sys_close(fd);
+    return value;
+}
+
+void *self_scratch(size_t size)
+{
+    static PER_THREAD void *memory;
+    static PER_THREAD size_t capacity;
+    if (size > capacity) {
+        if (memory)
+            sys_call(SYS_munmap, memory, capacity);
+        memory = sys_map(2 * size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        capacity = memory ? 2 * size : 0;
+    }
+    return memory;
 }

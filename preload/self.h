@@ -4,6 +4,7 @@
 #define PRELOAD_SELF_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* How long a thread goes by what it has last checked. */
@@ -27,5 +28,14 @@ int64_t self_rss(int32_t pid, bool again);
  * that back is the cheapest way to tell that the program has not reused the number. */
 int self_hold(int fd, int32_t owner);
 bool self_still_holds(int fd, int32_t owner);
+
+/* The number after `key` at the start of a line of a file in /proc, or WIRE_UNKNOWN. Makes no
+ * system call that the loader has not made too. */
+int64_t self_field(const char *path, const char *key);
+
+/* Memory for this thread, valid until its next call; or NULL. It stands in for the stack, which in
+ * a signal handler may be tiny. It is kept, since a vfork child that execs could not give it back.
+ */
+void *self_scratch(size_t size);
 
 #endif

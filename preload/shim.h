@@ -4,7 +4,10 @@
  * - No heap, lock, thread or stdio on the event path, and no cancellation point.
  * - errno and dlerror come out as the real function left them.
  * - It never kills, hangs or talks over the program. Without a launcher it only passes calls on.
- * - It exports its hooks and nothing else, and imports nothing that musl lacks, or only weakly. */
+ * - Its system calls go through sys_call, and are listed in seccomp.c.
+ * - A hook that a signal handler may call takes only a few hundred bytes of stack.
+ * - It exports its hooks and nothing else. It imports nothing that is newer than glibc 2.28, and
+ *   nothing that musl lacks, or only weakly. */
 #ifndef PRELOAD_SHIM_H
 #define PRELOAD_SHIM_H
 

@@ -1,6 +1,5 @@
 /* Finds functions in the loaded objects by reading their symbol tables. Unlike dlsym it leaves
- * dlerror alone, allocates nothing and sees RTLD_LOCAL libraries. It takes the loader's list lock,
- * so callers keep what they find. */
+ * dlerror alone, allocates nothing and sees RTLD_LOCAL libraries. Callers keep what they find. */
 #ifndef PRELOAD_SYMBOLS_H
 #define PRELOAD_SYMBOLS_H
 
@@ -22,13 +21,5 @@ struct definition symbols_next(const char *name, const char *version);
 
 /* Searches every object but the shim, the executable included. */
 struct definition symbols_anywhere(const char *name);
-
-/* Changes whenever an object is loaded or unloaded. */
-uint64_t symbols_generation(void);
-
-/* Notes which objects came with the program. Called by the constructor. */
-void symbols_start(void);
-
-bool symbols_in_shim(const void *address);
 
 #endif

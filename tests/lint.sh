@@ -9,7 +9,7 @@ files() {
 mapfile -t sources < <(files '*.c')
 mapfile -t others < <(files '*.h'; files '*.cc'; files '*.cu')
 read -ra mpi < <(mpicc --showme:compile)
-flags=(-std=gnu11 -D_GNU_SOURCE -iquote . -iquote launcher)
+flags=(-std=gnu11 -D_GNU_SOURCE -iquote . -iquote launcher -DBENCHLINE_SHIM)
 
 echo "direction of includes"
 tests/layers.sh

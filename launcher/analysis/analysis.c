@@ -248,7 +248,7 @@ void analysis_finish(struct analysis *analysis)
     if (!processes->covered_programs && !analysis->accounts.returns)
         analysis->coverage = RUN_COVERED_NONE;
     else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot") ||
-             analysis_note(analysis, "elsewhere"))
+             analysis_note(analysis, "elsewhere") || analysis_note(analysis, "seccomp"))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
     memory_finish(&analysis->memory, analysis->wall_ns);

@@ -22,7 +22,8 @@
 #define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
 
 #define WRITE_COST_NS 1000 /* roughly what a small write to a pipe takes */
-#define MANY_WRITES 50000
+#define MANY_WRITES 10000
+#define MANY_UNEXPLAINED_WRITES 500000
 #define WRITES_NOTICEABLE_SHARE 0.05
 
 #define STRETCH_NS (3 * SECOND)
@@ -92,6 +93,8 @@ static const char *why_not_covered(enum reason reason)
     case REASON_NO_REGISTERS:
         return "it is static, and this kernel or sandbox gives ptrace no debug "
                "registers. Link it dynamically";
+    case REASON_SECCOMP:
+        return "it runs under a seccomp filter that forbids benchline's system calls";
     case REASON_COUNT:
         break;
     }
@@ -103,6 +106,8 @@ static void not_covered(struct analysis *analysis)
     const struct processes *processes = &analysis->processes;
     for (int reason = 0; reason <= REASON_COUNT; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
+        if (reason == REASON_SECCOMP && analysis_note(analysis, "seccomp"))
+            continue; /* the note says more */
         struct buffer others = {0};
         if (uncovered->count > 1)
             buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
@@ -114,6 +119,7 @@ static void not_covered(struct analysis *analysis)
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
         add(analysis, "not_covered", "Calls could not be seen: the timeline records no process.");
+    promote_note(analysis, "seccomp", "not_covered");
     promote_note(analysis, "blind_spot", "not_covered");
     promote_note(analysis, "elsewhere", "not_covered");
 }
@@ -248,27 +254,52 @@ static void rss_growth(struct analysis *analysis)
     }
 }
 
+/* How many lines were each written alone, and by whom above all. A process that is killed does not
+ * report its writes; then the busiest is the likely one. */
+static int64_t count_line_writes(const struct analysis *analysis, struct buffer *who)
+{
+    const struct processes *processes = &analysis->processes;
+    int64_t for_calls = 2 * analysis->accounts.returns;
+    int64_t captured =
+        analysis->run.no_capture ? processes->captured.writes - for_calls : analysis->stdout_lines;
+    if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
+        captured = min64(captured, analysis->exit.write_calls);
+    int64_t redirected = max64(processes->redirected.writes - for_calls, 0);
+    int64_t count = sum64(max64(captured, 0), redirected);
+    const struct line_writers *writers =
+        redirected > captured ? &processes->redirected : &processes->captured;
+
+    /* The kernel's count for the whole job has other writes too, so it takes many more. */
+    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls)) -
+                  for_calls;
+    bool unexplained = (analysis->run.no_capture || processes->count > 1) &&
+                       all >= MANY_UNEXPLAINED_WRITES && all / 10 > max64(count, analysis->lines);
+    bool reported = !unexplained && writers->most;
+    const struct process_figures *process = reported ? &writers->top : &processes->busiest;
+    if (process->pid)
+        buffer_printf(who, ", %s %s (pid %" PRId64 ")",
+                      !reported                ? "most likely from"
+                      : writers->most >= count ? "from"
+                                               : "mostly from",
+                      process->name, process->pid);
+    return unexplained ? all : count;
+}
+
 static void buffering_cost(struct analysis *analysis)
 {
     if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
         return;
-    /* The kernel's count has lines that were redirected inside the job, but other writes too. */
-    int64_t counted = max64(analysis->memory.highest.write_calls, analysis->exit.write_calls);
-    int64_t writes = or_zero(counted) - 2 * analysis->accounts.returns;
-    bool elsewhere = (analysis->run.no_capture || analysis->processes.count > 1) &&
-                     writes / 10 > max64(analysis->lines, MANY_WRITES);
-    int64_t count = elsewhere ? writes : analysis->stdout_lines;
-    if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
-        count = min64(count, analysis->exit.write_calls);
+    struct buffer who = {0};
+    int64_t count = count_line_writes(analysis, &who);
     int64_t cost = round64((double)count * WRITE_COST_NS);
+    if (analysis->cpu_ns != ABSENT)
+        cost = min64(cost, analysis->cpu_ns);
     if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
         add(analysis, "buffering_cost",
-            elsewhere ? "The job made %" PRId64
-                        " writes. If they are lines on a redirected stdout, "
-                        "writing each at once cost it about %s (an estimate). Compare with -b keep."
-                      : "Writing each of %" PRId64 " lines at once may have cost the job about %s "
-                        "(an estimate). -b keep avoids that, but lines are then stamped late.",
-            count, label_duration(cost).s);
+            "Writing each line at once may have cost the job about %s (an estimate): %" PRId64
+            " writes%s. -b keep avoids that, but lines are then stamped late.",
+            label_duration(cost).s, count, buffer_string(&who));
+    buffer_free(&who);
 }
 
 static void stalls(struct analysis *analysis)
@@ -297,6 +328,7 @@ static void stalls(struct analysis *analysis)
 void findings_derive(struct analysis *analysis)
 {
     promote_note(analysis, "oom_kill", "oom_kill");
+    promote_note(analysis, "output_differs", "output_differs");
     not_covered(analysis);
     events_dropped(analysis);
     stalls(analysis);

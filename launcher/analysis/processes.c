@@ -7,6 +7,8 @@
 
 static void keep_if_large(struct processes *processes, const struct process_figures *figures)
 {
+    if (figures->cpu_ns > processes->busiest.cpu_ns)
+        processes->busiest = *figures;
     if (figures->peak_rss_bytes == ABSENT)
         return;
     size_t at = processes->largest_count;
@@ -59,6 +61,15 @@ void processes_usage(struct processes *processes, const struct usage_event *usag
     if (known) {
         known->peak_rss_bytes = max64(known->peak_rss_bytes, usage->rss_bytes);
         known->cpu_ns = max64(known->cpu_ns, usage->cpu_ns);
+    }
+    struct line_writers *writers =
+        usage->redirected ? &processes->redirected : &processes->captured;
+    writers->writes = sum64(writers->writes, usage->line_writes);
+    if (usage->line_writes > writers->most) {
+        writers->most = usage->line_writes;
+        writers->top =
+            known ? *known
+                  : (struct process_figures){.pid = or_zero(usage->pid), .name = "a process"};
     }
 }
 

@@ -21,6 +21,13 @@ struct uncovered {
     struct process_figures first;
 };
 
+/* Of the processes whose stdout benchline made write each line, as they counted at their exit. */
+struct line_writers {
+    int64_t writes;
+    int64_t most;               /* by one of them, */
+    struct process_figures top; /* namely this one */
+};
+
 struct processes {
     struct map live; /* struct process_figures, by pid */
     int64_t count;
@@ -29,6 +36,9 @@ struct processes {
     struct uncovered uncovered[REASON_COUNT + 1]; /* the last is for reasons unknown here */
     struct process_figures largest[LARGEST_KEPT];
     size_t largest_count;
+    struct process_figures busiest; /* with the most CPU time; pid 0 if none is known */
+    struct line_writers captured;
+    struct line_writers redirected;
 };
 
 void processes_change(struct processes *processes, const struct process_event *process);

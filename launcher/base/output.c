@@ -80,18 +80,40 @@ void output_begin(struct output *output)
         fail(output);
 }
 
+void output_never_block(struct output *output, struct patience patience)
+{
+    /* Opened here, so the flag is nobody else's. */
+    if (output->path && !output->regular && output->fd != STDOUT_FILENO &&
+        fcntl(output->fd, F_SETFL, O_NONBLOCK) == 0)
+        output->patience = patience;
+}
+
 bool output_flush(struct output *output)
 {
-    if (output->path && !output->error &&
-        !fd_write_all(output->fd, output->buffer.data, output->buffer.size))
+    struct buffer *buffer = &output->buffer;
+    size_t done = buffer->size;
+    if (output->patience.wait && !output->error && buffer->size) {
+        ssize_t written = write(output->fd, buffer->data, buffer->size);
+        done = written > 0 ? (size_t)written : 0;
+        if (written < 0 && errno != EAGAIN && errno != EINTR)
+            fail(output);
+    } else if (output->path && !output->error &&
+               !fd_write_all(output->fd, buffer->data, buffer->size)) {
         fail(output);
-    output->buffer.size = 0;
+    }
+    buffer_drop_front(buffer, output->error ? buffer->size : done);
+    output->left = buffer->size;
     return !output->error;
 }
 
 bool output_close(struct output *output)
 {
-    output_flush(output);
+    while (output_flush(output) && output->left) {
+        if (!output->patience.wait(output->patience.context, output->fd)) {
+            complain("the reader of %s is not reading; it ends here", output->path);
+            output->error = EAGAIN;
+        }
+    }
     if (output->regular) /* a helper process may still have a copy of the descriptor */
         flock(output->fd, LOCK_UN);
     if (output->path && output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)

@@ -7,12 +7,21 @@
 
 #include "base/buffer.h"
 
+/* Called when a pipe has no room and its file is to be closed. Waits a while for room, and returns
+ * false to give the rest up. */
+struct patience {
+    bool (*wait)(void *context, int fd);
+    void *context;
+};
+
 struct output {
     char *path; /* NULL when there is no file */
     int fd;
     bool created;
     bool regular;
-    int error;            /* of the write that failed; nothing is written after it */
+    int error; /* of the write that failed; nothing is written after it */
+    struct patience patience;
+    size_t left;          /* what the latest flush had no room for */
     struct buffer buffer; /* append here, then call output_spill or output_flush */
 };
 
@@ -30,6 +39,8 @@ void output_use_stdout(struct output *output);
 bool output_is_path(const struct output *output, const char *path);
 bool output_is_fd(const struct output *output, int fd);
 
+/* From now on, a flush leaves in the buffer what a pipe has no room for. */
+void output_never_block(struct output *output, struct patience patience);
 void output_begin(struct output *output);
 
 /* The first failure warns once; it and all later calls return false. */
@@ -37,7 +48,7 @@ bool output_flush(struct output *output);
 
 static inline void output_spill(struct output *output)
 {
-    if (output->buffer.size >= 128 * KIB)
+    if (output->buffer.size >= output->left + 128 * KIB)
         output_flush(output);
 }
 

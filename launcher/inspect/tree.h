@@ -32,6 +32,8 @@ struct member {
     int64_t gone_at; /* the clock; 0 while it lives */
     struct usage usage;
     struct tracking tracking;
+    bool past_file_limit; /* these two are kept by file_limit.c */
+    int64_t written_bytes;
 };
 
 /* Where readings of processes come from: the system, or a test. */
@@ -50,6 +52,7 @@ extern const struct probe SYSTEM_PROBE;
 struct tree {
     const struct probe *probe;
     struct map members; /* parents before their children */
+    int64_t members_ever;
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */
     bool has_proc;

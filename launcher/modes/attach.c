@@ -1,12 +1,14 @@
 /* -p: samples a tree that is already running, and touches nothing in it. */
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/fd.h"
 #include "modes/recording.h"
 #include "sources/watch/watch.h"
 
 #define ARGUMENTS_MAX 4096
+#define READER_WAIT SECOND
+#define READER_POLL_MS 100
 
 /* The process's arguments, or its name, pointing into `storage`. Free the array. */
 static char **read_arguments(pid_t pid, const struct proc_stat *stat, struct buffer *storage)
@@ -23,22 +25,54 @@ static char **read_arguments(pid_t pid, const struct proc_stat *stat, struct buf
     return argv;
 }
 
-static void record(struct recording *recording, struct watch *watch, struct outlet *view,
-                   const sigset_t *endings)
+struct attachment {
+    struct recording recording;
+    struct watch watch;
+    struct outlet view;
+    sigset_t endings;
+    int64_t give_up_at; /* on a reader that does not read; 0 until a signal to end has come */
+};
+
+/* Sleeps, unless a signal to end comes. */
+static void rest(struct attachment *self, int64_t ns)
 {
-    for (bool interrupted = false; !interrupted && !view->broken;) {
+    if (sigtimedwait(&self->endings, NULL, &(struct timespec){ns / SECOND, ns % SECOND}) > 0 &&
+        !self->give_up_at)
+        self->give_up_at = clock_now() + READER_WAIT;
+}
+
+static bool await_room(void *context, int fd)
+{
+    struct attachment *self = context;
+    bool has_room = poll(&(struct pollfd){fd, POLLOUT, 0}, 1, READER_POLL_MS) > 0;
+    rest(self, 0);
+    return has_room || !self->give_up_at || clock_now() < self->give_up_at;
+}
+
+static void record(struct attachment *self)
+{
+    struct watch *watch = &self->watch;
+    while (!self->give_up_at && !self->view.broken) {
         int64_t now = clock_now();
-        watch_tick(watch, now);
-        lifecycle_settle(&watch->lifecycle, now, false);
-        recording_tend(recording, now);
-        view->broken = !fd_write_all(view->fd, view->data.data, view->data.size);
-        view->data.size = 0;
-        if (!watch_goes_on(watch, recording->options->wait_all))
+        if (recording_stalled(&self->recording)) {
+            watch_count_running(watch);
+            watch->due = now + DEFAULT_INTERVAL;
+        } else {
+            watch_tick(watch, now);
+            lifecycle_settle(&watch->lifecycle, now, false);
+        }
+        recording_tend(&self->recording, now);
+        outlet_send(&self->view);
+        outlet_compact(&self->view);
+        if (!watch_goes_on(watch, self->recording.options->wait_all))
             return;
-        int64_t wait = max64(watch->due - clock_now(), 0);
-        interrupted =
-            sigtimedwait(endings, NULL, &(struct timespec){wait / SECOND, wait % SECOND}) > 0;
+        rest(self, max64(watch->due - clock_now(), 0));
     }
+}
+
+static void interrupt_write(int number)
+{
+    (void)number;
 }
 
 static void block_signals(sigset_t *endings)
@@ -52,43 +86,45 @@ static void block_signals(sigset_t *endings)
     sigprocmask(SIG_BLOCK, endings, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    sigaction(OUTLET_TIMER_SIGNAL, &(struct sigaction){.sa_handler = interrupt_write}, NULL);
 }
 
 static int attach(const struct options *options, char *const *argv)
 {
-    sigset_t endings;
-    block_signals(&endings);
+    struct attachment self = {0};
+    struct recording *recording = &self.recording;
+    block_signals(&self.endings);
     struct gpu gpu = {0};
     const char *gpu_problem = options->gpu ? gpu_start(&gpu) : NULL;
-    struct recording recording;
-    if (!recording_open(&recording, options, argv, ""))
+    if (!recording_open(recording, options, argv, ""))
         return STATUS_FAILED;
-    struct outlet view = {.fd = STDOUT_FILENO};
-    recording_begin(&recording, clock_now(), &view);
+    outlet_init(&self.view, STDOUT_FILENO);
+    recording_begin(recording, clock_now(), &self.view, (struct patience){await_room, &self});
     if (gpu_problem)
-        gpu_note_problem(&recording.emitter, gpu_problem);
+        gpu_note_problem(&recording->emitter, gpu_problem);
 
-    struct watch watch;
-    watch_init(&watch, &recording.emitter,
+    watch_init(&self.watch, &recording->emitter,
                (struct watch_setting){options->pid,
                                       NULL,
                                       &SYSTEM_PROBE,
                                       {options->interval_ns, options->pss, &gpu},
                                       {.reason_for_all = REASON_ATTACHED}});
-    record(&recording, &watch, &view, &endings);
+    record(&self);
     gpu_stop(&gpu);
 
-    emitter_stop_clock(&recording.emitter);
-    bool sampled = watch.samples.highest_rss != ABSENT;
-    struct event event = event_blank(EVENT_EXIT, recording.emitter.end_t_ns);
-    watch_finish(&watch, &event.exit);
+    emitter_stop_clock(&recording->emitter);
+    bool sampled = self.watch.samples.highest_rss != ABSENT;
+    struct event event = event_blank(EVENT_EXIT, recording->emitter.end_t_ns);
+    watch_finish(&self.watch, &event.exit);
     event.exit.dropped = 0;
     event.exit.write_calls = ABSENT;
     event.exit.launcher_cpu_ns = clock_cpu_used();
-    recording_end(&recording, &event);
-    recording_close(&recording, &view.data, STDOUT_FILENO);
-    fd_write_all(view.fd, view.data.data, view.data.size);
-    buffer_free(&view.data);
+    recording_end(recording, &event);
+    recording_close(recording, &self.view.data, STDOUT_FILENO);
+    do
+        outlet_send(&self.view);
+    while (outlet_pending(&self.view) && await_room(&self, STDOUT_FILENO));
+    buffer_free(&self.view.data);
     if (!sampled)
         complain("no sample could be taken of process %d", options->pid);
     return sampled ? 0 : STATUS_OVER;

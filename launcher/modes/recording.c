@@ -14,6 +14,7 @@
 #include "views/text/summary.h"
 
 #define FLUSH_EVERY (100 * MILLISECOND)
+#define FILE_BACKLOG_MAX ((size_t)MIB)
 #define VIEW_BACKLOG_MAX ((size_t)(4 * MIB))
 #define ARGV_BYTES_MAX ((size_t)(512 * KIB)) /* escaped, it must still fit a record of 4 MiB */
 
@@ -183,9 +184,17 @@ void recording_discard(struct recording *recording)
     free(recording->run_argv);
 }
 
-void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view)
+/* The exports, and then the timeline. */
+#define FILES (EXPORT_KINDS + 1)
+#define FILE_AT(recording, index) \
+    ((index) < EXPORT_KINDS ? &(recording)->exports.files[index].output : &(recording)->timeline)
+
+void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view,
+                     struct patience patience)
 {
     const struct options *options = recording->options;
+    for (int i = 0; i < FILES; i++)
+        output_never_block(FILE_AT(recording, i), patience);
     output_begin(&recording->timeline);
     output_flush(&recording->timeline);
     exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
@@ -203,8 +212,32 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     recording->flush_due = origin_ns + FLUSH_EVERY;
 }
 
+int recording_awaited_fd(const struct recording *recording)
+{
+    for (int i = 0; i < FILES; i++)
+        if (FILE_AT(recording, i)->left)
+            return FILE_AT(recording, i)->fd;
+    return -1;
+}
+
+bool recording_stalled(struct recording *recording)
+{
+    bool stalled = false;
+    for (int i = 0; i < FILES; i++)
+        stalled |= FILE_AT(recording, i)->left > FILE_BACKLOG_MAX;
+    if (stalled && !recording->stall_noted)
+        emit_note(&recording->emitter, "timeline_stalled",
+                  "The reader of the timeline or of an export fell behind. While it did, the job's "
+                  "output and calls were held back, and no samples were taken.");
+    recording->stall_noted |= stalled;
+    return stalled;
+}
+
 int64_t recording_tend(struct recording *recording, int64_t now)
 {
+    for (int i = 0; i < FILES; i++)
+        if (FILE_AT(recording, i)->left)
+            output_flush(FILE_AT(recording, i));
     if (now >= recording->flush_due) {
         output_flush(&recording->timeline);
         if (recording->view)

@@ -27,6 +27,7 @@ struct recording {
     struct listing listing;
     int64_t unlisted; /* events that the live view had no room for */
     int64_t flush_due;
+    bool stall_noted;
 };
 
 /* Complains and returns false if a file cannot be written. `protected` is a file that none of them
@@ -36,10 +37,18 @@ bool recording_open(struct recording *recording, const struct options *options, 
 void recording_discard(struct recording *recording);
 
 /* `origin_ns` is the clock at the start. `view` is used with --live. */
-void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view);
+void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view,
+                     struct patience patience);
 
 /* Writes out what has waited long enough. Returns when it is next due. */
 int64_t recording_tend(struct recording *recording, int64_t now);
+
+/* The descriptor of a file that is a pipe and has had no room for its last bytes, or -1. */
+int recording_awaited_fd(const struct recording *recording);
+
+/* Whether such a pipe is so far behind that no more events should be made. Lines and calls then
+ * wait in their own pipes, and no samples are taken. */
+bool recording_stalled(struct recording *recording);
 
 /* Emits the exit record and closes the timeline. */
 void recording_end(struct recording *recording, struct event *exit);

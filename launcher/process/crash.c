@@ -6,6 +6,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "process/limits.h"
+
+#define THEN "; the command runs on, but the timeline ends here\n"
+#define CRASHED "benchline: crashed" THEN
 
 static struct {
     struct signals *signals;
@@ -13,6 +17,10 @@ static struct {
     struct workspace *workspace;
     const struct children *children;
     volatile sig_atomic_t requested;
+    int64_t cpu_allowance;
+    int64_t terminate_at; /* 0 without a timeout */
+    int64_t kill_at;
+    int timeout_status;
     _Alignas(16) char stack[64 * KIB];
 } guarded;
 
@@ -21,8 +29,14 @@ static int wait_for_command(void)
     struct signals *signals = guarded.signals;
     const struct children *children = guarded.children;
     int status = children->status;
+    bool timed_out = false;
     for (bool ended = children->ended; !ended;) {
         signals_read(signals);
+        if (guarded.terminate_at &&
+            clock_now() >= (timed_out ? guarded.kill_at : guarded.terminate_at)) {
+            kill(children->command, timed_out ? SIGKILL : SIGTERM);
+            timed_out = true;
+        }
         pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED);
         if (pid == 0)
             poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, 100);
@@ -31,13 +45,11 @@ static int wait_for_command(void)
         else if (signals_should_mirror(signals, WSTOPSIG(status), false))
             signals_stop_self(signals, WSTOPSIG(status));
     }
-    return status;
+    return timed_out ? W_EXITCODE(guarded.timeout_status, 0) : status;
 }
 
-static _Noreturn void fall_back(void)
+static _Noreturn void fall_back(const char *message)
 {
-    static const char MESSAGE[] =
-        "benchline: crashed; the command runs on, but the timeline ends here\n";
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
@@ -50,7 +62,7 @@ static _Noreturn void fall_back(void)
         fd_close(&lane->source);
         fd_close(&lane->command_end);
     }
-    fd_write_all(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    fd_write_all(STDERR_FILENO, message, strlen(message));
     keeper_take_over(guarded.signals->keeper);
     int status = wait_for_command();
     keeper_flush(guarded.signals->keeper);
@@ -62,7 +74,7 @@ static void on_crash(int number, siginfo_t *info, void *context)
     (void)number;
     (void)context;
     if (info->si_code > 0 || info->si_pid == getpid() || guarded.requested)
-        fall_back();
+        fall_back(CRASHED);
     guarded.requested = 1;
     raise(SIGCHLD); /* wakes the loop */
 }
@@ -88,6 +100,7 @@ void crash_guard(struct signals *signals, struct relay *relay, struct workspace 
     guarded.relay = relay;
     guarded.workspace = workspace;
     guarded.children = children;
+    guarded.cpu_allowance = limits_cpu_allowance();
     sigaltstack(&(stack_t){.ss_sp = guarded.stack, .ss_size = sizeof guarded.stack}, NULL);
     for (const int *number = CRASH_SIGNALS; *number; number++)
         handle(*number, on_crash);
@@ -95,8 +108,19 @@ void crash_guard(struct signals *signals, struct relay *relay, struct workspace 
     sigprocmask(SIG_SETMASK, &signals->handled, NULL);
 }
 
-void crash_check(void)
+void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
+{
+    guarded.terminate_at = terminate_at;
+    guarded.kill_at = kill_at;
+    guarded.timeout_status = status;
+}
+
+void crash_check(void (*last_words)(void *context), void *context)
 {
     if (guarded.requested)
-        fall_back();
+        fall_back(CRASHED);
+    if (!guarded.children->ended && limits_cpu_is_spent(guarded.cpu_allowance)) {
+        last_words(context);
+        fall_back("benchline: near its own limit on CPU time (ulimit -t)" THEN);
+    }
 }

@@ -6,12 +6,17 @@
 #include "process/children.h"
 #include "process/signals.h"
 
-/* Installs the handlers. Call it after the last fork; the arguments must outlive the process. */
+/* Installs the handlers. The arguments must outlive the process. */
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
                  const struct children *children);
 
-/* Does not return if a crash signal has come from outside. Such a signal waits for this call, where
- * no output is half way between a read and a write. */
-void crash_check(void);
+/* The command is still ended then: by SIGTERM at the first clock reading, by SIGKILL at the second.
+ */
+void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status);
+
+/* Does not return if a crash signal has come from outside, or if the launcher is about to reach a
+ * limit on CPU time. Those wait for this call, where no output is half way between a read and a
+ * write. `last_words` is called first for the limit. */
+void crash_check(void (*last_words)(void *context), void *context);
 
 #endif

@@ -2,6 +2,8 @@
 #include "process/environment.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 
@@ -31,11 +33,13 @@ static void allow_asan(void)
     buffer_free(&options);
 }
 
-void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload)
+void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload,
+                         bool stdout_is_file)
 {
-    /* gfortran reads this before the shim's constructor runs. */
-    if (strcmp(buffer, "keep") != 0)
-        setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", 0);
+    struct stat input;
+    bool stdin_is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
+    if (strcmp(buffer, "keep") != 0 && stdout_is_file && !stdin_is_file)
+        setenv(WIRE_ENV_FORTRAN, WIRE_FORTRAN_VALUE, 0);
     if (!preload || !workspace->shim[0])
         return;
     setenv(WIRE_ENV_BUFFER, buffer, 1);

@@ -5,7 +5,9 @@
 #include "process/workspace.h"
 
 /* Changes this process's own environment, for the command to inherit. `buffer` is the name of the
- * buffering mode. */
-void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload);
+ * buffering mode, and `stdout_is_file` says that the command will write to a regular file itself.
+ */
+void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload,
+                         bool stdout_is_file);
 
 #endif

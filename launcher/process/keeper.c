@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/proc.h"
 #include "process/helper.h"
+#include "process/limits.h"
 
 #define ANSWER_WAIT_MS 2000
 /* Leaves the CPU to a command that is starting. A very short one is over before the keeper wakes.
@@ -47,7 +48,7 @@ static bool relay_once(struct keeper_process *self, int index)
     int source = self->relay->lanes[index].source;
     if (source < 0)
         return false;
-    char chunk[64 * KIB];
+    static char chunk[64 * KIB]; /* the limit on the stack may be low */
     ssize_t size = read(source, chunk, sizeof chunk);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
@@ -105,14 +106,22 @@ static void outlast_survivors(const struct workspace *workspace)
 {
     int pipe = workspace_open_pipe(workspace, O_RDONLY);
     for (int quiet = 0; pipe >= 0 && quiet < 2; poll(NULL, 0, 500)) {
-        char ignored[4096];
+        static char ignored[4096];
         quiet = read(pipe, ignored, sizeof ignored) == 0 ? quiet + 1 : 0;
     }
+}
+
+/* Under a limit on CPU time, a child goes on in its place, with a clock that starts at 0. */
+static void renew(int64_t cpu_allowance)
+{
+    if (limits_cpu_is_spent(cpu_allowance) && fork() > 0)
+        _exit(0);
 }
 
 static void keep(struct keeper_process *self)
 {
     struct lane *lanes = self->relay->lanes;
+    int64_t cpu_allowance = limits_cpu_allowance();
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (lanes[i].source < 0)
             drop_lane(self, i);
@@ -126,6 +135,7 @@ static void keep(struct keeper_process *self)
                 relay_once(self, i);
         if (polled[WIRE_STREAMS].revents)
             serve(self);
+        renew(cpu_allowance);
         if (ready == 0 && is_stopped(self->launcher) && !is_stopped(self->command))
             kill(self->launcher, SIGCONT);
         if (self->socket < 0 && !self->workspace->shim_is_linked) {

@@ -22,6 +22,7 @@ void outlet_init(struct outlet *outlet, int fd)
         outlet->kind = OUTLET_SOCKET;
     else if (S_ISCHR(status.st_mode) && isatty(fd))
         outlet->kind = OUTLET_TERMINAL;
+    outlet->is_regular = S_ISREG(status.st_mode);
     outlet->discards = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 

@@ -18,6 +18,7 @@ struct outlet {
     enum outlet_kind kind;
     struct buffer data;
     size_t sent;
+    bool is_regular;
     bool discards;    /* it is /dev/null */
     bool whole_lines; /* others may write to the same pipe, so let no line be split */
     bool broken;      /* the reader has gone */

@@ -38,16 +38,31 @@ static bool open_channel(struct lane *lane, bool as_pty)
     return !as_pty;
 }
 
+/* A process that has changed its user must be able to open /dev/stdout if it could have. An unnamed
+ * pipe can be reached only through a process that holds it, so it needs no protection of its own.
+ */
+static void copy_permissions(const struct lane *lane, int destination)
+{
+    struct stat status;
+    if (lane->shared->channel == CHANNEL_PIPE)
+        fchmod(lane->command_end, DEFFILEMODE);
+    else if (fstat(destination, &status) == 0 &&
+             fchown(lane->command_end, status.st_uid, status.st_gid) == 0)
+        fchmod(lane->command_end, S_IRUSR | S_IWUSR | (status.st_mode & S_IWGRP));
+}
+
 static bool open_lane(struct lane *lane, int destination, struct relay_setting setting)
 {
     outlet_init(&lane->outlet, destination);
     lane->terminal = lane->outlet.kind == OUTLET_TERMINAL ? destination : -1;
+    bool to_file = lane->outlet.kind == OUTLET_FILE;
+    lane->shared->discarded = lane->outlet.discards;
     if (setting.live)
         outlet_init(&lane->outlet, -1);
     bool as_wanted = open_channel(lane, setting.pty || lane->terminal >= 0);
-    struct stat status;
-    if (lane->source >= 0 && fstat(lane->command_end, &status) == 0)
-        lane->shared->identity = (struct wire_identity){status.st_dev, status.st_ino};
+    lane->shared->stands_for_file = to_file;
+    if (lane->source >= 0)
+        copy_permissions(lane, destination);
     return as_wanted;
 }
 
@@ -69,6 +84,9 @@ bool relay_open(struct relay *relay, struct wire_page *page, struct relay_settin
                               .terminal = -1};
         if (setting.capture && is_writable(STDOUT_FILENO + i) && !(i == 1 && relay->merged))
             all_opened &= open_lane(lane, STDOUT_FILENO + i, setting);
+        struct stat given;
+        if (fstat(lane->source >= 0 ? lane->command_end : STDOUT_FILENO + i, &given) == 0)
+            lane->shared->identity = (struct wire_identity){given.st_dev, given.st_ino};
     }
     return all_opened;
 }
@@ -85,7 +103,7 @@ void relay_connect(const struct relay *relay)
 void relay_started(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (relay->lanes[i].terminal < 0)
+        if (relay->lanes[i].terminal < 0 && !relay->lanes[i].outlet.is_regular)
             fd_close(&relay->lanes[i].command_end);
 }
 
@@ -103,6 +121,15 @@ bool relay_wants_input(const struct relay *relay, const struct lane *lane)
 bool relay_has_room(const struct lane *lane)
 {
     return outlet_pending(&lane->outlet) < READ_AHEAD_MAX;
+}
+
+/* The shim keeps O_NONBLOCK off. Where there is none, this at least spares the other writers. */
+static void keep_blocking(struct lane *lane)
+{
+    int flags =
+        lane->outlet.is_regular && lane->command_end >= 0 ? fcntl(lane->command_end, F_GETFL) : 0;
+    if (flags > 0 && flags & O_NONBLOCK)
+        lane->made_nonblocking = fcntl(lane->command_end, F_SETFL, flags & ~O_NONBLOCK) == 0;
 }
 
 static size_t read_piece(struct lane *lane, size_t limit)
@@ -126,6 +153,7 @@ size_t relay_read(struct lane *lane, size_t limit)
     if (lane->source < 0)
         return 0;
     struct outlet *outlet = &lane->outlet;
+    keep_blocking(lane);
     bool was_clear = !outlet_pending(outlet);
     if (lane->taken == lane->read)
         outlet_compact(outlet);

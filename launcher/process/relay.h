@@ -17,8 +17,8 @@
 
 struct lane {
     int source;      /* -1 if unused or closed */
-    int command_end; /* kept after the start only for a real terminal's pty, which may be reopened
-                      */
+    int command_end; /* kept after the start for a file, and for a real terminal, whose pty may be
+                        reopened */
     struct wire_stream *shared;
     struct outlet outlet;
     int terminal;  /* the real terminal's descriptor, or -1 */
@@ -27,6 +27,7 @@ struct lane {
     bool tried_growing;
     bool grown;
     bool retired;
+    bool made_nonblocking; /* by a process of the job, though it stands for a file */
 };
 
 struct relay {
@@ -50,7 +51,7 @@ void relay_connect(const struct relay *relay);
 /* In the launcher, once the child has its ends. */
 void relay_started(struct relay *relay);
 
-/* When the command has ended, so that a terminal's pty can come to its end too. */
+/* When the command has ended, so that the lanes can come to their end. */
 void relay_ended(struct relay *relay);
 
 /* Whether the lane may be read in the ordinary way: its earlier bytes have been delivered. */

@@ -12,16 +12,14 @@ void spawn_save_inheritance(struct inheritance *inheritance)
 {
     sigprocmask(SIG_BLOCK, NULL, &inheritance->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->child_action);
-    getrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
-    rlim_t most = inheritance->descriptors.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    limits_lift(&inheritance->limits);
     for (int which = ITIMER_REAL; which <= ITIMER_PROF; which++)
         setitimer((__itimer_which_t)which, &(struct itimerval){0}, &inheritance->timers[which]);
 }
 
 static void restore(const struct inheritance *inheritance)
 {
-    setrlimit(RLIMIT_NOFILE, &inheritance->descriptors);
+    limits_restore(&inheritance->limits);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
     for (int which = ITIMER_REAL; which <= ITIMER_PROF; which++)
         if (timerisset(&inheritance->timers[which].it_value))

@@ -2,16 +2,16 @@
 #ifndef PROCESS_SPAWN_H
 #define PROCESS_SPAWN_H
 
-#include <sys/resource.h>
 #include <sys/time.h>
 
+#include "process/limits.h"
 #include "process/relay.h"
 
 /* What the launcher changes for itself and the command must get back. */
 struct inheritance {
     sigset_t mask;
     struct sigaction child_action;
-    struct rlimit descriptors;
+    struct limits limits;
     struct itimerval timers[3]; /* they survive exec, but not fork */
 };
 
@@ -22,7 +22,7 @@ struct spawn {
     int channel; /* to the child; closes at the exec, or carries its errno */
 };
 
-/* Saves it, then takes the most descriptors allowed and the default action for SIGCHLD. */
+/* Saves it, then lifts the limits and takes the default action for SIGCHLD. */
 void spawn_save_inheritance(struct inheritance *inheritance);
 
 /* Takes the descriptors that spawn_start needs. Called before the rest of the set-up, which can do

@@ -16,6 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sources/output/binary.h"
+
 #define SKIM_AFTER_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
@@ -29,12 +31,32 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
     lines_init(&order->lines, order->emitter, &order->phases, relay->merged);
 }
 
+/* The job wrote to a pipe, where it would have had a file. */
+static void note_difference(struct order *order, const struct lane *lane, const char *before,
+                            struct text name, const char *after)
+{
+    if (lane->outlet.is_regular && !order->difference_noted)
+        emit_note(order->emitter, "output_differs",
+                  "%s%.*s%s, so the file may not be what a bare run writes. Use --no-capture.",
+                  before, TEXT_ARGS(name), after);
+    order->difference_noted |= lane->outlet.is_regular;
+}
+
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
 {
     struct lane *lane = &order->relay->lanes[index];
     struct text bytes = relay_take(lane, position);
     if (!bytes.size)
         return;
+    const char *format = lane->taken == (int64_t)bytes.size ? binary_needs_seeking(bytes) : NULL;
+    if (format)
+        note_difference(order, lane, "The output is ", text_of(format),
+                        " data, which its writer cannot seek back to complete in benchline's pipe");
+    if (lane->made_nonblocking)
+        note_difference(
+            order, lane,
+            "A program without the shim made benchline's pipe non-blocking, where writes can fail",
+            (struct text){0}, "");
     samples_before_text(&order->watch->samples, t_ns);
     lines_feed(&order->lines, index, bytes, t_ns);
     lane->outlet.whole_lines = !order->lines.splitters[index].binary_run && order->lines.budget > 0;
@@ -118,6 +140,13 @@ static void dispatch(struct order *order, const struct message *message, int64_t
                   record->pid,
                   TEXT_ARGS(message->text.size ? message->text : text_of("its own executable")));
         break;
+    case WIRE_LINE_WRITES:
+        calls_emit_line_writes(order->emitter, record, t_ns);
+        break;
+    case WIRE_SEEK:
+        note_difference(order, &order->relay->lanes[record->detail], "", message->text,
+                        " tried to seek in its output, which is benchline's pipe");
+        break;
     case WIRE_SYNC:
         break;
     case WIRE_HELLO:
@@ -143,6 +172,14 @@ static void note_losses(struct order *order)
         emit_note(order->emitter, "events_dropped",
                   "Events were lost before this point; the exit record has their number.");
     order->dropped_noted = dropped;
+    pid_t confined = order->workspace->page->confined_pid;
+    if (confined && !order->watch->lifecycle.any_confined)
+        emit_note(order->emitter, "seccomp",
+                  "Process %d installed a seccomp filter that forbids benchline's system calls. "
+                  "From then on, calls and marks could not be seen in it or in what it started; "
+                  "lines and memory could.",
+                  confined);
+    order->watch->lifecycle.any_confined = confined;
     if (order->inbox.garbage_bytes && !order->garbage_noted)
         emit_note(order->emitter, "bad_events",
                   "A process wrote something to the event pipe that is no record; it was skipped.");
@@ -214,7 +251,9 @@ void order_finish(struct order *order, struct exit_event *exit)
     lines_finish(&order->lines, emitter_now(order->emitter));
     watch_finish(order->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */
-    int64_t writes = order->lines.count ? proc_reaped_write_calls() : ABSENT;
+    int64_t writes = order->lines.count || order->watch->samples.written_count
+                         ? proc_reaped_write_calls()
+                         : ABSENT;
     exit->write_calls = writes > 0 ? max64(writes, exit->write_calls) : ABSENT;
     exit->dropped = (int64_t)order->workspace->page->dropped;
     patterns_free(&order->phases);

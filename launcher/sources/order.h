@@ -23,6 +23,7 @@ struct order {
     struct inbox inbox;
     int64_t records; /* received so far */
     uint64_t dropped_noted;
+    bool difference_noted;
     bool stall_noted;
     bool garbage_noted;
 };

@@ -51,6 +51,7 @@ enum reason {
     REASON_ATTACHED,
     REASON_SILENT,
     REASON_NO_REGISTERS,
+    REASON_SECCOMP,
     REASON_COUNT,
 };
 
@@ -169,7 +170,9 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, pid) \
     X(usage, AMOUNT, rss_bytes) \
     X(usage, AMOUNT, cpu_ns) \
-    X(usage, AMOUNT, threads)
+    X(usage, AMOUNT, threads) \
+    X(usage, AMOUNT, line_writes) \
+    X(usage, FLAG, redirected)
 struct usage_event { USAGE_FIELDS(MEMBER) };
 
 #define MARK_FIELDS(X) \

@@ -2,6 +2,8 @@
 #ifndef PRELOAD_BUFFERING_BUFFERING_H
 #define PRELOAD_BUFFERING_BUFFERING_H
 
+#include <stdbool.h>
+
 enum buffering { BUFFERING_KEEP, BUFFERING_LINE, BUFFERING_NONE };
 
 /* What stdout should have. KEEP also when the user has chosen with stdbuf, and when the output is
@@ -11,7 +13,11 @@ enum buffering buffering_wanted(void);
 /* Applies that to stdio and to the language runtime in this process. */
 void buffering_start(void);
 
-/* The remedies for runtimes that do not write through stdio. */
-void runtimes_start(enum buffering wanted);
+/* At exit: tells the launcher if the remedy may have cost this process many writes. */
+void buffering_stop(void);
+
+/* The remedies for runtimes that do not write through stdio. Each returns whether one applies. */
+bool runtimes_start(enum buffering wanted);
+bool fortran_start(void);
 
 #endif

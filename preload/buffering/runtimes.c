@@ -3,13 +3,13 @@
  * They are applied in the process that holds the runtime, not by the launcher. So they survive a
  * script that sets PYTHONPATH anew, and no environment that names a file of benchline's reaches a
  * container or another node, where Ruby would refuse to start without it. */
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
 
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
 #include "preload/libc.h"
+#include "preload/objects.h"
 #include "preload/shim.h"
 #include "preload/symbols.h"
 
@@ -18,14 +18,15 @@ struct remedy {
     const char *symbol; /* shows that the runtime is in this process */
     const char *variable;
     const char *option;
-    const char *file; /* beside the shim; follows the option */
-    const char *separator;
+    const char *file;      /* beside the shim; follows the option */
+    const char *separator; /* NULL where a value of the user's own is enough */
     bool only_unbuffered;
 };
 
 static const struct remedy REMEDIES[] = {
-    /* PYTHONUNBUFFERED would write the pieces of a line one by one. */
+    /* The second would write the pieces of a line one by one, so it is for -b none alone. */
     {"Py_Initialize", "PYTHONPATH", "", "python", ":", false},
+    {"Py_Initialize", "PYTHONUNBUFFERED", "benchline", NULL, NULL, true},
     {"ruby_init", "RUBYOPT", "-r", "benchline_stdout.rb", " ", false},
     /* For line buffering, see isatty below. */
     {"perl_parse", "PERL5OPT", "-M5;$|=1", NULL, " ", true},
@@ -33,10 +34,7 @@ static const struct remedy REMEDIES[] = {
 
 static size_t append_shim_folder(char *value, size_t size, size_t capacity)
 {
-    Dl_info shim;
-    if (!dladdr(REMEDIES, &shim))
-        return size;
-    size_t end = string_append(value, size, capacity, shim.dli_fname);
+    size_t end = string_append(value, size, capacity, shim_path());
     while (end > size && value[end - 1] != '/')
         end--;
     return end;
@@ -44,7 +42,7 @@ static size_t append_shim_folder(char *value, size_t size, size_t capacity)
 
 static void apply(const struct remedy *remedy)
 {
-    char value[4 * PATH_MAX];
+    static char value[4 * PATH_MAX]; /* the limit on the stack may be low */
     size_t path_start = string_append(value, 0, sizeof value, remedy->option);
     size_t size = path_start;
     if (remedy->file) {
@@ -55,7 +53,7 @@ static void apply(const struct remedy *remedy)
     }
     const char *own = environment_get(environ, remedy->variable);
     if (own) {
-        if (string_after(own, value))
+        if (string_after(own, value) || (own[0] && !remedy->separator))
             return;
         size = string_append(value, size, sizeof value, own[0] ? remedy->separator : "");
         size = string_append(value, size, sizeof value, own);
@@ -66,13 +64,18 @@ static void apply(const struct remedy *remedy)
 
 static struct definition perl_stream_setup;
 
-void runtimes_start(enum buffering wanted)
+bool runtimes_start(enum buffering wanted)
 {
-    for (size_t i = 0; i < COUNT_OF(REMEDIES); i++)
+    bool found = fortran_start();
+    for (size_t i = 0; i < COUNT_OF(REMEDIES); i++) {
         if ((wanted == BUFFERING_NONE || !REMEDIES[i].only_unbuffered) &&
-            symbols_anywhere(REMEDIES[i].symbol).address)
+            symbols_anywhere(REMEDIES[i].symbol).address) {
             apply(&REMEDIES[i]);
+            found = true;
+        }
+    }
     perl_stream_setup = symbols_anywhere("PerlIOBuf_pushed");
+    return found || perl_stream_setup.address;
 }
 
 /* Perl has no setting for line buffering, and $| tears a line printed in pieces. It buffers by line

@@ -33,7 +33,7 @@ static void read_memory(const struct running_call *call, struct call_reading *re
     reading->rss = self_rss(call->record.pid, again);
     struct rusage usage;
     /* No thread gets this far without a fault, so 0 means a kernel that does not count them. */
-    if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 && usage.ru_minflt > 0)
+    if (sys_call(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 && usage.ru_minflt > 0)
         reading->faults = usage.ru_minflt + usage.ru_majflt;
     errno = saved_errno;
 }

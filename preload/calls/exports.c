@@ -10,6 +10,7 @@
 #include "preload/calls/lookup.h"
 #include "preload/calls/wrappers.h"
 #include "preload/libc.h"
+#include "preload/objects.h"
 #include "preload/shim.h"
 #include "preload/symbols.h"
 
@@ -30,7 +31,7 @@ static hook_fn *resolve(struct export *export, const void *caller)
     uint64_t known = export->generation;
     if (known == FOREVER)
         return export->real;
-    uint64_t generation = symbols_generation();
+    uint64_t generation = objects_generation();
     if (known == generation)
         return export->real;
 

@@ -3,20 +3,17 @@
 #include "preload/calls/lookup.h"
 
 #include <dlfcn.h>
-#include <stdatomic.h>
 
 #include "preload/calls/wrappers.h"
+#include "preload/libc.h"
+#include "preload/objects.h"
 #include "preload/shim.h"
-#include "preload/symbols.h"
-
-#pragma weak dlvsym /* musl has none */
 
 typedef void *dlsym_fn(void *handle, const char *name);
 
 /* glibc takes the scope of RTLD_NEXT and RTLD_DEFAULT from the return address, so the real dlsym
  * must be reached by a jump. lookup_route returns the place to jump to. */
 #if defined(__x86_64__)
-#define FIRST_GLIBC_VERSION "GLIBC_2.2.5"
 #define DLSYM_BODY                           \
     "endbr64\n"                              \
     "push %rdi\n .cfi_adjust_cfa_offset 8\n" \
@@ -29,7 +26,6 @@ typedef void *dlsym_fn(void *handle, const char *name);
     "pop %rdi\n .cfi_adjust_cfa_offset -8\n" \
     "jmp *%rax\n"
 #elif defined(__aarch64__)
-#define FIRST_GLIBC_VERSION "GLIBC_2.17"
 #define DLSYM_BODY                                           \
     "hint 34\n" /* bti c */                                  \
     "stp x29, x30, [sp, -32]!\n .cfi_adjust_cfa_offset 32\n" \
@@ -52,41 +48,34 @@ __asm__(".pushsection .text\n .p2align 4\n .globl dlsym\n .type dlsym, %function
 
 static PER_THREAD void *prepared_answer;
 
-static dlsym_fn *real_dlsym(void)
-{
-    static dlsym_fn *_Atomic real;
-    /* Sanitizers come here before their dl_iterate_phdr works, so dlvsym goes first. */
-    if (!real)
-        real = (dlsym_fn *)(dlvsym ? dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC_VERSION)
-                                   : symbols_next("dlsym", NULL).address);
-    return real;
-}
-
 /* Not a tail call, so that RTLD_NEXT means "after the shim". */
 static void *look_up(void *handle, const char *name)
 {
-    void *volatile address = real_dlsym()(handle, name);
+    void *volatile address = NEXT(dlsym)(handle, name);
     return address;
 }
 
 static void *look_up_locally(const void *caller, const char *name)
 {
     Dl_info object;
-    void *handle =
-        dladdr(caller, &object) ? dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *handle = NEXT(dladdr)(caller, &object)
+                       ? NEXT(dlopen)(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                       : NULL;
     if (!handle)
         return NULL;
     void *address = look_up(handle, name);
-    dlclose(handle);
-    return symbols_in_shim(address) ? NULL : address;
+    NEXT(dlclose)(handle);
+    return address_in_shim(address) ? NULL : address;
 }
 
 void *lookup_for_caller(const void *caller, const char *name)
 {
+    if (!NEXT(dlsym))
+        return NULL;
     void *address = look_up(RTLD_NEXT, name);
     if (!address)
         address = look_up_locally(caller, name);
-    dlerror();
+    NEXT(dlerror)();
     return address;
 }
 
@@ -104,16 +93,16 @@ dlsym_fn *lookup_route(void *handle, const char *name, const void *caller)
     /* RTLD_NEXT is one interposer looking for the next: the call has passed the shim already. */
     int id = handle == RTLD_NEXT || !name ? NOT_WRAPPED : wrappers_identify(name);
     if (id == NOT_WRAPPED)
-        return real_dlsym();
+        return NEXT(dlsym);
 
     void *address = look_up(handle, name);
-    if (symbols_in_shim(address)) {
+    if (address_in_shim(address)) {
         /* The shim's export must not make a missing function seem to exist. */
         address = look_up(RTLD_NEXT, name);
     } else if (!address) {
         address = handle == RTLD_DEFAULT ? look_up_locally(caller, name) : NULL;
         if (!address)
-            return real_dlsym(); /* fails again, with the caller's name in dlerror */
+            return NEXT(dlsym); /* fails again, with the caller's name in dlerror */
     }
     prepared_answer = wrappers_wrap(id, address);
     return give_prepared_answer;

@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 
 #include "preload/channel.h"
+#include "preload/objects.h"
 #include "preload/shim.h"
-#include "preload/symbols.h"
 
 #define SLOTS 128
 #define ID_SHIFT 56 /* user-space addresses leave the top byte free */
@@ -37,7 +37,7 @@ static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(LIST_WRAPPER)};
 
 void *wrappers_wrap(int id, void *real)
 {
-    if (!real || symbols_in_shim(real))
+    if (!real || address_in_shim(real))
         return real;
     uintptr_t wanted = (uintptr_t)real | (uintptr_t)id << ID_SHIFT;
     for (int slot = 0; slot < SLOTS; slot++) {

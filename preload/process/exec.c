@@ -5,16 +5,20 @@
 #include <stdarg.h>
 
 #include "common/sys.h"
+#include "preload/buffering/filters.h"
 #include "preload/channel.h"
 #include "preload/libc.h"
-#include "preload/process/ld_preload.h"
+#include "preload/process/environment.h"
+#include "preload/self.h"
 #include "preload/shim.h"
+#include "preload/symbols.h"
 
 enum path_kind { PATH_EXACT, PATH_SEARCHED };
 
 /* Through the page and not the pipe, so that it adds no system call to a fork. */
 EXPORT pid_t fork(void)
 {
+    filters_flush();
     pid_t child = NEXT(fork)();
     struct wire_page *page = child > 0 ? channel_page() : NULL;
     if (page) {
@@ -37,30 +41,33 @@ static void announce(struct wire_record *record, const char *path, enum path_kin
                      char *const *environment)
 {
     int saved_errno = errno;
-    char full[WIRE_TEXT_MAX];
-    size_t size = 0;
-    if (path[0] && path[0] != '/' && (kind == PATH_EXACT || has_slash(path))) {
-        long with_nul = syscall(SYS_getcwd, full, sizeof full);
-        size = with_nul > 0 ? string_append(full, (size_t)with_nul - 1, sizeof full, "/") : 0;
+    bool relative = path[0] && path[0] != '/' && (kind == PATH_EXACT || has_slash(path));
+    char *full = relative ? self_scratch(WIRE_TEXT_MAX) : NULL;
+    long with_nul = full ? sys_call(SYS_getcwd, full, WIRE_TEXT_MAX) : 0;
+    if (with_nul > 0) {
+        string_append(full, string_append(full, (size_t)with_nul - 1, WIRE_TEXT_MAX, "/"),
+                      WIRE_TEXT_MAX, path);
+        path = full;
     }
-    string_append(full, size, sizeof full, path);
     if (!channel_survives(environment))
         record->flags |= WIRE_ENV_LOST;
-    channel_send(record, full);
+    channel_send(record, path);
     errno = saved_errno;
 }
 
-static void before_exec(const char *path, enum path_kind kind, char *const *environment)
+/* Not inlined, so that its record is off the stack again during the exec. */
+static __attribute__((noinline)) void before_exec(const char *path, enum path_kind kind,
+                                                  char *const *environment)
 {
     const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
         return;
     struct wire_record record = channel_record(WIRE_EXEC);
-    record.result = syscall(SYS_getppid);
+    record.result = sys_call(SYS_getppid);
     announce(&record, path, kind, environment);
 }
 
-static int after_exec(int result)
+static __attribute__((noinline)) int after_exec(int result)
 {
     if (channel_page()) {
         struct wire_record record = channel_record(WIRE_EXEC_FAILED);
@@ -71,40 +78,37 @@ static int after_exec(int result)
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-    LOADABLE_ENVIRONMENT(environment, envp);
     before_exec(path, PATH_EXACT, envp);
-    return after_exec(NEXT(execve)(path, argv, environment));
+    return after_exec(NEXT(execve)(path, argv, environment_for_exec(envp, true)));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    LOADABLE_ENVIRONMENT(environment, envp);
     before_exec(file, PATH_SEARCHED, envp);
-    return after_exec(NEXT(execvpe)(file, argv, environment));
+    return after_exec(NEXT(execvpe)(file, argv, environment_for_exec(envp, true)));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    LOADABLE_ENVIRONMENT(environment, envp);
     before_exec("", PATH_EXACT, envp);
-    return after_exec(NEXT(fexecve)(fd, argv, environment));
+    return after_exec(NEXT(fexecve)(fd, argv, environment_for_exec(envp, true)));
 }
 
 /* These two go on under their own names where they can, as another library may have hooked them. */
 EXPORT int execv(const char *path, char *const argv[])
 {
-    if (ld_preload_room(environ))
-        return execve(path, argv, environ);
     before_exec(path, PATH_EXACT, environ);
-    return after_exec(NEXT(execv)(path, argv));
+    char *const *changed = environment_for_exec(environ, true);
+    return after_exec(changed == environ ? NEXT(execv)(path, argv)
+                                         : NEXT(execve)(path, argv, changed));
 }
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
-    if (ld_preload_room(environ))
-        return execvpe(file, argv, environ);
     before_exec(file, PATH_SEARCHED, environ);
-    return after_exec(NEXT(execvp)(file, argv));
+    char *const *changed = environment_for_exec(environ, true);
+    return after_exec(changed == environ ? NEXT(execvp)(file, argv)
+                                         : NEXT(execvpe)(file, argv, changed));
 }
 
 enum list_form { LIST_PLAIN, LIST_SEARCHED, LIST_WITH_ENVIRONMENT };
@@ -149,10 +153,11 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, SPAWN_PARAM
 {
     pid_t unused = 0;
     pid_t *child = pid ? pid : &unused;
-    struct wire_record record = channel_record(WIRE_SPAWN);
-    LOADABLE_ENVIRONMENT(environment, envp);
-    int error = real(child, path, actions, attributes, argv, environment);
+    int64_t began_ns = channel_page() ? sys_now() : 0;
+    int error = real(child, path, actions, attributes, argv, environment_for_exec(envp, !actions));
     if (!error && channel_page()) {
+        struct wire_record record = channel_record(WIRE_SPAWN);
+        record.start_ns = record.end_ns = began_ns;
         record.result = record.pid;
         record.pid = record.tid = *child;
         announce(&record, path, kind, envp);
@@ -160,12 +165,22 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, SPAWN_PARAM
     return error;
 }
 
-EXPORT int posix_spawn(SPAWN_PARAMETERS)
-{
-    return spawn(NEXT(posix_spawn), PATH_EXACT, pid, path, actions, attributes, argv, envp);
-}
+#define DEFINE_SPAWN(symbol, kind, real)                                      \
+    EXPORT int symbol(SPAWN_PARAMETERS)                                       \
+    {                                                                         \
+        return spawn(real, kind, pid, path, actions, attributes, argv, envp); \
+    }
 
-EXPORT int posix_spawnp(SPAWN_PARAMETERS)
-{
-    return spawn(NEXT(posix_spawnp), PATH_SEARCHED, pid, path, actions, attributes, argv, envp);
-}
+#if defined(__x86_64__)
+/* glibc has two versions of each: the older gives a script without #! to the shell. */
+#define DEFINE_VERSIONS(name, kind)                                                   \
+    DEFINE_SPAWN(hidden_##name, kind, NEXT(name))                                     \
+    DEFINE_SPAWN(hidden_old_##name, kind, symbols_next(#name, "GLIBC_2.2.5").address) \
+    __asm__(".symver hidden_" #name ", " #name "@@GLIBC_2.15\n"                       \
+            ".symver hidden_old_" #name ", " #name "@GLIBC_2.2.5");
+#else
+#define DEFINE_VERSIONS(name, kind) DEFINE_SPAWN(name, kind, NEXT(name))
+#endif
+
+DEFINE_VERSIONS(posix_spawn, PATH_EXACT)
+DEFINE_VERSIONS(posix_spawnp, PATH_SEARCHED)

@@ -11,7 +11,14 @@
 #include "common/sys.h"
 #include "preload/channel.h"
 #include "preload/libc.h"
+#include "preload/process/file.h"
 #include "preload/shim.h"
+
+/* struct termios2 cannot be declared beside <termios.h>. Its flags lie where those of termios do.
+ */
+#define TERMIOS2_SIZE 44
+#define GET_MODES2 _IOC(_IOC_READ, 'T', 0x2a, TERMIOS2_SIZE)
+#define SET_MODES2(when) _IOC(_IOC_WRITE, 'T', 0x2b + (when), TERMIOS2_SIZE)
 
 /* The stream whose pty stderr was, while stderr is lent to the real terminal. */
 static const struct wire_stream *_Atomic lent_stderr;
@@ -23,16 +30,8 @@ static bool on_terminal(const struct wire_page *page)
 
 static const struct wire_stream *stream_of(int fd)
 {
-    const struct wire_page *page = channel_page();
-    if (!on_terminal(page))
-        return NULL;
-    int saved_errno = errno;
-    const struct wire_stream *found = NULL;
-    for (int i = 0; i < WIRE_STREAMS && !found; i++)
-        if (page->streams[i].terminal[0] && sys_fd_is(fd, &page->streams[i].identity))
-            found = &page->streams[i];
-    errno = saved_errno;
-    return found;
+    const struct wire_stream *stream = on_terminal(channel_page()) ? channel_stream_of(fd) : NULL;
+    return stream && stream->terminal[0] ? stream : NULL;
 }
 
 /* The descriptor to act on in place of `fd`. Pass both to release(). */
@@ -72,7 +71,7 @@ static void replace_fd(int fd, const char *path)
     int saved_errno = errno;
     int opened = sys_open(path, O_RDWR);
     if (opened >= 0) {
-        syscall(SYS_dup3, opened, fd, 0);
+        sys_call(SYS_dup3, opened, fd, 0);
         sys_close(opened);
     }
     errno = saved_errno;
@@ -141,13 +140,21 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
     va_end(rest);
 
     unsigned code = (unsigned)request;
-    bool sets_modes = code == TCSETS || code == TCSETSW || code == TCSETSF;
-    bool is_control = sets_modes || code == TCGETS || code == TIOCGWINSZ || code == TIOCSWINSZ ||
+    if (code == FIONBIO && file_is_behind(fd))
+        return 0;
+    bool sets_termios = (code >= TCSETS && code <= TCSETSF) ||
+                        (code >= SET_MODES2(TCSANOW) && code <= SET_MODES2(TCSAFLUSH));
+    bool sets_modes = sets_termios || (code >= TCSETA && code <= TCSETAF);
+    bool is_control = sets_modes || code == TCGETS || code == GET_MODES2 || code == TCGETA ||
+                      code == TCFLSH || code == TIOCGWINSZ || code == TIOCSWINSZ ||
                       code == TIOCGPGRP || code == TIOCSPGRP || code == TIOCGSID;
     if (!is_control)
         return NEXT(ioctl)(fd, request, argument);
     if (sets_modes)
         pass_output_on();
     int real = borrow(fd);
-    return release(fd, real, NEXT(ioctl)(real, request, argument));
+    int result = release(fd, real, NEXT(ioctl)(real, request, argument));
+    if (sets_termios && result == 0)
+        lend_for_keys(fd, argument);
+    return result;
 }

@@ -3,10 +3,9 @@ import platform
 from pathlib import Path
 
 from support import ROOT, Recorded, Skip, need, report, run, target, timeout
-from support.building import (CHEAP, binaries, check_smoke, check_times_a_trim, kept_folder, make,
-                              read_elf)
+from support.building import (CHEAP, ON_SYSROOT, ON_SYSROOT_LINK, SYSROOT, binaries, check_smoke,
+                              check_times_a_trim, kept_folder, make, read_elf)
 
-SYSROOT = ROOT / "build/tools/sysroot/x86_64-conda-linux-gnu/sysroot"  # see .ci/install-sysroot
 ARM_COMPILER = "aarch64-linux-gnu-gcc"
 ARM_ROOT = "/usr/aarch64-linux-gnu"
 
@@ -29,10 +28,7 @@ def test_glibc_2_28():
     if platform.machine() != "x86_64":
         raise Skip("the sysroot is for x86-64")
     need(str(SYSROOT))
-    # Without -B and -L, Debian's compiler would take the host's start files and libraries.
-    flags = [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64"]
-    link_flags = [f"-L{SYSROOT}/usr/lib64", f"-Wl,-rpath,{SYSROOT}/lib64",
-                  f"-Wl,--dynamic-linker,{SYSROOT}/lib64/ld-linux-x86-64.so.2"]
+    flags, link_flags = ON_SYSROOT, ON_SYSROOT_LINK
     with kept_folder("glibc-2.28") as folder:
         launcher, shim = build(folder, "cc", flags, link_flags)
         for path in (launcher, shim):

@@ -93,3 +93,23 @@ def test_example_daemon():
     daemon = BUILD / "examples/daemon"
     assert run(daemon, 0).stdout == b""
     assert record(daemon, 0, status=-15).facts["metrics"]["serve_ms"]["sum"] == 300
+
+
+@cases("sys.stdout = io.TextIOWrapper(sys.stdout.buffer)", "sys.stdout = sys.__stdout__",
+       "sys.stdout = io.TextIOWrapper(sys.stdout.detach())", "pass")
+def test_python_without_buffering_is_as_under_u(change):
+    code = f"""import io, os, sys; {change}
+out = sys.stdout
+print(out, out.buffer, out.write_through, out is sys.__stdout__, os.getenv("PYTHONUNBUFFERED"))"""
+    assert record("-b", "none", PYTHON, "-c", code).out == run(PYTHON, "-u", "-c", code).stdout
+
+
+@cases("", "-static-libgfortran", "-static")
+def test_fortran_reads_a_file_in_blocks_and_still_writes_lines(flag):
+    program = target("producers/reader.f90", *flag.split(), compiler="gfortran", optional=True)
+    Path("input").write_text("1\n" * 100_000)
+    for script in "$0 <input", "exec $0 <input >log", "cat input | $0 >log":
+        output = record("sh", "-c", script, program, status=None)
+        assert int(Path("reads").read_text().split()[1]) < 1000 or "cat" in script, script
+        if not (flag and "exec" in script):  # with both on files, only a shared libgfortran can
+            assert (Path("log").read_bytes() if "log" in script else output.out) == b"sum 100000\n"

@@ -1,11 +1,12 @@
 """The same commands, bare and wrapped: the same status, stdout and stderr."""
 import os
+import random
 import resource
 import signal
 import subprocess
 from pathlib import Path
 
-from support import BENCHLINE, PYTHON, cases, run, target
+from support import BENCHLINE, BUILT, PYTHON, TARGETS, cases, findings, need, run, target
 from support.terminal import Terminal
 
 SCRIPTS = r"""
@@ -43,7 +44,7 @@ exec grep -E '^(Sig(Blk|Ign)|Uid|Gid|Cap|NoNewPrivs|Cpus_allowed|TracerPid)' /pr
 ls /proc/$$/fd >../fds; grep -vx 983 ../fds
 echo "$0" "$#"; cat /proc/$$/cmdline
 env -i env
-env | grep -vE '^(LD_PRELOAD|BENCHLINE_|ASAN_OPTIONS|NVTX_|GFORTRAN_)' | sort
+env | grep -vE '^(LD_PRELOAD|BENCHLINE_|ASAN_OPTIONS|NVTX_)' | sort
 exec nice nohup env timeout 60 setsid -w stdbuf -o0 echo stacked </dev/null 2>&1 | cat
 xargs -n 400 -P 1 echo <input | cksum
 find . -name input -exec cksum {} +
@@ -107,6 +108,50 @@ def test_commands_behave_the_same(where):
         assert outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *argv]) == outcome(
             ["env", *argv]
         ), argv
+
+
+def go_program():
+    need("go")
+    run("go", "build", "-o", "bulk", TARGETS / "producers/bulk.go", check=True,
+        env={"GOCACHE": str(BUILT / "go")})
+    return ["./bulk"]
+
+
+NODE = "console.log('a line\\n'.repeat(400000)); process.exit(3)"
+TONE = "ffmpeg -nostdin -v error -y -f lavfi -i sine=d=20 -fflags +bitexact"
+BULK = {
+    "Node": lambda: ["node", "-e", NODE],
+    "Node's sibling": lambda: ["node", "-e", "process.stdout.isTTY; require('child_process')"
+                               ".spawnSync('seq', ['300000'], {stdio: 'inherit'})"],
+    "Java": lambda: ["java", "-Xshare:auto", TARGETS / "producers/Bulk.java"],
+    "Go": go_program,
+    "dd": lambda: "dd if=noise conv=fsync oflag=nonblock status=none".split(),
+}
+SEEKING = {
+    "sox": "sox -R -V1 -n -t wav - synth 20 sine 440 silence 1 0 0",
+    "zip": "zip -qX - noise",
+    "flac": "flac -sfc --force-raw-format --endian=little --sign=signed --channels=1 --bps=16 "
+            "--sample-rate=8000 noise",
+    "ffmpeg, WAV": f"{TONE} -f wav /dev/stdout",
+    "ffmpeg, Matroska": f"{TONE} -c:a pcm_s16le -f matroska /dev/stdout",
+}
+
+
+@cases(*BULK, *SEEKING)
+def test_large_output_and_an_immediate_exit(name):
+    argv = BULK[name]() if name in BULK else SEEKING[name].split()
+    need(argv[0])
+    Path("noise").write_bytes(random.Random(1).randbytes(2_000_000))
+    for outcome in (on_files, on_pipes, on_a_pty):
+        if outcome is not on_files and name == "dd" or outcome is on_pipes and name == "Node":
+            continue  # how much these lose there is up to chance, with benchline or without
+        bare = outcome(argv)
+        same = outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *argv]) == bare
+        warned = "--no-capture" in findings("../t.jsonl").get("output_differs", "")
+        print(outcome.__name__, same, warned, bare[0], len(bare[1]))
+        assert same or warned and name in SEEKING and outcome is on_files, outcome
+        assert name in SEEKING or not warned
+    assert on_files([BENCHLINE, "-q", "-o", "../t.jsonl", "--no-capture", *argv]) == on_files(argv)
 
 
 def unusual_state():

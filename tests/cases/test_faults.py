@@ -33,11 +33,9 @@ def test_the_timeline_runs_out_of_room(case):
     if case == "full disk":
         prefix = users.with_mounts("mount -t tmpfs -o size=64k none small")
     else:
-        prefix = ["sh", "-c", 'ulimit -Sf 128; exec "$@"', "sh"]
-    # Some versions of cp die of the limit on a file that only just reaches it.
-    script = f"""{BENCHLINE} -q -o small/t.jsonl seq 50000; s=$?
-        ulimit -Sf "$(ulimit -Hf)"; cp small/t.jsonl .; exit $s"""
-    done = run(*prefix, "sh", "-c", script)
+        prefix = ["sh", "-c", 'ulimit -f 128; exec "$@"', "sh"]
+    script = f"{BENCHLINE} -q -o small/t.jsonl seq 50000; s=$?; head -c 65000 small/* >t.jsonl"
+    done = run(*prefix, "sh", "-c", script + "; exit $s")
     one_complaint(done, 0, "small/t.jsonl")
     assert done.stdout == run("seq", "50000").stdout and facts("t.jsonl")["complete"] is False
 

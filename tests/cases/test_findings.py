@@ -1,7 +1,9 @@
 """Each finding on a made-up timeline: where it fires, and a near miss where it must not."""
+import json
 from pathlib import Path
 
-from support import GIB, MIB, MS, ROOT, Skip, cases, facts, findings, near, record, report
+from support import (GIB, MIB, MS, PYTHON, ROOT, Skip, cases, facts, findings, near, record, report,
+                     target)
 from support.synthetic import Timeline
 
 
@@ -144,9 +146,30 @@ def chatty(count, ms, stream="stdout", **run):
 
 
 def test_buffering_cost():
-    only("buffering_cost", chatty(50_000, 500), "50000 lines", "50.0 ms", "estimate", "-b keep")
+    only("buffering_cost", chatty(50_000, 500), "50000 writes", "50.0 ms", "estimate", "-b keep")
     redirected = Timeline(options={"no_capture": True}).wait(2000).sample(5, write_calls=10**6)
     only("buffering_cost", redirected, "1000000 writes", "1.00 s")
+
+
+def test_buffering_cost_is_at_most_the_cpu_time():
+    only("buffering_cost", chatty(50_000, 100), "about 20.0 ms", cpu_ns=20_000_000)
+
+
+@cases("C", "Python", "in a pipeline", "captured", "killed")
+def test_buffering_cost_names_the_process(case):
+    if not Path("/proc/thread-self/io").exists():
+        raise Skip("this kernel does not count writes")
+    flood = f"{target('bench_load.c', '-O2')} lines 100000"
+    python = f"{PYTHON} -c 'for i in range(100000): print(i)'"
+    killed = f"{PYTHON} -c 'import os\nfor i in range(600000): print(i)\nos.kill(os.getpid(), 9)'"
+    script = {"C": f"{flood} >o", "Python": f"{python} >o", "in a pipeline": f"{flood} | cat >o",
+              "captured": flood, "killed": f"{killed} >o"}[case]
+    records = record("sh", "-c", f"{script}; :").records
+    for each in records:  # as on an idle machine
+        each["t_ns"] = min(each["t_ns"], 100_000_000)
+    Path("t.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+    text = findings("t.jsonl")["buffering_cost"]
+    assert ("from python" if case in ("Python", "killed") else "from bench_load") in text, text
 
 
 def test_buffering_cost_near_misses():
@@ -158,7 +181,7 @@ def test_buffering_cost_near_misses():
 
 def test_buffering_cost_spares_a_job_that_writes_in_blocks():
     assert not found(chatty(50_000, 500), write_calls=100)
-    only("buffering_cost", chatty(50_000, 500), "50000 lines", write_calls=60_000)
+    only("buffering_cost", chatty(50_000, 500), "50000 writes", write_calls=60_000)
     if not Path("/proc/thread-self/io").exists():
         raise Skip("this kernel does not count writes")
     Path("text").write_text("a line\n" * 300_000)

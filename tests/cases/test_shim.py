@@ -207,8 +207,9 @@ def test_the_shim_exports_only_its_hooks():
     names = {
         line.split()[2].split("@")[0] for line in listing.splitlines() if line.split()[1] != "A"
     }
+    families = "cu|exec|tc|ttyname|set.*buf|posix_spawn|[lf]seek|rewind|pwrite|fcntl|f.*sync"
     others = {
-        name for name in names if not re.match("cu|exec|tc|ttyname|set.*buf|posix_spawn", name)
+        name for name in names if not re.match(families, name)
     }
     assert others == {
         "malloc_trim",
@@ -217,6 +218,8 @@ def test_the_shim_exports_only_its_hooks():
         "fork",
         "ioctl",
         "isatty",
+        "prctl",
+        "syscall",
         "benchline_emit_v1",
         "InitializeInjectionNvtx2",
         "__asan_default_options",

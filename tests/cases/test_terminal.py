@@ -160,3 +160,14 @@ def test_full_screen_programs_in_tmux(program):
     finally:
         tmux("kill-server")
     assert program != "vi" or Path("note").read_text() == "hello\n"
+
+
+def test_termios2_acts_on_the_real_terminal():
+    code = """import fcntl, termios
+modes = bytearray(fcntl.ioctl(1, 0x802c542a, bytes(44)))  # TCGETS2
+assert modes == fcntl.ioctl(0, 0x802c542a, bytes(44))
+modes[12] &= ~termios.ECHO
+fcntl.ioctl(1, 0x402c542b, bytes(modes))  # TCSETS2
+assert not termios.tcgetattr(0)[3] & termios.ECHO"""
+    terminal = Terminal(BENCHLINE, "-q", PYTHON, "-c", code)
+    assert terminal.finish() == 0, terminal.seen

@@ -7,6 +7,11 @@ from support import ROOT, need, record, run
 
 KEPT = ROOT / "build/other-builds"  # shared by every build of the launcher
 CHEAP = "-O0 -pipe"
+SYSROOT = ROOT / "build/tools/sysroot/x86_64-conda-linux-gnu/sysroot"  # see .ci/install-sysroot
+# Without -B and -L, Debian's compiler would take the host's start files and libraries.
+ON_SYSROOT = [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64"]
+ON_SYSROOT_LINK = [f"-L{SYSROOT}/usr/lib64", f"-Wl,-rpath,{SYSROOT}/lib64",
+                   f"-Wl,--dynamic-linker,{SYSROOT}/lib64/ld-linux-x86-64.so.2"]
 
 
 @contextlib.contextmanager

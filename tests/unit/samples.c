@@ -166,7 +166,7 @@ static void a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted(void)
         CHECK_EQUAL(unsettled_after(ended_at, 70 * MS, kind == WORKS ? 70 * MS : 0),
                     kind == WAITS_FOR_A_CPU);
         CHECK(!unsettled_after(ended_at, 200 * MS, 0));
-        survivors_note(&job.watch);
+        survivors_note(&job.watch, true);
         struct exit_event exit = end_job();
         CHECK(has_note("survivors") && exit.cpu_ns == 0 && exit.peak_rss_bytes == 200 * MIB);
     }

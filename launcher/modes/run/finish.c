@@ -39,7 +39,7 @@ static size_t note_survivors(struct run *run)
     size_t count;
     while ((count = watch_count_running(&run->watch)) && survivors_unsettled(&run->watch, began))
         run_turn(run, clock_now() + MILLISECOND);
-    survivors_note(&run->watch);
+    survivors_note(&run->watch, run->keeper.socket >= 0);
     return count;
 }
 
@@ -88,6 +88,23 @@ static bool drain(struct run *run, struct outlet *const *outlets)
             return false;
         }
     }
+}
+
+/* A file's reader is waited for like that of the output, which may be the same and want that first.
+ * Once the job has been told to end, it gets only a moment. */
+bool run_await_room(void *context, int fd)
+{
+    struct run *run = context;
+    struct pollfd polled[2 + RELAY_POLLED] = {{fd, POLLOUT, 0}, {run->signals.fd, POLLIN, 0}};
+    relay_poll(&run->relay, polled + 2, false);
+    poll(polled, COUNT_OF(polled), DELIVER_POLL_MS);
+    relay_serve(&run->relay, polled + 2);
+    run->told_to_end |= signals_read(&run->signals).ending != 0;
+    if (polled[0].revents)
+        run->files_given_up_at = 0;
+    else if (!run->files_given_up_at && (run->told_to_end || timeout_passed(&run->timeout)))
+        run->files_given_up_at = clock_now() + DELIVER_AFTER_TIMEOUT;
+    return !run->files_given_up_at || clock_now() < run->files_given_up_at;
 }
 
 /* The summary comes after all of the command's output, and the exports wait for neither. */

@@ -10,9 +10,10 @@
 #define SIZES_EVERY (250 * MILLISECOND)
 #define WITHOUT_SIGNALFD_EVERY (10 * MILLISECOND)
 
-enum { POLL_SIGNALS, POLL_EVENTS, POLL_RELAY, POLL_COUNT = POLL_RELAY + RELAY_POLLED };
+enum { POLL_SIGNALS, POLL_EVENTS, POLL_FILE, POLL_RELAY, POLL_COUNT = POLL_RELAY + RELAY_POLLED };
 
-static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int64_t deadline)
+static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int64_t deadline,
+                          bool stalled)
 {
     int64_t now = clock_now();
     bool output_paused = now < run->pacing.output.until;
@@ -22,8 +23,10 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     deadline = min64(deadline, run->signals.fd < 0 ? now + WITHOUT_SIGNALFD_EVERY : INT64_MAX);
 
     polled[POLL_SIGNALS] = (struct pollfd){run->signals.fd, POLLIN, 0};
+    polled[POLL_FILE] = (struct pollfd){recording_awaited_fd(&run->recording), POLLOUT, 0};
+    events_paused |= stalled;
     polled[POLL_EVENTS] = (struct pollfd){events_paused ? -1 : run->workspace.pipe_fd, POLLIN, 0};
-    relay_poll(&run->relay, &polled[POLL_RELAY], !output_paused);
+    relay_poll(&run->relay, &polled[POLL_RELAY], !output_paused && !stalled);
     int64_t wait = max64(deadline - now, 0);
     if (ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL) == 0 &&
         !events_paused)
@@ -80,12 +83,15 @@ static void handle_signals(struct run *run)
     struct signal_news news = signals_read(&run->signals);
     if (news.resized)
         run->sizes_due = 0;
+    run->told_to_end |= news.ending != 0;
     if (news.ending && run->children.ended)
         run->ending_signal = news.ending;
     if (news.child)
         children_reap(&run->children, final_reading, run);
     if (run->children.ended)
         run->signals.command = 0;
+    if (run->keeper.socket >= 0 && !children_is_excluded(&run->children, run->keeper.pid))
+        run_start_keeper(run);
 
     int stop_signal = run->children.stop_signal;
     run->children.stop_signal = 0;
@@ -107,14 +113,18 @@ static void copy_sizes(struct run *run, int64_t now)
         kill(run->signals.command, SIGWINCH);
 }
 
-static void keep_schedule(struct run *run)
+static void keep_schedule(struct run *run, bool stalled)
 {
     int64_t now = clock_now();
     if (now >= run->sizes_due && relay_uses_pty(&run->relay))
         copy_sizes(run, now);
-    if (now >= run->watch.due) {
+    if (now >= run->watch.due && stalled) {
+        run->watch.due = now + DEFAULT_INTERVAL;
+    } else if (now >= run->watch.due) {
         oom_start(&run->oom); /* only now, which spares the shortest runs the cost */
         order_tick(&run->order, now, now - run->no_records_until <= POLL_FRESH_NS);
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
         if (watch_saw_stopped(&run->watch))
             signals_offer_terminal(&run->signals);
     }
@@ -122,20 +132,31 @@ static void keep_schedule(struct run *run)
     recording_tend(&run->recording, now);
 }
 
+static void note_cpu_limit(void *context)
+{
+    struct run *run = context;
+    emit_note(&run->recording.emitter, "cpu_limit",
+              "benchline neared the limit on CPU time that it shares with the job, and stopped "
+              "recording here.");
+    output_flush(&run->recording.timeline);
+}
+
 void run_turn(struct run *run, int64_t deadline)
 {
+    bool stalled = recording_stalled(&run->recording);
     bool was_paused = run->pacing.output.until || run->pacing.events.until;
     struct pollfd polled[POLL_COUNT];
-    wait_for_news(run, polled, min64(deadline, min64(run->watch.due, run->timeout.due)));
+    wait_for_news(run, polled, min64(deadline, min64(run->watch.due, run->timeout.due)), stalled);
     run->workspace.page->heartbeat++;
-    crash_check();
+    crash_check(note_cpu_limit, run);
 
-    if (relay_serve(&run->relay, &polled[POLL_RELAY]) || was_paused || polled[POLL_EVENTS].revents)
+    if (relay_serve(&run->relay, &polled[POLL_RELAY]) || (was_paused && !stalled) ||
+        polled[POLL_EVENTS].revents)
         pacing_pump(&run->pacing, &run->order);
     for (int i = 0; i < WIRE_STREAMS; i++)
         tend_lane(run, i, polled[POLL_RELAY + i].revents);
     run->reaped = false;
     if (polled[POLL_SIGNALS].revents || run->signals.fd < 0)
         handle_signals(run);
-    keep_schedule(run);
+    keep_schedule(run, stalled);
 }

@@ -34,8 +34,11 @@ static void prepare(struct run *run, struct start *start)
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
         start->capture_error = errno;
+    struct stat output;
+    bool stdout_is_file =
+        options->no_capture && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
     environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
-                        start->program.kind != PROGRAM_FOREIGN);
+                        start->program.kind != PROGRAM_FOREIGN, stdout_is_file);
     start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
                                       &start->static_reason) &&
                      run->workspace.pipe_fd >= 0;
@@ -54,6 +57,13 @@ static int explain_failure(const struct run *run, const struct start *start, int
         complain("cannot run %s: %s", name,
                  strerror(stat(name, &status) == 0 && S_ISDIR(status.st_mode) ? EISDIR : error));
     return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+}
+
+void run_start_keeper(struct run *run)
+{
+    fd_close(&run->keeper.socket);
+    keeper_start(&run->keeper, run->children.command, &run->relay, &run->workspace);
+    children_exclude(&run->children, run->keeper.pid);
 }
 
 /* Returns 0, or the status to leave with. */
@@ -77,8 +87,7 @@ static int launch(struct run *run, struct start *start)
                          (enum buffer_mode)options->buffer, &start->trace_error);
         children_exclude(&run->children, run->children.tracer);
     }
-    keeper_start(&run->keeper, spawn->pid, &run->relay, &run->workspace);
-    children_exclude(&run->children, run->keeper.pid);
+    run_start_keeper(run);
     crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
 
     int error = spawn_finish(spawn);
@@ -122,7 +131,8 @@ static void begin(struct run *run, const struct start *start)
     };
     coverage.reason_for_all =
         start->workspace_problem && !coverage.traced ? REASON_NO_SHIM : UNKNOWN_CHOICE;
-    recording_begin(&run->recording, start->origin_ns, &run->relay.view);
+    recording_begin(&run->recording, start->origin_ns, &run->relay.view,
+                    (struct patience){run_await_room, run});
     watch_init(&run->watch, &run->recording.emitter,
                (struct watch_setting){run->children.command,
                                       &run->children,
@@ -131,7 +141,7 @@ static void begin(struct run *run, const struct start *start)
                                       coverage});
     order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_phases(options));
     note_problems(&run->recording.emitter, start);
-    timeout_init(&run->timeout, start->origin_ns, options->timeout_ns);
+    timeout_init(&run->timeout, start->origin_ns, options);
 }
 
 int run_main(const struct options *options)

@@ -1,14 +1,19 @@
 /* The stages of a timeout. */
 #include "modes/run/timeout.h"
 
+#include "process/crash.h"
+
 #define OBSERVE_FOR (400 * MILLISECOND)
 #define KILL_AGAIN_EVERY (50 * MILLISECOND)
 
-void timeout_init(struct timeout *timeout, int64_t origin_ns, int64_t length_ns)
+void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct options *options)
 {
     *timeout = (struct timeout){TIMEOUT_AHEAD, INT64_MAX, INT64_MAX};
-    if (length_ns != ABSENT)
-        timeout->due = origin_ns + length_ns - min64(OBSERVE_FOR, length_ns / 2);
+    if (options->timeout_ns == ABSENT)
+        return;
+    int64_t end = origin_ns + options->timeout_ns;
+    timeout->due = end - min64(OBSERVE_FOR, options->timeout_ns / 2);
+    crash_keep_timeout(end, end + options->kill_after_ns, STATUS_TIMED_OUT);
 }
 
 void timeout_tend(struct timeout *timeout, struct recording *recording, struct watch *watch,

@@ -11,7 +11,7 @@ struct timeout {
     int64_t give_up_at; /* when to stop waiting for the tree; INT64_MAX until SIGKILL is sent */
 };
 
-void timeout_init(struct timeout *timeout, int64_t origin_ns, int64_t length_ns);
+void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct options *options);
 
 /* Takes the next step, if it is due. */
 void timeout_tend(struct timeout *timeout, struct recording *recording, struct watch *watch,

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 
 #define PROBE_BYTES ((size_t)KIB)
+#define HEADER_BYTES 64 /* of a binary format, which has control characters among them */
 /* 5% of the probe. Text has next to none, and random or compressed bytes have about 10%. */
 #define CONTROLS_MAX (KIB / 20)
 
@@ -41,4 +42,26 @@ static bool looks_like_text(struct text block)
 bool binary_judge(struct text block, bool after_binary)
 {
     return after_binary ? !looks_like_text(block) : looks_binary(block);
+}
+
+const char *binary_needs_seeking(struct text start)
+{
+    static const struct {
+        size_t at;
+        const char *magic;
+        const char *name;
+    } FORMATS[] = {
+        {0, "RIFF", "WAV or AVI"}, {0, "RF64", "WAV"},   {0, "riff.", "WAV"},
+        {0, "FORM", "AIFF"},       {0, ".snd", "AU"},    {0, "caff", "CAF"},
+        {0, "fLaC", "FLAC"},       {0, "PK\3\4", "zip"}, {0, "\x1a\x45\xdf\xa3", "Matroska"},
+        {0, "FLV\1", "FLV"},       {4, "ftyp", "MP4"},
+    };
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
+        size_t size = strlen(FORMATS[i].magic);
+        if (start.size > FORMATS[i].at + size &&
+            !memcmp(start.data + FORMATS[i].at, FORMATS[i].magic, size) &&
+            count_controls(utf8_cut(start, HEADER_BYTES)))
+            return FORMATS[i].name;
+    }
+    return NULL;
 }

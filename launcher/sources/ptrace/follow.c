@@ -27,6 +27,7 @@
 #include "base/proc.h"
 #include "inspect/program.h"
 #include "inspect/stdio_peek.h"
+#include "process/limits.h"
 
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */
 #define MUSL_BUFFER_SIZE_OFFSET 96
@@ -291,6 +292,7 @@ void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting set
 {
     struct follower follower = {.link = link, .setting = setting};
     add_task(&follower, pid);
+    int64_t cpu_allowance = limits_cpu_allowance();
     for (unsigned stops = 1;; stops++) {
         int status;
         pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
@@ -302,6 +304,14 @@ void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting set
             map_remove(&follower.tasks, ended);
         else if (tid && WIFSTOPPED(status))
             on_stop(&follower, tid, status);
+        if (stops % TERM_CHECKED_EVERY == 0 && !follower.leaving &&
+            limits_cpu_is_spent(cpu_allowance)) {
+            struct task command = {.pid = pid, .breakpoints.tid = pid};
+            task_send_text(
+                link, task_record(&command, WIRE_BLIND_SPOT),
+                text_of("any function, from when the tracer neared its limit on CPU time,"));
+            start_leaving(&follower);
+        }
         /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */
         if ((!tid || (stops % TERM_CHECKED_EVERY == 0 && term_is_pending())) && await_news(link))
             start_leaving(&follower);

@@ -145,7 +145,8 @@ static void record_uncovered(struct lifecycle *lifecycle, struct member *member,
         set_name(member, text_of(basename(path)));
     else if (member->usage.has_stat)
         set_name(member, text_of(member->usage.stat.name));
-    record_program(lifecycle, member, COVERAGE_NONE, reason, t_ns);
+    bool confined = reason == REASON_SILENT && lifecycle->any_confined;
+    record_program(lifecycle, member, COVERAGE_NONE, confined ? REASON_SECCOMP : reason, t_ns);
 }
 
 static void record_exit(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)

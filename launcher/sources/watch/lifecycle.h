@@ -26,6 +26,7 @@ struct lifecycle {
     const struct probe *probe;
     struct lifecycle_setting setting;
     enum elsewhere elsewhere;
+    bool any_confined; /* by seccomp, which then explains the silence of later programs */
     struct departure {
         pid_t pid;
         int64_t at;

@@ -193,8 +193,10 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         usage->reported_cpu_ns = usage->cpu_ns;
         usage->reported_rss_bytes = usage->rss_bytes;
         struct event event = event_blank(EVENT_USAGE, t_ns);
-        event.usage = (struct usage_event){member->pid, usage->rss_bytes, usage->cpu_ns,
-                                           usage->has_stat ? usage->stat.threads : ABSENT};
+        event.usage.pid = member->pid;
+        event.usage.rss_bytes = usage->rss_bytes;
+        event.usage.cpu_ns = usage->cpu_ns;
+        event.usage.threads = usage->has_stat ? usage->stat.threads : ABSENT;
         emit_event(samples->emitter, &event);
     }
 }

@@ -24,7 +24,7 @@ bool survivors_unsettled(struct watch *watch, int64_t command_ended_at)
     return false;
 }
 
-void survivors_note(const struct watch *watch)
+void survivors_note(const struct watch *watch, bool output_is_kept)
 {
     struct buffer names = {0};
     size_t named = 0;
@@ -35,9 +35,11 @@ void survivors_note(const struct watch *watch)
                           member->pid);
     if (named)
         emit_note(watch->emitter, "survivors",
-                  "%zu %s still running at the end: %s%s. Later output is passed on but not "
-                  "recorded; --wait-all waits.",
-                  named, plural((int64_t)named, "process was", "processes were"),
-                  buffer_string(&names), named > SURVIVORS_NAMED ? " and others" : "");
+                  "%zu %s still running at the end: %s%s. %s; --wait-all waits.", named,
+                  plural((int64_t)named, "process was", "processes were"), buffer_string(&names),
+                  named > SURVIVORS_NAMED ? " and others" : "",
+                  output_is_kept ? "Later output is passed on but not recorded"
+                                 : "benchline could leave no process behind to relay their output, "
+                                   "so a write to it will fail");
     buffer_free(&names);
 }

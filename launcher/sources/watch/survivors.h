@@ -9,6 +9,6 @@
 bool survivors_unsettled(struct watch *watch, int64_t command_ended_at);
 
 /* Writes the note, if there are any. */
-void survivors_note(const struct watch *watch);
+void survivors_note(const struct watch *watch, bool output_is_kept);
 
 #endif

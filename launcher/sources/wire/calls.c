@@ -39,6 +39,15 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
     emit_event(emitter, &event);
 }
 
+void calls_emit_line_writes(struct emitter *emitter, const struct wire_record *record, int64_t t_ns)
+{
+    struct event event = event_blank(EVENT_USAGE, t_ns);
+    event.usage.pid = record->pid;
+    event.usage.line_writes = record->result;
+    event.usage.redirected = record->detail;
+    emit_event(emitter, &event);
+}
+
 /* The names open under one key: a thread's pushes in a domain, or a range with an id. */
 struct stack {
     struct buffer names; /* each followed by its length, as a uint16_t */

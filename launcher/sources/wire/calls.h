@@ -9,6 +9,10 @@
 /* For WIRE_ENTER and WIRE_CALL. */
 void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t t_ns);
 
+/* For WIRE_LINE_WRITES. */
+void calls_emit_line_writes(struct emitter *emitter, const struct wire_record *record,
+                            int64_t t_ns);
+
 /* Remembers open ranges, because a range's end comes without its name. Starts zeroed. */
 struct marks {
     struct map open;

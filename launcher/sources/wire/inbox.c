@@ -20,6 +20,8 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_ENTER:
     case WIRE_CALL:
         return record->detail < HOOK_COUNT && record->result == (int32_t)record->result;
+    case WIRE_SEEK:
+        return record->detail < WIRE_STREAMS;
     case WIRE_MARK:
         return record->detail < WIRE_MARK_COUNT;
     case WIRE_EXEC:
@@ -29,6 +31,7 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_RESCUED:
     case WIRE_BLIND_SPOT:
     case WIRE_ALLOCATOR:
+    case WIRE_LINE_WRITES:
         return true;
     }
     return false;

@@ -22,19 +22,10 @@ def leave_path():
 
 def set_buffering():
     # type: () -> None
-    reconfigure = getattr(sys.stdout, "reconfigure", None)
-    if reconfigure is None or getattr(sys.stdout, "write_through", False):
-        return  # before 3.7, closed, or unbuffered by the user's choice
-    if os.environ.get("BENCHLINE_BUFFER") == "none":
-        import io
-
-        raw = io.FileIO(1, "w", closefd=False)
-        raw.name = "<stdout>"
-        old = sys.stdout
-        sys.stdout = io.TextIOWrapper(
-            raw, old.encoding, old.errors, "\n", write_through=True
-        )
-    else:
+    if os.environ.get("PYTHONUNBUFFERED") == "benchline":  # the shim's, for -b none
+        del os.environ["PYTHONUNBUFFERED"]
+    reconfigure = getattr(sys.stdout, "reconfigure", None)  # None before 3.7, or if closed
+    if reconfigure is not None and not getattr(sys.stdout, "write_through", False):
         reconfigure(line_buffering=True)
 
 

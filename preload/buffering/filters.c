@@ -1,0 +1,108 @@
+/* The table of filters, and the hooks on the places where they wait.
+ *
+ * Every read through stdio, by getline, fread, getc or any other, ends in glibc's _IO_file_read,
+ * through a pointer. The program's own calls of read and the like go through its imports. Where
+ * either cannot be hooked, `flush` is never called, and the program stays line-buffered. */
+#include "preload/buffering/filters.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "preload/calls/calls.h"
+#include "preload/redirect.h"
+#include "preload/shim.h"
+
+// clang-format off
+static const char *const READERS[] = {
+    "base32", "base64", "column", "comm", "cut", "expand", "fmt", "fold", "grep", "hexdump", "join",
+    "nl", "numfmt", "od", "paste", "pr", "rev", "sed", "shuf", "sort", "strings", "tac", "tr",
+    "unexpand", "uniq", "xxd",
+};
+/* A program in these may compute for hours and read nothing but its own text and the locale. So they
+ * count as filters only once they have read more than that. */
+static const char *const LANGUAGES[] = {"awk", "gawk", "jq", "mawk", "nawk", "original-awk"};
+#define LANGUAGE_INPUT_BYTES 16384
+static const char *const GENERATORS[] = {"seq", "yes"};
+
+/* Reads; then other ways to wait. Opening
+ * waits for a FIFO's writer. The shim's own fork flushes too. */
+#define READS(X) X(_IO_file_read) X(read) X(__read_chk) X(splice)
+#define WAITS(X) \
+    X(open) X(open64) X(openat) X(openat64) X(__open_2) X(__openat_2) X(fopen) X(fopen64) \
+    X(freopen) X(poll) X(select) X(system) X(popen) X(pclose) X(waitpid) X(wait) X(nanosleep)
+// clang-format on
+
+static void (*flush_output)(void);
+static long bytes_to_read; /* before it counts as a filter */
+
+void filters_flush(void)
+{
+    int saved_errno = errno;
+    if (bytes_to_read <= 0 && flush_output)
+        flush_output();
+    errno = saved_errno;
+}
+
+static long forward(void *real, const uintptr_t *a, bool reads)
+{
+    filters_flush();
+    long result = ((long (*)(HOOK_PARAMETERS))real)(a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (reads && result > 0 && bytes_to_read > 0) {
+        bytes_to_read -= result;
+        filters_flush();
+    }
+    return result;
+}
+
+#define DEFINE_HOOK(name, reads)                                 \
+    static void *real_##name;                                    \
+    static long before_##name(HOOK_PARAMETERS)                   \
+    {                                                            \
+        return forward(real_##name, HOOK_ARGUMENT_ARRAY, reads); \
+    }
+#define DEFINE_READ(name) DEFINE_HOOK(name, true)
+#define DEFINE_WAIT(name) DEFINE_HOOK(name, false)
+#define ROW(name) {#name, before_##name, &real_##name},
+
+READS(DEFINE_READ)
+WAITS(DEFINE_WAIT)
+
+void filters_hook(void (*flush)(void))
+{
+    static const struct redirection HOOKED[] = {READS(ROW) WAITS(ROW)};
+    if (redirect_own_pointers(&HOOKED[0]) &&
+        redirect_imports(HOOKED + 1, COUNT_OF(HOOKED) - 1, false))
+        flush_output = flush;
+}
+
+/* The name, if the path is absolute and leads into a folder called bin. A user's own ./sort is a
+ * benchmark, not a filter. */
+static const char *installed_name(const char *path)
+{
+    const char *name = NULL;
+    for (const char *c = path; c && *c && path[0] == '/'; c++)
+        if (string_after(c, "/bin/"))
+            name = string_after(c, "/bin/");
+    return name;
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; name && i < count; i++)
+        if (string_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+enum filter_kind filters_identify(void)
+{
+    /* For a script, the kernel names the script, and the first argument is its interpreter. */
+    const char *name =
+        installed_name(program_invocation_name[0] == '/' ? program_invocation_name
+                                                         : (const char *)getauxval(AT_EXECFN));
+    bool is_language = is_among(name, LANGUAGES, COUNT_OF(LANGUAGES));
+    bytes_to_read = is_language ? LANGUAGE_INPUT_BYTES : 1;
+    return is_language || is_among(name, READERS, COUNT_OF(READERS)) ? FILTER_READS
+           : is_among(name, GENERATORS, COUNT_OF(GENERATORS))        ? FILTER_NEVER_WAITS
+                                                                     : NO_FILTER;
+}

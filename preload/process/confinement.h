@@ -1,0 +1,13 @@
+/* A program may install a seccomp filter that kills it for a system call that it never makes
+ * itself, but the shim does. The shim then makes no more, here or in the programs that follow. */
+#ifndef PRELOAD_PROCESS_CONFINEMENT_H
+#define PRELOAD_PROCESS_CONFINEMENT_H
+
+#include <stdbool.h>
+
+/* Finds out whether this program was started under such a filter. Must come before any other system
+ * call of the shim's; later calls do nothing. */
+void confinement_start(void);
+bool confinement_applies(void);
+
+#endif

@@ -1,0 +1,83 @@
+/* Runs a filter's BPF program for a system call whose arguments are not known. Where a jump depends
+ * on them, both ways are followed. */
+#include "preload/process/seccomp.h"
+
+#include <linux/audit.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#include "preload/shim.h"
+
+#if defined(__x86_64__)
+#define ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
+
+#define FORKS_MAX 32 /* nested; a filter with more is taken to forbid the call */
+#define STEPS_MAX 100000
+
+/* A test holds this to the shim's source. */
+static const uint32_t USED[] = {
+    SYS_clock_gettime, SYS_close,   SYS_dup3,      SYS_faccessat, SYS_fcntl,
+    SYS_fstat,         SYS_futex,   SYS_getcwd,    SYS_getpid,    SYS_getppid,
+    SYS_getrusage,     SYS_gettid,  SYS_ioctl,     SYS_madvise,   SYS_mmap,
+    SYS_mprotect,      SYS_munmap,  SYS_nanosleep, SYS_openat,    SYS_ppoll,
+    SYS_prctl,         SYS_pread64, SYS_prlimit64, SYS_read,      SYS_writev,
+};
+
+struct machine {
+    const struct sock_fprog *filter;
+    uint32_t number;
+    int steps;
+};
+
+/* An error for some arguments, as for one dangerous ioctl, is no danger to the shim. */
+static bool is_harmless(uint32_t action, bool depends_on_arguments)
+{
+    action &= SECCOMP_RET_ACTION_FULL;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
+           (action == SECCOMP_RET_ERRNO && depends_on_arguments);
+}
+
+static bool jump_is_taken(const struct sock_filter *jump, uint32_t value)
+{
+    int test = BPF_OP(jump->code);
+    return test == BPF_JEQ   ? value == jump->k
+           : test == BPF_JGT ? value > jump->k
+           : test == BPF_JGE ? value >= jump->k
+                             : value & jump->k;
+}
+
+static bool allows(struct machine *machine, size_t at, int forks)
+{
+    bool known = false; /* the accumulator's value */
+    uint32_t value = 0;
+    for (; at < machine->filter->len && forks < FORKS_MAX && machine->steps++ < STEPS_MAX; at++) {
+        const struct sock_filter *step = &machine->filter->filter[at];
+        if (BPF_CLASS(step->code) == BPF_RET)
+            return BPF_RVAL(step->code) == BPF_K && is_harmless(step->k, forks);
+        if (step->code == (BPF_JMP | BPF_JA)) {
+            at += step->k;
+        } else if (BPF_CLASS(step->code) != BPF_JMP) {
+            known = step->code == (BPF_LD | BPF_W | BPF_ABS) &&
+                    step->k <= offsetof(struct seccomp_data, arch);
+            value = step->k == offsetof(struct seccomp_data, nr) ? machine->number : ARCHITECTURE;
+        } else if (known && BPF_SRC(step->code) == BPF_K) {
+            at += jump_is_taken(step, value) ? step->jt : step->jf;
+        } else if (allows(machine, at + 1 + step->jt, ++forks)) {
+            at += step->jf;
+        } else {
+            break;
+        }
+    }
+    return false;
+}
+
+bool seccomp_allows_shim(const struct sock_fprog *filter)
+{
+    for (size_t i = 0; filter && filter->filter && i < COUNT_OF(USED); i++)
+        if (!allows(&(struct machine){filter, USED[i], 0}, 0, 0))
+            return false;
+    return true;
+}

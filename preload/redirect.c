@@ -1,0 +1,105 @@
+/* Rewrites relocated pointers. Most lie in the part of an object that is read-only after loading.
+ */
+#include "preload/redirect.h"
+
+#include <sys/auxv.h>
+
+#include "common/sys.h"
+#include "preload/objects.h"
+#include "preload/shim.h"
+#include "preload/symbols.h"
+
+struct work {
+    const struct redirection *list;
+    size_t count;
+    bool everywhere;
+    const char *definer; /* for redirect_own_pointers */
+    bool done;
+};
+
+static bool protect(const struct dl_phdr_info *info, int protection)
+{
+    uintptr_t page_mask = ~(getauxval(AT_PAGESZ) - 1);
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        uintptr_t start = (info->dlpi_addr + part->p_vaddr) & page_mask;
+        uintptr_t end = (info->dlpi_addr + part->p_vaddr + part->p_memsz) & page_mask;
+        if (part->p_type == PT_GNU_RELRO && sys_call(SYS_mprotect, start, end - start, protection))
+            return false;
+    }
+    return true;
+}
+
+static void rewrite_table(const struct object *object, long tag, long size_tag, struct work *work)
+{
+    const ElfW(Sym) *symbols = object_table(object, DT_SYMTAB);
+    const char *strings = object_table(object, DT_STRTAB);
+    const ElfW(Rela) *table = object_table(object, tag);
+    size_t count = object_number(object, size_tag) / sizeof *table;
+    for (size_t i = 0; i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        if (symbol == symbols || symbol->st_shndx != SHN_UNDEF || table[i].r_addend)
+            continue;
+        for (const struct redirection *each = work->list; each < work->list + work->count; each++) {
+            if (!string_equal(strings + symbol->st_name, each->name))
+                continue;
+            if (!*each->real)
+                *each->real = symbols_next(each->name, NULL).address;
+            if (*each->real)
+                *(void **)(object->base + table[i].r_offset) = each->hook;
+        }
+    }
+}
+
+static int rewrite_imports(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct work *work = context;
+    struct object object = object_from(info);
+    bool has_code_relocations = object_number(&object, DT_FLAGS) & DF_TEXTREL;
+    if (!object_is_shim(&object) && !has_code_relocations &&
+        protect(info, PROT_READ | PROT_WRITE)) {
+        rewrite_table(&object, DT_RELA, DT_RELASZ, work);
+        rewrite_table(&object, DT_JMPREL, DT_PLTRELSZ, work);
+        work->done = protect(info, PROT_READ);
+    }
+    return !work->everywhere;
+}
+
+bool redirect_imports(const struct redirection *list, size_t count, bool everywhere)
+{
+    struct work work = {list, count, .everywhere = everywhere};
+    dl_iterate_phdr(rewrite_imports, &work);
+    return work.done;
+}
+
+static int rewrite_pointers(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct work *work = context;
+    if (info->dlpi_name != work->definer || !protect(info, PROT_READ | PROT_WRITE))
+        return false;
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        void **words = (void **)((info->dlpi_addr + part->p_vaddr) & ~(sizeof(void *) - 1));
+        bool is_data = part->p_type == PT_LOAD && part->p_flags & PF_W;
+        for (size_t i = 0; is_data && i < part->p_filesz / sizeof *words; i++) {
+            if (words[i] == *work->list->real) {
+                words[i] = work->list->hook;
+                work->done = true;
+            }
+        }
+    }
+    protect(info, PROT_READ);
+    return true;
+}
+
+bool redirect_own_pointers(const struct redirection *redirection)
+{
+    struct definition found = symbols_next(redirection->name, NULL);
+    struct work work = {redirection, 1, .definer = found.object};
+    *redirection->real = found.address;
+    if (found.address)
+        dl_iterate_phdr(rewrite_pointers, &work);
+    return work.done;
+}

@@ -1,0 +1,96 @@
+"""Output to a file passes through a pipe, which the job must not feel."""
+import os
+import resource
+import signal
+from pathlib import Path
+
+from support import BENCHLINE, PYTHON, cases, need, record, run, target, users
+
+
+def to_file(*arguments, **options):
+    with open("out", "wb") as out:
+        return record(*arguments, stdout=out, **options)
+
+
+@cases("fcntl", "ioctl")
+def test_writes_block_for_the_process_and_its_siblings(how):
+    program = target("filed.c")
+    assert not to_file("sh", "-ec", f"{program} {how}; {program}").findings.get("output_differs")
+    assert Path("out").stat().st_size == 2 * (7 + (4 << 20))
+
+
+def test_a_real_pipe_can_still_be_made_non_blocking():
+    code = "import os; os.set_blocking(1, False); print(os.get_blocking(1))"
+    assert record(PYTHON, "-c", code).out == b"False\n"
+
+
+def test_without_the_shim_the_flag_is_cleared_with_a_warning():
+    code = """import os; os.set_blocking(1, False); os.write(1, b"x")
+while not os.get_blocking(1): pass"""
+    assert "non-blocking" in to_file("env", "-i", PYTHON, "-c", code).findings["output_differs"]
+
+
+def test_a_sync_succeeds():
+    to_file(target("filed.c"), "sync")
+    record(target("filed.c"), "sync", status=1)
+
+
+@cases("lseek", "fseek", "rewind", "pwrite")
+def test_a_seek_gets_a_warning(how):
+    text = to_file(target("filed.c"), how).findings["output_differs"]
+    assert "filed tried to seek" in text and "--no-capture" in text
+    assert "output_differs" not in record(target("filed.c"), how).findings
+    assert "output_differs" not in to_file("--no-capture", target("filed.c"), how).findings
+
+
+def test_asking_for_the_position_and_plain_binary_data_do_not():
+    for argv in ([target("filed.c"), "tell"], ["gzip", "-c", "/bin/sh"], ["echo", "FORMAT: text"]):
+        assert not to_file(*argv).findings, argv
+
+
+@cases("pipe", "pty")
+def test_another_user_can_open_dev_stdout(channel):
+    users.as_user()
+    Path("out").touch()
+    os.chown("out", users.NOBODY, users.NOBODY)
+    options = ["--pty"] * (channel == "pty")
+    to_file(*options, *users.THEN_AS_NOBODY, "sh", "-c", "echo hi >/dev/stdout")
+    assert Path("out").read_bytes() == b"hi\n"
+
+
+def limited(soft, hard):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))}
+
+
+@cases("hard", "soft", "set inside", "a child's")
+def test_a_limit_on_file_size_ends_the_writer(kind):
+    slowly = f"{PYTHON} -c 'import os, signal, time; signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
+    slowly += "\nwhile True: os.write(1, bytes(9999)); time.sleep(0.001)'"
+    script, options, status = {
+        "hard": ("exec yes", limited(51_200, 51_200), -signal.SIGXFSZ),
+        "soft": (f"exec {slowly}", limited(51_200, resource.RLIM_INFINITY), -signal.SIGXFSZ),
+        "set inside": (f"ulimit -f 100; exec {slowly}", {}, -signal.SIGXFSZ),
+        "a child's": (f"sleep 600 & (ulimit -f 100; {slowly}); s=$?; kill $! && exit $s", {}, 153),
+    }[kind]
+    with open("out", "wb") as out:
+        done = run(BENCHLINE, "-q", "-o", os.devnull, "sh", "-c", script, stdout=out, **options)
+    assert done.returncode == status
+    assert kind != "hard" or Path("out").stat().st_size == 51_200
+
+
+def test_a_job_that_lifts_its_limit_keeps_its_output():
+    to_file("sh", "-c", "ulimit -f unlimited; seq 50000", **limited(1000, resource.RLIM_INFINITY))
+    assert Path("out").read_bytes() == run("seq", 50000).stdout
+
+
+def test_a_process_that_does_not_write_gets_no_signal():
+    """Its limit is below the size of the file, which its sibling goes on writing."""
+    script = "(ulimit -f 1; exec sleep 600) & for i in $(seq 30); do seq 999; sleep 0.01; done"
+    assert to_file("sh", "-c", f"{script}; kill $!; wait $!", status=None).status == 143
+
+
+def test_a_full_disk_sends_no_signal():
+    need("/dev/full")
+    with open("/dev/full", "wb") as full:
+        record("sh", "-c", "seq 500000; touch done", stdout=full, status=125)
+    assert Path("done").exists()
