@@ -58,7 +58,9 @@ static inline bool sys_fd_is_regular(int fd)
     return sys_call(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static inline bool sys_fd_is(int fd, const struct wire_identity *identity)
+/* Not inlined, so that its buffer is on the stack only for a moment. */
+static __attribute__((noinline, unused)) bool sys_fd_is(int fd,
+                                                        const struct wire_identity *identity)
 {
     struct stat status;
     return sys_call(SYS_fstat, fd, &status) == 0 && status.st_ino == identity->inode &&

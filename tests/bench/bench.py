@@ -224,6 +224,7 @@ def real_jobs():
         if peer == "stdbuf":
             peers["stdbuf"] = timing("stdbuf", "-oL", "sh", "-c", lined)
         results = interleave(5, benchline=timing(*B, "sh", "-c", script), **peers)
+        wall([*B, "sh", "-c", script])
         found = "".join(f", `{code}`" for code in support.findings("t.jsonl"))
         ratio_row(work + found, results, peer, limit)
 
