@@ -35,8 +35,18 @@ bool call_enter(struct running_call *call, struct burst *burst, enum hook_id id,
     return call->detailed = wants_detail(burst, record);
 }
 
-void call_return(struct running_call *call, int result, const uint64_t *allocated,
-                 struct call_reading after)
+static int64_t change(int64_t before, int64_t after)
+{
+    return before < 0 || after < 0 ? WIRE_UNKNOWN : after > before ? after - before : 0;
+}
+
+static int64_t at_most(int64_t value, int64_t limit)
+{
+    return value < limit ? value : limit;
+}
+
+void call_return(struct running_call *call, struct burst *burst, int result,
+                 const uint64_t *allocated, struct call_reading after)
 {
     struct wire_record *record = &call->record;
     record->kind = WIRE_CALL;
@@ -45,8 +55,19 @@ void call_return(struct running_call *call, int result, const uint64_t *allocate
     record->end_ns = after.time_ns;
     record->rss_before = call->before.rss;
     record->rss_after = after.rss;
-    if (call->before.faults >= 0 && after.faults >= 0)
-        record->faults = after.faults - call->before.faults;
+    record->data_before = call->before.data;
+    record->faults = change(call->before.faults, after.faults);
+    /* In a burst the thread has been running since the last reading. */
+    int64_t cpu_before = call->before.cpu_ns;
+    if (!call->detailed && burst->last_reading.cpu_ns > 0)
+        cpu_before =
+            burst->last_reading.cpu_ns + call->before.time_ns - burst->last_reading.time_ns;
+    /* The readings lie a little outside the call. */
+    record->cpu_ns =
+        at_most(change(cpu_before, after.cpu_ns), after.time_ns - call->before.time_ns);
+    record->system_ns = at_most(change(call->before.system_ns, after.system_ns), record->cpu_ns);
+    if (after.cpu_ns >= 0)
+        burst->last_reading = after;
     if (allocated && result == 0) {
         record->addr = *allocated;
         record->flags |= WIRE_HAS_ADDR;

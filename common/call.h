@@ -17,7 +17,13 @@ struct call_reading {
     int64_t time_ns;
     int64_t rss;
     int64_t faults;
+    int64_t cpu_ns; /* of the thread, as is the system time */
+    int64_t system_ns;
+    int64_t data;
 };
+
+#define CALL_NOT_READ \
+    ((struct call_reading){0, WIRE_UNKNOWN, WIRE_UNKNOWN, WIRE_UNKNOWN, WIRE_UNKNOWN, WIRE_UNKNOWN})
 
 struct running_call {
     struct wire_record record;
@@ -32,6 +38,7 @@ struct burst {
     int streak;
     int64_t last_end_ns;
     int64_t last_detail_ns;
+    struct call_reading last_reading; /* at the end of the latest detailed call */
 };
 
 /* Completes `call->record`, a WIRE_ENTER that has its ids and time. Returns `call->detailed`. */
@@ -39,9 +46,9 @@ bool call_enter(struct running_call *call, struct burst *burst, enum hook_id id,
                 uint64_t second);
 
 /* Makes it a WIRE_CALL. `allocated` is what the address slot holds, or NULL if that is not known.
- */
-void call_return(struct running_call *call, int result, const uint64_t *allocated,
-                 struct call_reading after);
+ * For a call without detail that turned out slow, `after` should have the CPU time. */
+void call_return(struct running_call *call, struct burst *burst, int result,
+                 const uint64_t *allocated, struct call_reading after);
 
 /* `now` is after the record has been sent, so that sending does not count as a gap. */
 void call_sent(const struct running_call *call, struct burst *burst, int64_t now);

@@ -32,6 +32,9 @@ struct wire_record sender_record(enum wire_kind kind, int32_t pid, int32_t tid)
         .rss_before = WIRE_UNKNOWN,
         .rss_after = WIRE_UNKNOWN,
         .faults = WIRE_UNKNOWN,
+        .cpu_ns = WIRE_UNKNOWN,
+        .system_ns = WIRE_UNKNOWN,
+        .data_before = WIRE_UNKNOWN,
     };
 }
 
@@ -129,8 +132,9 @@ static bool needs_ack(struct wire_page *page, const struct wire_record *record)
 {
     bool on_pty =
         page->streams[0].channel == CHANNEL_PTY || page->streams[1].channel == CHANNEL_PTY;
-    return on_pty && !given_up(page) &&
-           (record->kind == WIRE_CALL || record->kind == WIRE_MARK || record->kind == WIRE_SYNC);
+    bool is_ordered =
+        record->kind == WIRE_CALL || record->kind == WIRE_MARK || record->kind == WIRE_SYNC;
+    return !given_up(page) && ((on_pty && is_ordered) || record->flags & WIRE_FIRST_STACK);
 }
 
 void sender_post(struct wire_page *page, int fd, struct wire_record *record, const char *text,
@@ -148,6 +152,8 @@ void sender_post(struct wire_page *page, int fd, struct wire_record *record, con
         /* An entry is repeated by its call, which is what counts. */
         if (record->kind != WIRE_ENTER && record->kind != WIRE_SYNC)
             page->dropped++;
+        if (record->caller.stack_size)
+            page->slots_taken[record->caller.slot] = false;
     } else if (record->flags & WIRE_WAITING) {
         await_ack(page, record->ticket);
     }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70003U
+#define WIRE_MAGIC 0xb1e70004U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -23,10 +23,12 @@
 #define WIRE_SHIM_NAME "libbenchline.so"
 
 #define WIRE_STREAMS 2     /* stdout and stderr */
-#define WIRE_TEXT_MAX 1024 /* keeps a record well under PIPE_BUF, so that writes are atomic */
+#define WIRE_TEXT_MAX 3072 /* keeps a record under PIPE_BUF, so that writes are atomic */
 #define WIRE_FOLDER_MAX 256
 #define WIRE_ACKS 256
 #define WIRE_FORKS 512
+#define WIRE_STACK_SLOTS 128
+#define WIRE_STACK_BYTES 32768
 #define WIRE_UNKNOWN (-1)
 
 enum wire_kind {
@@ -35,12 +37,15 @@ enum wire_kind {
     WIRE_EXEC_FAILED, /* takes back a WIRE_EXEC */
     WIRE_SPAWN,       /* like WIRE_EXEC, for the child `pid` that posix_spawn has just started */
     WIRE_ENTER,       /* detail: hook_id */
-    WIRE_CALL,        /* detail: hook_id */
-    WIRE_MARK,        /* detail: wire_mark; addr: the domain or range id; text: the name */
-    WIRE_SYNC,        /* only asks that earlier output be passed on */
+    WIRE_CALL, /* detail: hook_id; text: Python frames, innermost first, each as function, file and
+                  line with a NUL after each */
+    WIRE_MARK, /* detail: wire_mark; addr: the domain or range id; text: the name */
+    WIRE_SYNC, /* only asks that earlier output be passed on */
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
     WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
-    WIRE_ALLOCATOR,   /* text: the library whose malloc this trimming process uses */
+    WIRE_ALLOCATOR,   /* text: the library whose malloc it uses; detail: whether it is about to trim
+                       */
+    WIRE_HEAP,        /* bytes: in use; result: freed but held. Or text: why that is not known */
     WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: whether stdout was redirected */
     WIRE_SEEK, /* it tried to seek in stream `detail`, which stands for a file; text: its name */
 };
@@ -60,7 +65,17 @@ enum wire_flag {
     WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
     WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
     WIRE_HAS_ADDR = 4,
-    WIRE_FORKED = 8, /* a hello for a new process that runs its parent's program */
+    WIRE_FORKED = 8,       /* a hello for a new process that runs its parent's program */
+    WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
+};
+
+/* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */
+struct wire_caller {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    uint32_t slot;       /* of the ring, which holds a copy of the stack from `sp` up */
+    uint32_t stack_size; /* 0 if there is none */
 };
 
 /* Followed by `size - sizeof(struct wire_record)` bytes of text. Readings that were not taken
@@ -83,6 +98,10 @@ struct wire_record {
     int64_t rss_before;
     int64_t rss_after;
     int64_t faults;
+    int64_t cpu_ns;
+    int64_t system_ns;
+    int64_t data_before; /* the size of private, writable mappings */
+    struct wire_caller caller;
 };
 
 enum wire_channel { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_PTY };
@@ -127,6 +146,21 @@ struct wire_page {
     _Atomic uint32_t tickets;
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
     struct wire_forks forks;
+    bool wants_heap;
+    bool has_ring;
+    _Atomic bool
+        restricted; /* some seccomp filter may forbid copying a stack or starting a thread */
+    _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
 };
+
+/* The ring of stack copies follows the page in its file. It has no disk space until it is used, so
+ * only the kernel may write to it: a full disk is then an error, and not a SIGBUS. */
+#define WIRE_RING_OFFSET 65536
+#define WIRE_MAPPED_BYTES (WIRE_RING_OFFSET + WIRE_STACK_SLOTS * WIRE_STACK_BYTES)
+
+static inline char *wire_stack(struct wire_page *page, uint32_t slot)
+{
+    return (char *)page + WIRE_RING_OFFSET + slot * (uint64_t)WIRE_STACK_BYTES;
+}
 
 #endif

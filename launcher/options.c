@@ -49,6 +49,7 @@ static const struct option OPTIONS[] = {
     {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave stdout and stderr alone; record no lines"},
     {0, "ptrace", "auto|always|never", CHOICE, AT(ptrace), RUN, "trace static programs (auto: the command only)"},
     {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also sample PSS, which counts shared pages once"},
+    {0, "heap", NULL, FLAG, AT(heap), RUN, "also sample glibc's heap: in use, and freed but held"},
     {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also sample NVIDIA memory and utilisation"},
     {0, "phase", "REGEX", PATTERN, AT(phases), RUN | REPORT | COMPARE, "a matching line starts a phase; repeatable"},
     {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then send the tree SIGTERM"},

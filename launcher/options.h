@@ -41,6 +41,7 @@ struct options {
     bool pty;
     bool no_capture;
     bool pss;
+    bool heap;
     bool gpu;
     bool wait_all;
     bool timeline;

@@ -43,8 +43,8 @@ static struct wire_page *map_page(void)
         return NULL;
     struct stat status;
     struct wire_page *mapped = NULL;
-    if (sys_call(SYS_fstat, fd, &status) == 0 && status.st_size == sizeof *mapped)
-        mapped = sys_map(sizeof *mapped, MAP_SHARED, fd);
+    if (sys_call(SYS_fstat, fd, &status) == 0 && status.st_size >= (off_t)sizeof *mapped)
+        mapped = sys_map(WIRE_MAPPED_BYTES, MAP_SHARED, fd);
     sys_close(fd);
     return mapped && mapped->magic == WIRE_MAGIC ? mapped : NULL;
 }
@@ -114,16 +114,21 @@ static void take_positions(struct wire_record *record)
     }
 }
 
-void channel_send(struct wire_record *record, const char *text)
+void channel_send_bytes(struct wire_record *record, const char *text, size_t size)
 {
     int saved_errno = errno;
     if (record->position[0] == WIRE_UNKNOWN)
         take_positions(record);
-    size_t text_size = 0;
-    while (text && text_size < WIRE_TEXT_MAX && text[text_size])
-        text_size++;
-    post(record, text, text_size);
+    post(record, text, size);
     errno = saved_errno;
+}
+
+void channel_send(struct wire_record *record, const char *text)
+{
+    size_t size = 0;
+    while (text && size < WIRE_TEXT_MAX && text[size])
+        size++;
+    channel_send_bytes(record, text, size);
 }
 
 struct wire_record channel_record(enum wire_kind kind)

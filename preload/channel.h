@@ -23,6 +23,7 @@ struct wire_record channel_quick_record(enum wire_kind kind);
 
 /* Adds the position in the output, unless the record has one, and sends. `text` may be NULL. */
 void channel_send(struct wire_record *record, const char *text);
+void channel_send_bytes(struct wire_record *record, const char *text, size_t size);
 
 /* Whether a program started with this environment will connect to the same launcher. */
 bool channel_survives(char *const *environment);

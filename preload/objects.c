@@ -37,6 +37,7 @@ struct walk {
 static bool step(struct walk *walk, struct object object)
 {
     object.permanent = ++walk->count <= startup_objects;
+    object.last_permanent = walk->count == startup_objects;
     return walk->count > walk->skipped && walk->visit(&object, walk->context);
 }
 

@@ -11,6 +11,7 @@ struct object {
     const char *name; /* its path; empty for the executable */
     const ElfW(Dyn) * dynamic;
     bool permanent; /* loaded with the program, so global and never unloaded */
+    bool last_permanent;
 };
 
 /* Visits them in the order of loading, until `visit` returns true. */

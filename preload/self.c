@@ -59,23 +59,28 @@ bool self_still_holds(int fd, int32_t owner)
     return fd >= 0 && sys_call(SYS_fcntl, fd, F_GETOWN) == owner;
 }
 
-static int64_t read_rss(int statm)
+static const struct memory_use NOT_READ = {WIRE_UNKNOWN, WIRE_UNKNOWN, WIRE_UNKNOWN};
+
+static struct memory_use read_statm(int statm)
 {
+    enum { SIZE, RESIDENT, SHARED, TEXT, LIBRARY, DATA, COLUMNS };
     char line[128];
-    long size = sys_call(SYS_pread64, statm, line, sizeof line - 1, (off_t)0);
+    long size = sys_call(SYS_pread64, statm, line, sizeof line, (off_t)0);
     if (size <= 0 || line[0] == '0')
-        return WIRE_UNKNOWN;
-    line[size] = '\0';
-    const char *c = line;
-    while (*c && *c++ != ' ')
-        continue;
-    int64_t pages = 0;
-    for (; *c >= '0' && *c <= '9'; c++)
-        pages = pages * 10 + (*c - '0');
-    return pages * (int64_t)getauxval(AT_PAGESZ);
+        return NOT_READ;
+    int64_t pages[COLUMNS] = {0};
+    for (long at = 0, column = 0; at < size && column < COLUMNS; at++) {
+        if (line[at] >= '0' && line[at] <= '9')
+            pages[column] = pages[column] * 10 + (line[at] - '0');
+        else
+            column++;
+    }
+    int64_t page = (int64_t)getauxval(AT_PAGESZ);
+    return (struct memory_use){pages[RESIDENT] * page, (pages[RESIDENT] - pages[SHARED]) * page,
+                               pages[DATA] ? pages[DATA] * page : WIRE_UNKNOWN};
 }
 
-int64_t self_rss(int32_t pid, bool again)
+struct memory_use self_memory(int32_t pid, bool again)
 {
     /* Opening the file costs four times as much as reading it. One try for each process, so that
      * descriptors cannot pile up where the mark does not work. */
@@ -85,15 +90,15 @@ int64_t self_rss(int32_t pid, bool again)
     bool ours = held_for == pid && fd >= 0 && (again || self_still_holds(fd, pid));
     if (!ours && held_for == pid)
         held = -1;
-    int64_t rss = ours ? read_rss(fd) : WIRE_UNKNOWN;
+    struct memory_use use = ours ? read_statm(fd) : NOT_READ;
 
     /* The first file shows nothing once the main thread has exited. */
     static const char *const FILES[] = {"/proc/self/statm", "/proc/thread-self/statm"};
-    for (size_t i = 0; i < COUNT_OF(FILES) && rss == WIRE_UNKNOWN; i++) {
+    for (size_t i = 0; i < COUNT_OF(FILES) && use.rss == WIRE_UNKNOWN; i++) {
         fd = sys_open(FILES[i], O_RDONLY);
         if (fd < 0)
             break;
-        rss = read_rss(fd);
+        use = read_statm(fd);
         if (held_for != pid) {
             held = -1;
             if (atomic_exchange(&held_for, pid) != pid)
@@ -101,7 +106,7 @@ int64_t self_rss(int32_t pid, bool again)
         }
         sys_close(fd);
     }
-    return rss;
+    return use;
 }
 
 int64_t self_field(const char *path, const char *key)

@@ -18,8 +18,15 @@ struct ids {
 /* Not for a vfork child, which would get its parent's. */
 struct ids self_ids(int64_t now);
 
-/* The resident set in bytes, or WIRE_UNKNOWN. `again` says that it was read a moment ago. */
-int64_t self_rss(int32_t pid, bool again);
+/* In bytes, or WIRE_UNKNOWN. */
+struct memory_use {
+    int64_t rss;
+    int64_t anonymous; /* the part of it that no file backs */
+    int64_t data;      /* private, writable mappings, resident or not */
+};
+
+/* `again` says that it was read a moment ago. */
+struct memory_use self_memory(int32_t pid, bool again);
 
 /* A close-on-exec copy of `fd`, high enough that the program's own descriptors keep their numbers.
  * -1 under a tight limit, where the program needs that slot more.

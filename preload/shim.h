@@ -2,6 +2,7 @@
  * and exec, under sanitizers, on glibc and on musl. Its rules:
  *
  * - No heap, lock, thread or stdio on the event path, and no cancellation point.
+ * - It patches no code, and installs no signal handler. Only --heap starts a thread.
  * - errno and dlerror come out as the real function left them.
  * - It never kills, hangs or talks over the program. Without a launcher it only passes calls on.
  * - Its system calls go through sys_call, and are listed in seccomp.c.
@@ -13,6 +14,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define EXPORT __attribute__((visibility("default")))
 /* The other TLS models allocate on first use. */
@@ -42,6 +44,20 @@ static inline size_t string_append(char *buffer, size_t size, size_t capacity, c
     while (*tail && size + 1 < capacity)
         buffer[size++] = *tail++;
     buffer[size] = '\0';
+    return size;
+}
+
+#define UTF8_MAX 4
+
+/* Writes one character, and returns its length. */
+static inline size_t utf8_put(char *to, uint32_t c)
+{
+    c &= 0x1fffff;
+    int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+    size_t size = 0;
+    to[size++] = (char)((more ? 0xff80U >> more : 0) | c >> 6 * more);
+    while (more--)
+        to[size++] = (char)(0x80 | (c >> 6 * more & 0x3f));
     return size;
 }
 

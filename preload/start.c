@@ -5,6 +5,7 @@
 #include "preload/buffering/buffering.h"
 #include "preload/calls/calls.h"
 #include "preload/channel.h"
+#include "preload/heap.h"
 #include "preload/objects.h"
 #include "preload/process/confinement.h"
 #include "preload/process/terminal.h"
@@ -14,10 +15,11 @@ __attribute__((constructor)) static void shim_start(void)
     int saved_errno = errno;
     confinement_start();
     objects_start();
-    calls_start();
     channel_page();
+    bool malloc_is_glibcs = calls_start();
     terminal_start();
     buffering_start();
+    heap_start(malloc_is_glibcs);
     errno = saved_errno;
 }
 

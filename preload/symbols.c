@@ -123,3 +123,15 @@ struct definition symbols_anywhere(const char *name)
     objects_each(search_object, &search);
     return search.found;
 }
+
+static bool search_permanent(const struct object *object, void *search)
+{
+    return search_object(object, search) || object->last_permanent;
+}
+
+struct definition symbols_at_start(const char *name)
+{
+    struct search search = {.name = name, .started = true};
+    objects_each(search_permanent, &search);
+    return search.found;
+}

@@ -22,4 +22,7 @@ struct definition symbols_next(const char *name, const char *version);
 /* Searches every object but the shim, the executable included. */
 struct definition symbols_anywhere(const char *name);
 
+/* Searches only those that came with the program, which needs no lock. */
+struct definition symbols_at_start(const char *name);
+
 #endif

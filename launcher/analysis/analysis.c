@@ -186,6 +186,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
             stretches_timeout(&analysis->stretches, event->t_ns);
         set_note(analysis, event->note.code, event->note.text);
         break;
+    case EVENT_FRAME:
+    case EVENT_HEAP:
+        break;
     case EVENT_EXIT:
         analysis->complete = true;
         analysis->exit = event->exit;

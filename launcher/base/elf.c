@@ -129,27 +129,94 @@ bool elf_has_symbol_table(const struct elf *elf)
     return find_section(elf, SHT_SYMTAB, &section);
 }
 
-static uint64_t search_table(const struct elf *elf, uint32_t type, const char *name)
+/* A string of a table, without its NUL; left out if it has none. */
+static struct text string_at(struct text strings, uint64_t offset)
 {
+    struct text rest = slice(strings, offset, strings.size - offset);
+    const char *end = rest.size ? memchr(rest.data, '\0', rest.size) : NULL;
+    return end ? (struct text){rest.data, (size_t)(end - rest.data)} : (struct text){0};
+}
+
+static struct text section_bytes(const struct elf *elf, size_t index)
+{
+    Elf64_Shdr section;
+    return read_section(elf, index, &section)
+               ? slice(elf->image, section.sh_offset, section.sh_size)
+               : (struct text){0};
+}
+
+/* The first defined symbol that has the name or, with none, is a function that holds the address.
+ */
+static struct text find_symbol(const struct elf *elf, const char *name, uint64_t *address)
+{
+    static const uint32_t TABLES[] = {SHT_DYNSYM, SHT_SYMTAB};
     Elf64_Shdr table;
-    Elf64_Shdr names;
-    if (!find_section(elf, type, &table) || !read_section(elf, table.sh_link, &names))
-        return 0;
-    struct text symbols = slice(elf->image, table.sh_offset, table.sh_size);
-    struct text strings = slice(elf->image, names.sh_offset, names.sh_size);
-    struct text wanted = {name, strlen(name) + 1};
     Elf64_Sym symbol;
-    for (size_t i = 0; read_item(symbols, i, &symbol, sizeof symbol); i++)
-        if (symbol.st_shndx != SHN_UNDEF &&
-            text_equal(slice(strings, symbol.st_name, wanted.size), wanted))
-            return symbol.st_value;
-    return 0;
+    for (size_t kind = 0; kind < COUNT_OF(TABLES); kind++) {
+        if (!find_section(elf, TABLES[kind], &table))
+            continue;
+        struct text symbols = slice(elf->image, table.sh_offset, table.sh_size);
+        struct text strings = section_bytes(elf, table.sh_link);
+        struct text wanted = {name, name ? strlen(name) + 1 : 0};
+        for (size_t i = 0; read_item(symbols, i, &symbol, sizeof symbol); i++) {
+            bool fits = name ? text_equal(slice(strings, symbol.st_name, wanted.size), wanted)
+                             : *address - symbol.st_value < symbol.st_size &&
+                                   ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+            if (fits && symbol.st_shndx != SHN_UNDEF) {
+                *address = symbol.st_value;
+                return string_at(strings, symbol.st_name);
+            }
+        }
+    }
+    return (struct text){0};
 }
 
 uint64_t elf_symbol(const struct elf *elf, const char *name)
 {
-    uint64_t address = search_table(elf, SHT_DYNSYM, name);
-    return address ? address : search_table(elf, SHT_SYMTAB, name);
+    uint64_t address = 0;
+    find_symbol(elf, name, &address);
+    return address;
+}
+
+struct text elf_function_at(const struct elf *elf, uint64_t address)
+{
+    return find_symbol(elf, NULL, &address);
+}
+
+uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset)
+{
+    Elf64_Phdr segment;
+    for (size_t i = 0; read_segment(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && file_offset - segment.p_offset < segment.p_filesz)
+            return file_offset - segment.p_offset + segment.p_vaddr;
+    return 0;
+}
+
+struct text elf_bytes_at(const struct elf *elf, uint64_t address)
+{
+    Elf64_Phdr segment;
+    for (size_t i = 0; read_segment(elf, i, &segment); i++) {
+        uint64_t skipped = address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && skipped < segment.p_filesz)
+            return slice(elf->image, segment.p_offset + skipped, segment.p_filesz - skipped);
+    }
+    return (struct text){0};
+}
+
+uint64_t elf_unwind_index(const struct elf *elf)
+{
+    Elf64_Phdr segment;
+    return find_segment(elf, PT_GNU_EH_FRAME, &segment) ? segment.p_vaddr : 0;
+}
+
+bool elf_has_section(const struct elf *elf, const char *name)
+{
+    struct text names = section_bytes(elf, header_of(elf).e_shstrndx);
+    Elf64_Shdr section;
+    for (size_t i = 0; read_section(elf, i, &section); i++)
+        if (text_is(string_at(names, section.sh_name), name))
+            return true;
+    return false;
 }
 
 uint64_t elf_find_data_word(const struct elf *elf, uint64_t value)

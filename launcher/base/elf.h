@@ -25,6 +25,19 @@ uint64_t elf_entry(const struct elf *elf);
 bool elf_has_symbol_table(const struct elf *elf);
 uint64_t elf_symbol(const struct elf *elf, const char *name);
 
+/* The name of the function that holds an address, or a text left out. */
+struct text elf_function_at(const struct elf *elf, uint64_t address);
+
+/* The address at which a position in the file is loaded. */
+uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset);
+
+/* The bytes from an address to the end of its segment. */
+struct text elf_bytes_at(const struct elf *elf, uint64_t address);
+
+/* The address of the index of its unwind tables. */
+uint64_t elf_unwind_index(const struct elf *elf);
+bool elf_has_section(const struct elf *elf, const char *name);
+
 /* The address of an aligned word in writable data, if the value stands there exactly once. */
 uint64_t elf_find_data_word(const struct elf *elf, uint64_t value);
 

@@ -82,6 +82,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .major_faults = major,
         .own_faults = sum64(column[STAT_MINOR], column[STAT_MAJOR]),
         .cpu_ns = scaled(sum64(column[STAT_USER], column[STAT_SYSTEM]), tick),
+        .system_ns = scaled(column[STAT_SYSTEM], tick),
         .children_cpu_ns =
             scaled(sum64(column[STAT_CHILDREN_USER], column[STAT_CHILDREN_SYSTEM]), tick),
         .threads = column[STAT_THREADS],
@@ -164,6 +165,7 @@ bool proc_next_mapping(const char **cursor, struct proc_mapping *mapping)
         mapping->end = strtoull(after + 1, &after, 16);
     mapping->writable = end - after > 4 && after[2] == 'w';
     mapping->executable = end - after > 4 && after[3] == 'x';
+    mapping->offset = end - after > 6 ? strtoull(after + 5, NULL, 16) : 0;
     for (int spaces = 0; at < end && spaces < 5; at++)
         spaces += *at == ' ';
     while (at < end && *at == ' ')

@@ -9,6 +9,8 @@
 #define PROC_NAME_MAX 32
 #define PROC_FILE_MAX 8192
 
+enum { STATM_RESIDENT = 1, STATM_DATA = 5 }; /* columns */
+
 struct proc_stat {
     char name[PROC_NAME_MAX];
     char state;
@@ -18,6 +20,7 @@ struct proc_stat {
     int64_t major_faults;
     int64_t own_faults;
     int64_t cpu_ns;
+    int64_t system_ns;       /* the part of that in the kernel */
     int64_t children_cpu_ns; /* of reaped children */
     int64_t threads;
     int64_t start_ticks;
@@ -27,6 +30,7 @@ struct proc_stat {
 struct proc_mapping {
     uint64_t start;
     uint64_t end;
+    uint64_t offset;
     bool writable;
     bool executable;
     bool deleted;

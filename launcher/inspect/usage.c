@@ -18,7 +18,7 @@ static const char *const FILE_NAMES[USAGE_FILES] = {"statm", "stat", "status", "
 void usage_init(struct usage *usage, pid_t pid, bool has_proc)
 {
     *usage = (struct usage){.pid = pid, .has_proc = has_proc, .fds = {-1, -1, -1, -1}};
-    usage->cpu_ns = usage->rss_bytes = usage->hwm_bytes = ABSENT;
+    usage->cpu_ns = usage->data_bytes = usage->rss_bytes = usage->hwm_bytes = ABSENT;
     usage->anon_bytes = usage->file_bytes = usage->shmem_bytes = usage->swap_bytes = ABSENT;
     usage->read_bytes = usage->write_bytes = usage->write_calls = ABSENT;
 }
@@ -79,7 +79,9 @@ static void read_statm(struct usage *usage, const struct usage_pace *pace)
     if (text[0] == '0')
         read_other_thread(usage, "statm", text, sizeof text);
     int64_t before = usage->rss_bytes;
-    set_rss(usage, or_zero(proc_column(text, 1)) * getpagesize());
+    set_rss(usage, or_zero(proc_column(text, STATM_RESIDENT)) * getpagesize());
+    int64_t data_pages = proc_column(text, STATM_DATA);
+    usage->data_bytes = data_pages > 0 ? data_pages * getpagesize() : ABSENT;
     usage->stale[USAGE_STATUS] |= usage->rss_bytes != before;
 }
 

@@ -22,6 +22,7 @@ struct usage {
 
     int64_t cpu_ns; /* its own */
     int64_t rss_bytes;
+    int64_t data_bytes; /* private, writable mappings */
     int64_t anon_bytes;
     int64_t file_bytes;
     int64_t shmem_bytes;

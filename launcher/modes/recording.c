@@ -79,6 +79,8 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->interval_ns = options->interval_ns;
     run->no_capture = options->no_capture;
     run->pty = options->pty;
+    run->heap = options->heap;
+    run->page_bytes = getpagesize();
     if (options->mode == MODE_ATTACH)
         run->attach_pid = options->pid;
     else

@@ -11,6 +11,8 @@
 
 #include "base/fd.h"
 
+_Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows the page");
+
 #define LIBRARY_LINK "lib"
 /* LD_PRELOAD splits at spaces and colons and expands $; RUBYOPT splits at any white space. */
 #define UNSAFE_IN_PRELOAD " \t\n:$"
@@ -58,9 +60,11 @@ static bool share_page(struct workspace *workspace)
     int fd = open(inside(workspace, WIRE_PAGE_NAME).s, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     void *mapped = MAP_FAILED;
     if (fd >= 0 && fd_write_all(fd, &page, sizeof page))
-        mapped = mmap(NULL, sizeof page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    fd_close(&fd);
+        mapped = mmap(NULL, WIRE_MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     workspace->page = mapped == MAP_FAILED ? NULL : mapped;
+    if (workspace->page)
+        workspace->page->has_ring = ftruncate(fd, WIRE_MAPPED_BYTES) == 0;
+    fd_close(&fd);
     return workspace->page;
 }
 
@@ -91,7 +95,7 @@ static bool name_shim(struct workspace *workspace, const char *library_folder)
     return workspace->shim[0];
 }
 
-const char *workspace_create(struct workspace *workspace)
+const char *workspace_create(struct workspace *workspace, bool wants_heap)
 {
     *workspace = (struct workspace){.pipe_fd = -1};
     char library[PATH_MAX] = "";
@@ -117,6 +121,7 @@ const char *workspace_create(struct workspace *workspace)
         return "cannot make a temporary folder in $TMPDIR, /tmp, /dev/shm or /var/tmp; "
                "calls will not be seen";
     }
+    workspace->page->wants_heap = wants_heap;
     return workspace->shim[0] ? NULL
                               : "cannot find ../lib/benchline/" WIRE_SHIM_NAME " beside the "
                                 "executable; calls will not be seen and buffering stays as it is";

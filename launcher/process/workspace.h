@@ -17,7 +17,7 @@ struct workspace {
 };
 
 /* Does what it can. Returns what went wrong, for a warning, or NULL. */
-const char *workspace_create(struct workspace *workspace);
+const char *workspace_create(struct workspace *workspace, bool wants_heap);
 
 /* Opens the event pipe once more. */
 int workspace_open_pipe(const struct workspace *workspace, int flags);

@@ -16,9 +16,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/hooks.h"
+#include "inspect/fault_cost.h"
 #include "sources/output/binary.h"
+#include "sources/wire/reports.h"
 
 #define SKIM_AFTER_BYTES MIB
+#define FAULT_COST_FROM_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
                 struct workspace *workspace, struct text_list phases)
@@ -112,6 +116,19 @@ static void fill_positions(struct message *messages, size_t count)
     }
 }
 
+static void emit_call(struct order *order, const struct message *message, int64_t t_ns)
+{
+    const struct wire_record *record = &message->record;
+    int64_t stack = record->kind == WIRE_CALL ? stacks_emit(&order->stacks, order->emitter,
+                                                            order->workspace->page, message)
+                                              : ABSENT;
+    calls_emit(order->emitter, record, stack, t_ns);
+    if (HOOKS[record->detail].op->bytes == BYTES_RELEASED && record->rss_after >= 0 &&
+        record->rss_before > record->rss_after)
+        order->released_bytes =
+            sum64(order->released_bytes, record->rss_before - record->rss_after);
+}
+
 static void dispatch(struct order *order, const struct message *message, int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
@@ -119,7 +136,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_ENTER:
     case WIRE_CALL:
         lifecycle_heard_from(&order->watch->lifecycle, record->pid, t_ns);
-        calls_emit(order->emitter, record, t_ns);
+        emit_call(order, message, t_ns);
         break;
     case WIRE_MARK:
         samples_before_text(&order->watch->samples, t_ns);
@@ -135,13 +152,11 @@ static void dispatch(struct order *order, const struct message *message, int64_t
                   "Calls of %.*s in process %d could not be timed and are missing from the counts.",
                   TEXT_ARGS(message->text), record->pid);
         break;
-    case WIRE_ALLOCATOR:
-        emit_note(order->emitter, "other_allocator", "Process %d takes malloc from %.*s.",
-                  record->pid,
-                  TEXT_ARGS(message->text.size ? message->text : text_of("its own executable")));
-        break;
+
     case WIRE_LINE_WRITES:
-        calls_emit_line_writes(order->emitter, record, t_ns);
+    case WIRE_ALLOCATOR:
+    case WIRE_HEAP:
+        reports_emit(order->emitter, message, t_ns);
         break;
     case WIRE_SEEK:
         note_difference(order, &order->relay->lanes[record->detail], "", message->text,
@@ -220,6 +235,8 @@ void order_pump(struct order *order, enum order_depth depth)
         int64_t t_ns = min64(emitter_time(order->emitter, record->end_ns), received);
         for (int stream = 0; stream < WIRE_STREAMS; stream++)
             catch_up(order, stream, record, t_ns);
+        if (record->kind == WIRE_CALL)
+            stacks_prepare(&order->stacks, record, order->emitter->clock());
         if (record->flags & WIRE_WAITING)
             acknowledge(order->workspace->page, record->ticket);
         dispatch(order, &messages[i], t_ns);
@@ -256,6 +273,11 @@ void order_finish(struct order *order, struct exit_event *exit)
                          : ABSENT;
     exit->write_calls = writes > 0 ? max64(writes, exit->write_calls) : ABSENT;
     exit->dropped = (int64_t)order->workspace->page->dropped;
+    stacks_finish(&order->stacks, order->emitter);
+    if (order->released_bytes >= FAULT_COST_FROM_BYTES) {
+        exit->fault_mib_ns = fault_cost_per_mib(order->released_bytes, false);
+        exit->huge_fault_mib_ns = fault_cost_per_mib(order->released_bytes, true);
+    }
     patterns_free(&order->phases);
     marks_free(&order->marks);
     inbox_free(&order->inbox);

@@ -11,6 +11,7 @@
 #include "sources/output/lines.h"
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
+#include "sources/wire/stacks.h"
 
 struct order {
     struct emitter *emitter;
@@ -20,6 +21,8 @@ struct order {
     struct patterns phases;
     struct lines lines;
     struct marks marks;
+    struct stacks stacks;
+    int64_t released_bytes; /* by trims */
     struct inbox inbox;
     int64_t records; /* received so far */
     uint64_t dropped_noted;

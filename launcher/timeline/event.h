@@ -14,7 +14,8 @@
 // clang-format off
 #define EVENT_TYPES(X) \
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
-    X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit)
+    X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
+    X(FRAME, frame) X(HEAP, heap)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -95,11 +96,13 @@ struct text_list {
     X(run, CHOICE, buffer, BUFFER_NAMES) \
     X(run, FLAG, no_capture) \
     X(run, FLAG, pty) \
+    X(run, FLAG, heap) \
     X(run, AMOUNT, attach_pid)
 #define MACHINE_FIELDS(X) \
     X(run, AMOUNT, cpus) \
     X(run, AMOUNT, memory_bytes) \
-    X(run, TEXT, kernel)
+    X(run, TEXT, kernel) \
+    X(run, AMOUNT, page_bytes)
 struct run_event { RUN_OWN_FIELDS(MEMBER) OPTION_FIELDS(MEMBER) MACHINE_FIELDS(MEMBER) };
 
 #define PROCESS_FIELDS(X) \
@@ -110,7 +113,9 @@ struct run_event { RUN_OWN_FIELDS(MEMBER) OPTION_FIELDS(MEMBER) MACHINE_FIELDS(M
     X(process, CHOICE, coverage, COVERAGE_NAMES) \
     X(process, CHOICE, reason, REASON_NAMES) \
     X(process, AMOUNT, peak_rss_bytes) \
-    X(process, AMOUNT, cpu_ns)
+    X(process, AMOUNT, cpu_ns) \
+    X(process, AMOUNT, system_cpu_ns) \
+    X(process, AMOUNT, faults)
 struct process_event { PROCESS_FIELDS(MEMBER) };
 
 #define LINE_FIELDS(X) \
@@ -141,7 +146,11 @@ struct output_event { OUTPUT_FIELDS(MEMBER) };
     X(call, ADDRESS, addr) \
     X(call, AMOUNT, rss_before_bytes) \
     X(call, AMOUNT, rss_after_bytes) \
-    X(call, AMOUNT, faults)
+    X(call, AMOUNT, faults) \
+    X(call, AMOUNT, cpu_ns) \
+    X(call, AMOUNT, system_ns) \
+    X(call, AMOUNT, data_bytes) \
+    X(call, AMOUNT, stack)
 struct call_event { CALL_FIELDS(MEMBER) };
 
 #define SAMPLE_FIELDS(X) \
@@ -163,7 +172,8 @@ struct call_event { CALL_FIELDS(MEMBER) };
     X(sample, AMOUNT, memory_pressure_ns) \
     X(sample, AMOUNT, io_pressure_ns) \
     X(sample, AMOUNT, gpu_memory_bytes) \
-    X(sample, AMOUNT, gpu_util_percent)
+    X(sample, AMOUNT, gpu_util_percent) \
+    X(sample, AMOUNT, data_bytes)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
 
 #define USAGE_FIELDS(X) \
@@ -172,8 +182,27 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, cpu_ns) \
     X(usage, AMOUNT, threads) \
     X(usage, AMOUNT, line_writes) \
-    X(usage, FLAG, redirected)
+    X(usage, FLAG, redirected) \
+    X(usage, AMOUNT, data_bytes) \
+    X(usage, TEXT, allocator)
 struct usage_event { USAGE_FIELDS(MEMBER) };
+
+/* One frame of the stacks, which form a tree. A later record with the same id replaces it. */
+#define FRAME_FIELDS(X) \
+    X(frame, AMOUNT, id) \
+    X(frame, AMOUNT, caller) \
+    X(frame, TEXT, function) \
+    X(frame, TEXT, file) \
+    X(frame, AMOUNT, line) \
+    X(frame, TEXT, module) \
+    X(frame, ADDRESS, offset)
+struct frame_event { FRAME_FIELDS(MEMBER) };
+
+#define HEAP_FIELDS(X) \
+    X(heap, AMOUNT, pid) \
+    X(heap, AMOUNT, in_use_bytes) \
+    X(heap, AMOUNT, held_bytes)
+struct heap_event { HEAP_FIELDS(MEMBER) };
 
 #define MARK_FIELDS(X) \
     X(mark, TEXT, name) \
@@ -204,7 +233,11 @@ struct note_event { NOTE_FIELDS(MEMBER) };
     X(exit, AMOUNT, peak_rss_bytes) \
     X(exit, AMOUNT, dropped) \
     X(exit, AMOUNT, launcher_cpu_ns) \
-    X(exit, AMOUNT, write_calls)
+    X(exit, AMOUNT, write_calls) \
+    X(exit, AMOUNT, faults) \
+    X(exit, AMOUNT, major_faults) \
+    X(exit, AMOUNT, fault_mib_ns) \
+    X(exit, AMOUNT, huge_fault_mib_ns)
 struct exit_event { EXIT_FIELDS(MEMBER) };
 // clang-format on
 
@@ -226,6 +259,8 @@ struct event {
         struct call_event call;
         struct sample_event sample;
         struct usage_event usage;
+        struct frame_event frame;
+        struct heap_event heap;
         struct mark_event mark;
         struct state_event state;
         struct note_event note;

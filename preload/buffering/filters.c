@@ -54,11 +54,11 @@ static long forward(void *real, const uintptr_t *a, bool reads)
     return result;
 }
 
-#define DEFINE_HOOK(name, reads)                                 \
-    static void *real_##name;                                    \
-    static long before_##name(HOOK_PARAMETERS)                   \
-    {                                                            \
-        return forward(real_##name, HOOK_ARGUMENT_ARRAY, reads); \
+#define DEFINE_HOOK(name, reads)                                                   \
+    static void *real_##name;                                                      \
+    static long before_##name(HOOK_PARAMETERS)                                     \
+    {                                                                              \
+        return forward(real_##name, (uintptr_t[]){a0, a1, a2, a3, a4, a5}, reads); \
     }
 #define DEFINE_READ(name) DEFINE_HOOK(name, true)
 #define DEFINE_WAIT(name) DEFINE_HOOK(name, false)

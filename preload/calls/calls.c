@@ -6,10 +6,14 @@
 
 #include "common/call.h"
 #include "common/sys.h"
+#include "preload/calls/stack.h"
 #include "preload/channel.h"
 #include "preload/self.h"
 #include "preload/shim.h"
 #include "preload/symbols.h"
+
+/* Too short to have changed any reading, each of which takes longer than this. */
+#define INSTANT_NS 1000
 
 /* A call in progress. It is known by its stack frame rather than by a flag, so that one left by
  * longjmp or an exception does not hide the calls that follow. */
@@ -22,69 +26,94 @@ struct open_call {
 /* Functions of one cause call each other, as the CUDA runtime calls the driver. */
 static PER_THREAD struct open_call open_calls[CAUSE_COUNT];
 static PER_THREAD struct burst burst;
-static const char *_Atomic other_allocator; /* until that has been reported */
+static const char *_Atomic other_allocator; /* until the first trim */
 
-static void read_memory(const struct running_call *call, struct call_reading *reading, bool again)
+/* The kernel brings the thread's times up to date when its clock is read, so that comes first. */
+static void take_readings(const struct running_call *call, struct call_reading *reading, bool again)
 {
-    reading->rss = reading->faults = WIRE_UNKNOWN;
-    if (!call->detailed)
-        return;
     int saved_errno = errno;
-    reading->rss = self_rss(call->record.pid, again);
+    struct timespec cpu;
+    if (sys_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu) == 0)
+        reading->cpu_ns = cpu.tv_sec * 1000000000LL + cpu.tv_nsec;
     struct rusage usage;
     /* No thread gets this far without a fault, so 0 means a kernel that does not count them. */
-    if (sys_call(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 && usage.ru_minflt > 0)
+    if (call->detailed && sys_call(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 &&
+        usage.ru_minflt > 0) {
         reading->faults = usage.ru_minflt + usage.ru_majflt;
+        reading->system_ns = usage.ru_stime.tv_sec * 1000000000LL + usage.ru_stime.tv_usec * 1000;
+    }
+    if (call->detailed) {
+        struct memory_use use = self_memory(call->record.pid, again);
+        reading->rss = use.rss;
+        reading->data = use.data;
+    }
     errno = saved_errno;
 }
 
 static void start_clock(struct running_call *call)
 {
-    read_memory(call, &call->before, false);
+    call->before = CALL_NOT_READ;
+    if (call->detailed)
+        take_readings(call, &call->before, false);
     call->before.time_ns = sys_now();
 }
 
-static void finish(struct running_call *call, int result)
+static void finish(struct running_call *call, int result, const uintptr_t *arguments)
 {
-    struct call_reading after = {.time_ns = sys_now()};
+    struct call_reading after = CALL_NOT_READ;
+    after.time_ns = sys_now();
+    int64_t duration = after.time_ns - call->before.time_ns;
     /* The output position and the descriptor that were checked at the entry of a brief call still
      * hold. */
     bool brief = after.time_ns - call->record.start_ns < CALL_BRIEF_NS;
-    read_memory(call, &after, brief);
+    if (call->detailed && duration < INSTANT_NS) {
+        after = call->before;
+        after.time_ns += duration;
+        after.cpu_ns += after.cpu_ns < 0 ? 0 : duration;
+    } else if (call->detailed || !brief) {
+        take_readings(call, &after, brief);
+    }
     if (!brief)
         call->record.position[0] = WIRE_UNKNOWN;
-    call_return(call, result, (const uint64_t *)call->address_slot, after);
-    channel_send(&call->record, NULL);
+    call_return(call, &burst, result, (const uint64_t *)call->address_slot, after);
+    call->record.caller = (struct wire_caller){arguments[CALLER_PC], arguments[CALLER_SP],
+                                               .fp = arguments[CALLER_FP]};
+    if (call->detailed || !brief)
+        stack_send_with(&call->record, brief);
+    else
+        channel_send(&call->record, NULL);
     call_sent(call, &burst, sys_now());
 }
 
-void calls_start(void)
+static void report_allocator(const char *library, bool trimming)
 {
-    struct definition allocator = symbols_anywhere("malloc");
-    if (allocator.object != symbols_anywhere("gnu_get_libc_version").object)
-        other_allocator = allocator.object;
+    struct wire_record record = channel_record(WIRE_ALLOCATOR);
+    record.detail = trimming;
+    if (library)
+        channel_send(&record, library);
 }
 
-static void report_allocator(void)
+bool calls_start(void)
 {
-    const char *library = atomic_exchange(&other_allocator, NULL);
-    if (library) {
-        struct wire_record record = channel_record(WIRE_ALLOCATOR);
-        channel_send(&record, library);
-    }
+    struct definition allocator = symbols_at_start("malloc");
+    if (allocator.object != symbols_at_start("gnu_get_libc_version").object)
+        other_allocator = allocator.object;
+    if (other_allocator && channel_page())
+        report_allocator(other_allocator, false);
+    return !other_allocator;
 }
 
 static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *arguments,
                        struct running_call *call)
 {
     if (HOOKS[id].op->cause == CAUSE_TRIMMING && other_allocator)
-        report_allocator();
+        report_allocator(atomic_exchange(&other_allocator, NULL), true);
     call->record = channel_quick_record(WIRE_ENTER);
     if (call_enter(call, &burst, id, arguments[0], arguments[1]))
         channel_send(&call->record, NULL);
     start_clock(call);
     int result = hook_forward(real, arguments);
-    finish(call, result);
+    finish(call, result, arguments);
     return result;
 }
 

@@ -8,7 +8,12 @@
  * registers, and a function ignores those that it does not take. */
 #define HOOK_PARAMETERS \
     uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, uintptr_t a5
-#define HOOK_ARGUMENT_ARRAY ((const uintptr_t[HOOK_ARGUMENTS]){a0, a1, a2, a3, a4, a5})
+/* The arguments, and after them the caller's registers. */
+enum { CALLER_PC = HOOK_ARGUMENTS, CALLER_SP, CALLER_FP };
+#define HOOK_ARGUMENT_ARRAY                                                              \
+    ((const uintptr_t[]){a0, a1, a2, a3, a4, a5, (uintptr_t)__builtin_return_address(0), \
+                         (uintptr_t)__builtin_dwarf_cfa(),                               \
+                         *(uintptr_t *)__builtin_frame_address(0)})
 typedef int hook_fn(HOOK_PARAMETERS);
 
 static inline int hook_forward(hook_fn *real, const uintptr_t *arguments)
@@ -16,8 +21,9 @@ static inline int hook_forward(hook_fn *real, const uintptr_t *arguments)
     return real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
 
-/* Notes whether malloc is glibc's, since malloc_trim works on no other. */
-void calls_start(void);
+/* Tells the launcher if malloc is not glibc's, since malloc_trim and mallinfo2 work on no other.
+ * Returns whether it is. */
+bool calls_start(void);
 
 /* Calls `real` and records that, unless it is an inner layer of a call already being recorded. */
 int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments);

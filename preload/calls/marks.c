@@ -45,13 +45,8 @@ EXPORT void benchline_emit_v1(int kind, const char *name)
 static const char *to_utf8(const wchar_t *wide, char name[NAME_MAX_BYTES])
 {
     size_t size = 0;
-    for (; wide && *wide && size + 5 < NAME_MAX_BYTES; wide++) {
-        uint32_t c = (uint32_t)*wide & 0x1fffff;
-        int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-        name[size++] = (char)((more ? 0xff80U >> more : 0) | c >> 6 * more);
-        while (more--)
-            name[size++] = (char)(0x80 | (c >> 6 * more & 0x3f));
-    }
+    for (; wide && *wide && size + UTF8_MAX < NAME_MAX_BYTES; wide++)
+        size += utf8_put(name + size, (uint32_t)*wide);
     name[size] = '\0';
     return name;
 }

@@ -14,6 +14,7 @@
 
 #include "common/sys.h"
 #include "preload/channel.h"
+#include "preload/heap.h"
 #include "preload/libc.h"
 #include "preload/process/seccomp.h"
 #include "preload/self.h"
@@ -78,7 +79,13 @@ struct request {
 
 static struct request before_seccomp(bool strict, const void *filter)
 {
-    if (!strict && seccomp_allows_shim(filter))
+    bool allowed = !strict && seccomp_allows_shim(filter);
+    bool restricts = allowed && !seccomp_allows_extras(filter);
+    if (restricts && channel_page())
+        channel_page()->restricted = true;
+    if (restricts || !allowed)
+        heap_stop();
+    if (allowed)
         return (struct request){0};
     int saved_errno = errno;
     struct request request = {true, channel_page(), sys_getpid(), count_filters()};

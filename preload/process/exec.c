@@ -7,6 +7,7 @@
 #include "common/sys.h"
 #include "preload/buffering/filters.h"
 #include "preload/channel.h"
+#include "preload/heap.h"
 #include "preload/libc.h"
 #include "preload/process/environment.h"
 #include "preload/self.h"
@@ -20,6 +21,8 @@ EXPORT pid_t fork(void)
 {
     filters_flush();
     pid_t child = NEXT(fork)();
+    if (child == 0)
+        heap_after_fork();
     struct wire_page *page = child > 0 ? channel_page() : NULL;
     if (page) {
         page->forks.pids[child % WIRE_FORKS] = child;

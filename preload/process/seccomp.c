@@ -26,18 +26,23 @@ static const uint32_t USED[] = {
     SYS_prctl,         SYS_pread64, SYS_prlimit64, SYS_read,      SYS_writev,
 };
 
+#define CLONE3 435 /* the same on every architecture, and missing from old headers */
+static const uint32_t EXTRAS[] = {SYS_process_vm_readv, SYS_clone,           CLONE3,  SYS_exit,
+                                  SYS_rt_sigprocmask,   SYS_set_robust_list, SYS_rseq};
+
 struct machine {
     const struct sock_fprog *filter;
     uint32_t number;
+    bool may_fail;
     int steps;
 };
 
 /* An error for some arguments, as for one dangerous ioctl, is no danger to the shim. */
-static bool is_harmless(uint32_t action, bool depends_on_arguments)
+static bool is_harmless(uint32_t action, bool may_fail)
 {
     action &= SECCOMP_RET_ACTION_FULL;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
-           (action == SECCOMP_RET_ERRNO && depends_on_arguments);
+           (action == SECCOMP_RET_ERRNO && may_fail);
 }
 
 static bool jump_is_taken(const struct sock_filter *jump, uint32_t value)
@@ -56,7 +61,8 @@ static bool allows(struct machine *machine, size_t at, int forks)
     for (; at < machine->filter->len && forks < FORKS_MAX && machine->steps++ < STEPS_MAX; at++) {
         const struct sock_filter *step = &machine->filter->filter[at];
         if (BPF_CLASS(step->code) == BPF_RET)
-            return BPF_RVAL(step->code) == BPF_K && is_harmless(step->k, forks);
+            return BPF_RVAL(step->code) == BPF_K &&
+                   is_harmless(step->k, forks || machine->may_fail);
         if (step->code == (BPF_JMP | BPF_JA)) {
             at += step->k;
         } else if (BPF_CLASS(step->code) != BPF_JMP) {
@@ -74,10 +80,21 @@ static bool allows(struct machine *machine, size_t at, int forks)
     return false;
 }
 
-bool seccomp_allows_shim(const struct sock_fprog *filter)
+static bool allows_all(const struct sock_fprog *filter, const uint32_t *numbers, size_t count,
+                       bool may_fail)
 {
-    for (size_t i = 0; filter && filter->filter && i < COUNT_OF(USED); i++)
-        if (!allows(&(struct machine){filter, USED[i], 0}, 0, 0))
+    for (size_t i = 0; filter && filter->filter && i < count; i++)
+        if (!allows(&(struct machine){filter, numbers[i], may_fail, 0}, 0, 0))
             return false;
     return true;
+}
+
+bool seccomp_allows_shim(const struct sock_fprog *filter)
+{
+    return allows_all(filter, USED, COUNT_OF(USED), false);
+}
+
+bool seccomp_allows_extras(const struct sock_fprog *filter)
+{
+    return allows_all(filter, EXTRAS, COUNT_OF(EXTRAS), true);
 }

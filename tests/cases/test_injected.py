@@ -85,4 +85,4 @@ def test_filters_are_judged_on_every_system_call_of_the_shim():
     sources = [*ROOT.glob("preload/**/*.c"), *ROOT.glob("common/*.[ch]")]
     used = set(re.findall(r"sys_call\(\s*(SYS_\w+)", "".join(map(Path.read_text, sources))))
     listed = set(re.findall(r"SYS_\w+", (ROOT / "preload/process/seccomp.c").read_text()))
-    assert used | {"SYS_clock_gettime"} == listed
+    assert "SYS_writev" in used and used <= listed

@@ -220,6 +220,8 @@ def test_the_shim_exports_only_its_hooks():
         "isatty",
         "prctl",
         "syscall",
+        "unshare",
+        "setns",
         "benchline_emit_v1",
         "InitializeInjectionNvtx2",
         "__asan_default_options",

@@ -23,7 +23,7 @@ static size_t receive(struct inbox *inbox, struct text bytes, struct marks *mark
         if (message->record.kind == WIRE_MARK)
             marks_emit(marks, emitter, message, t_ns);
         else if (message->record.kind == WIRE_ENTER || message->record.kind == WIRE_CALL)
-            calls_emit(emitter, &message->record, t_ns);
+            calls_emit(emitter, &message->record, ABSENT, t_ns);
     }
     return taken;
 }
@@ -41,6 +41,7 @@ static void shape_records(char *bytes, size_t size)
         record.kind %= 16; /* leaves some that are no kind */
         record.pid = record.tid = (record.tid & 1) + 1;
         record.result %= 4;
+        record.caller = (struct wire_caller){0};
         memcpy(bytes + at, &record, sizeof record);
     }
 }

@@ -54,6 +54,8 @@ static void end_timeline(struct run *run)
     } else {
         event.exit.code = WEXITSTATUS(status);
     }
+    /* Without what follows, which the job cannot feel. */
+    event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
     order_finish(&run->order, &event.exit);
     struct buffer text = {0};
     if (oom_explain(&run->oom, status, samples_last_rss(&run->watch.samples),
@@ -61,7 +63,6 @@ static void end_timeline(struct run *run)
         emit_note(&run->recording.emitter, "oom_kill", "%s", buffer_string(&text));
     buffer_free(&text);
     event.exit.timed_out = timeout_passed(&run->timeout);
-    event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
     recording_end(&run->recording, &event);
 }
 

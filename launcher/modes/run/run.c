@@ -30,7 +30,7 @@ static void prepare(struct run *run, struct start *start)
         children_exclude(&run->children, run->gpu.helper);
     }
     spawn_prepare(&start->spawn);
-    start->workspace_problem = workspace_create(&run->workspace);
+    start->workspace_problem = workspace_create(&run->workspace, options->heap);
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
         start->capture_error = errno;

@@ -90,7 +90,7 @@ static void learn_program(struct follower *follower, struct task *task)
         breakpoints->bias = auxiliary_value(breakpoints->tid, AT_ENTRY) - known->image.entry;
     if (is_new)
         breakpoints_plan(&known->plan, breakpoints);
-    task->in_call = false;
+    task->in_call = task->has_returned = false;
 }
 
 static void say_hello(const struct follower *follower, const struct task *task, bool armed,

@@ -12,6 +12,8 @@
 #include "common/sender.h"
 #include "inspect/stdio_peek.h"
 
+#define TRAPS_AT_MOST_NS 50000
+
 static int64_t position_in(struct launcher_link *link, int stream)
 {
     if (link->opened[stream] < 0 && link->streams[stream] >= 0) {
@@ -47,18 +49,44 @@ void task_send_text(struct launcher_link *link, struct wire_record record, struc
     send_record(link, &record, text);
 }
 
-static void read_memory(const struct task *task, struct call_reading *reading)
+static struct call_reading take_readings(const struct task *task, bool slow)
 {
+    struct call_reading reading = CALL_NOT_READ;
     char text[1024];
     struct proc_stat stat;
     pid_t tid = task->breakpoints.tid;
-    reading->rss = reading->faults = WIRE_UNKNOWN;
-    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/statm", tid))
-        reading->rss = or_zero(proc_column(text, 1)) * getpagesize();
+    if ((task->call.detailed || slow) && file_read(text, sizeof text, "/proc/%d/schedstat", tid) &&
+        proc_column(text, 0) > 0)
+        reading.cpu_ns = proc_column(text, 0);
+    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/statm", tid)) {
+        reading.rss = or_zero(proc_column(text, STATM_RESIDENT)) * getpagesize();
+        reading.data = or_zero(proc_column(text, STATM_DATA)) * getpagesize();
+    }
     if (task->call.detailed &&
         file_read(text, sizeof text, "/proc/%d/task/%d/stat", task->pid, tid) &&
-        proc_parse_stat(text, &stat))
-        reading->faults = stat.own_faults;
+        proc_parse_stat(text, &stat)) {
+        reading.faults = stat.own_faults;
+        reading.system_ns = stat.system_ns;
+    }
+    return reading;
+}
+
+/* The thread's own CPU time pays for the two traps of each call. The cheapest call so far shows
+ * about what they cost, and they vary by as much again. A call without readings is taken to be like
+ * the last that had them. */
+static void leave_out_traps(struct task *task, struct wire_record *record)
+{
+    if (record->cpu_ns < 0) {
+        record->cpu_ns = task->least_cpu_ns ? task->last_work_ns : WIRE_UNKNOWN;
+        return;
+    }
+    if (task->call.detailed)
+        task->least_cpu_ns = min64(task->least_cpu_ns ? task->least_cpu_ns : TRAPS_AT_MOST_NS,
+                                   max64(record->cpu_ns, 1));
+    record->cpu_ns = max64(record->cpu_ns - 2 * task->least_cpu_ns, 0);
+    record->system_ns = min64(record->system_ns, record->cpu_ns);
+    if (record->end_ns - record->start_ns < CALL_BRIEF_NS)
+        task->last_work_ns = record->cpu_ns;
 }
 
 static void enter(struct task *task, struct launcher_link *link, const struct hit *hit)
@@ -71,20 +99,25 @@ static void enter(struct task *task, struct launcher_link *link, const struct hi
                    hit->arguments[1]))
         send_record(link, &call->record, (struct text){0});
     breakpoints_watch_return(&task->breakpoints, hit->return_address);
-    read_memory(task, &call->before);
+    call->record.caller.pc = hit->return_address;
+    call->before = take_readings(task, false);
     call->before.time_ns = clock_now();
 }
 
 static void leave(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
     struct running_call *call = &task->call;
-    struct call_reading after = {.time_ns = clock_now()};
-    read_memory(task, &after);
+    int64_t now = clock_now();
+    struct call_reading after = take_readings(task, now - call->before.time_ns >= CALL_BRIEF_NS);
+    after.time_ns = now;
     uint64_t address;
     bool allocates =
         call->address_slot &&
         proc_read_memory(task->breakpoints.tid, call->address_slot, &address, sizeof address);
-    call_return(call, hit->result, allocates ? &address : NULL, after);
+    call_return(call, &task->burst, hit->result, allocates ? &address : NULL, after);
+    call->record.flags |= task->has_returned ? 0 : WIRE_FIRST_STACK;
+    task->has_returned = true;
+    leave_out_traps(task, &call->record);
     task->in_call = false;
     send_record(link, &call->record, (struct text){0});
     call_sent(call, &task->burst, clock_now());

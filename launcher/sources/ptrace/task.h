@@ -20,9 +20,12 @@ struct task {
     pid_t pid;
     struct breakpoints breakpoints; /* `image` is NULL until the thread runs a known program */
     bool in_call;
+    bool has_returned; /* from some call, in this program */
     uint64_t call_stack;
     struct running_call call;
     struct burst burst;
+    int64_t least_cpu_ns; /* of any call so far; 0 before the first */
+    int64_t last_work_ns;
 };
 
 /* Sends a record with no readings, only a text. */

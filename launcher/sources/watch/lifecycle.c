@@ -46,6 +46,10 @@ static void emit_change(struct lifecycle *lifecycle, const struct member *member
         process->peak_rss_bytes = member->usage.hwm_bytes;
         process->cpu_ns = member->usage.cpu_ns;
     }
+    if (change == PROCESS_EXIT && member->usage.has_stat && member->usage.stat.own_faults > 0) {
+        process->system_cpu_ns = member->usage.stat.system_ns;
+        process->faults = member->usage.stat.own_faults;
+    }
     emit_event(lifecycle->emitter, &event);
 }
 

@@ -195,6 +195,7 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         struct event event = event_blank(EVENT_USAGE, t_ns);
         event.usage.pid = member->pid;
         event.usage.rss_bytes = usage->rss_bytes;
+        event.usage.data_bytes = usage->data_bytes;
         event.usage.cpu_ns = usage->cpu_ns;
         event.usage.threads = usage->has_stat ? usage->stat.threads : ABSENT;
         emit_event(samples->emitter, &event);
@@ -307,7 +308,9 @@ void samples_refresh(struct samples *samples, int64_t now)
 void samples_final_reading(struct samples *samples, struct member *member, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);
-    member->usage.has_proc = false; /* a zombie has only its clock */
+    if (member->usage.has_stat) /* not for the shortest, which it would slow */
+        samples->tree->probe->read_stat(member->pid, &member->usage.stat);
+    member->usage.has_proc = false; /* a zombie has no memory to read */
     usage_close(&member->usage);
     member->verified = true;
     samples->tree->probe->refresh(&member->usage, &pace);
@@ -329,12 +332,18 @@ void samples_stop(struct samples *samples)
     samples->end.reached = true;
     samples->end.cpu_ns = cpu_so_far(samples);
     samples->end.system_cpu_ns = ABSENT;
+    samples->end.faults = samples->totals.floor.faults;
+    samples->end.major_faults = samples->totals.floor.major_faults;
     samples->end.peak_rss_bytes = max64(max64(samples->highest_rss, samples->highest_dropped_rss),
                                         samples->totals.highest_hwm);
     const struct children *reaped = samples->tree->children;
     if (reaped && reaped->max_rss_bytes) {
         samples->end.peak_rss_bytes = max64(samples->end.peak_rss_bytes, reaped->max_rss_bytes);
         samples->end.system_cpu_ns = reaped->system_cpu_ns;
+    }
+    if (reaped && reaped->faults) {
+        samples->end.faults = max64(samples->end.faults, reaped->faults);
+        samples->end.major_faults = max64(samples->end.major_faults, reaped->major_faults);
     }
 }
 
@@ -348,6 +357,8 @@ void samples_finish(struct samples *samples, struct exit_event *exit)
     samples_stop(samples);
     exit->cpu_ns = samples->end.cpu_ns;
     exit->write_calls = samples->totals.floor.write_calls;
+    exit->faults = samples->end.faults;
+    exit->major_faults = samples->end.major_faults;
     exit->system_cpu_ns = samples->end.system_cpu_ns;
     exit->peak_rss_bytes = samples->end.peak_rss_bytes;
 }

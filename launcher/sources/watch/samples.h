@@ -39,6 +39,8 @@ struct samples {
         bool reached;
         int64_t cpu_ns;
         int64_t system_cpu_ns;
+        int64_t faults;
+        int64_t major_faults;
         int64_t peak_rss_bytes;
     } end;
 };

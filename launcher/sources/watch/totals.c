@@ -23,6 +23,7 @@ static void add_member(struct sample_event *total, const struct usage *usage)
     if (usage->rss_bytes == ABSENT)
         return;
     total->rss_bytes = sum64(total->rss_bytes, usage->rss_bytes);
+    total->data_bytes = sum64(total->data_bytes, usage->data_bytes);
     total->anon_bytes = sum64(total->anon_bytes, usage->anon_bytes);
     total->file_bytes = sum64(total->file_bytes, usage->file_bytes);
     total->shmem_bytes = sum64(total->shmem_bytes, usage->shmem_bytes);

@@ -13,7 +13,8 @@ static int64_t reading(int64_t value)
     return value < 0 ? ABSENT : value;
 }
 
-void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t t_ns)
+void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t stack,
+                int64_t t_ns)
 {
     const struct hook *hook = &HOOKS[record->detail];
     bool returned = record->kind == WIRE_CALL;
@@ -33,18 +34,14 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
         call->rss_before_bytes = reading(record->rss_before);
         call->rss_after_bytes = reading(record->rss_after);
         call->faults = reading(record->faults);
+        call->cpu_ns = reading(record->cpu_ns);
+        call->system_ns = reading(record->system_ns);
+        call->data_bytes =
+            hook->op->bytes == BYTES_RELEASED ? reading(record->data_before) : ABSENT;
+        call->stack = stack;
         if (hook->op->bytes == BYTES_RELEASED)
             call->bytes = call_released_bytes(call);
     }
-    emit_event(emitter, &event);
-}
-
-void calls_emit_line_writes(struct emitter *emitter, const struct wire_record *record, int64_t t_ns)
-{
-    struct event event = event_blank(EVENT_USAGE, t_ns);
-    event.usage.pid = record->pid;
-    event.usage.line_writes = record->result;
-    event.usage.redirected = record->detail;
     emit_event(emitter, &event);
 }
 

@@ -7,11 +7,8 @@
 #include "timeline/emitter.h"
 
 /* For WIRE_ENTER and WIRE_CALL. */
-void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t t_ns);
-
-/* For WIRE_LINE_WRITES. */
-void calls_emit_line_writes(struct emitter *emitter, const struct wire_record *record,
-                            int64_t t_ns);
+void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t stack,
+                int64_t t_ns);
 
 /* Remembers open ranges, because a range's end comes without its name. Starts zeroed. */
 struct marks {

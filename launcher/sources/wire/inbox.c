@@ -19,7 +19,9 @@ static bool is_valid(const struct wire_record *record)
         return record->detail < COVER_COUNT;
     case WIRE_ENTER:
     case WIRE_CALL:
-        return record->detail < HOOK_COUNT && record->result == (int32_t)record->result;
+        return record->caller.slot < WIRE_STACK_SLOTS &&
+               record->caller.stack_size <= WIRE_STACK_BYTES && record->detail < HOOK_COUNT &&
+               record->result == (int32_t)record->result;
     case WIRE_SEEK:
         return record->detail < WIRE_STREAMS;
     case WIRE_MARK:
@@ -31,6 +33,7 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_RESCUED:
     case WIRE_BLIND_SPOT:
     case WIRE_ALLOCATOR:
+    case WIRE_HEAP:
     case WIRE_LINE_WRITES:
         return true;
     }

@@ -115,6 +115,8 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
         }
         return;
     case EVENT_USAGE:
+    case EVENT_FRAME:
+    case EVENT_HEAP:
     case EVENT_OUTPUT:
         return;
     case EVENT_ENTER:

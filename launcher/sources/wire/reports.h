@@ -1,0 +1,11 @@
+/* What a process reports about itself, as events. */
+#ifndef SOURCES_WIRE_REPORTS_H
+#define SOURCES_WIRE_REPORTS_H
+
+#include "sources/wire/inbox.h"
+#include "timeline/emitter.h"
+
+/* For WIRE_LINE_WRITES, WIRE_ALLOCATOR and WIRE_HEAP. */
+void reports_emit(struct emitter *emitter, const struct message *message, int64_t t_ns);
+
+#endif

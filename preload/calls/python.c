@@ -1,0 +1,142 @@
+/* The thread may have released the GIL, so most of Python's API is out of bounds. But its own
+ * frames cannot change while it is in the call, and they keep their code objects alive. So the
+ * chain is read directly, by offsets, with the few functions that only read. */
+#include "preload/calls/python.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "preload/shim.h"
+#include "preload/symbols.h"
+
+#define OLDEST_MINOR 9
+#define NONE (-1)
+#define OBJECT_TYPE 8           /* ob_type */
+#define FREE_THREADED_HEADER 16 /* what each object is longer by in such a build */
+#define TAG_BITS 3              /* of a frame's reference to its code, from 3.14 on */
+#define LAST_INSTRUCTION_3_11 56
+#define BYTECODE_3_11 184
+
+static const struct layout {
+    int c_frame;  /* in the thread state, where the frame is one step further; or NONE */
+    int frame;    /* in that, or else in the thread state */
+    int previous; /* in a frame */
+    int code;
+    int file; /* in a code object; its name follows */
+} LAYOUTS[] = {
+    {NONE, 24, 24, 32, 104}, /* 3.9 */
+    {NONE, 24, 24, 32, 104}, /* 3.10 */
+    {56, 8, 48, 32, 112},    /* 3.11 */
+    {56, 0, 8, 0, 112},      /* 3.12 */
+    {NONE, 72, 8, 0, 112},   /* 3.13 */
+    {NONE, 72, 8, 0, 112},   /* 3.14 */
+};
+
+static struct {
+    atomic_bool examined;
+    const struct layout *layout;
+    int header;
+    const void *code_type;
+    int (*is_initialised)(void);
+    void *(*thread_state)(void);
+    int (*frame_line)(const void *frame); /* 3.11 has none */
+    int (*code_line)(const void *code, int offset);
+    ssize_t (*length)(const void *string);
+    uint32_t (*character)(const void *string, ssize_t index);
+} python;
+
+static void *find(const char *name)
+{
+    return symbols_at_start(name).address;
+}
+
+static void examine(void)
+{
+    python.code_type = find("PyCode_Type");
+    if (!python.code_type || find("_Py_RefTotal") || find("_Py_ForgetReference"))
+        return;
+    const unsigned long *version = find("Py_Version");
+    size_t minor = version                   ? *version >> 16 & 0xff
+                   : find("Py_NewRef")       ? 10
+                   : find("PyFrame_GetCode") ? 9
+                                             : 0;
+    python.header = find("_Py_DecRefShared") ? FREE_THREADED_HEADER : 0;
+    python.is_initialised = find("Py_IsInitialized");
+    python.thread_state = find("PyGILState_GetThisThreadState");
+    python.frame_line =
+        find(minor < 11 ? "PyFrame_GetLineNumber" : "PyUnstable_InterpreterFrame_GetLine");
+    python.code_line = find("PyCode_Addr2Line");
+    python.length = find("PyUnicode_GetLength");
+    python.character = find("PyUnicode_ReadChar");
+    if (minor - OLDEST_MINOR < COUNT_OF(LAYOUTS) && python.is_initialised && python.thread_state &&
+        (python.frame_line || minor == 11) && python.code_line && python.length && python.character)
+        python.layout = &LAYOUTS[minor - OLDEST_MINOR];
+}
+
+bool python_is_running(void)
+{
+    if (!python.examined)
+        examine();
+    python.examined = true;
+    return python.layout && python.is_initialised();
+}
+
+static const char *field(const void *object, int offset)
+{
+    return object ? *(const char *const *)((const char *)object + offset) : NULL;
+}
+
+/* Each appends with its NUL, and returns the new size: past `capacity` if it does not fit. */
+
+static size_t put_string(char *text, size_t size, size_t capacity, const void *string)
+{
+    for (ssize_t i = 0, length = python.length(string); i < length && size + UTF8_MAX < capacity;
+         i++) {
+        uint32_t c = python.character(string, i);
+        size += utf8_put(text + size, c ? c : ' ');
+    }
+    if (size + UTF8_MAX >= capacity)
+        return capacity + 1;
+    text[size] = '\0';
+    return size + 1;
+}
+
+static size_t put_number(char *text, size_t size, size_t capacity, int number)
+{
+    size_t digits = 0;
+    for (int rest = number; rest > 0; rest /= 10)
+        digits++;
+    if (size + digits >= capacity)
+        return capacity + 1;
+    text[size + digits] = '\0';
+    for (size_t at = digits; at; number /= 10)
+        text[size + --at] = (char)('0' + number % 10);
+    return size + digits + 1;
+}
+
+size_t python_frames(char *text, size_t capacity)
+{
+    const struct layout *layout = python.layout;
+    const char *state = python.thread_state();
+    const char *frame =
+        field(layout->c_frame == NONE ? state : field(state, layout->c_frame), layout->frame);
+    size_t size = 0;
+    for (; frame; frame = field(frame, layout->previous)) {
+        const char *code =
+            (const char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)TAG_BITS);
+        if (field(code, python.header + OBJECT_TYPE) != python.code_type)
+            continue; /* the interpreter's own entry frame */
+        int line = python.frame_line
+                       ? python.frame_line(frame)
+                       : python.code_line(code, (int)(field(frame, LAST_INSTRUCTION_3_11) -
+                                                      (code + BYTECODE_3_11)));
+        const int file = python.header + layout->file;
+        size_t end = put_string(text, size, capacity, field(code, file + (int)sizeof(void *)));
+        end = put_number(text, put_string(text, end, capacity, field(code, file)), capacity, line);
+        if (end > capacity)
+            break;
+        size = end;
+    }
+    return size;
+}

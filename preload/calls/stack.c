@@ -1,0 +1,46 @@
+/* Copies the stack into a slot of the ring. */
+#include "preload/calls/stack.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "common/sys.h"
+#include "preload/calls/python.h"
+#include "preload/channel.h"
+#include "preload/self.h"
+
+/* Enough for eight frames nearly always. A call that is not brief can afford the whole slot. */
+#define BRIEF_STACK_BYTES 16384
+
+/* The kernel stops at the end of the stack, where a memcpy would crash. */
+static void copy_stack(struct wire_page *page, struct wire_record *record, size_t size)
+{
+    uint32_t slot = 0;
+    while (slot < WIRE_STACK_SLOTS &&
+           (page->slots_taken[slot] || atomic_exchange(&page->slots_taken[slot], true)))
+        slot++;
+    if (slot == WIRE_STACK_SLOTS)
+        return;
+    struct iovec to = {wire_stack(page, slot), size};
+    struct iovec from = {(void *)record->caller.sp, size};
+    long copied = sys_call(SYS_process_vm_readv, record->tid, &to, 1, &from, 1, 0);
+    record->caller.slot = slot;
+    record->caller.stack_size = copied > 0 ? (uint32_t)copied : 0;
+    if (copied <= 0)
+        page->slots_taken[slot] = false;
+}
+
+void stack_send_with(struct wire_record *record, bool brief)
+{
+    static _Atomic int32_t mappings_read_for;
+    int saved_errno = errno;
+    struct wire_page *page = channel_page();
+    if (page && page->has_ring && !page->restricted)
+        copy_stack(page, record, brief ? BRIEF_STACK_BYTES : WIRE_STACK_BYTES);
+    if (mappings_read_for != record->pid)
+        record->flags |= WIRE_FIRST_STACK;
+    char *frames = python_is_running() ? self_scratch(WIRE_TEXT_MAX) : NULL;
+    channel_send_bytes(record, frames, frames ? python_frames(frames, WIRE_TEXT_MAX) : 0);
+    mappings_read_for = record->pid;
+    errno = saved_errno;
+}

@@ -1,0 +1,11 @@
+/* Who made a call. Nothing is unwound here, since bad unwind data would crash the program: the
+ * launcher gets a copy of the stack. */
+#ifndef PRELOAD_CALLS_STACK_H
+#define PRELOAD_CALLS_STACK_H
+
+#include "common/wire.h"
+
+/* Sends a call's record with a copy of the stack and, in Python, its frames. Preserves errno. */
+void stack_send_with(struct wire_record *record, bool brief);
+
+#endif
