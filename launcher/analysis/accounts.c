@@ -5,6 +5,7 @@
 
 #define OPEN_CALLS_MAX 10000
 #define OPS_MAX 256
+#define SYSTEM_TIME_FROM (10 * MILLISECOND) /* the kernel splits CPU time by ticks */
 
 static struct op_account *open_account(struct accounts *accounts, struct text name, struct op op)
 {
@@ -76,18 +77,44 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event)
     return call;
 }
 
+/* CUDA spins while it waits for the GPU, so a pin's work is its time in the kernel. */
+static int64_t work_of(const struct call *call)
+{
+    const struct call_event *record = call->record;
+    bool may_spin = call->op->cause == CAUSE_PINNING && record->cpu_ns >= SYSTEM_TIME_FROM;
+    int64_t work = may_spin && record->system_ns != ABSENT ? record->system_ns : record->cpu_ns;
+    return work == ABSENT ? record->dur_ns : min64(work, record->dur_ns);
+}
+
+void call_totals_join(struct call_totals *totals, const struct call_totals *more)
+{
+    totals->count += more->count;
+    totals->failed += more->failed;
+    totals->total_ns = sum64(totals->total_ns, more->total_ns);
+    totals->max_ns = max64(totals->max_ns, more->max_ns);
+    totals->work_ns = sum64(totals->work_ns, more->work_ns);
+    totals->worked += more->worked;
+    totals->bytes = sum64(totals->bytes, more->bytes);
+    totals->sized += more->sized;
+    totals->sized_ns = sum64(totals->sized_ns, more->sized_ns);
+}
+
 void call_totals_add(struct call_totals *totals, const struct call *call)
 {
     int64_t dur_ns = call->record->dur_ns;
-    totals->count++;
-    totals->failed += call->failed;
-    totals->total_ns = sum64(totals->total_ns, dur_ns);
-    totals->max_ns = max64(totals->max_ns, dur_ns);
-    if (call->bytes != ABSENT && !call->failed) {
-        totals->bytes = sum64(totals->bytes, call->bytes);
-        totals->sized++;
-        totals->sized_ns = sum64(totals->sized_ns, dur_ns);
-    }
+    bool sized = call->bytes != ABSENT && !call->failed;
+    struct call_totals one = {
+        .count = 1,
+        .failed = call->failed,
+        .total_ns = dur_ns,
+        .max_ns = dur_ns,
+        .work_ns = work_of(call),
+        .worked = call->record->cpu_ns != ABSENT,
+        .bytes = sized ? call->bytes : 0,
+        .sized = sized,
+        .sized_ns = sized ? dur_ns : 0,
+    };
+    call_totals_join(totals, &one);
 }
 
 void accounts_add(struct accounts *accounts, const struct call *call)
@@ -103,7 +130,7 @@ void accounts_add(struct accounts *accounts, const struct call *call)
     if (call->op->cause == CAUSE_TRIMMING && call->bytes != ABSENT &&
         call->bytes < USELESS_TRIM_BYTES) {
         accounts->useless_trims++;
-        accounts->useless_trim_ns = sum64(accounts->useless_trim_ns, call->record->dur_ns);
+        accounts->useless_trim_ns = sum64(accounts->useless_trim_ns, work_of(call));
     }
     overlap_add(&account->time, call->start_ns, call->end_ns);
     overlap_add(&accounts->by_cause[CAUSE_ALL], call->start_ns, call->end_ns);

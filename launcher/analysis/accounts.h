@@ -26,8 +26,10 @@ struct call_totals {
     int64_t failed;
     int64_t total_ns;
     int64_t max_ns;
-    int64_t bytes; /* of the calls that succeeded */
-    int64_t sized; /* how many calls `bytes` covers */
+    int64_t work_ns; /* the total less what is known to be waiting */
+    int64_t worked;  /* how many calls had that reading */
+    int64_t bytes;   /* of the calls that succeeded */
+    int64_t sized;   /* how many calls `bytes` covers */
     int64_t sized_ns;
 };
 
@@ -55,7 +57,7 @@ struct accounts {
     int64_t entries;
     int64_t returns;
     int64_t useless_trims;
-    int64_t useless_trim_ns;
+    int64_t useless_trim_ns; /* their work */
 };
 
 void accounts_init(struct accounts *accounts);
@@ -66,6 +68,7 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event);
 /* Books a call that has returned. */
 void accounts_add(struct accounts *accounts, const struct call *call);
 void call_totals_add(struct call_totals *totals, const struct call *call);
+void call_totals_join(struct call_totals *totals, const struct call_totals *more);
 void accounts_free(struct accounts *accounts);
 
 static inline struct op_account *account_of(const struct accounts *accounts, const struct op *op)

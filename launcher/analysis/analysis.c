@@ -116,6 +116,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     struct call *call = &analysis->call;
     stretches_activity(&analysis->stretches, event->t_ns);
     *call = accounts_pair(&analysis->accounts, event);
+    trims_call(&analysis->trims, call, &analysis->memory);
     if (event->type == EVENT_ENTER)
         return;
     pins_call(&analysis->pins, call, event->t_ns);
@@ -124,6 +125,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     int64_t sampled_within = memory->last_t_ns > event->call.start_ns ? memory->last_bytes : ABSENT;
     pins_note_rss(&analysis->pins, max64(sampled_within, event->call.rss_after_bytes));
     accounts_add(&analysis->accounts, call);
+    sites_call(&analysis->sites, call);
     phases_call(&analysis->phases, call);
     spans_call(&analysis->spans, call);
 }
@@ -131,11 +133,14 @@ static void accept_call(struct analysis *analysis, const struct event *event)
 static void accept_process(struct analysis *analysis, const struct process_event *process,
                            int64_t t_ns)
 {
-    if (process->event == PROCESS_EXEC || process->event == PROCESS_EXIT)
+    if (process->event == PROCESS_EXEC || process->event == PROCESS_EXIT) {
         pins_release(&analysis->pins, process->pid);
+        trims_release(&analysis->trims, process->pid);
+        heap_release(&analysis->heap, process->pid);
+    }
     if (process->event == PROCESS_EXIT && process->pid != ABSENT)
         spans_abandon(&analysis->spans, &analysis->accounts, process->pid, t_ns);
-    processes_change(&analysis->processes, process);
+    processes_change(&analysis->processes, process, t_ns);
 }
 
 static void accept_sample(struct analysis *analysis, const struct sample_event *sample,
@@ -144,6 +149,15 @@ static void accept_sample(struct analysis *analysis, const struct sample_event *
     memory_sample(&analysis->memory, sample, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
     pins_note_rss(&analysis->pins, sample->rss_bytes);
+    trims_sample(&analysis->trims, sample, &analysis->memory);
+}
+
+static void accept_usage(struct analysis *analysis, const struct usage_event *usage)
+{
+    processes_usage(&analysis->processes, usage);
+    trims_usage(&analysis->trims, usage);
+    if (usage->allocator.size && !analysis->allocator[0])
+        utf8_copy(analysis->allocator, sizeof analysis->allocator, usage->allocator);
 }
 
 void analysis_accept(struct analysis *analysis, const struct event *event)
@@ -173,7 +187,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         spans_mark(&analysis->spans, &event->mark, event->t_ns);
         break;
     case EVENT_USAGE:
-        processes_usage(&analysis->processes, &event->usage);
+        accept_usage(analysis, &event->usage);
         break;
     case EVENT_PROCESS:
         accept_process(analysis, &event->process, event->t_ns);
@@ -187,7 +201,10 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         set_note(analysis, event->note.code, event->note.text);
         break;
     case EVENT_FRAME:
+        sites_frame(&analysis->sites, &event->frame);
+        break;
     case EVENT_HEAP:
+        heap_reading(&analysis->heap, &event->heap, event->t_ns);
         break;
     case EVENT_EXIT:
         analysis->complete = true;
@@ -254,7 +271,13 @@ void analysis_finish(struct analysis *analysis)
              analysis_note(analysis, "elsewhere") || analysis_note(analysis, "seccomp"))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
-    memory_finish(&analysis->memory, analysis->wall_ns);
+    analysis->faults = max64(analysis->exit.faults, memory->highest.faults);
+    analysis->major_faults = max64(analysis->exit.major_faults, memory->highest.major_faults);
+
+    trend_finish(&analysis->memory.rss, analysis->wall_ns);
+    heap_finish(&analysis->heap, analysis->wall_ns);
+    trims_finish(&analysis->trims, &analysis->run, &analysis->exit);
+    sites_finish(&analysis->sites);
     spans_finish(&analysis->spans, &analysis->accounts, analysis->wall_ns);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
@@ -264,6 +287,20 @@ void analysis_finish(struct analysis *analysis)
     stretches_finish(&analysis->stretches, analysis->wall_ns);
     note_limits(analysis);
     findings_derive(analysis);
+}
+
+int64_t analysis_refault_wall_ns(const struct analysis *analysis)
+{
+    double cores = ratio(analysis->cpu_ns, analysis->wall_ns);
+    return round64((double)or_zero(analysis->trims.refault_ns) / (cores > 1 ? cores : 1));
+}
+
+bool analysis_has_finding(const struct analysis *analysis, const char *code)
+{
+    buffer_each (const struct finding, finding, &analysis->findings)
+        if (!strcmp(finding->code, code))
+            return true;
+    return false;
 }
 
 const char *analysis_note(const struct analysis *analysis, const char *code)
@@ -286,6 +323,9 @@ void analysis_free(struct analysis *analysis)
     map_free(&analysis->notes);
     patterns_free(&analysis->patterns);
     accounts_free(&analysis->accounts);
+    sites_free(&analysis->sites);
+    map_free(&analysis->trims.debts);
+    map_free(&analysis->heap.by_pid);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_free(&analysis->phases);

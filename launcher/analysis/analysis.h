@@ -7,13 +7,16 @@
 #define ANALYSIS_ANALYSIS_H
 
 #include "analysis/accounts.h"
+#include "analysis/heap.h"
 #include "analysis/memory.h"
 #include "analysis/metrics.h"
 #include "analysis/phases.h"
 #include "analysis/pins.h"
 #include "analysis/processes.h"
+#include "analysis/sites.h"
 #include "analysis/spans.h"
 #include "analysis/stretches.h"
+#include "analysis/trims.h"
 #include "timeline/patterns.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
@@ -37,11 +40,17 @@ struct analysis {
     int64_t wall_ns;
     int64_t cpu_ns;
     int64_t peak_rss_bytes;
+    int64_t faults;
+    int64_t major_faults;
+    char allocator[PROCESS_NAME_MAX]; /* the first malloc that was not glibc's, or empty */
     enum run_coverage coverage;
 
     struct memory memory;
     struct accounts accounts;
     struct pins pins;
+    struct trims trims;
+    struct sites sites;
+    struct heap heap;
     struct processes processes;
     struct phases phases;
     struct metrics metrics;
@@ -66,6 +75,10 @@ struct analysis *analysis_new(struct text_list phases, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 void analysis_finish(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
+
+/* What faulting back added to the run's length: threads that run side by side share it. */
+int64_t analysis_refault_wall_ns(const struct analysis *analysis);
+bool analysis_has_finding(const struct analysis *analysis, const char *code);
 
 /* The text of the latest note with this code, or NULL. */
 const char *analysis_note(const struct analysis *analysis, const char *code);

@@ -9,7 +9,7 @@
 const char *const CAUSE_NAMES[] = {"pinning", "trimming", "gpu_init", "timed calls"};
 CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
 
-enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_PEAK };
+enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
 
 /* One run's value for a row, or MISSING. */
 typedef double reader_fn(const struct analysis *run, struct text name, int index);
@@ -22,9 +22,9 @@ static double known(int64_t value)
 static double read_total(const struct analysis *run, struct text name, int index)
 {
     (void)name;
-    return known(index == TOTAL_WALL  ? run->wall_ns
-                 : index == TOTAL_CPU ? run->cpu_ns
-                                      : run->peak_rss_bytes);
+    const int64_t totals[] = {run->wall_ns,        run->cpu_ns, run->exit.system_cpu_ns,
+                              run->peak_rss_bytes, run->faults, analysis_refault_wall_ns(run)};
+    return known(totals[index]);
 }
 
 static double read_call(const struct analysis *run, struct text name, int index)
@@ -38,8 +38,11 @@ static double read_call(const struct analysis *run, struct text name, int index)
 static double read_cause(const struct analysis *run, struct text name, int cause)
 {
     (void)name;
-    return run->coverage == RUN_COVERED_NONE ? MISSING
-                                             : known(run->accounts.by_cause[cause].covered_ns);
+    int64_t after =
+        cause == CAUSE_TRIMMING || cause == CAUSE_ALL ? analysis_refault_wall_ns(run) : 0;
+    return run->coverage == RUN_COVERED_NONE
+               ? MISSING
+               : known(sum64(run->accounts.by_cause[cause].covered_ns, after));
 }
 
 static double read_phase(const struct analysis *run, struct text name, int wants_peak)
@@ -185,15 +188,21 @@ static int by_change(const void *first, const void *second)
                                 : strcmp(a->name.data, b->name.data);
 }
 
+static struct row total_row(const struct comparison *comparison, const char *name,
+                            enum row_unit unit, enum total total)
+{
+    return make_row(comparison, ROW_TOTAL, unit, text_of(name), read_total, (int)total);
+}
+
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after)
 {
     *comparison = (struct comparison){.before = before, .after = after};
-    comparison->wall =
-        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("wall time"), read_total, TOTAL_WALL);
-    comparison->cpu =
-        make_row(comparison, ROW_TOTAL, UNIT_NS, text_of("CPU time"), read_total, TOTAL_CPU);
-    comparison->peak =
-        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak RSS"), read_total, TOTAL_PEAK);
+    comparison->wall = total_row(comparison, "wall time", UNIT_NS, TOTAL_WALL);
+    comparison->cpu = total_row(comparison, "CPU time", UNIT_NS, TOTAL_CPU);
+    comparison->system = total_row(comparison, "system time", UNIT_NS, TOTAL_SYSTEM);
+    comparison->peak = total_row(comparison, "peak RSS", UNIT_BYTES, TOTAL_PEAK);
+    comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
+    comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         comparison->causes[cause] =
             make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]), read_cause, cause);

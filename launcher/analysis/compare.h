@@ -31,10 +31,14 @@ struct comparison {
     struct runs after;
     struct row wall;
     struct row cpu;
+    struct row system;
     struct row peak;
+    struct row faults;
     /* struct row: calls and phases, then peaks, then metrics; largest change first */
     struct buffer rows;
-    struct row causes[CAUSE_COUNT]; /* time inside timed calls, overlapping threads counted once */
+    /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
+    struct row causes[CAUSE_COUNT];
+    struct row refault; /* that last part */
 };
 
 extern const char *const CAUSE_NAMES[];

@@ -9,17 +9,6 @@
 #define COLD_BYTES (32 * MIB)
 #define COLD_SLACK_BYTES (COLD_BYTES / 50) /* the kernel's RSS counters lag by some pages */
 #define REPEATED_TIMES 4
-#define USELESS_TRIMS 20
-#define USELESS_SHARE 0.9
-#define USELESS_MEAN_BYTES (64 * KIB)
-#define NOTICEABLE_SHARE 0.01
-#define NOTICEABLE_NS (10 * MILLISECOND)
-
-#define GROWTH_WINDOWS 6
-#define GROWTH_NS (8 * SECOND)
-#define GROWTH_BYTES (32 * MIB)
-#define GROWTH_ONE_IN 20      /* of where it started */
-#define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
 
 #define WRITE_COST_NS 1000 /* roughly what a small write to a pipe takes */
 #define MANY_WRITES 10000
@@ -32,8 +21,7 @@
 
 enum { CUDA_INVALID_VALUE = 1, CUDA_OUT_OF_MEMORY = 2, CUDA_ALREADY_PINNED = 712 };
 
-PRINTF_LIKE(3)
-static void add(struct analysis *analysis, const char *code, const char *format, ...)
+void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
@@ -41,8 +29,7 @@ static void add(struct analysis *analysis, const char *code, const char *format,
     buffer_append(&analysis->findings, &finding, sizeof finding);
 }
 
-/* Removes a note and hands over its text. */
-static char *take_note(struct analysis *analysis, const char *code)
+char *findings_take_note(struct analysis *analysis, const char *code)
 {
     struct note *note = map_find(&analysis->notes, text_of(code));
     char *text = note ? note->text : NULL;
@@ -53,9 +40,9 @@ static char *take_note(struct analysis *analysis, const char *code)
 
 static void promote_note(struct analysis *analysis, const char *note_code, const char *code)
 {
-    char *text = take_note(analysis, note_code);
+    char *text = findings_take_note(analysis, note_code);
     if (text)
-        add(analysis, code, "%s", text);
+        findings_add(analysis, code, "%s", text);
     free(text);
 }
 
@@ -112,13 +99,15 @@ static void not_covered(struct analysis *analysis)
         if (uncovered->count > 1)
             buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
         if (uncovered->count)
-            add(analysis, "not_covered", "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
-                uncovered->first.name, uncovered->first.pid, buffer_string(&others),
-                why_not_covered((enum reason)reason));
+            findings_add(analysis, "not_covered",
+                         "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
+                         uncovered->first.name, uncovered->first.pid, buffer_string(&others),
+                         why_not_covered((enum reason)reason));
         buffer_free(&others);
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
-        add(analysis, "not_covered", "Calls could not be seen: the timeline records no process.");
+        findings_add(analysis, "not_covered",
+                     "Calls could not be seen: the timeline records no process.");
     promote_note(analysis, "seccomp", "not_covered");
     promote_note(analysis, "blind_spot", "not_covered");
     promote_note(analysis, "elsewhere", "not_covered");
@@ -126,15 +115,17 @@ static void not_covered(struct analysis *analysis)
 
 static void events_dropped(struct analysis *analysis)
 {
-    char *noted = take_note(analysis, "events_dropped");
+    char *noted = findings_take_note(analysis, "events_dropped");
     int64_t dropped = or_zero(analysis->exit.dropped);
     if (dropped)
-        add(analysis, "events_dropped",
+        findings_add(
+            analysis, "events_dropped",
             "%" PRId64 " %s lost, so counts and totals are too low. benchline was stopped or "
             "stalled, or a process had no free descriptor; the job was not held up for it.",
             dropped, plural(dropped, "event was", "events were"));
     else if (noted)
-        add(analysis, "events_dropped", "Events were lost, so counts and totals are too low.");
+        findings_add(analysis, "events_dropped",
+                     "Events were lost, so counts and totals are too low.");
     free(noted);
 }
 
@@ -150,10 +141,11 @@ static void pin_failed(struct analysis *analysis)
             : error == CUDA_ALREADY_PINNED ? "already pinned: check for overlapping ranges"
             : error == CUDA_INVALID_VALUE  ? "invalid value: check the address, size and flags"
                                            : "see CUDA's list of errors";
-        add(analysis, "pin_failed",
-            "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
-            " (%s). Copies from memory that is not pinned are slower.",
-            account->totals.failed, account->totals.count, account->op.name, error, advice);
+        findings_add(analysis, "pin_failed",
+                     "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
+                     " (%s). Copies from memory that is not pinned are slower.",
+                     account->totals.failed, account->totals.count, account->op.name, error,
+                     advice);
     }
 }
 
@@ -168,7 +160,8 @@ static void pin_cold_pages(struct analysis *analysis)
     if (has_baseline)
         extra -= min64(round64(ratio(pins->warm_ns, pins->warm_bytes) * (double)pins->cold_bytes),
                        extra);
-    add(analysis, "pin_cold_pages",
+    findings_add(
+        analysis, "pin_cold_pages",
         "%s was pinned before it had been touched, so the pin brought the pages in, on one thread: "
         "%s %s (an estimate). Touch them in parallel first, or reuse a pinned pool.",
         label_bytes(pins->cold_bytes).s, has_baseline ? "about" : "up to", label_duration(extra).s);
@@ -179,79 +172,12 @@ static void pin_repeated(struct analysis *analysis)
     const struct pins *pins = &analysis->pins;
     if (pins->most_times >= REPEATED_TIMES &&
         ratio(pins->repeat_ns, analysis->wall_ns) >= NOTICEABLE_SHARE)
-        add(analysis, "pin_repeated",
-            "The same %s was pinned %" PRId64 " times. In all, %" PRId64 " repeated pins and their "
-            "unpins took %s. Pin once and keep the buffer.",
-            label_bytes(pins->most_times_bytes).s, pins->most_times, pins->repeats,
-            label_duration(pins->repeat_ns).s);
-}
-
-static void trims(struct analysis *analysis)
-{
-    const struct accounts *accounts = &analysis->accounts;
-    const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
-    char *allocator = take_note(analysis, "other_allocator");
-    bool costly = accounts->useless_trim_ns >= NOTICEABLE_NS &&
-                  ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
-    bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
-                    ratio(accounts->useless_trims, totals->sized) >= USELESS_SHARE &&
-                    totals->bytes < accounts->useless_trims * USELESS_MEAN_BYTES;
-    if (allocator && totals->count && !totals->sized)
-        add(analysis, "trim_other_allocator",
-            "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
-            "memory.",
-            allocator);
-    else if (allocator && totals->count && accounts->useless_trims == totals->sized)
-        add(analysis, "trim_other_allocator",
-            "%s malloc_trim works on glibc's heap only: %" PRId64 " %s released %s. Use that "
-            "allocator's own way to return memory.",
-            allocator, totals->count, plural(totals->count, "call", "calls"),
-            label_bytes(totals->bytes).s);
-    else if (costly || habitual)
-        add(analysis, "trim_useless",
-            "%" PRId64 " of %" PRId64 " measured trims released less than 1 MiB each, and took %s. "
-            "Trim less often: only after a large free.",
-            accounts->useless_trims, totals->sized, label_duration(accounts->useless_trim_ns).s);
-    free(allocator);
-}
-
-/* Whether both floor and ceiling rise clearly from each window to the next. */
-static bool grows(const struct memory *memory, double from, double to, struct range *floors)
-{
-    struct range windows[GROWTH_WINDOWS];
-    double step = (to - from) / GROWTH_WINDOWS;
-    for (int i = 0; i < GROWTH_WINDOWS; i++)
-        windows[i] = memory_between(memory, from + step * i, from + step * (i + 1));
-    *floors = (struct range){windows[0].low, windows[GROWTH_WINDOWS - 1].low};
-    int64_t total = floors->high - floors->low;
-    for (int i = 1; i < GROWTH_WINDOWS; i++)
-        if (windows[i].low - windows[i - 1].low <= total / GROWTH_STEP_ONE_IN ||
-            windows[i].high - windows[i - 1].high <= total / GROWTH_STEP_ONE_IN)
-            return false;
-    return total >= GROWTH_BYTES && total >= floors->low / GROWTH_ONE_IN;
-}
-
-static void rss_growth(struct analysis *analysis)
-{
-    /* Start-up and clean-up are left out; so, at the second try, is the first half. */
-    static const double STARTS[] = {0.15, 0.5};
-    const double end = 0.95;
-    const struct memory *memory = &analysis->memory;
-    for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
-        int64_t length = round64((end - STARTS[i]) * (double)analysis->wall_ns);
-        struct range floors;
-        if (length < GROWTH_NS || !grows(memory, STARTS[i], end, &floors))
-            continue;
-        double per_minute =
-            ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
-        add(analysis, "rss_growth",
-            "RSS kept rising for %s: its floor went from %s to %s, about %s a minute (an "
-            "estimate). "
-            "Unless the job is meant to gather data, look for a leak or a cache without a limit.",
-            label_duration(length).s, label_bytes(floors.low).s, label_bytes(floors.high).s,
-            label_bytes(round64(per_minute)).s);
-        return;
-    }
+        findings_add(analysis, "pin_repeated",
+                     "The same %s was pinned %" PRId64 " times. In all, %" PRId64
+                     " repeated pins and their "
+                     "unpins took %s. Pin once and keep the buffer.",
+                     label_bytes(pins->most_times_bytes).s, pins->most_times, pins->repeats,
+                     label_duration(pins->repeat_ns).s);
 }
 
 /* How many lines were each written alone, and by whom above all. A process that is killed does not
@@ -295,7 +221,8 @@ static void buffering_cost(struct analysis *analysis)
     if (analysis->cpu_ns != ABSENT)
         cost = min64(cost, analysis->cpu_ns);
     if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
-        add(analysis, "buffering_cost",
+        findings_add(
+            analysis, "buffering_cost",
             "Writing each line at once may have cost the job about %s (an estimate): %" PRId64
             " writes%s. -b keep avoids that, but lines are then stamped late.",
             label_duration(cost).s, count, buffer_string(&who));
@@ -317,11 +244,11 @@ static void stalls(struct analysis *analysis)
               (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))
             continue;
         if (at_timeout) /* the note has the same evidence */
-            free(take_note(analysis, "timeout"));
-        add(analysis, VERDICT_NAMES[verdict], "The job was %s for %s, %sfrom %s on. %s",
-            VERDICT_NAMES[verdict], label_duration(length).s,
-            length == stretch->longest_ns ? "" : "longest ",
-            label_duration(stretch->longest_since_ns).s, stretch->evidence);
+            free(findings_take_note(analysis, "timeout"));
+        findings_add(analysis, VERDICT_NAMES[verdict], "The job was %s for %s, %sfrom %s on. %s",
+                     VERDICT_NAMES[verdict], label_duration(length).s,
+                     length == stretch->longest_ns ? "" : "longest ",
+                     label_duration(stretch->longest_since_ns).s, stretch->evidence);
     }
 }
 
@@ -335,8 +262,7 @@ void findings_derive(struct analysis *analysis)
     pin_failed(analysis);
     pin_cold_pages(analysis);
     pin_repeated(analysis);
-    trims(analysis);
-    rss_growth(analysis);
+    findings_on_memory(analysis);
     buffering_cost(analysis);
     promote_note(analysis, "survivors", "survivors");
 }

@@ -7,4 +7,13 @@
 /* Fills analysis->findings from its finished accounts. Notes that become findings are removed. */
 void findings_derive(struct analysis *analysis);
 
+/* For the files that derive them. */
+#define NOTICEABLE_SHARE 0.01
+void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
+    PRINTF_LIKE(3);
+void findings_on_memory(struct analysis *analysis);
+
+/* Removes a note and hands over its text, or returns NULL. */
+char *findings_take_note(struct analysis *analysis, const char *code);
+
 #endif

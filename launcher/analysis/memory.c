@@ -1,4 +1,4 @@
-/* Extremes of the samples, and a coarse series for the sparkline and for growth. */
+/* Extremes of the samples, and rates between them. */
 #include "analysis/memory.h"
 
 /* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
@@ -6,36 +6,10 @@
 
 void memory_init(struct memory *memory)
 {
-    *memory =
-        (struct memory){.highest = event_blank(EVENT_SAMPLE, 0).sample, .bucket_ns = MILLISECOND};
+    *memory = (struct memory){.highest = event_blank(EVENT_SAMPLE, 0).sample};
     memory->first_bytes = memory->min_bytes = memory->last_bytes = memory->peak_bytes = ABSENT;
     memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = memory->cpu.to_ns =
         ABSENT;
-}
-
-static struct range widen(struct range a, struct range b)
-{
-    return (struct range){min64(a.low, b.low), max64(a.high, b.high)};
-}
-
-static void add_to_series(struct memory *memory, int64_t rss, int64_t t_ns)
-{
-    struct range *buckets = memory->buckets;
-    while (t_ns / memory->bucket_ns >= MEMORY_BUCKETS) {
-        size_t used = memory->buckets_used;
-        for (size_t i = 0; i < used; i += 2)
-            buckets[i / 2] = widen(buckets[i], buckets[min_size(i + 1, used - 1)]);
-        memory->buckets_used = (used + 1) / 2;
-        memory->bucket_ns *= 2;
-    }
-    /* Unchanged readings are not written, so a gap has the earlier value. */
-    size_t index = (size_t)(t_ns / memory->bucket_ns);
-    int64_t held = memory->samples ? memory->last_bytes : rss;
-    while (memory->buckets_used < index)
-        buckets[memory->buckets_used++] = (struct range){held, held};
-    struct range point = {rss, rss};
-    buckets[index] = memory->buckets_used > index ? widen(buckets[index], point) : point;
-    memory->buckets_used = index + 1;
 }
 
 static void add_gpu(struct memory *memory, const struct sample_event *sample, int64_t t_ns)
@@ -64,6 +38,8 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
 #define KEEP_HIGHEST(field) memory->highest.field = max64(memory->highest.field, sample->field)
     KEEP_HIGHEST(cpu_ns);
     KEEP_HIGHEST(procs);
+    KEEP_HIGHEST(faults);
+    KEEP_HIGHEST(major_faults);
     KEEP_HIGHEST(swap_bytes);
     KEEP_HIGHEST(pss_bytes);
     KEEP_HIGHEST(write_calls);
@@ -79,7 +55,7 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     int64_t rss = sample->rss_bytes;
     if (rss == ABSENT)
         return;
-    add_to_series(memory, rss, t_ns);
+    trend_add(&memory->rss, rss, t_ns);
     if (!memory->samples++)
         memory->first_bytes = memory->min_bytes = rss;
     memory->min_bytes = min64(memory->min_bytes, rss);
@@ -90,20 +66,4 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
         memory->peak_t_ns = t_ns;
         memory->procs_at_peak = sample->procs;
     }
-}
-
-void memory_finish(struct memory *memory, int64_t t_ns)
-{
-    if (memory->samples)
-        add_to_series(memory, memory->last_bytes, t_ns);
-}
-
-struct range memory_between(const struct memory *memory, double from, double to)
-{
-    double used = (double)memory->buckets_used;
-    size_t index = min_size((size_t)(from * used), memory->buckets_used - 1);
-    struct range range = memory->buckets[index];
-    while (++index < min_size((size_t)(to * used), memory->buckets_used))
-        range = widen(range, memory->buckets[index]);
-    return range;
 }

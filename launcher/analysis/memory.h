@@ -2,14 +2,8 @@
 #ifndef ANALYSIS_MEMORY_H
 #define ANALYSIS_MEMORY_H
 
+#include "analysis/trend.h"
 #include "timeline/event.h"
-
-#define MEMORY_BUCKETS 256
-
-struct range {
-    int64_t low;
-    int64_t high;
-};
 
 /* CPU use over the latest window of samples. */
 struct cpu_rate {
@@ -34,11 +28,7 @@ struct memory {
     int64_t first_gpu_bytes;
     double gpu_busy_ns;
     struct cpu_rate cpu;
-
-    /* RSS over time. The buckets double in width as the run goes on. */
-    int64_t bucket_ns;
-    size_t buckets_used;
-    struct range buckets[MEMORY_BUCKETS];
+    struct trend rss;
 
     int64_t last_gpu_util;
     int64_t last_gpu_t_ns;
@@ -46,11 +36,5 @@ struct memory {
 
 void memory_init(struct memory *memory);
 void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns);
-
-/* Carries the last reading on to the end of the run. */
-void memory_finish(struct memory *memory, int64_t t_ns);
-
-/* The lowest and highest RSS between two fractions of the run. Needs a sample. */
-struct range memory_between(const struct memory *memory, double from, double to);
 
 #endif

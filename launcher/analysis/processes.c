@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 
 #define LIVE_MAX 100000
+#define MUCH_SYSTEM_TIME 0.2
 
 static void keep_if_large(struct processes *processes, const struct process_figures *figures)
 {
@@ -34,7 +35,8 @@ static void count_program(struct processes *processes, const struct process_even
         uncovered->first = *figures;
 }
 
-void processes_change(struct processes *processes, const struct process_event *process)
+void processes_change(struct processes *processes, const struct process_event *process,
+                      int64_t t_ns)
 {
     struct process_figures *known = map_find(&processes->live, KEY_OF(process->pid));
     struct process_figures figures = {.pid = or_zero(process->pid)};
@@ -42,7 +44,18 @@ void processes_change(struct processes *processes, const struct process_event *p
     figures.peak_rss_bytes = max64(process->peak_rss_bytes, known ? known->peak_rss_bytes : ABSENT);
     figures.cpu_ns = max64(process->cpu_ns, known ? known->cpu_ns : ABSENT);
 
+    figures.started_ns = known ? known->started_ns : t_ns;
+    figures.children = known ? known->children : 0;
+    struct process_figures *parent = map_find(&processes->live, KEY_OF(process->ppid));
+    if (parent)
+        parent->children += process->event == PROCESS_START;
+
     if (process->event == PROCESS_EXIT) {
+        int64_t life_ns = t_ns - figures.started_ns;
+        if (process->system_cpu_ns > processes->kernel_time.system_ns &&
+            ratio(process->system_cpu_ns, life_ns) > MUCH_SYSTEM_TIME)
+            processes->kernel_time =
+                (struct kernel_time){figures, process->system_cpu_ns, life_ns, process->faults};
         keep_if_large(processes, &figures);
         if (known)
             map_remove(&processes->live, known);

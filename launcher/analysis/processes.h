@@ -14,6 +14,16 @@ struct process_figures {
     char name[PROCESS_NAME_MAX];
     int64_t peak_rss_bytes;
     int64_t cpu_ns;
+    int64_t started_ns;
+    int64_t children;
+};
+
+/* Of the process with the most system time among those that spent much of their life there. */
+struct kernel_time {
+    struct process_figures process; /* pid 0 if there is none */
+    int64_t system_ns;
+    int64_t life_ns;
+    int64_t faults;
 };
 
 struct uncovered {
@@ -37,11 +47,13 @@ struct processes {
     struct process_figures largest[LARGEST_KEPT];
     size_t largest_count;
     struct process_figures busiest; /* with the most CPU time; pid 0 if none is known */
+    struct kernel_time kernel_time;
     struct line_writers captured;
     struct line_writers redirected;
 };
 
-void processes_change(struct processes *processes, const struct process_event *process);
+void processes_change(struct processes *processes, const struct process_event *process,
+                      int64_t t_ns);
 void processes_usage(struct processes *processes, const struct usage_event *usage);
 
 /* Looks for the largest among those still alive too, and frees them. */

@@ -56,6 +56,10 @@ void charts_event(struct export_file *file, const struct analysis *run, const st
         chart_add_line(chart, &event->line, t_ns, run->line_started);
     else
         chart_add_value(chart, SERIES_PINNED, t_ns, kib(run->pins.current_bytes));
+    if (run->heap.in_use.used) {
+        chart_add_value(chart, SERIES_HEAP_IN_USE, t_ns, kib(run->heap.now.in_use_bytes));
+        chart_add_value(chart, SERIES_HEAP_HELD, t_ns, kib(run->heap.now.held_bytes));
+    }
 }
 
 void charts_span(struct export_file *file, const struct span *span)

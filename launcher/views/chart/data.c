@@ -113,6 +113,7 @@ void chart_add_span(struct chart *chart, const struct span *span)
         .end_ns = span->end_ns,
         .bytes = call ? call->bytes : ABSENT,
         .tid = span->tid,
+        .stack = call ? call->record->stack : ABSENT,
         .op = call ? call->op : NULL,
         .lane = span->lane,
         .unfinished = span->unfinished,

@@ -12,6 +12,8 @@ enum series_kind {
     SERIES_SHMEM,
     SERIES_SWAP,
     SERIES_PINNED,
+    SERIES_HEAP_IN_USE,
+    SERIES_HEAP_HELD,
     SERIES_CPU,
     SERIES_GPU_MEMORY,
     SERIES_GPU_BUSY,
@@ -37,6 +39,7 @@ struct bar {
     int64_t end_ns;
     int64_t bytes;
     int64_t tid;
+    int64_t stack;
     const struct op *op; /* of a call */
     int lane;            /* of a phase */
     bool unfinished;

@@ -2,10 +2,14 @@
 #include "base/json_write.h"
 #include "base/utf8.h"
 #include "views/chart/scene.h"
+#include "views/text/calls.h"
 #include "views/text/comparison.h"
 #include "views/text/summary.h"
 
 #define FINDING_WIDTH 600
+#define SITES_MAX 50
+#define STACKS_MAX ((size_t)400) /* of all runs */
+#define SITE_WIDTH 80
 #define SUMMARY_MAX ((size_t)128 * 1024)
 
 #define INCLUDE(file) ".incbin \"launcher/views/chart/page/" file "\"\n"
@@ -87,6 +91,22 @@ static void put_summary(struct buffer *out, struct runs runs, const struct compa
     buffer_free(&text);
 }
 
+static void put_stacks(struct buffer *out, const struct scene *scene)
+{
+    struct buffer text = {0};
+    scene_each (shown, scene) {
+        if (shown->faint || !shown->run->sites.sorted.size)
+            continue;
+        if (scene->count > 1)
+            buffer_printf(&text, "%s\n", shown->label);
+        calls_write_stacks(&text, shown->run, SITES_MAX);
+    }
+    if (text.size)
+        put_element(out, "<section>\n<h2>Call stacks</h2>\n<pre id=\"stacks\" tabindex=\"0\">",
+                    utf8_cut(buffer_text(&text), SUMMARY_MAX), "</pre>\n</section>\n");
+    buffer_free(&text);
+}
+
 static void put_time(struct buffer *out, const struct shown_run *shown, int64_t t_ns)
 {
     json_int(out, NULL, (shown->offset_ns + t_ns) / MICROSECOND);
@@ -147,6 +167,7 @@ static void put_bars(struct buffer *out, const struct shown_run *shown, enum spa
                         bar->unfinished ? "never returned"
                         : bar->failed   ? "failed"
                                         : "");
+            json_int(out, NULL, bar->stack);
         } else {
             json_int(out, NULL, bar->lane);
         }
@@ -154,6 +175,30 @@ static void put_bars(struct buffer *out, const struct shown_run *shown, enum spa
     }
     buffer_putc(out, ']');
     buffer_free(&name);
+}
+
+static void put_sites(struct buffer *out, const struct sites *sites, size_t most)
+{
+    struct buffer name = {0};
+    struct buffer shown = {0};
+    json_open(out, "sites", '[');
+    map_each (const struct site, site, &sites->by_stack) {
+        const struct stack_frame *frame = sites_choose(sites, site->stack);
+        if (!frame)
+            continue;
+        if (!most--)
+            break;
+        name.size = shown.size = 0;
+        frame_put(&name, frame, false);
+        utf8_show_short(&shown, buffer_text(&name), SITE_WIDTH);
+        json_open(out, NULL, '[');
+        json_int(out, NULL, site->stack);
+        json_text(out, NULL, buffer_text(&shown));
+        buffer_putc(out, ']');
+    }
+    buffer_putc(out, ']');
+    buffer_free(&name);
+    buffer_free(&shown);
 }
 
 static void put_run(struct buffer *out, const struct scene *scene, const struct shown_run *shown)
@@ -168,6 +213,7 @@ static void put_run(struct buffer *out, const struct scene *scene, const struct 
     json_bool(out, "blind", shown->run->coverage != RUN_COVERED_FULL);
     json_string(out, "caption", shown->caption);
     put_series(out, scene, shown);
+    put_sites(out, &shown->run->sites, STACKS_MAX / scene->count);
     for (int kind = 0; kind < SPAN_KINDS; kind++)
         put_bars(out, shown, (enum span_kind)kind);
     json_open(out, "lines", '[');
@@ -264,6 +310,7 @@ static void html_finish(struct export_file *file, struct runs runs,
     put_header(out, &scene);
     buffer_puts(out, PAGE_BODY);
     put_summary(out, runs, comparison);
+    put_stacks(out, &scene);
 
     struct buffer json = {0};
     put_data(&json, &scene);

@@ -38,6 +38,8 @@ const struct series_look SERIES_LOOKS[] = {
     {"shared", PANEL_MEMORY, PURPLE, STROKE_THIN},
     {"swapped", PANEL_MEMORY, RED, STROKE_THIN},
     {"pinned", PANEL_MEMORY, ORANGE, STROKE_DASHED},
+    {"heap in use", PANEL_MEMORY, GREEN, STROKE_THIN},
+    {"heap held", PANEL_MEMORY, ORANGE, STROKE_THIN},
     {"CPU", PANEL_CPU, GREEN, STROKE_FILLED},
     {"GPU memory", PANEL_GPU_MEMORY, PURPLE, STROKE_FILLED},
     {"GPU busy", PANEL_GPU_BUSY, PURPLE, STROKE_FILLED},

@@ -16,6 +16,7 @@ static void open_totals(struct buffer *out, const struct op_account *account,
     json_int(out, "failed", totals->failed);
     json_int(out, "total_ns", totals->total_ns);
     json_int(out, "max_ns", totals->max_ns);
+    json_int(out, "work_ns", totals->worked ? totals->work_ns : ABSENT);
     json_int(out, "bytes",
              totals->sized || totals->count == totals->failed ? totals->bytes : ABSENT);
     if (totals->sized && totals->sized < totals->count - totals->failed)
@@ -31,6 +32,12 @@ static void put_calls(struct buffer *out, const struct analysis *run)
             continue;
         open_totals(out, account, &account->totals);
         json_int(out, "wall_ns", account->time.covered_ns);
+        if (account->op.bytes == BYTES_RELEASED && account->totals.sized) {
+            json_int(out, "refault_bytes", run->trims.refault_bytes);
+            json_int(out, "refault_ns", run->trims.refault_ns);
+            if (run->trims.rough)
+                json_bool(out, "refault_rough", true);
+        }
         buffer_putc(out, '}');
     }
     buffer_putc(out, '}');
@@ -46,6 +53,53 @@ static void put_calls(struct buffer *out, const struct analysis *run)
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
+}
+
+static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
+{
+    const struct stack_frame *frame = sites_choose(sites, site->stack);
+    json_open(out, NULL, '{');
+    json_string(out, "op", site->op->name);
+    json_string(out, "function", frame->function);
+    json_string(out, "file", frame->file);
+    json_int(out, "line", frame->line);
+    json_string(out, "module", frame->module);
+    json_open(out, "stack", '[');
+    struct buffer text = {0};
+    frame = sites_find(sites, site->stack);
+    for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
+        text.size = 0;
+        frame_put(&text, frame, true);
+        json_text(out, NULL, buffer_text(&text));
+        frame = sites_find(sites, frame->caller);
+    }
+    buffer_free(&text);
+    buffer_putc(out, ']');
+    json_int(out, "count", site->totals.count);
+    json_int(out, "total_ns", site->totals.total_ns);
+    json_int(out, "bytes", site->totals.sized ? site->totals.bytes : ABSENT);
+    buffer_putc(out, '}');
+}
+
+static void put_sites(struct buffer *out, const struct sites *sites)
+{
+    if (!sites->sorted.size)
+        return;
+    json_open(out, "sites", '[');
+    buffer_each (const struct site, site, &sites->sorted)
+        put_site(out, sites, site);
+    buffer_putc(out, ']');
+}
+
+static void put_heap(struct buffer *out, const struct heap *heap)
+{
+    if (!heap->in_use.used)
+        return;
+    json_open(out, "heap", '{');
+    json_int(out, "peak_in_use_bytes", heap->peak_in_use_bytes);
+    json_int(out, "last_in_use_bytes", heap->in_use.last);
+    json_int(out, "last_held_bytes", heap->held.last);
+    buffer_putc(out, '}');
 }
 
 static void put_memory(struct buffer *out, const struct analysis *run)
@@ -162,8 +216,13 @@ static void put_run(struct buffer *out, const struct analysis *run)
     json_int(out, "wall_ns", run->wall_ns);
     json_int(out, "cpu_ns", run->cpu_ns);
     json_int(out, "peak_rss_bytes", run->peak_rss_bytes);
+    json_int(out, "system_cpu_ns", run->exit.system_cpu_ns);
+    json_int(out, "faults", run->faults);
+    json_int(out, "major_faults", run->major_faults);
     put_memory(out, run);
+    put_heap(out, &run->heap);
     put_calls(out, run);
+    put_sites(out, &run->sites);
     json_open(out, "phases", '[');
     map_each (const struct phase, phase, &run->phases.by_name)
         put_phase(out, run, phase);
@@ -221,6 +280,8 @@ static void put_comparison(struct buffer *out, const struct comparison *comparis
     put_row(out, "wall", &comparison->wall);
     put_row(out, "cpu", &comparison->cpu);
     put_row(out, "peak_rss", &comparison->peak);
+    put_row(out, "system_cpu", &comparison->system);
+    put_row(out, "faults", &comparison->faults);
     const struct row *all = &comparison->causes[CAUSE_ALL];
     if (all->comparable) {
         json_int(out, "explained_ns", round64(all->change));

@@ -43,6 +43,7 @@ struct run_tracks {
     struct track phases[PHASE_LANES];
     struct track streams[STREAM_COUNT];
     struct track notes;
+    struct track stacks;
     int64_t counters[COUNTERS]; /* as last written */
     int64_t pinned_bytes;
 };
@@ -186,7 +187,7 @@ static struct track thread_track(struct trace *trace, const struct span *span)
     return use_track(trace, &thread->lanes[lane], process->id, name, lane);
 }
 
-static void put_call_args(struct buffer *out, const struct span *span)
+static void put_call_args(struct trace *trace, struct buffer *out, const struct span *span)
 {
     const struct call_event *call = span->call->record;
     open_args(out, span->call->op->name);
@@ -197,6 +198,14 @@ static void put_call_args(struct buffer *out, const struct span *span)
     json_int(out, "rss_before_bytes", call->rss_before_bytes);
     json_int(out, "rss_after_bytes", call->rss_after_bytes);
     json_int(out, "faults", call->faults);
+    json_int(out, "cpu_ns", call->cpu_ns);
+    json_int(out, "system_ns", call->system_ns);
+    json_int(out, "stack_id", call->stack);
+    if (call->stack != ABSENT && call->cpu_ns != ABSENT) { /* not for each call of a burst */
+        trace->scratch.size = 0;
+        sites_put_stack(&trace->scratch, &trace->run.analysis->sites, call->stack, " < ");
+        json_text(out, "stack", buffer_text(&trace->scratch));
+    }
     if (call->addr != ABSENT)
         buffer_printf(out, ",\"addr\":\"0x%" PRIx64 "\"", (uint64_t)call->addr);
 }
@@ -213,7 +222,7 @@ static void trace_span(struct export_file *file, const struct span *span)
         json_int(out, "dur",
                  microseconds(trace, span->end_ns) - microseconds(trace, span->start_ns));
     if (span->kind == SPAN_CALL)
-        put_call_args(out, span);
+        put_call_args(trace, out, span);
     else
         open_args(out, span->kind == SPAN_PHASE ? "phase" : "mark");
     json_int(out, "pid", span->pid);
@@ -293,9 +302,25 @@ static void put_process(struct trace *trace, const struct process_event *event, 
     }
 }
 
+/* At the end, when their files and lines are known. */
+static void put_stacks(struct trace *trace, const struct sites *sites, int64_t t_ns)
+{
+    struct buffer text = {0};
+    map_each (const struct site, site, &sites->by_stack) {
+        text.size = 0;
+        buffer_printf(&text, "stack %" PRId64 ", %s: ", site->stack, site->op->name);
+        sites_put_stack(&text, sites, site->stack, " < ");
+        put_instant(trace, use_track(trace, &trace->run.stacks, trace->run.id, "stacks", 0),
+                    "stack", buffer_text(&text), t_ns);
+    }
+    buffer_free(&text);
+}
+
 static void end_run(struct trace *trace)
 {
     const struct analysis *run = trace->run.analysis;
+    if (run)
+        put_stacks(trace, &run->sites, run->wall_ns);
     if (run && run->spans.phases_left_out)
         put_note(trace, text_of("Some phases are left out: too many were open at once."),
                  run->wall_ns);
@@ -347,6 +372,10 @@ static void trace_event(struct export_file *file, const struct analysis *run,
     } else if (event->type == EVENT_USAGE) {
         put_counter(trace, use_process(trace, event->usage.pid, true)->id, "process RSS", "bytes",
                     event->usage.rss_bytes, event->t_ns);
+    } else if (event->type == EVENT_HEAP) {
+        put_counter(trace, tracks->id, "heap in use", "bytes", run->heap.now.in_use_bytes,
+                    event->t_ns);
+        put_counter(trace, tracks->id, "heap held", "bytes", run->heap.now.held_bytes, event->t_ns);
     } else if (event->type == EVENT_PROCESS) {
         put_process(trace, &event->process, event->t_ns);
     } else if (event->type == EVENT_NOTE || event->type == EVENT_STATE) {

@@ -37,7 +37,9 @@ void comparison_explain(struct buffer *out, const struct comparison *comparison)
         return;
     }
     double rest = wall->change - all->change;
-    buffer_printf(out, " Timed calls account for %s%s of that; %s%s lies outside them.",
+    bool estimated = magnitude(comparison->refault.change) >= MILLISECOND;
+    buffer_printf(out, " Timed calls%s account for %s%s of that; %s%s lies outside them.",
+                  estimated ? ", with an estimate for faulting back what trims released," : "",
                   plus(all->change), label_value(UNIT_NS, all->change).s, plus(rest),
                   label_value(UNIT_NS, rest).s);
     enum cause cause = compare_main_cause(comparison);
@@ -92,7 +94,11 @@ static void put_table(struct buffer *out, const struct comparison *comparison,
                   "", "after", gap, "", "change", style->plain);
     put_row(out, &comparison->wall, repeats);
     put_row(out, &comparison->cpu, repeats);
+    if (comparison->system.comparable)
+        put_row(out, &comparison->system, repeats);
     put_row(out, &comparison->peak, repeats);
+    if (comparison->faults.comparable)
+        put_row(out, &comparison->faults, repeats);
     size_t shown[UNIT_COUNT] = {0};
     size_t hidden = 0;
     buffer_each (const struct row, row, &comparison->rows) {
@@ -135,9 +141,8 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
 static bool has_finding(struct runs runs, const char *code)
 {
     for (size_t i = 0; i < runs.count; i++)
-        buffer_each (const struct finding, finding, &runs.items[i]->findings)
-            if (!strcmp(finding->code, code))
-                return true;
+        if (analysis_has_finding(runs.items[i], code))
+            return true;
     return false;
 }
 

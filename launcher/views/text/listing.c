@@ -81,9 +81,10 @@ static struct buffer *start_row(struct listing *listing, struct buffer *out, int
     return out;
 }
 
-static void list_call(struct listing *listing, struct buffer *out, const struct call *call,
+static void list_call(struct listing *listing, struct buffer *out, const struct analysis *run,
                       int64_t t_ns)
 {
+    const struct call *call = &run->call;
     if (call->serial == listing->entry_serial)
         listing->entry.size = 0;
     listing_flush(listing, out);
@@ -91,6 +92,31 @@ static void list_call(struct listing *listing, struct buffer *out, const struct 
     if (call->record->rss_after_bytes != ABSENT && listing->processes <= 1)
         listing->rss_bytes = call->record->rss_after_bytes;
     put_call(listing, start_row(listing, out, t_ns, "call"), call, true);
+    const struct stack_frame *site = sites_choose(&run->sites, call->record->stack);
+    if (!site)
+        return;
+    struct buffer name = {0};
+    frame_put(&name, site, false);
+    buffer_puts(out, "  from ");
+    utf8_show(out, buffer_text(&name));
+    buffer_printf(out, " (stack %" PRId64 ")", call->record->stack);
+    buffer_free(&name);
+}
+
+/* At the end, when their files and lines are known. */
+static void list_stacks(struct listing *listing, struct buffer *out, const struct sites *sites,
+                        int64_t t_ns)
+{
+    struct buffer text = {0};
+    map_each (const struct site, site, &sites->by_stack) {
+        text.size = 0;
+        sites_put_stack(&text, sites, site->stack, " < ");
+        buffer_printf(start_row(listing, out, t_ns, "stack"), "%" PRId64 ", %s: ", site->stack,
+                      site->op->name);
+        utf8_show(out, buffer_text(&text));
+        buffer_putc(out, '\n');
+    }
+    buffer_free(&text);
 }
 
 void listing_flush(struct listing *listing, struct buffer *out)
@@ -126,7 +152,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
         listing->entry_serial = run->call.serial;
         return;
     case EVENT_CALL:
-        list_call(listing, out, &run->call, t_ns);
+        list_call(listing, out, run, t_ns);
         break;
     case EVENT_LINE:
         start_row(listing, out, line->written_ns == ABSENT ? t_ns : line->written_ns,
@@ -161,6 +187,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
         put_arguments(start_row(listing, out, t_ns, "run"), event->run.argv);
         break;
     case EVENT_EXIT:
+        list_stacks(listing, out, &run->sites, t_ns);
         put_exit(start_row(listing, out, t_ns, "exit"), &event->exit);
     }
     buffer_putc(out, '\n');

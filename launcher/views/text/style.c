@@ -70,3 +70,19 @@ void put_findings(struct buffer *out, const struct analysis *run, const struct s
         buffer_putc(out, '\n');
     }
 }
+
+void put_heading(struct buffer *out, const struct style *style, const char *heading, int width)
+{
+    buffer_printf(out, "%s%-*s%s", style->bold, width, heading, style->plain);
+}
+
+void put_label(struct buffer *out, const struct style *style, const char *label)
+{
+    put_heading(out, style, label, sizeof INDENT - 1);
+}
+
+void put_row_name(struct buffer *out, struct text name)
+{
+    buffer_puts(out, "  ");
+    utf8_show_column(out, name, ROW_NAME_WIDTH - 2);
+}

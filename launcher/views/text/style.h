@@ -34,4 +34,11 @@ void put_warning(struct buffer *out, const struct style *style, const char *form
 /* One line for each finding, then for each note. */
 void put_findings(struct buffer *out, const struct analysis *run, const struct style *style);
 
+/* The summary's columns. A label starts a line, and further lines start with INDENT. */
+#define INDENT "         "
+#define ROW_NAME_WIDTH 32
+void put_heading(struct buffer *out, const struct style *style, const char *heading, int width);
+void put_label(struct buffer *out, const struct style *style, const char *label);
+void put_row_name(struct buffer *out, struct text name);
+
 #endif

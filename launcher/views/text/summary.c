@@ -6,32 +6,12 @@
 
 #include "base/units.h"
 #include "base/utf8.h"
+#include "views/text/calls.h"
 
-#define NAME_WIDTH 32
 #define ROWS_SHOWN 8
-#define UNFINISHED_SHOWN 3
 #define COMMAND_WIDTH 48
 #define SPARK_FROM_SAMPLES 4
-#define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
 #define SPARK_WIDTH 16
-#define INDENT "         "
-
-static void put_heading(struct buffer *out, const struct style *style, const char *heading,
-                        int width)
-{
-    buffer_printf(out, "%s%-*s%s", style->bold, width, heading, style->plain);
-}
-
-static void put_label(struct buffer *out, const struct style *style, const char *label)
-{
-    put_heading(out, style, label, sizeof INDENT - 1);
-}
-
-static void put_name(struct buffer *out, struct text name)
-{
-    buffer_puts(out, "  ");
-    utf8_show_column(out, name, NAME_WIDTH - 2);
-}
 
 static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
 {
@@ -52,7 +32,7 @@ static void sparkline(struct buffer *out, const struct memory *memory)
     buffer_puts(out, "   ");
     for (int i = 0; i < SPARK_WIDTH; i++) {
         struct range range =
-            memory_between(memory, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
+            trend_between(&memory->rss, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
         size_t height = (size_t)round64(7 * ratio(range.high, memory->peak_bytes));
         buffer_puts(out, BARS[min_size(height, COUNT_OF(BARS) - 1)]);
     }
@@ -104,6 +84,34 @@ static void memory_lines(struct buffer *out, const struct analysis *run, const s
                       label_bytes(memory->highest.swap_bytes).s);
 }
 
+static void heap_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    const struct heap *heap = &run->heap;
+    if (!run->run.heap && !heap->in_use.used)
+        return;
+    put_label(out, style, "heap");
+    if (heap->in_use.used)
+        buffer_printf(out, "peak %s in use   last %s in use, %s freed but held\n",
+                      label_bytes(heap->peak_in_use_bytes).s, label_bytes(heap->in_use.last).s,
+                      label_bytes(heap->held.last).s);
+    else
+        buffer_printf(
+            out, "could not be read%s\n",
+            analysis_note(run, "no_heap") ? "" : ": no process ran with the shim for long enough");
+}
+
+static void kernel_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    if (run->exit.system_cpu_ns == ABSENT || run->faults == ABSENT)
+        return;
+    put_label(out, style, "kernel");
+    buffer_printf(out, "system time %s   %" PRId64 " page faults",
+                  label_duration(run->exit.system_cpu_ns).s, run->faults);
+    if (run->major_faults > 0)
+        buffer_printf(out, ", %" PRId64 " from disk", run->major_faults);
+    buffer_putc(out, '\n');
+}
+
 static void gpu_line(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct memory *memory = &run->memory;
@@ -117,81 +125,6 @@ static void gpu_line(struct buffer *out, const struct analysis *run, const struc
                       100 * memory->gpu_busy_ns / (double)memory->last_gpu_t_ns,
                       memory->highest.gpu_util_percent);
     buffer_puts(out, "   (whole devices, other jobs included)\n");
-}
-
-static void call_row(struct buffer *out, const struct analysis *run,
-                     const struct op_account *account)
-{
-    const struct call_totals *totals = &account->totals;
-    struct buffer name = {0};
-    buffer_printf(&name, "%s (%s%s)", account->op.name, account->function,
-                  account->several_functions ? ", …" : "");
-    put_name(out, buffer_text(&name));
-    buffer_free(&name);
-    buffer_printf(out, "%7" PRId64 " %10s %10s %7s", totals->count,
-                  label_duration(totals->total_ns).s, label_duration(totals->max_ns).s,
-                  label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
-    if (totals->sized)
-        buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s, bytes_word(&account->op));
-    if (account->op.bytes == BYTES_PINNED && totals->sized_ns)
-        buffer_printf(out, " at %s/s",
-                      label_bytes(round64(ratio(totals->bytes, totals->sized_ns) * SECOND)).s);
-    if (totals->sized && totals->sized < totals->count - totals->failed)
-        buffer_printf(out, " (measured on %" PRId64 " calls)", totals->sized);
-    if (totals->failed)
-        buffer_printf(out, "  %" PRId64 " failed", totals->failed);
-    buffer_putc(out, '\n');
-}
-
-static void unfinished_calls(struct buffer *out, const struct analysis *run)
-{
-    size_t shown = 0;
-    map_each (const struct open_call, open, &run->accounts.open) {
-        if (shown++ == UNFINISHED_SHOWN) {
-            buffer_printf(out, "  and %zu more like that\n",
-                          run->accounts.open.count - UNFINISHED_SHOWN);
-            break;
-        }
-        buffer_puts(out, "  ");
-        utf8_show(out, open->record.name);
-        buffer_printf(out, " in process %" PRId64 " began at %s and %s\n",
-                      or_zero(open->record.pid), label_duration(open->call.start_ns).s,
-                      or_zero(run->exit.dropped) ? "never returned, or its record was lost"
-                                                 : "never returned");
-    }
-}
-
-static void call_lines(struct buffer *out, const struct analysis *run, const struct style *style)
-{
-    static const char *const NO_CALLS[] = {
-        [RUN_COVERED_FULL] = "0 calls of malloc_trim or CUDA pinning",
-        [RUN_COVERED_PARTIAL] = "none in the processes observed, but others could not be seen",
-        [RUN_COVERED_NONE] = "could not be seen",
-    };
-    const struct accounts *accounts = &run->accounts;
-    if (!accounts->returns) {
-        put_label(out, style, "calls");
-        bool lost =
-            run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
-        buffer_printf(out, "%s\n",
-                      accounts->open.count ? "none returned"
-                      : lost               ? "none recorded"
-                                           : NO_CALLS[run->coverage]);
-    } else {
-        put_heading(out, style,
-                    run->coverage == RUN_COVERED_FULL ? "calls" : "calls (not all could be seen)",
-                    NAME_WIDTH);
-        buffer_printf(out, "%7s %10s %10s %7s %11s\n", "count", "total", "max", "of run", "bytes");
-    }
-    map_each (const struct op_account, account, &accounts->ops)
-        if (account->totals.count)
-            call_row(out, run, account);
-    unfinished_calls(out, run);
-    if (account_of(accounts, &OPS[OP_TRIM])->totals.bytes &&
-        (or_zero(run->memory.highest.swap_bytes) >= MIB ||
-         ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > TIGHT_MEMORY_SHARE))
-        buffer_puts(out, "  memory was tight, so some of what trims seem to release may be the "
-                         "kernel reclaiming pages\n");
 }
 
 static void pinned_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -215,7 +148,7 @@ static int by_wall_time(const void *first, const void *second)
 
 static void phase_row(struct buffer *out, const struct analysis *run, const struct phase *phase)
 {
-    put_name(out, map_key(phase));
+    put_row_name(out, map_key(phase));
     buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s %10s", phase->count,
                   label_duration(phase->wall_ns).s, label_duration(phase->cpu_ns).s,
                   label_bytes(phase->rss_start_bytes).s, label_bytes(phase->peak_rss_bytes).s,
@@ -239,7 +172,7 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
         }
         return;
     }
-    put_heading(out, style, "phases", NAME_WIDTH);
+    put_heading(out, style, "phases", ROW_NAME_WIDTH);
     buffer_printf(out, "%7s %10s %10s %10s %10s %10s\n", "count", "wall", "CPU", "RSS start",
                   "peak", "end");
     void **longest = map_sorted(phases, by_wall_time);
@@ -258,7 +191,7 @@ static void metric_lines(struct buffer *out, const struct analysis *run, const s
     const struct map *metrics = &run->metrics.by_name;
     if (!metrics->count)
         return;
-    put_heading(out, style, "metrics", NAME_WIDTH);
+    put_heading(out, style, "metrics", ROW_NAME_WIDTH);
     buffer_printf(out, "%7s %10s %10s %10s %10s\n", "count", "min", "max", "sum", "last");
     size_t shown = 0;
     map_each (const struct metric, metric, metrics) {
@@ -266,7 +199,7 @@ static void metric_lines(struct buffer *out, const struct analysis *run, const s
             buffer_printf(out, "  and %zu more, in --export-json\n", metrics->count - ROWS_SHOWN);
             break;
         }
-        put_name(out, map_key(metric));
+        put_row_name(out, map_key(metric));
         buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s%s%s\n", metric->count,
                       label_number(metric->min).s, label_number(metric->max).s,
                       label_number(metric->sum).s, label_number(metric->last).s,
@@ -281,12 +214,12 @@ static void process_lines(struct buffer *out, const struct analysis *run, const 
         return;
     struct buffer text = {0};
     buffer_printf(&text, "largest of %" PRId64 " processes", processes->count);
-    put_heading(out, style, buffer_string(&text), NAME_WIDTH);
+    put_heading(out, style, buffer_string(&text), ROW_NAME_WIDTH);
     buffer_printf(out, "%7s %10s %10s\n", "pid", "peak RSS", "CPU");
     buffer_free(&text);
     for (size_t i = 0; i < processes->largest_count; i++) {
         const struct process_figures *process = &processes->largest[i];
-        put_name(out, text_of(process->name));
+        put_row_name(out, text_of(process->name));
         buffer_printf(out, "%7" PRId64 " %10s %10s\n", process->pid,
                       label_bytes(process->peak_rss_bytes).s, label_duration(process->cpu_ns).s);
     }
@@ -307,8 +240,10 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
 {
     headline(out, run, style);
     memory_lines(out, run, style);
+    heap_line(out, run, style);
+    kernel_line(out, run, style);
     gpu_line(out, run, style);
-    call_lines(out, run, style);
+    calls_write(out, run, style);
     pinned_line(out, run, style);
     phase_lines(out, run, style);
     metric_lines(out, run, style);

@@ -10,7 +10,7 @@
  *     layer: number, points: Point[]}} Series
  * @typedef {[t: number, ns: number, name: string, lane: number]} Phase
  * @typedef {[t: number, ns: number, name: string, op: string, colour: string, bytes: ?number,
- *     bytesWord: string, tid: ?number, trouble: string]} Call
+ *     bytesWord: string, tid: ?number, trouble: string, stack: ?number]} Call
  * @typedef {[step: number, unit: number, suffix: string]} Step between ticks
  * @typedef {[colour: string, words: string, dashed: boolean][]} Legend
  * @typedef {{name: string, valueSuffix?: string, leastPeak: number, ticks: number, height: number,
@@ -18,7 +18,8 @@
  * @typedef {[t: number, number: number, text: string, isError: 0|1]} Line
  * @typedef {{label: string, colour: string, faint: boolean, lanes: number, start: number,
  *     end: number, blind: boolean, caption: string, series: Series[], calls: Call[],
- *     phases: Phase[], marks: Phase[], lines: Line[]}} Run
+ *     phases: Phase[], marks: Phase[], lines: Line[],
+ *     sites: [stack: number, words: string][]}} Run
  */
 
 /** @param {string} id @returns {HTMLElement} */
@@ -101,10 +102,12 @@ function reading({name, panel, points}, t, slack) {
     return [`${name} ${value}` + (peak === value ? '' : ` (up to ${peak} nearby)`)];
 }
 
-/** @param {Call} call */
-function callWords([, ns, name, , , bytes, bytesWord, tid, trouble]) {
+/** @param {Run} run @param {Call} call */
+function callWords(run, [, ns, name, , , bytes, bytesWord, tid, trouble, stack]) {
+    const site = run.sites.find(([id]) => id === stack);
     return [`${name} ${duration(ns / 1000)}`, bytes !== null && size(bytes) + bytesWord,
-        tid !== null && `thread ${tid}`, trouble].filter(Boolean).join(', ');
+        tid !== null && `thread ${tid}`, site && `from ${site[1]}`, trouble]
+        .filter(Boolean).join(', ');
 }
 
 /**
@@ -122,7 +125,7 @@ function describe(run, t, slack) {
         ...run.series.flatMap(series => reading(series, t, slack)),
         ...here(run.phases).map(([, ns, name]) => `phase ${name}, ${duration(ns / 1000)}`),
         ...here(run.marks).map(mark => `mark ${mark[2]}`),
-        ...here(run.calls).map(callWords),
+        ...here(run.calls).map(call => callWords(run, call)),
         ...run.blind ? [run.caption] : [],
         ...line ? [`line ${line[1]}: ${line[2].slice(0, 80)}`] : [],
     ];

@@ -1,0 +1,192 @@
+/* A row for each op, and what else there is to say under it. */
+#include "views/text/calls.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/units.h"
+#include "base/utf8.h"
+
+#define UNFINISHED_SHOWN 3
+#define SITES_OF_AN_OP 3
+#define SITES_IN_ALL 6 /* past that, each op shows only its dearest */
+#define SITE_WIDTH 72
+#define FRAME_WIDTH 160
+#define WAITING_SHARE 0.25
+#define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
+
+static void call_row(struct buffer *out, const struct analysis *run,
+                     const struct op_account *account)
+{
+    const struct call_totals *totals = &account->totals;
+    struct buffer name = {0};
+    buffer_printf(&name, "%s (%s%s)", account->op.name, account->function,
+                  account->several_functions ? ", …" : "");
+    put_row_name(out, buffer_text(&name));
+    buffer_free(&name);
+    buffer_printf(out, "%7" PRId64 " %10s %10s %7s", totals->count,
+                  label_duration(totals->total_ns).s, label_duration(totals->max_ns).s,
+                  label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
+    if (totals->sized)
+        buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s, bytes_word(&account->op));
+    if (account->op.bytes == BYTES_PINNED && totals->sized_ns)
+        buffer_printf(out, " at %s/s",
+                      label_bytes(round64(ratio(totals->bytes, totals->sized_ns) * SECOND)).s);
+    if (totals->sized && totals->sized < totals->count - totals->failed)
+        buffer_printf(out, " (measured on %" PRId64 " calls)", totals->sized);
+    if (totals->failed)
+        buffer_printf(out, "  %" PRId64 " failed", totals->failed);
+    buffer_putc(out, '\n');
+}
+
+/* A long name pushes the figures to the next line, since its end is the file and line. */
+static void site_row(struct buffer *out, const struct analysis *run, const struct site *site)
+{
+    const struct call_totals *totals = &site->totals;
+    struct buffer name = {0};
+    frame_put(&name, sites_choose(&run->sites, site->stack), false);
+    buffer_puts(out, "    ");
+    int spare = ROW_NAME_WIDTH - 4 - (int)utf8_show_short(out, buffer_text(&name), SITE_WIDTH);
+    buffer_free(&name);
+    char count[24];
+    if (spare + 7 <= snprintf(count, sizeof count, "%" PRId64, totals->count)) {
+        buffer_putc(out, '\n');
+        spare = ROW_NAME_WIDTH;
+    }
+    buffer_printf(out, "%*s %10s %10s", spare + 7, count, label_duration(totals->total_ns).s,
+                  label_duration(totals->max_ns).s);
+    if (totals->sized)
+        buffer_printf(out, " %19s", label_bytes(totals->bytes).s);
+    buffer_putc(out, '\n');
+}
+
+static void site_rows(struct buffer *out, const struct analysis *run, const struct op *op,
+                      int *shown_in_all)
+{
+    int shown = 0;
+    int64_t more = 0;
+    buffer_each (const struct site, site, &run->sites.sorted) {
+        if (site->op != op)
+            continue;
+        if (shown && (shown == SITES_OF_AN_OP || *shown_in_all >= SITES_IN_ALL)) {
+            more++;
+            continue;
+        }
+        site_row(out, run, site);
+        shown++;
+        ++*shown_in_all;
+    }
+    if (more)
+        buffer_printf(out, "    and %" PRId64 " more %s, in --export-json\n", more,
+                      plural(more, "site", "sites"));
+}
+
+static void waiting_row(struct buffer *out, const struct op_account *account)
+{
+    const struct call_totals *totals = &account->totals;
+    int64_t waiting = totals->total_ns - totals->work_ns;
+    if (account->op.cause != CAUSE_GPU_INIT && waiting >= MILLISECOND &&
+        ratio(waiting, totals->total_ns) >= WAITING_SHARE)
+        buffer_printf(out, "    Only %s of that was work; for the rest the thread waited.\n",
+                      label_duration(totals->work_ns).s);
+}
+
+static void trim_rows(struct buffer *out, const struct analysis *run)
+{
+    const struct trims *trims = &run->trims;
+    const struct held_up *held_up = &trims->held_up;
+    if (trims->released_bytes >= MIB && trims->refault_bytes != ABSENT &&
+        !analysis_has_finding(run, "trim_refault")) {
+        buffer_puts(out, "    ");
+        trims_describe(out, trims);
+        buffer_putc(out, '\n');
+    }
+    if (held_up->count)
+        buffer_printf(out,
+                      "    During %" PRId64 " long %s (%s), CPU use fell from %.1f to %.1f cores: "
+                                            "threads that allocate wait for a trim.\n",
+                      held_up->count, plural(held_up->count, "trim", "trims"),
+                      label_duration(held_up->total_ns).s, ratio(held_up->millicores_before, 1000),
+                      ratio(held_up->millicores_during, 1000));
+}
+
+static void unfinished_calls(struct buffer *out, const struct analysis *run)
+{
+    size_t shown = 0;
+    map_each (const struct open_call, open, &run->accounts.open) {
+        if (shown++ == UNFINISHED_SHOWN) {
+            buffer_printf(out, "  and %zu more like that\n",
+                          run->accounts.open.count - UNFINISHED_SHOWN);
+            break;
+        }
+        buffer_puts(out, "  ");
+        utf8_show(out, open->record.name);
+        buffer_printf(out, " in process %" PRId64 " began at %s and %s\n",
+                      or_zero(open->record.pid), label_duration(open->call.start_ns).s,
+                      or_zero(run->exit.dropped) ? "never returned, or its record was lost"
+                                                 : "never returned");
+    }
+}
+
+void calls_write(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    static const char *const NO_CALLS[] = {
+        [RUN_COVERED_FULL] = "0 calls of malloc_trim or CUDA pinning",
+        [RUN_COVERED_PARTIAL] = "none in the processes observed, but others could not be seen",
+        [RUN_COVERED_NONE] = "could not be seen",
+    };
+    const struct accounts *accounts = &run->accounts;
+    if (!accounts->returns) {
+        put_label(out, style, "calls");
+        bool lost =
+            run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
+        buffer_printf(out, "%s\n",
+                      accounts->open.count ? "none returned"
+                      : lost               ? "none recorded"
+                                           : NO_CALLS[run->coverage]);
+    } else {
+        put_heading(out, style,
+                    run->coverage == RUN_COVERED_FULL ? "calls" : "calls (not all could be seen)",
+                    ROW_NAME_WIDTH);
+        buffer_printf(out, "%7s %10s %10s %7s %11s\n", "count", "total", "max", "of run", "bytes");
+    }
+    int sites_shown = 0;
+    map_each (const struct op_account, account, &accounts->ops) {
+        if (!account->totals.count)
+            continue;
+        call_row(out, run, account);
+        if (account->op.cause != CAUSE_GPU_INIT)
+            site_rows(out, run, &account->op, &sites_shown);
+        waiting_row(out, account);
+        if (account->op.bytes == BYTES_RELEASED)
+            trim_rows(out, run);
+    }
+    unfinished_calls(out, run);
+    if (account_of(accounts, &OPS[OP_TRIM])->totals.bytes &&
+        (or_zero(run->memory.highest.swap_bytes) >= MIB ||
+         ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > TIGHT_MEMORY_SHARE))
+        buffer_puts(out, "  memory was tight, so some of what trims seem to release may be the "
+                         "kernel reclaiming pages\n");
+}
+
+void calls_write_stacks(struct buffer *out, const struct analysis *run, size_t sites_max)
+{
+    struct buffer stack = {0};
+    buffer_each (const struct site, site, &run->sites.sorted) {
+        if (!sites_max--)
+            break;
+        buffer_printf(out, "%s: %" PRId64 " %s, %s\n", site->op->name, site->totals.count,
+                      plural(site->totals.count, "call", "calls"),
+                      label_duration(site->totals.total_ns).s);
+        const struct stack_frame *frame = sites_find(&run->sites, site->stack);
+        for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
+            stack.size = 0;
+            frame_put(&stack, frame, true);
+            buffer_puts(out, "    ");
+            utf8_show_short(out, buffer_text(&stack), FRAME_WIDTH);
+            buffer_putc(out, '\n');
+            frame = sites_find(&run->sites, frame->caller);
+        }
+    }
+    buffer_free(&stack);
+}

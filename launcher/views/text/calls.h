@@ -1,0 +1,13 @@
+/* The timed calls as text. */
+#ifndef VIEWS_TEXT_CALLS_H
+#define VIEWS_TEXT_CALLS_H
+
+#include "views/text/style.h"
+
+/* The summary's table, with the dearest sites under each op. */
+void calls_write(struct buffer *out, const struct analysis *run, const struct style *style);
+
+/* The dearest sites, each with its whole stack. */
+void calls_write_stacks(struct buffer *out, const struct analysis *run, size_t sites_max);
+
+#endif
