@@ -54,13 +54,15 @@ static void *find(const char *name)
 static void examine(void)
 {
     python.code_type = find("PyCode_Type");
-    if (!python.code_type || find("_Py_RefTotal") || find("_Py_ForgetReference"))
-        return;
+    if (!python.code_type || find("_Py_RefTotal"))
+        return; /* a debugging build has other layouts */
     const unsigned long *version = find("Py_Version");
     size_t minor = version                   ? *version >> 16 & 0xff
                    : find("Py_NewRef")       ? 10
                    : find("PyFrame_GetCode") ? 9
                                              : 0;
+    if (minor < 13 && find("_Py_ForgetReference")) /* so has one that traces references */
+        return;
     python.header = find("_Py_DecRefShared") ? FREE_THREADED_HEADER : 0;
     python.is_initialised = find("Py_IsInitialized");
     python.thread_state = find("PyGILState_GetThisThreadState");

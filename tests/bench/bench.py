@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """What benchline costs, beside its peers. Prints the tables of docs/performance.md and
 docs/buffering.md. Arguments pick rows by the names of the functions below."""
+import json
 import os
 import re
 import shutil
@@ -229,6 +230,42 @@ def real_jobs():
         ratio_row(work + found, results, peer, limit)
 
 
+def refaults():
+    """The estimate from one run, beside the difference between runs with and without trims."""
+    batches = target(support.ROOT / "examples/batches.c", "-O2")
+    for pages, tunables in (("normal", ""), ("huge", "glibc.malloc.hugetlb=1")):
+        for share, sizes in (("all", [256] * 8), ("a quarter", [2048, 512]), ("none", [2048])):
+            def facts(side):
+                support.record(batches, side, *sizes, path=f"{side}/{time.time_ns()}.jsonl",
+                               env={"GLIBC_TUNABLES": tunables})
+                return support.facts(max(Path(side).iterdir()))
+
+            for side in ("keep", "trim"):
+                shutil.rmtree(side, ignore_errors=True)
+                Path(side).mkdir()
+            pairs = [(facts("keep"), facts("trim")) for _ in range(9)]
+            trims = [trim["calls"]["trim"] for _, trim in pairs]
+            true = statistics.median(after_first_batch(trim) - after_first_batch(keep)
+                                     for keep, trim in pairs) / 1e9
+            estimate = statistics.median(trim["refault_ns"] for trim in trims) / 1e9
+            rough = any(trim.get("refault_rough") for trim in trims)
+            result, met = "", estimate == 0
+            if share != "none":
+                compared = support.run(BENCHLINE, "--compare", "keep", "trim", "--export-json", "-")
+                compared = json.loads(compared.stdout)["comparison"]
+                blamed = compared["causes_ns"]["trimming"] / compared["wall"]["change"]
+                result = f"{estimate / true:.2f} ×; `--compare` gives trimming {blamed:.0%}"
+                met = None if rough else 0.75 <= estimate / true <= 1.25 and 0.7 <= blamed <= 1.3
+            row(f"Faulting back {share} of what was trimmed, {pages} pages",
+                f"estimate {seconds(estimate)}{', called rough' * rough}",
+                f"A/B {'-' * (true < 0)}{seconds(abs(true))}", result, met)
+
+
+def after_first_batch(facts):
+    """Time in the later batches, which is where the two sides differ outside the trims."""
+    return sum(phase["wall_ns"] for phase in facts["phases"] if phase["name"] == "later")
+
+
 def launcher_peak(count):
     script = f"{target('trimmer.c')} alternate {count} >&2; grep VmHWM /proc/$PPID/status"
     done = subprocess.run(
@@ -306,8 +343,8 @@ def buffering():
 
 
 def main():
-    rows = [start_up, lines, keep, bulk, calls, sampling, jobs, real_jobs, memory, report, stamps,
-            buffering]
+    rows = [start_up, lines, keep, bulk, calls, sampling, jobs, real_jobs, refaults, memory, report,
+            stamps, buffering]
     with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
         support.enter(Path(folder))
         del os.environ["TMPDIR"]

@@ -1,0 +1,88 @@
+"""--heap: what it reads, what follows from that, and that its thread does no harm."""
+import json
+from pathlib import Path
+
+from support import MIB, Skip, cases, facts, findings, held, near, record, report, target
+from support.synthetic import Timeline
+
+
+def rising(in_use=None, freed=None, timeline=None):
+    """The same RSS each time. The functions give the heap's parts from it."""
+    timeline = timeline or Timeline(options={"heap": bool(in_use)})
+    for mib in range(10, 310):
+        timeline.sample(mib).wait(100)
+        if in_use:
+            timeline.add("heap", pid=100, in_use_bytes=in_use(mib) * MIB,
+                         held_bytes=freed(mib) * MIB)
+    return findings(timeline.end().save())
+
+
+def test_a_leak_and_a_held_heap_with_the_same_curve_are_told_apart():
+    leak = rising(lambda mib: mib - 2, lambda _: 1)
+    assert list(leak) == ["rss_growth"] and "look for a leak" in leak["rss_growth"]
+    kept = rising(lambda _: 1, lambda mib: mib - 2)
+    assert "no leak" in kept["rss_growth"] and "look for" not in kept["rss_growth"]
+    assert "might release up to 307.0 MiB" in kept["heap_held"]
+    assert "not in malloc's heap" in rising(lambda _: 1, lambda _: 1)["rss_growth"]
+
+
+def test_growth_points_to_heap_unless_that_cannot_help():
+    assert "--heap tells" in rising()["rss_growth"]
+    other = rising(timeline=Timeline().add("usage", pid=100, allocator="libmimalloc.so"))
+    assert "libmimalloc.so" in other["rss_growth"] and "--heap" not in other["rss_growth"]
+
+
+def holds(held_mib, rss_mib, ms):
+    timeline = Timeline().sample(rss_mib).add("heap", pid=100, in_use_bytes=MIB, held_bytes=0)
+    timeline.wait(10_000 - ms).add("heap", pid=100, in_use_bytes=MIB, held_bytes=held_mib * MIB)
+    return "heap_held" in findings(timeline.wait(ms).end().save())
+
+
+def test_held_and_its_near_misses():
+    assert holds(100, 300, 3000)
+    assert not holds(100, 500, 3000) and not holds(100, 300, 2000) and not holds(30, 40, 3000)
+
+
+def test_processes_are_summed_while_they_live():
+    timeline = Timeline()
+    for pid in (100, 101, 102):
+        timeline.add("heap", pid=pid, in_use_bytes=10, held_bytes=1)
+    timeline.add("process", event="exit", pid=101).add("heap", pid=100, in_use_bytes=5, held_bytes=2)
+    assert facts(timeline.end().save())["heap"] == {
+        "peak_in_use_bytes": 30, "last_in_use_bytes": 15, "last_held_bytes": 3}
+
+
+@cases("leak", "held", "child")
+def test_real_heaps(mode):
+    large, small = ["in_use_bytes", "held_bytes"][::-1 if mode == "held" else 1]
+    recorded = held("--heap", target("heaper.c"), mode, until=lambda so_far: any(
+        heap[large] > 127 * MIB and heap[small] < MIB for heap in so_far.of("heap")))
+    assert near(recorded.facts["heap"][f"last_{large}"], 128 * MIB, 0.02)
+    assert " in use, " in report("t.jsonl") and "heap held" in report("t.jsonl", "--export-svg", "-")
+    trace = json.loads(report("t.jsonl", "--export-trace", "-"))
+    assert any(event["name"] == "heap in use" for event in trace)
+
+
+@cases("forks", "signal", "unshare", "pthread_exit")
+def test_the_thread_does_no_harm(mode):
+    assert record("--heap", "--timeout", 60, target("heaper.c"), mode).err == b""
+
+
+def test_there_is_a_thread_only_on_request():
+    count = ["grep", "Threads", "/proc/self/status"]
+    assert (record(*count).out, record("--heap", *count).out) == (b"Threads:\t1\n", b"Threads:\t2\n")
+
+
+def test_under_another_allocator_it_says_that_it_cannot():
+    found = list(Path("/usr/lib").glob("*/libjemalloc.so.2"))
+    if not found:
+        raise Skip("jemalloc is not installed")
+    recorded = record("--heap", target("heaper.c", found[0]), "signal")
+    assert "its malloc is not glibc's" in report("t.jsonl")
+    assert "libjemalloc" in next(usage["allocator"] for usage in recorded.of("usage")
+                                 if "allocator" in usage)
+
+
+def test_a_static_program_does_not_look_like_an_empty_heap():
+    assert "heap" not in record("--heap", target("heaper.c", "-static"), "signal").facts
+    assert "heap     could not be read" in report("t.jsonl")

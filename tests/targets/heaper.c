@@ -1,0 +1,102 @@
+/* Things that a program does to its heap. Those that wait end with their stdin. */
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MIB ((size_t)1 << 20)
+#define BLOCK 32768
+
+static void *volatile kept;
+
+static void *touched(size_t size)
+{
+    kept = memset(malloc(size), 1, size);
+    return kept;
+}
+
+/* With `release`, frees it all again, beneath a block that stays. */
+static void fill(size_t mib, int release)
+{
+    void **last = NULL;
+    for (size_t i = 0; i < mib * MIB / BLOCK; i++) {
+        void **block = touched(BLOCK);
+        *block = last;
+        last = block;
+    }
+    touched(BLOCK);
+    for (void **next; release && last; last = next) {
+        next = *last;
+        free(last);
+    }
+}
+
+static void *churn(void *rounds)
+{
+    for (long i = 0; i < (long)rounds; i++)
+        free(touched(40 * MIB));
+    return NULL;
+}
+
+static void *allocate_for_ever(void *unused)
+{
+    for (size_t i = 0;; i++)
+        free(kept = malloc(2000 + i % 5000));
+    return unused;
+}
+
+static int fork_among_threads(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, allocate_for_ever, NULL);
+    for (int i = 0, status; i < 300; i++) {
+        if (fork() == 0)
+            exit(!touched(BLOCK));
+        if (wait(&status) < 0 || status)
+            return 1;
+    }
+    return 0;
+}
+
+/* A thread that had the signal unblocked would take it, and end the process. */
+static int wait_for_signal(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    kill(getpid(), SIGTERM);
+    usleep(50000);
+    return sigwaitinfo(&set, NULL) != SIGTERM;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argv[argc - 1];
+    if (!strcmp(mode, "churn"))
+        return churn((void *)20) != NULL;
+    if (!strcmp(mode, "forks"))
+        return fork_among_threads();
+    if (!strcmp(mode, "signal"))
+        return wait_for_signal();
+    if (!strcmp(mode, "unshare")) /* which a process with two threads may not do */
+        return unshare(CLONE_THREAD) != 0;
+    if (!strcmp(mode, "pthread_exit"))
+        pthread_exit(NULL);
+    if (!strcmp(mode, "child") && fork() > 0)
+        return wait(NULL) < 0;
+    fill(128, !strcmp(mode, "held") || !strcmp(mode, "fresh"));
+    if (!strcmp(mode, "fresh")) { /* RSS comes back, but in other pages */
+        malloc_trim(0);
+        kept = mmap(NULL, 128 * MIB, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        return malloc_trim(0) < 0;
+    }
+    return getchar() != EOF;
+}
