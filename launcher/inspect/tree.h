@@ -24,6 +24,13 @@ struct tracking {
     bool outside; /* it reports from outside the tree, and counts as gone for all else */
 };
 
+/* Kept by file_limit.c, as of its last look. */
+struct file_use {
+    bool past_limit;
+    int64_t written_bytes;
+    int64_t cpu_ns;
+};
+
 struct member {
     pid_t pid;
     pid_t ppid;
@@ -32,8 +39,7 @@ struct member {
     int64_t gone_at; /* the clock; 0 while it lives */
     struct usage usage;
     struct tracking tracking;
-    bool past_file_limit; /* these two are kept by file_limit.c */
-    int64_t written_bytes;
+    struct file_use file_use;
 };
 
 /* Where readings of processes come from: the system, or a test. */

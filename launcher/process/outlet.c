@@ -2,6 +2,7 @@
 #include "process/outlet.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,7 +13,7 @@
 
 void outlet_init(struct outlet *outlet, int fd)
 {
-    *outlet = (struct outlet){.fd = fd, .whole_lines = true, .timer = -1};
+    *outlet = (struct outlet){.fd = fd, .size_limit = INT64_MAX, .whole_lines = true, .timer = -1};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return;
@@ -40,10 +41,20 @@ static void set_timer(struct outlet *outlet, long period_ns)
     syscall(SYS_timer_settime, outlet->timer, 0, &setting, NULL);
 }
 
+int64_t outlet_file_end(const struct outlet *outlet)
+{
+    struct stat status;
+    bool appends = fcntl(outlet->fd, F_GETFL) & O_APPEND && fstat(outlet->fd, &status) == 0;
+    return appends ? status.st_size : lseek(outlet->fd, 0, SEEK_CUR);
+}
+
 /* A pipe keeps a write of up to PIPE_BUF bytes in one piece. */
 static size_t next_piece(const struct outlet *outlet)
 {
     size_t size = outlet_pending(outlet);
+    if (outlet->is_regular && outlet->size_limit != INT64_MAX)
+        return min_size(size,
+                        (size_t)max64(outlet->size_limit - max64(outlet_file_end(outlet), 0), 0));
     if (outlet->kind != OUTLET_PIPE || !outlet->whole_lines || size <= PIPE_BUF)
         return size;
     const char *start = outlet->data.data + outlet->sent;
@@ -53,7 +64,7 @@ static size_t next_piece(const struct outlet *outlet)
     return last ? (size_t)(last + 1 - start) : size;
 }
 
-static void give_up(struct outlet *outlet, int error)
+void outlet_give_up(struct outlet *outlet, int error)
 {
     if (error == EPIPE || error == ECONNRESET ||
         (error == EIO && outlet->kind == OUTLET_TERMINAL)) {
@@ -79,11 +90,11 @@ void outlet_send(struct outlet *outlet)
         ssize_t written = write(outlet->fd, outlet->data.data + outlet->sent, piece);
         error = written < 0 ? errno : 0;
         outlet->sent += written > 0 ? (size_t)written : 0;
-        taken = written == (ssize_t)piece || (written > 0 && outlet->kind == OUTLET_FILE);
+        taken = written > 0 && (written == (ssize_t)piece || outlet->kind == OUTLET_FILE);
     }
     set_timer(outlet, 0);
     if (error && error != EINTR && error != EAGAIN)
-        give_up(outlet, error);
+        outlet_give_up(outlet, error);
 }
 
 void outlet_compact(struct outlet *outlet)

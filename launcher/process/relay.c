@@ -109,13 +109,16 @@ void relay_started(struct relay *relay)
 
 void relay_ended(struct relay *relay)
 {
-    for (int i = 0; i < WIRE_STREAMS; i++)
+    for (int i = 0; i < WIRE_STREAMS; i++) {
         fd_close(&relay->lanes[i].command_end);
+        relay->lanes[i].held = false;
+    }
 }
 
 bool relay_wants_input(const struct relay *relay, const struct lane *lane)
 {
-    return lane->source >= 0 && !outlet_pending(&lane->outlet) && !outlet_pending(&relay->view);
+    return lane->source >= 0 && !lane->held && !outlet_pending(&lane->outlet) &&
+           !outlet_pending(&relay->view);
 }
 
 bool relay_has_room(const struct lane *lane)
@@ -150,7 +153,7 @@ static size_t read_piece(struct lane *lane, size_t limit)
 
 size_t relay_read(struct lane *lane, size_t limit)
 {
-    if (lane->source < 0)
+    if (lane->source < 0 || lane->held)
         return 0;
     struct outlet *outlet = &lane->outlet;
     keep_blocking(lane);

@@ -27,6 +27,7 @@ struct lane {
     bool tried_growing;
     bool grown;
     bool retired;
+    bool held;             /* left unread for now, so that its writers block */
     bool made_nonblocking; /* by a process of the job, though it stands for a file */
 };
 

@@ -78,6 +78,40 @@ def test_a_limit_on_file_size_ends_the_writer(kind):
     assert kind != "hard" or Path("out").stat().st_size == 51_200
 
 
+@cases("soft", "hard")
+def test_a_short_job_does_not_get_past_its_limit(kind):
+    limit = limited(51_200, 51_200 if kind == "hard" else resource.RLIM_INFINITY)
+    for argv, status in (
+        (["seq", 11_000], -signal.SIGXFSZ),  # what is too much fits into the pipe
+        (["seq", 100_000], -signal.SIGXFSZ),
+        (["sh", "-c", "while :; do head -c 10000 /dev/zero || exit 9; done 2>&-"], 9),
+        (["sh", "-c", "seq 11000; true"], 125),
+        ([PYTHON, "-c", "print('x' * 99999)"], 125),  # ignores the signal
+    ):
+        with open("out", "wb") as out:
+            done = run(BENCHLINE, "-q", "-o", os.devnull, "--timeout", 20, *argv, stdout=out, **limit)
+        assert (done.returncode, Path("out").stat().st_size) == (status, 51_200), argv
+        assert b"File too large" in done.stderr
+
+
+def test_a_slow_writer_under_a_waiting_shell_gets_the_signal():
+    code = "import os, signal, time; signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
+    code += "\nwhile True: os.write(1, b'x'); time.sleep(0.01)"
+    to_file("sh", "-c", '(ulimit -Sf 0; exec "$@"); exit', "sh", PYTHON, "-c", code, status=153)
+
+
+def test_a_limit_that_is_set_after_the_output_ends_nothing():
+    to_file("sh", "-c", "printf %9999s; ulimit -f 1; exec sleep 0.2")
+    assert Path("out").stat().st_size == 9999
+
+
+def test_a_process_that_writes_elsewhere_gets_no_signal():
+    script = """(ulimit -f 1; while :; do echo >/dev/null; done) &
+        for i in $(seq 30); do head -c 150000 /dev/zero; sleep 0.01; done; kill $!; wait $!"""
+    to_file("sh", "-c", script, status=143)
+    assert Path("out").read_bytes() == bytes(30 * 150_000)
+
+
 def test_a_job_that_lifts_its_limit_keeps_its_output():
     to_file("sh", "-c", "ulimit -f unlimited; seq 50000", **limited(1000, resource.RLIM_INFINITY))
     assert Path("out").read_bytes() == run("seq", 50000).stdout

@@ -144,6 +144,10 @@ int run_finish(struct run *run)
     workspace_close(&run->workspace);
     relay_ended(&run->relay);
     order_pump(&run->order, ORDER_DRY);
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        if (file_limit_finish(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree) &&
+            WIFEXITED(run->children.status))
+            run->children.status = SIGXFSZ;
     bool keeper_needed =
         relay_has_writers(&run->relay) || (survivors && run->workspace.shim_is_linked);
     if (!keeper_needed)

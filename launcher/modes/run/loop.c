@@ -21,6 +21,8 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     deadline = min64(deadline, output_paused ? run->pacing.output.until : INT64_MAX);
     deadline = min64(deadline, events_paused ? run->pacing.events.until : INT64_MAX);
     deadline = min64(deadline, run->signals.fd < 0 ? now + WITHOUT_SIGNALFD_EVERY : INT64_MAX);
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        deadline = min64(deadline, file_limit_due(&run->file_limits[i], &run->relay.lanes[i]));
 
     polled[POLL_SIGNALS] = (struct pollfd){run->signals.fd, POLLIN, 0};
     polled[POLL_FILE] = (struct pollfd){recording_awaited_fd(&run->recording), POLLOUT, 0};
@@ -58,6 +60,8 @@ static void tend_lane(struct run *run, int index, bool had_input)
 static void final_reading(void *context, pid_t pid)
 {
     struct run *run = context;
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        file_limit_last_look(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, pid);
     watch_final_reading(&run->watch, pid);
     run->reaped = true;
 }
@@ -123,11 +127,11 @@ static void keep_schedule(struct run *run, bool stalled)
     } else if (now >= run->watch.due) {
         oom_start(&run->oom); /* only now, which spares the shortest runs the cost */
         order_tick(&run->order, now, now - run->no_records_until <= POLL_FRESH_NS);
-        for (int i = 0; i < WIRE_STREAMS; i++)
-            file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
         if (watch_saw_stopped(&run->watch))
             signals_offer_terminal(&run->signals);
     }
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
     timeout_tend(&run->timeout, &run->recording, &run->watch, now);
     recording_tend(&run->recording, now);
 }

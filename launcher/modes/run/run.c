@@ -1,4 +1,4 @@
-/* Run mode: sets up, starts the commandand hands over to the loop. Errors are fatal only until the
+/* Run mode: sets up, starts the command and hands over to the loop. Errors are fatal only until the
  * command has started; after that, a part that fails warns once and the rest carries on. */
 #include "modes/run/run.h"
 
@@ -34,6 +34,8 @@ static void prepare(struct run *run, struct start *start)
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
         start->capture_error = errno;
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        run->relay.lanes[i].outlet.size_limit = limits_file_size(&run->inheritance.limits);
     struct stat output;
     bool stdout_is_file =
         options->no_capture && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
