@@ -4,7 +4,8 @@
  * - O_NONBLOCK does nothing on a file. On a pipe it makes writes fail, for every process that
  * shares the pipe, and Node then loses what it has queued at its exit. So it is not set.
  * - A sync of a pipe fails.
- * - So does a seek. The program may then write other bytes, which the user must hear of. */
+ * - So does a seek or a truncation. The program may then write other bytes, which the user must
+ * hear of. */
 #include "preload/process/file.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@
 #include "preload/channel.h"
 #include "preload/libc.h"
 #include "preload/shim.h"
+#include "preload/symbols.h"
 
 bool file_is_behind(int fd)
 {
@@ -59,15 +61,20 @@ static int fd_of(FILE *file)
     return fd;
 }
 
-static void check_failed_seek(int fd)
+static void report_failure(int fd)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (errno != ESPIPE || !channel_page() || !file_is_behind(fd) ||
-        atomic_flag_test_and_set(&reported))
+    if (!channel_page() || !file_is_behind(fd) || atomic_flag_test_and_set(&reported))
         return;
     struct wire_record record = channel_record(WIRE_SEEK);
     record.detail = channel_stream_of(fd) != channel_page()->streams;
     channel_send(&record, program_invocation_short_name);
+}
+
+static void check_failed_seek(int fd)
+{
+    if (errno == ESPIPE)
+        report_failure(fd);
 }
 
 /* Many runtimes ask for the position, only to learn whether there is one. */
@@ -91,6 +98,21 @@ DEFINE_SEEK(int, fseeko64, (FILE *file, off_t offset, int whence), fd_of(file), 
 DEFINE_SEEK(ssize_t, pwrite, (int fd, const void *data, size_t size, off_t at), fd, true, fd, data, size, at)
 DEFINE_SEEK(ssize_t, pwrite64, (int fd, const void *data, size_t size, off_t at), fd, true, fd, data, size, at)
 // clang-format on
+
+#define DEFINE_TRUNCATE(name)                               \
+    EXPORT int name(int fd, off_t size)                     \
+    {                                                       \
+        static void *_Atomic next;                          \
+        if (!next)                                          \
+            next = symbols_next(#name, NULL).address;       \
+        int result = ((__typeof__(&(name)))next)(fd, size); \
+        if (result < 0 && errno == EINVAL)                  \
+            report_failure(fd);                             \
+        return result;                                      \
+    }
+
+DEFINE_TRUNCATE(ftruncate)
+DEFINE_TRUNCATE(ftruncate64)
 
 EXPORT void rewind(FILE *file)
 {

@@ -43,6 +43,18 @@ def test_a_seek_gets_a_warning(how):
     assert "output_differs" not in to_file("--no-capture", target("filed.c"), how).findings
 
 
+def test_a_truncation_gets_a_warning():
+    argv = ["truncate", "-s", 100, "/dev/fd/1"]
+    assert "--no-capture" in to_file(*argv, status=1).findings["output_differs"]
+    assert not to_file("truncate", "-s", 100, "other").findings
+    assert Path("other").stat().st_size == 100
+
+
+def test_a_format_with_a_text_header_gets_a_warning():
+    header = r"NIST_1A\n   1024\nsample_n_bytes -i 4\n"
+    assert "NIST SPHERE" in to_file("printf", header).findings["output_differs"]
+
+
 def test_asking_for_the_position_and_plain_binary_data_do_not():
     for argv in ([target("filed.c"), "tell"], ["gzip", "-c", "/bin/sh"], ["echo", "FORMAT: text"]):
         assert not to_file(*argv).findings, argv
@@ -89,7 +101,8 @@ def test_a_short_job_does_not_get_past_its_limit(kind):
         ([PYTHON, "-c", "print('x' * 99999)"], 125),  # ignores the signal
     ):
         with open("out", "wb") as out:
-            done = run(BENCHLINE, "-q", "-o", os.devnull, "--timeout", 20, *argv, stdout=out, **limit)
+            done = run(BENCHLINE, "-q", "-o", os.devnull, "--timeout", 20, *argv,
+                       stdout=out, **limit)
         assert (done.returncode, Path("out").stat().st_size) == (status, 51_200), argv
         assert b"File too large" in done.stderr
 

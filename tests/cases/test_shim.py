@@ -216,6 +216,8 @@ def test_the_shim_exports_only_its_hooks():
         "dlsym",
         "fexecve",
         "fork",
+        "ftruncate",
+        "ftruncate64",
         "ioctl",
         "isatty",
         "prctl",

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
         rewind(stdout);
     else if (!strcmp(mode, "pwrite") && pwrite(STDOUT_FILENO, "H", 1, 0) == 1)
         return 0;
-    memset(block, '\n', sizeof block);
+    memset(block, 'x', sizeof block);
     for (int i = 0; i < 4; i++)
         if (write(STDOUT_FILENO, block, sizeof block) != sizeof block)
             return 1;
