@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -39,6 +40,8 @@ void output_complain(const char *path)
             "%s is being written by another benchline; to give each rank its own file, put %%r "
             "(or %%p) in the name",
             path);
+    else if (errno == EINTR)
+        complain("cannot write %s: no reader has opened it in time", path);
     else
         complain("cannot write %s: %s", path, strerror(errno));
 }
@@ -110,7 +113,9 @@ bool output_close(struct output *output)
 {
     while (output_flush(output) && output->left) {
         if (!output->patience.wait(output->patience.context, output->fd)) {
-            complain("the reader of %s is not reading; it ends here", output->path);
+            /* That may be the reader of stderr too. */
+            if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0)
+                complain("the reader of %s is not reading; it ends here", output->path);
             output->error = EAGAIN;
         }
     }

@@ -1,13 +1,19 @@
 /* The signal handlers of the launcher. They need the only global that it has. */
 #include "process/crash.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/proc.h"
 #include "process/limits.h"
 
+#define CHAIN_AT_MOST 256
 #define THEN "; the command runs on, but the timeline ends here\n"
 #define CRASHED "benchline: crashed" THEN
 
@@ -21,52 +27,185 @@ static struct {
     int64_t terminate_at; /* 0 without a timeout */
     int64_t kill_at;
     int timeout_status;
+    int lost_status;
+    int late_status; /* to leave with if the keeper is not done in time */
+    bool timed_out;
+    bool told_to_end;
+    bool has_proc;
+    bool handed_over;
+    struct outlet message;
     _Alignas(16) char stack[64 * KIB];
 } guarded;
+
+/* A keeper that has renewed itself is an orphan, and known only by its name. */
+static bool is_of_job(pid_t pid)
+{
+    struct proc_stat stat;
+    for (int depth = 0; depth < CHAIN_AT_MOST && proc_read_stat(pid, &stat); depth++) {
+        if (stat.state == 'Z' && stat.threads <= 1)
+            return false;
+        if (stat.ppid == getpid())
+            return !children_is_excluded(guarded.children, pid) &&
+                   strcmp(stat.name, "bl-keeper") != 0;
+        pid = stat.ppid;
+    }
+    return false;
+}
+
+/* Returns how many processes there were. They are listed first, to spare those that a handler of
+ * the signal starts, and without the heap, which a crash may have left in any state. */
+static size_t signal_job(int number)
+{
+    static pid_t found[4096];
+    static _Alignas(struct dirent64) char entries[4096];
+    size_t count = 0;
+    pid_t command = guarded.signals->command;
+    if (command)
+        found[count++] = command;
+    int folder = guarded.has_proc ? open("/proc", O_RDONLY | O_CLOEXEC) : -1;
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size && count < COUNT_OF(found);) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (pid > 0 && pid != command && is_of_job(pid))
+                found[count++] = pid;
+            at += entry->d_reclen;
+        }
+    }
+    fd_close(&folder);
+    for (size_t i = 0; i < count; i++)
+        kill(found[i], number);
+    return count;
+}
+
+/* Returns whether the timeout has passed and there is still a process to wait for. */
+static bool tend_timeout(void)
+{
+    int64_t now = clock_now();
+    if (!guarded.terminate_at || now < guarded.terminate_at)
+        return false;
+    if (!guarded.timed_out) {
+        guarded.timed_out = true;
+        signal_job(SIGTERM);
+        return signal_job(SIGCONT);
+    }
+    return signal_job(now >= guarded.kill_at ? SIGKILL : 0) && now < guarded.kill_at + SECOND;
+}
+
+/* The keeper takes over when the bytes already read, and then the message, have gone out. Until
+ * then this returns the descriptor to wait for, and after that -1. */
+static int hand_over(void)
+{
+    struct lane *lanes = guarded.relay->lanes;
+    struct outlet *const outlets[] = {&lanes[0].outlet, &lanes[1].outlet, &guarded.message};
+    for (size_t i = 0; i < COUNT_OF(outlets); i++) {
+        outlet_send(outlets[i]);
+        if (outlet_pending(outlets[i]))
+            return outlets[i]->fd;
+    }
+    if (!guarded.handed_over)
+        keeper_take_over(guarded.signals->keeper);
+    guarded.handed_over = true;
+    return -1;
+}
 
 static int wait_for_command(void)
 {
     struct signals *signals = guarded.signals;
-    const struct children *children = guarded.children;
-    int status = children->status;
-    bool timed_out = false;
-    for (bool ended = children->ended; !ended;) {
-        signals_read(signals);
-        if (guarded.terminate_at &&
-            clock_now() >= (timed_out ? guarded.kill_at : guarded.terminate_at)) {
-            kill(children->command, timed_out ? SIGKILL : SIGTERM);
-            timed_out = true;
+    int result = guarded.children->status;
+    for (;;) {
+        int ending = signals_read(signals).ending;
+        guarded.told_to_end |= ending != 0;
+        int stalled = hand_over();
+        bool in_time = !signals->command && !guarded.timed_out; /* its survivors are spared */
+        bool terminating = !in_time && tend_timeout();
+        if (!signals->command && !terminating) {
+            if (guarded.timed_out)
+                return W_EXITCODE(guarded.timeout_status, 0);
+            if (stalled < 0 || (guarded.told_to_end && WIFSIGNALED(result)))
+                return result;
+            if (ending)
+                return ending;
+            if (guarded.terminate_at && clock_now() >= guarded.terminate_at)
+                return W_EXITCODE(guarded.timeout_status, 0);
         }
+        int status;
         pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED);
-        if (pid == 0)
-            poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, 100);
-        else if (pid != children->command || !WIFSTOPPED(status))
-            ended = pid < 0 || pid == children->command;
-        else if (signals_should_mirror(signals, WSTOPSIG(status), false))
+        if (pid <= 0)
+            poll((struct pollfd[]){{signals->fd, POLLIN, 0}, {stalled, POLLOUT, 0}}, 2, 100);
+        if (pid < 0)
+            signals->command = 0;
+        if (pid <= 0 || pid != signals->command)
+            continue;
+        if (!WIFSTOPPED(status)) {
+            result = status;
+            signals->command = 0;
+        } else if (signals_should_mirror(signals, WSTOPSIG(status), false)) {
             signals_stop_self(signals, WSTOPSIG(status));
+        }
     }
-    return timed_out ? W_EXITCODE(guarded.timeout_status, 0) : status;
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    children_exit_as(guarded.late_status);
+}
+
+static void unblock(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+}
+
+void crash_set_alarm(int64_t after_ns)
+{
+    int64_t us = max64(after_ns, 0) / MICROSECOND + 1;
+    unblock(SIGALRM);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100000}, {us / 1000000, us % 1000000}}, NULL);
+}
+
+/* The keeper may be waiting for a reader. It goes on with that if the launcher is made to leave. */
+static void await_keeper(int status)
+{
+    bool briefly = guarded.told_to_end && WIFSIGNALED(status);
+    guarded.late_status = briefly ? status : W_EXITCODE(guarded.timeout_status, 0);
+    unblock(SIGINT);
+    unblock(SIGTERM);
+    unblock(SIGHUP);
+    unblock(SIGQUIT);
+    signal(SIGALRM, SIG_IGN); /* drops one that is pending */
+    signal(SIGALRM, on_alarm);
+    if (briefly || guarded.terminate_at)
+        crash_set_alarm(briefly ? SECOND : max64(guarded.terminate_at - clock_now(), SECOND));
+    keeper_flush(guarded.signals->keeper);
 }
 
 static _Noreturn void fall_back(const char *message)
 {
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
+    sigdelset(&all, OUTLET_TIMER_SIGNAL);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     workspace_close(guarded.workspace);
     for (int i = 0; i < WIRE_STREAMS; i++) {
         struct lane *lane = &guarded.relay->lanes[i];
-        if (outlet_pending(&lane->outlet))
-            fd_write_all(lane->outlet.fd, lane->outlet.data.data + lane->outlet.sent,
-                         outlet_pending(&lane->outlet));
+        lane->outlet.size_limit = INT64_MAX; /* nobody is left to settle it */
         fd_close(&lane->source);
         fd_close(&lane->command_end);
     }
-    fd_write_all(STDERR_FILENO, message, strlen(message));
-    keeper_take_over(guarded.signals->keeper);
+    outlet_init(&guarded.message, STDERR_FILENO);
+    guarded.message.data = (struct buffer){.data = (char *)message, .size = strlen(message)};
+    if (guarded.children->ended)
+        guarded.signals->command = 0;
     int status = wait_for_command();
-    keeper_flush(guarded.signals->keeper);
-    children_exit_as(status);
+    if (guarded.handed_over)
+        await_keeper(status);
+    children_exit_as(status == 0 && relay_lost_output(guarded.relay)
+                         ? W_EXITCODE(guarded.lost_status, 0)
+                         : status);
 }
 
 static void on_crash(int number, siginfo_t *info, void *context)
@@ -94,8 +233,9 @@ static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 }
 
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
-                 const struct children *children)
+                 const struct children *children, int lost_status)
 {
+    guarded.lost_status = lost_status;
     guarded.signals = signals;
     guarded.relay = relay;
     guarded.workspace = workspace;
@@ -113,6 +253,7 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
     guarded.terminate_at = terminate_at;
     guarded.kill_at = kill_at;
     guarded.timeout_status = status;
+    guarded.has_proc = proc_usable();
 }
 
 void crash_check(void (*last_words)(void *context), void *context)

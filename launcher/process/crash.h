@@ -6,13 +6,16 @@
 #include "process/children.h"
 #include "process/signals.h"
 
-/* Installs the handlers. The arguments must outlive the process. */
+/* Installs the handlers. The arguments must outlive the process. `lost_status` replaces a 0 if
+ * output was lost. */
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
-                 const struct children *children);
+                 const struct children *children, int lost_status);
 
-/* The command is still ended then: by SIGTERM at the first clock reading, by SIGKILL at the second.
- */
+/* The job is still ended then: by SIGTERM at the first clock reading, by SIGKILL at the second. */
 void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status);
+
+/* Unblocks SIGALRM, and has it sent after this time and then again and again. */
+void crash_set_alarm(int64_t after_ns);
 
 /* Does not return if a crash signal has come from outside, or if the launcher is about to reach a
  * limit on CPU time. Those wait for this call, where no output is half way between a read and a

@@ -36,7 +36,7 @@ def test_a_soft_limit_binds_the_job_alone():
     assert done.stderr.split()[3] == (b"%d" % hard if hard >= 0 else b"unlimited")
 
 
-@cases("-s 48", "-v 12000", "-d 2000", "-u 100000", "-l 0")
+@cases("-s 48", "-s 24", "-v 12000", "-d 2000", "-u 100000", "-l 0")
 def test_a_tight_hard_limit(limit):
     plain = Path(BENCHLINE).parents[2] / "bin/benchline" if SANITIZED else BENCHLINE
     script = "seq 20000; (sleep 0.3; seq 20000) &"
@@ -72,6 +72,46 @@ def test_a_stalled_timeline_does_not_stop(what):
             job.terminate()
         assert job.wait(60) == (124 if options else -signal.SIGTERM)
         assert b"is not reading" in job.stderr.read()
+
+
+@cases("timeline", "stdout", "timeline and stderr", "no reader")
+def test_a_timeout_ends_the_wait_for_a_reader(stalled):
+    """The command itself is not held up."""
+    with stalled_fifo() as fifo:
+        if stalled == "no reader":
+            fifo.close()
+        options = {"path": "fifo", "stdout": subprocess.DEVNULL}
+        if stalled == "stdout":
+            options = {}
+        elif stalled == "timeline and stderr":
+            options["stderr"] = os.open("fifo", os.O_WRONLY)
+        job = start("--timeout", 1, "seq", 20000 if stalled == "stdout" else 3000, **options)
+        assert job.wait(20) == 124
+        assert not job.stderr or b"reader" in job.stderr.read()
+
+
+def test_a_timeout_after_a_hand_over_ends_the_whole_job():
+    script = "(trap '' TERM; exec sleep 600) & echo $!; kill -ABRT $PPID; wait"
+    job = start("--timeout", 2, "--kill-after", 0.2, "sh", "-c", script)
+    child = int(job.stdout.readline())
+    assert job.wait(20) == 124 and b"crashed" in job.stderr.readline()
+    assert not Path(f"/proc/{child}").exists() or state_of(child) == "Z"
+
+
+@cases("a signal", "--timeout")
+def test_a_stalled_reader_after_a_hand_over_does_not_stop(what):
+    options = ["--timeout", "2"] * (what == "--timeout")
+    for stall in ("head -c 100000 /dev/zero; kill -ABRT $PPID",  # the launcher, and the keeper
+                  "kill -ABRT $PPID; read x; head -c 100000 /dev/zero"):
+        job = start(*options, "sh", "-c", f"{stall}; touch ready; exec sleep 600")
+        if "read x" in stall:
+            assert b"crashed" in job.stderr.readline()
+            job.stdin.write(b"\n")
+        if not options:
+            wait_for(Path("ready").exists)
+            Path("ready").unlink()
+            job.terminate()
+        assert job.wait(20) == (124 if options else -signal.SIGTERM)
 
 
 def test_a_stalled_timeline_loses_no_line_or_call():

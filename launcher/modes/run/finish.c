@@ -67,11 +67,10 @@ static void end_timeline(struct run *run)
 }
 
 /* Waits until the outlets, up to a NULL, are empty. Returns false if a signal to end cut that
- * short, or if the run has timed out and the reader is still not reading. */
+ * short, or if the timeout is over and the reader is still not reading. */
 static bool drain(struct run *run, struct outlet *const *outlets)
 {
-    int64_t deadline =
-        timeout_passed(&run->timeout) ? clock_now() + DELIVER_AFTER_TIMEOUT : INT64_MAX;
+    int64_t deadline = max64(run->timeout.ends_at, clock_now() + DELIVER_AFTER_TIMEOUT);
     for (;;) {
         struct pollfd polled[1 + RELAY_POLLED] = {{run->signals.fd, POLLIN, 0}};
         nfds_t used = 1;
@@ -80,8 +79,12 @@ static bool drain(struct run *run, struct outlet *const *outlets)
             if (outlet_pending(*outlet))
                 polled[used++] = (struct pollfd){(*outlet)->fd, POLLOUT, 0};
         }
-        if (used == 1 || clock_now() > deadline)
-            return used == 1;
+        if (used == 1)
+            return true;
+        if (clock_now() > deadline) {
+            run->readers_too_late = true;
+            return false;
+        }
         poll(polled, used, DELIVER_POLL_MS);
         int ending = signals_read(&run->signals).ending;
         if (ending) { /* without benchline, the command would still have been writing */
@@ -92,7 +95,7 @@ static bool drain(struct run *run, struct outlet *const *outlets)
 }
 
 /* A file's reader is waited for like that of the output, which may be the same and want that first.
- * Once the job has been told to end, it gets only a moment. */
+ * Once the job has been told to end or the timeout is over, it gets only a moment. */
 bool run_await_room(void *context, int fd)
 {
     struct run *run = context;
@@ -103,9 +106,11 @@ bool run_await_room(void *context, int fd)
     run->told_to_end |= signals_read(&run->signals).ending != 0;
     if (polled[0].revents)
         run->files_given_up_at = 0;
-    else if (!run->files_given_up_at && (run->told_to_end || timeout_passed(&run->timeout)))
+    else if (!run->files_given_up_at && (run->told_to_end || timeout_is_over(&run->timeout)))
         run->files_given_up_at = clock_now() + DELIVER_AFTER_TIMEOUT;
-    return !run->files_given_up_at || clock_now() < run->files_given_up_at;
+    bool patient = !run->files_given_up_at || clock_now() < run->files_given_up_at;
+    run->readers_too_late |= !patient && !run->told_to_end;
+    return patient;
 }
 
 /* The summary comes after all of the command's output, and the exports wait for neither. */
@@ -117,7 +122,11 @@ static void deliver(struct run *run)
     recording_close(&run->recording, &summary.data, STDERR_FILENO);
     struct outlet *const output[] = {&relay->lanes[0].outlet, &relay->lanes[1].outlet, &relay->view,
                                      NULL};
-    if (drain(run, output) || timeout_passed(&run->timeout))
+    bool delivered = drain(run, output);
+    if (!delivered && timeout_is_over(&run->timeout))
+        buffer_puts(&summary.data, "benchline: the reader of the command's output is not reading; "
+                                   "the rest is lost at the timeout\n");
+    if (delivered || timeout_is_over(&run->timeout))
         drain(run, (struct outlet *const[]){&summary, NULL});
     buffer_free(&summary.data);
 }
@@ -157,7 +166,7 @@ int run_finish(struct run *run)
     run_clean_up(run, run->keeper.socket >= 0);
 
     int status = run->children.status;
-    if (timeout_passed(&run->timeout))
+    if (timeout_passed(&run->timeout) || run->readers_too_late)
         return STATUS_TIMED_OUT;
     if (WIFSIGNALED(status))
         children_exit_as(status);

@@ -90,7 +90,7 @@ static int launch(struct run *run, struct start *start)
         children_exclude(&run->children, run->children.tracer);
     }
     run_start_keeper(run);
-    crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
+    crash_guard(&run->signals, &run->relay, &run->workspace, &run->children, STATUS_FAILED);
 
     int error = spawn_finish(spawn);
     if (!error)
@@ -159,11 +159,12 @@ int run_main(const struct options *options)
     sigaddset(&write_signals, SIGXFSZ);
     sigaddset(&write_signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &write_signals, NULL);
-    if (!recording_open(&run.recording, options, options->operands, start.program.path))
-        return STATUS_FAILED;
+    int failure = timeout_open_recording(&run.recording, options, start.program.path);
+    if (failure)
+        return failure;
     signals_block(&run.signals, &run.keeper);
     prepare(&run, &start);
-    int failure = launch(&run, &start);
+    failure = launch(&run, &start);
     if (failure) {
         recording_discard(&run.recording);
         run_clean_up(&run, false);

@@ -32,6 +32,7 @@ struct run {
 
     bool told_to_end;          /* by a signal, at any time */
     int64_t files_given_up_at; /* the clock; 0 while their readers are waited for */
+    bool readers_too_late;     /* something was given up at the timeout */
     int ending_signal;         /* one that came after the command had ended */
     bool reaped;               /* some child ended during the last turn */
 };

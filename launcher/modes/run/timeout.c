@@ -1,17 +1,41 @@
 /* The stages of a timeout. */
 #include "modes/run/timeout.h"
 
+#include <sys/time.h>
+
 #include "process/crash.h"
 
 #define OBSERVE_FOR (400 * MILLISECOND)
 #define KILL_AGAIN_EVERY (50 * MILLISECOND)
 
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+int timeout_open_recording(struct recording *recording, const struct options *options,
+                           const char *protected)
+{
+    if (options->timeout_ns == ABSENT)
+        return recording_open(recording, options, options->operands, protected) ? 0 : STATUS_FAILED;
+    int64_t began = clock_now();
+    struct sigaction given;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &given);
+    crash_set_alarm(options->timeout_ns);
+    bool opened = recording_open(recording, options, options->operands, protected);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    sigaction(SIGALRM, &given, NULL);
+    if (opened)
+        return 0;
+    return clock_now() - began >= options->timeout_ns ? STATUS_TIMED_OUT : STATUS_FAILED;
+}
+
 void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct options *options)
 {
-    *timeout = (struct timeout){TIMEOUT_AHEAD, INT64_MAX, INT64_MAX};
+    *timeout = (struct timeout){TIMEOUT_AHEAD, INT64_MAX, INT64_MAX, INT64_MAX};
     if (options->timeout_ns == ABSENT)
         return;
-    int64_t end = origin_ns + options->timeout_ns;
+    int64_t end = timeout->ends_at = origin_ns + options->timeout_ns;
     timeout->due = end - min64(OBSERVE_FOR, options->timeout_ns / 2);
     crash_keep_timeout(end, end + options->kill_after_ns, STATUS_TIMED_OUT);
 }
@@ -37,8 +61,8 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct w
     } else {
         /* A process that is stuck in the kernel or belongs to another user does not go. */
         watch_signal(watch, SIGKILL);
-        *timeout =
-            (struct timeout){TIMEOUT_KILLING, now + KILL_AGAIN_EVERY,
-                             min64(timeout->give_up_at, now + options->kill_after_ns + SECOND)};
+        timeout->stage = TIMEOUT_KILLING;
+        timeout->due = now + KILL_AGAIN_EVERY;
+        timeout->give_up_at = min64(timeout->give_up_at, now + options->kill_after_ns + SECOND);
     }
 }
