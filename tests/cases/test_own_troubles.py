@@ -95,7 +95,7 @@ def test_a_timeout_after_a_hand_over_ends_the_whole_job():
     job = start("--timeout", 2, "--kill-after", 0.2, "sh", "-c", script)
     child = int(job.stdout.readline())
     assert job.wait(20) == 124 and b"crashed" in job.stderr.readline()
-    assert not Path(f"/proc/{child}").exists() or state_of(child) == "Z"
+    assert state_of(child) is None
 
 
 @cases("a signal", "--timeout")
