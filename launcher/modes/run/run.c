@@ -1,4 +1,4 @@
-/* Run mode: sets up, starts the commandand hands over to the loop. Errors are fatal only until the
+/* Run mode: sets up, starts the command and hands over to the loop. Errors are fatal only until the
  * command has started; after that, a part that fails warns once and the rest carries on. */
 #include "modes/run/run.h"
 
@@ -34,6 +34,8 @@ static void prepare(struct run *run, struct start *start)
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
         start->capture_error = errno;
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        run->relay.lanes[i].outlet.size_limit = limits_file_size(&run->inheritance.limits);
     struct stat output;
     bool stdout_is_file =
         options->no_capture && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
@@ -88,7 +90,7 @@ static int launch(struct run *run, struct start *start)
         children_exclude(&run->children, run->children.tracer);
     }
     run_start_keeper(run);
-    crash_guard(&run->signals, &run->relay, &run->workspace, &run->children);
+    crash_guard(&run->signals, &run->relay, &run->workspace, &run->children, STATUS_FAILED);
 
     int error = spawn_finish(spawn);
     if (!error)
@@ -157,11 +159,12 @@ int run_main(const struct options *options)
     sigaddset(&write_signals, SIGXFSZ);
     sigaddset(&write_signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &write_signals, NULL);
-    if (!recording_open(&run.recording, options, options->operands, start.program.path))
-        return STATUS_FAILED;
+    int failure = timeout_open_recording(&run.recording, options, start.program.path);
+    if (failure)
+        return failure;
     signals_block(&run.signals, &run.keeper);
     prepare(&run, &start);
-    int failure = launch(&run, &start);
+    failure = launch(&run, &start);
     if (failure) {
         recording_discard(&run.recording);
         run_clean_up(&run, false);
