@@ -14,6 +14,7 @@
 #define HELD_FD 983
 #define HELD_FD_MARGIN 23
 #define LEAST_LIMIT 128
+#define SCRATCH_FILED 1024
 
 /* A word that reads 0 in the child of any fork, or NULL. */
 static _Atomic int32_t *fork_witness(void)
@@ -131,15 +132,40 @@ int64_t self_field(const char *path, const char *key)
     return value;
 }
 
+struct scratch {
+    void *_Atomic owner;
+    void *memory;
+    size_t capacity;
+};
+
+/* The shim is not told when a thread ends. But libc gives its stack to a later one, which thus has
+ * its thread-local variables at the same address, and takes over what is filed under that. */
+static struct scratch *find_scratch(void)
+{
+    static struct scratch filed[SCRATCH_FILED];
+    static PER_THREAD struct scratch unfiled;
+    static PER_THREAD struct scratch *found;
+    for (size_t i = 0; !found && i < COUNT_OF(filed); i++) {
+        void *owner = NULL;
+        if (atomic_compare_exchange_strong(&filed[i].owner, &owner, &found) || owner == &found)
+            found = &filed[i];
+    }
+    if (!found)
+        found = &unfiled;
+    return found;
+}
+
 void *self_scratch(size_t size)
 {
-    static PER_THREAD void *memory;
-    static PER_THREAD size_t capacity;
-    if (size > capacity) {
-        if (memory)
-            sys_call(SYS_munmap, memory, capacity);
-        memory = sys_map(2 * size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        capacity = memory ? 2 * size : 0;
+    struct scratch *scratch = find_scratch();
+    if (size > scratch->capacity) {
+        void *old = scratch->memory;
+        size_t old_capacity = scratch->capacity;
+        scratch->capacity = 0; /* another thread may fork at any point */
+        scratch->memory = sys_map(2 * size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        scratch->capacity = scratch->memory ? 2 * size : 0;
+        if (old)
+            sys_call(SYS_munmap, old, old_capacity);
     }
-    return memory;
+    return scratch->memory;
 }

@@ -1,4 +1,4 @@
-/* Hooks called where there is little room: corners stack|spawn|locked ARGUMENT */
+/* Hooks called where there is little room: corners stack|spawn|threads|locked ARGUMENT */
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
@@ -50,6 +50,30 @@ static int spawn_each_version(void)
     return 0;
 }
 
+static void *spawn_once(void *unused)
+{
+    posix_spawn(NULL, program, NULL, NULL, (char *[]){program, NULL}, environ);
+    wait(NULL);
+    return unused;
+}
+
+/* Prints by how many pages the process grows over 200 threads, one after the other. */
+static int spawn_from_threads(void)
+{
+    long pages[2];
+    for (int i = 0; i <= 200; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, spawn_once, NULL);
+        pthread_join(thread, NULL);
+        FILE *statm = fopen("/proc/self/statm", "r");
+        if (fscanf(statm, "%ld", &pages[i > 0]) != 1)
+            return 1;
+        fclose(statm);
+    }
+    printf("%ld\n", pages[1] - pages[0]);
+    return 0;
+}
+
 static int hold_lock(struct dl_phdr_info *info, size_t size, void *main_thread)
 {
     (void)info;
@@ -88,7 +112,8 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     program = argv[2];
-    return !strcmp(argv[1], "stack")   ? measure_stack()
-           : !strcmp(argv[1], "spawn") ? spawn_each_version()
-                                       : fork_under_lock();
+    return !strcmp(argv[1], "stack")     ? measure_stack()
+           : !strcmp(argv[1], "spawn")   ? spawn_each_version()
+           : !strcmp(argv[1], "threads") ? spawn_from_threads()
+                                         : fork_under_lock();
 }
