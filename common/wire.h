@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70004U
+#define WIRE_MAGIC 0xb1e70005U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -46,7 +46,7 @@ enum wire_kind {
     WIRE_ALLOCATOR,   /* text: the library whose malloc it uses; detail: whether it is about to trim
                        */
     WIRE_HEAP,        /* bytes: in use; result: freed but held. Or text: why that is not known */
-    WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: whether stdout was redirected */
+    WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: wire_writes */
     WIRE_SEEK, /* it tried to seek in stream `detail`, which stands for a file; text: its name */
 };
 
@@ -58,6 +58,10 @@ enum wire_cover {
     COVER_NO_REGISTERS,
     COVER_COUNT
 };
+
+/* Lines to a stdout that benchline gave it or that the job redirected; or writes that it would have
+ * made in any case. */
+enum wire_writes { WRITES_CAPTURED, WRITES_REDIRECTED, WRITES_OWN };
 
 enum wire_mark { WIRE_POINT, WIRE_PUSH, WIRE_POP, WIRE_START, WIRE_END, WIRE_MARK_COUNT };
 
@@ -130,10 +134,19 @@ struct wire_forks {
     _Atomic int32_t pids[WIRE_FORKS]; /* each at pid % WIRE_FORKS; 0 where there is none */
 };
 
+/* Stands for any number of seccomp filters: Linux before 5.9 tells only whether there are some. */
+#define WIRE_MANY_FILTERS UINT32_MAX
+
+struct wire_filters {
+    /* The most that are known to allow the shim's system calls: the launcher's own, and those that
+     * a shim has judged since. */
+    _Atomic uint32_t vetted;
+    /* Once a process has confined itself: the least that may forbid them. Otherwise 0. */
+    _Atomic uint32_t unsafe;
+};
+
 struct wire_page {
-    /* First, so that it can be had with a plain read. Once a process has confined itself with
-     * seccomp: the least number of filters that may forbid the shim's system calls. Otherwise 0. */
-    _Atomic uint32_t unsafe_filters;
+    struct wire_filters filters; /* first, so that it can be had with a plain read */
     _Atomic int32_t confined_pid;
     uint32_t magic;
     int32_t launcher_pid;

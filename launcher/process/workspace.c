@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/proc.h"
 
 _Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows the page");
 
@@ -46,6 +47,19 @@ static bool find_library_folder(char folder[PATH_MAX])
     return true;
 }
 
+/* The job inherits these, and the launcher lives under them. */
+static uint32_t count_own_filters(void)
+{
+    struct buffer status = {0};
+    const char *text =
+        proc_usable() && proc_read_whole(getpid(), "status", &status) ? status.data : "";
+    int64_t count = proc_field(text, "Seccomp_filters");
+    if (count == ABSENT)
+        count = proc_field(text, "Seccomp") ? WIRE_MANY_FILTERS : 0;
+    buffer_free(&status);
+    return (uint32_t)count;
+}
+
 /* The page is written out, not just sized, so that a full disk is an error here and not a SIGBUS
  * in the command. */
 static bool share_page(struct workspace *workspace)
@@ -53,7 +67,8 @@ static bool share_page(struct workspace *workspace)
     struct stat status;
     if (fstat(workspace->pipe_fd, &status) != 0)
         return false;
-    struct wire_page page = {.magic = WIRE_MAGIC,
+    struct wire_page page = {.filters.vetted = count_own_filters(),
+                             .magic = WIRE_MAGIC,
                              .launcher_pid = getpid(),
                              .pipe = {status.st_dev, status.st_ino},
                              .heartbeat = 1};

@@ -4,8 +4,9 @@
  * that the shim makes. Most, like a container's, allow them all, and change nothing. Otherwise the
  * process is confined, and notes in the page how many filters it has.
  *
- * Filters outlive an exec. So a new program first reads that note and, if there is one, its own
- * count, using only the system calls with which the loader has just loaded it. */
+ * Filters outlive an exec, and a program without the shim may have added one. So a new program
+ * first compares its own count with the page's, using only the system calls with which the loader
+ * has just loaded it. */
 #include "preload/process/confinement.h"
 
 #include <errno.h>
@@ -21,7 +22,6 @@
 #include "preload/shim.h"
 
 #define STATUS "/proc/thread-self/status"
-#define MANY_FILTERS UINT32_MAX
 
 static atomic_int confined; /* how many such filters have been installed, or are about to be */
 
@@ -47,11 +47,14 @@ long shim_syscall(long number, long a, long b, long c, long d, long e, long f)
     return -1;
 }
 
-/* Linux before 5.9 tells only whether there are any. */
-static uint32_t count_filters(void)
+/* WIRE_UNKNOWN without /proc. */
+static int64_t count_filters(void)
 {
     int64_t count = self_field(STATUS, "Seccomp_filters:");
-    return count >= 0 ? (uint32_t)count : self_field(STATUS, "Seccomp:") ? MANY_FILTERS : 0;
+    if (count >= 0)
+        return count;
+    int64_t mode = self_field(STATUS, "Seccomp:");
+    return mode > 0 ? WIRE_MANY_FILTERS : mode;
 }
 
 void confinement_start(void)
@@ -60,13 +63,14 @@ void confinement_start(void)
     if (started || !environ)
         return;
     started = true;
-    uint32_t unsafe = 1; /* with no page to tell, any filter is */
+    struct wire_filters known = {.unsafe = 1}; /* with no page to tell, any filter is */
     int fd = channel_open_page(O_RDONLY);
     if (fd >= 0) {
-        sys_call(SYS_read, fd, &unsafe, sizeof unsafe);
+        sys_call(SYS_read, fd, &known, sizeof known);
         sys_close(fd);
     }
-    if (unsafe && count_filters() >= unsafe)
+    int64_t count = count_filters();
+    if (count > known.vetted || (known.unsafe && (count < 0 || count >= known.unsafe)))
         confined++;
 }
 
@@ -74,7 +78,7 @@ struct request {
     bool confines;
     struct wire_page *page;
     int32_t pid;
-    uint32_t unsafe_filters;
+    uint32_t filters; /* with the new one */
 };
 
 static struct request before_seccomp(bool strict, const void *filter)
@@ -85,28 +89,34 @@ static struct request before_seccomp(bool strict, const void *filter)
         channel_page()->restricted = true;
     if (restricts || !allowed)
         heap_stop();
-    if (allowed)
-        return (struct request){0};
     int saved_errno = errno;
-    struct request request = {true, channel_page(), sys_getpid(), count_filters()};
-    request.unsafe_filters =
-        request.unsafe_filters == MANY_FILTERS ? 1 : request.unsafe_filters + 1;
-    confined++;
+    int64_t count = self_field(STATUS, "Seccomp_filters:");
+    uint32_t if_unknown = allowed ? WIRE_MANY_FILTERS : 1;
+    struct request request = {!allowed, channel_page(), sys_getpid(),
+                              count < 0 ? if_unknown : (uint32_t)count + 1};
+    confined += request.confines;
     errno = saved_errno;
     return request;
 }
 
 static long after_seccomp(struct request request, long result)
 {
-    if (request.confines && result < 0) {
-        confined--;
-    } else if (request.page) {
-        uint32_t known = request.page->unsafe_filters;
-        while ((!known || request.unsafe_filters < known) &&
-               !atomic_compare_exchange_weak(&request.page->unsafe_filters, &known,
-                                             request.unsafe_filters))
+    if (result < 0) {
+        if (request.confines)
+            confined--;
+    } else if (request.page && request.confines) {
+        _Atomic uint32_t *unsafe = &request.page->filters.unsafe;
+        uint32_t known = *unsafe;
+        while ((!known || request.filters < known) &&
+               !atomic_compare_exchange_weak(unsafe, &known, request.filters))
             continue;
         request.page->confined_pid = request.pid;
+    } else if (request.page) {
+        _Atomic uint32_t *vetted = &request.page->filters.vetted;
+        uint32_t known = *vetted;
+        while (request.filters > known &&
+               !atomic_compare_exchange_weak(vetted, &known, request.filters))
+            continue;
     }
     return result;
 }

@@ -1,9 +1,10 @@
 """The shim never stops a program: not on an older glibc, in a sandbox, or with little room."""
+import os
 import platform
 import re
 from pathlib import Path
 
-from support import BUILD, ROOT, Skip, cases, need, record, run, target
+from support import BENCHLINE, BUILD, ROOT, Recorded, Skip, cases, need, record, run, target
 from support.building import ON_SYSROOT, ON_SYSROOT_LINK, SYSROOT, check_smoke, read_elf
 
 SHIM = BUILD / "lib/benchline/libbenchline.so"
@@ -47,6 +48,10 @@ def test_an_exec_takes_little_of_a_signal_stack(path):
     assert int(record(*argv).out) - int(run(*argv).stdout) < 800
 
 
+def test_threads_that_spawn_and_end_leave_no_memory_behind():
+    assert int(record(x86_target("corners.c"), "threads", os.path.relpath("/bin/true")).out) < 100
+
+
 def test_a_forked_child_does_not_take_the_loaders_lock():
     Path("driver.c").write_text("int cuMemHostRegister_v2() { return 0; }")
     Path("plug.c").write_text("int cuMemHostRegister_v2();"
@@ -79,6 +84,19 @@ def test_what_it_execs_lives_too_and_a_sibling_is_still_covered():
 def test_a_harmless_filter_costs_nothing(how):
     result = record(sandboxed(), how, target("smoke.c"))
     assert len(result.calls("trim")) == 4 and result.facts["coverage"] == "full"
+
+
+def test_the_child_of_a_static_sandbox_lives():
+    static = x86_target("sandboxed.c", "-static", "-lseccomp", optional=True)
+    result = record(static, "prctl", target("smoke.c"))
+    assert result.out == b"before\nconfined\nbefore\nafter\n"
+
+
+def test_the_filters_that_benchline_runs_under_cost_nothing():
+    Path("wrapper").write_text(f'#!/bin/sh\nexec {BENCHLINE} -q -o t.jsonl {target("smoke.c")}\n')
+    Path("wrapper").chmod(0o755)
+    run(sandboxed(), "lenient", "./wrapper", check=True)
+    assert Recorded("t.jsonl").facts["coverage"] == "full"
 
 
 def test_filters_are_judged_on_every_system_call_of_the_shim():
