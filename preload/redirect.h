@@ -1,5 +1,5 @@
 /* Hooks that only some programs get, so that the others do not pay for an export. They are set by
- * changing pointers in the program's data; no code is changed. For the constructor only. */
+ * changing pointers in the program's data; no code is changed. For a program with one thread. */
 #ifndef PRELOAD_REDIRECT_H
 #define PRELOAD_REDIRECT_H
 

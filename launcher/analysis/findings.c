@@ -270,8 +270,8 @@ static int64_t count_line_writes(const struct analysis *analysis, struct buffer 
         redirected > captured ? &processes->redirected : &processes->captured;
 
     /* The kernel's count for the whole job has other writes too, so it takes many more. */
-    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls)) -
-                  for_calls;
+    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls));
+    all = max64(all - processes->captured.other_writes, 0) - for_calls;
     bool unexplained = (analysis->run.no_capture || processes->count > 1) &&
                        all >= MANY_UNEXPLAINED_WRITES && all / 10 > max64(count, analysis->lines);
     bool reported = !unexplained && writers->most;

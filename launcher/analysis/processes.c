@@ -65,6 +65,7 @@ void processes_usage(struct processes *processes, const struct usage_event *usag
     struct line_writers *writers =
         usage->redirected ? &processes->redirected : &processes->captured;
     writers->writes = sum64(writers->writes, usage->line_writes);
+    writers->other_writes = sum64(writers->other_writes, or_zero(usage->other_writes));
     if (usage->line_writes > writers->most) {
         writers->most = usage->line_writes;
         writers->top =

@@ -26,6 +26,7 @@ struct line_writers {
     int64_t writes;
     int64_t most;               /* by one of them, */
     struct process_figures top; /* namely this one */
+    int64_t other_writes;       /* by processes that said the buffering was not the cause */
 };
 
 struct processes {

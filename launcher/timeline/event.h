@@ -183,6 +183,7 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, threads) \
     X(usage, AMOUNT, line_writes) \
     X(usage, FLAG, redirected) \
+    X(usage, AMOUNT, other_writes) \
     X(usage, AMOUNT, data_bytes) \
     X(usage, TEXT, allocator)
 struct usage_event { USAGE_FIELDS(MEMBER) };

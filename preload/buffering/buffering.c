@@ -5,15 +5,19 @@
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
+#include <wchar.h>
 
 #include "common/sys.h"
 #include "preload/buffering/filters.h"
 #include "preload/channel.h"
 #include "preload/libc.h"
+#include "preload/process/confinement.h"
 #include "preload/self.h"
 #include "preload/shim.h"
 
 #define DEV_NULL 0x103 /* device 1, 3 */
+#define DEV_FULL 0x107
 /* A process that ends sooner, or writes less often, has lost next to nothing. */
 #define REPORTED_FROM_NS 1000000
 #define REPORTED_FROM_WRITES 500
@@ -63,79 +67,121 @@ static int apply(enum buffering wanted)
 static atomic_int program_chose = _IOFBF;
 
 static bool redirected; /* by the job: stdout is not what the command was given */
+static bool may_use_blocks;
 static bool has_runtime;
 static bool in_blocks;
 static int64_t started_at;
 
-static void flush_filter(void)
+/* fflush would take a write error for itself and drop the bytes, and the program would go on as if
+ * all were well. Here they stay in the buffer, so that its own next flush meets the error. */
+static void write_pending(void)
 {
-    if (!in_blocks && program_chose == _IOFBF && __flbf(stdout) && fileno(stdout) == STDOUT_FILENO)
-        in_blocks = NEXT(setvbuf)(stdout, line_buffer, _IOFBF, sizeof line_buffer) == 0;
-    if (in_blocks && __fpending(stdout))
+#ifdef __GLIBC__
+    if (fwide(stdout, 0) <= 0 && !confinement_applies()) {
+        char *start = stdout->_IO_write_base;
+        char *next = start;
+        long size = 1;
+        while (size > 0 && next < stdout->_IO_write_ptr) {
+            struct iovec rest = {next, (size_t)(stdout->_IO_write_ptr - next)};
+            size = sys_call(SYS_writev, STDOUT_FILENO, &rest, 1);
+            next += size > 0 ? size : 0;
+        }
+        while (next < stdout->_IO_write_ptr)
+            *start++ = *next++;
+        stdout->_IO_write_ptr = start;
+        stdout->_offset = -1; /* not known, as after fflush */
+        /* With no reader, there is no point in filling the buffer first. */
+        if (in_blocks)
+            stdout->_IO_write_end = size < 0 && errno == EPIPE ? start : stdout->_IO_buf_end;
+        return;
+    }
+#endif
+    if (!ferror(stdout)) /* the flag stays set, and later errors are the program's */
         fflush(stdout);
 }
 
-static bool stdout_is_redirected(const struct wire_page *page)
+static void flush_filter(void)
 {
+    if (!may_use_blocks && !in_blocks)
+        return;
+    flockfile(stdout);
+    bool switches = !in_blocks && program_chose == _IOFBF && __flbf(stdout);
+    if ((in_blocks || switches) && fileno(stdout) == STDOUT_FILENO) {
+        if (__fpending(stdout))
+            write_pending();
+        if (switches && !__fpending(stdout))
+            in_blocks = NEXT(setvbuf)(stdout, line_buffer, _IOFBF, sizeof line_buffer) == 0;
+    }
+    funlockfile(stdout);
+}
+
+/* A stdout that has been closed, as coreutils does at exit, counts as what it was before. */
+static void locate_stdout(void)
+{
+    const struct wire_page *page = channel_page();
     struct stat status;
-    if (sys_call(SYS_fstat, STDOUT_FILENO, &status) != 0 || S_ISCHR(status.st_mode))
-        return false; /* a terminal gets its lines one by one in any case */
+    if (!page || sys_call(SYS_fstat, STDOUT_FILENO, &status) != 0)
+        return;
+    bool is_device = S_ISCHR(status.st_mode);
+    redirected = !is_device; /* a terminal gets its lines one by one in any case */
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (status.st_dev == page->streams[i].identity.device &&
             status.st_ino == page->streams[i].identity.inode)
-            return false;
-    return true;
+            redirected = false;
+    may_use_blocks = redirected || page->streams[0].discarded ||
+                     (is_device && (status.st_rdev == DEV_NULL || status.st_rdev == DEV_FULL));
 }
 
 void buffering_start(void)
 {
     enum buffering wanted = buffering_wanted();
+    const char *mode = environment_get(environ, WIRE_ENV_BUFFER);
+    started_at = channel_page() && mode && !string_equal(mode, "keep") ? sys_now() : 0;
     if (wanted == BUFFERING_KEEP)
         return;
-    const struct wire_page *page = channel_page();
-    redirected = page && stdout_is_redirected(page);
-    started_at = page ? sys_now() : 0;
-    bool may_use_blocks = redirected || (page && page->streams[0].discarded);
+    locate_stdout();
     enum filter_kind filter =
-        may_use_blocks && wanted == BUFFERING_LINE ? filters_identify() : NO_FILTER;
-    if (filter == FILTER_NEVER_WAITS) {
+        started_at && wanted == BUFFERING_LINE ? filters_identify() : NO_FILTER;
+    if (filter == FILTER_NEVER_WAITS && may_use_blocks) {
         setting = BUFFERING_KEEP;
         return;
     }
     if (program_chose != _IONBF)
         apply(wanted);
     if (filter == FILTER_READS)
-        filters_hook(flush_filter);
+        filters_hook(flush_filter, locate_stdout);
     else
         has_runtime = runtimes_start(wanted);
 }
 
-/* The kernel counts a process's writes, but adds those of the children that it has reaped. */
-static int64_t count_small_writes(void)
+/* Whether that many writes, with that many bytes in all, may have been the lines of stdout. */
+static bool were_lines(int64_t writes, int64_t bytes)
 {
+    struct stat status;
+    bool is_file = sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    return bytes / writes <= LINE_BYTES_AT_MOST && !(is_file && status.st_size < writes);
+}
+
+void buffering_stop(void)
+{
+    if (!started_at || !channel_page() || sys_now() - started_at < REPORTED_FROM_NS)
+        return;
+    /* The kernel counts a process's writes, but adds those of the children that it has reaped. */
     struct rusage children;
     bool has_reaped =
         sys_call(SYS_getrusage, RUSAGE_CHILDREN, &children) != 0 || children.ru_maxrss;
     const char *path = has_reaped ? "/proc/thread-self/io" : "/proc/self/io";
     int64_t writes = self_field(path, "syscw:");
-    if (writes < REPORTED_FROM_WRITES || self_field(path, "wchar:") / writes > LINE_BYTES_AT_MOST)
-        return 0;
-    struct stat status;
-    bool is_file = sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-    return is_file && status.st_size < writes ? 0 : writes; /* then they went elsewhere */
-}
-
-void buffering_stop(void)
-{
-    bool remedy_used = has_runtime || setting == BUFFERING_NONE || (line_buffer[0] && !in_blocks);
-    if (!started_at || !remedy_used || program_chose != _IOFBF || !channel_page() ||
-        sys_now() - started_at < REPORTED_FROM_NS)
+    if (writes < REPORTED_FROM_WRITES)
         return;
+    bool remedy_used = has_runtime || setting == BUFFERING_NONE || (line_buffer[0] && !in_blocks);
+    bool by_line =
+        remedy_used && program_chose == _IOFBF && were_lines(writes, self_field(path, "wchar:"));
+    locate_stdout();
     struct wire_record record = channel_record(WIRE_LINE_WRITES);
-    record.result = count_small_writes();
-    record.detail = redirected;
-    if (record.result)
-        channel_send(&record, NULL);
+    record.result = writes;
+    record.detail = !by_line ? WRITES_OWN : redirected ? WRITES_REDIRECTED : WRITES_CAPTURED;
+    channel_send(&record, NULL);
 }
 
 static bool overrules(FILE *stream, int mode)

@@ -13,7 +13,8 @@ enum buffering buffering_wanted(void);
 /* Applies that to stdio and to the language runtime in this process. */
 void buffering_start(void);
 
-/* At exit: tells the launcher if the remedy may have cost this process many writes. */
+/* At exit: if this process has made many writes, tells the launcher whether the remedy may be why.
+ */
 void buffering_stop(void);
 
 /* The remedies for runtimes that do not write through stdio. Each returns whether one applies. */

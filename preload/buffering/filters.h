@@ -13,8 +13,9 @@ enum filter_kind {
 
 enum filter_kind filters_identify(void);
 
-/* Has `flush` called whenever this program is about to wait. */
-void filters_hook(void (*flush)(void));
+/* Has `flush` called whenever this program is about to wait, and `moved` when its stdout may
+ * have become another file. */
+void filters_hook(void (*flush)(void), void (*moved)(void));
 
 /* Calls it now, in a filter that has begun to read. Preserves errno. */
 void filters_flush(void);

@@ -1,11 +1,12 @@
 """Text filters inside the job write in blocks, and hold nothing back while they wait."""
+import json
 import os
 import shutil
 import socket
 import subprocess
 from pathlib import Path
 
-from support import BUILD, cases, need, run, start, wait_for
+from support import BUILD, PYTHON, Recorded, Skip, cases, need, record, run, start, wait_for
 
 LINES = b"".join(b"%d\n" % i for i in range(20_000))
 STREAMING = ["sed s/x/y/", "grep .", "gawk 1", "original-awk 1", "cut -c1-", "uniq", "tr a b",
@@ -23,7 +24,8 @@ def writes_of(script, *options):
     return writes
 
 
-@cases(*STREAMING, "mawk 1", "sort", "tac", "seq 20000")
+@cases(*STREAMING, "mawk 1", "sort", "tac", "seq 20000", "tsort", "busybox sed s/x/y/",
+       "busybox grep .")
 def test_a_filter_writes_in_blocks(command):
     need(command.split()[0])
     writes = writes_of(f"{command} <input")
@@ -78,3 +80,90 @@ def test_a_daemons_lines_reach_its_log(pipeline):
     job = start("sh", "-c", f"(seq 50000; {BUILD}/examples/daemon 0; read x) {pipeline} >log")
     wait_for(lambda: Path("log").read_text().count("serve_ms=") == 3)
     job.communicate(b"\n")
+
+
+@cases("sed p", "grep .", "cut -c1-", "uniq", "tr a b", "xxd", "base64")
+def test_a_filter_meets_its_own_write_errors(command):
+    need(command.split()[0])
+    Path("input").write_bytes(LINES[:290])
+    for output in ("o", "/dev/full"):
+        argv = "bash", "-c", f"trap '' XFSZ; ulimit -f 0; {command} <input >{output}"
+        bare = run(*argv)
+        assert bare.returncode and record(*argv, status=bare.returncode).err == bare.stderr
+
+
+@cases("sed p", "grep y", "tr a b", "xxd", "base64")
+def test_a_filter_ends_when_its_reader_has_gone(command):
+    need(command.split()[0])
+    argv = "bash", "-c", f"trap '' PIPE; yes | timeout 20 {command} | true; echo ${{PIPESTATUS[1]}}"
+    assert record(*argv).out == run(*argv).stdout
+
+
+def test_a_flush_that_is_cut_short_repeats_nothing():
+    Path("input").write_bytes(LINES)
+    record("bash", "-c", "trap '' XFSZ; ulimit -f 1; sed '' input >o", status=4)
+    assert Path("o").read_bytes() == LINES[:1024]
+
+
+def write_calls(script, **options):
+    if not Path("/proc/thread-self/io").exists():
+        raise Skip("this kernel does not count writes")
+    Path("input").write_bytes(LINES)
+    return record("sh", "-c", f"{script}; echo", **options).exit["write_calls"]
+
+
+@cases("C", "C.UTF-8")
+def test_a_filter_that_redirects_itself_writes_in_blocks(locale):
+    for output in ("o", "/dev/null"):
+        assert write_calls(f"sort -n -o {output} input", env={"LC_ALL": locale}) < 100
+    assert Path("o").read_bytes() == LINES
+
+
+def test_gawk_edits_in_place_in_blocks():
+    need("gawk")
+    assert write_calls("gawk -i inplace 1 input") < 3700
+    assert Path("input").read_bytes() == LINES
+
+
+def test_a_filter_is_known_from_inside_its_folder():
+    need("/usr/bin/sed")
+    assert len(writes_of("exec <input; cd /usr/bin; ./sed ''")) < 100
+
+
+def test_diff_writes_in_blocks():
+    need("diff")
+    assert len(writes_of("! diff input /dev/null")) < 100
+
+
+def test_a_wait_in_an_extension_flushes():
+    need("gawk")
+    Path("input").write_bytes(LINES)
+    Path("log").touch()
+    job = start("sh", "-c", "exec gawk -l time 'END { print NR; sleep(600) }' input >log")
+    try:
+        wait_for(lambda: Path("log").read_bytes() == b"20000\n")
+    finally:
+        job.terminate()
+        job.wait()
+
+
+def buffering_cost(script):
+    """The finding, as on an idle machine."""
+    write_calls(script)
+    records = [json.loads(line) for line in Path("t.jsonl").read_text().splitlines()]
+    for each in records:
+        each["t_ns"] = min(each["t_ns"], 100_000_000)
+    Path("t.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+    return Recorded("t.jsonl").findings.get("buffering_cost")
+
+
+def test_a_program_that_redirects_itself_is_named():
+    code = "import os; os.dup2(os.open(\"o\", os.O_WRONLY | os.O_CREAT), 1)"
+    assert "from python" in buffering_cost(f"{PYTHON} -c '{code}\nfor i in range(50000): print(i)'")
+
+
+@cases("dd bs=1 count=600000 if=/dev/zero of=o", "dd bs=1 count=600000 if=/dev/zero >/dev/null",
+       "seq 600000 | stdbuf -oL sed '' >o", "seq 600000 | busybox awk '{ print; fflush() }' >o")
+def test_writes_that_the_job_makes_anyway_are_not_a_cost(script):
+    need(*["busybox"] * ("busybox" in script))
+    assert not buffering_cost(script)
