@@ -75,7 +75,8 @@ static const char *why_not_covered(enum reason reason)
     case REASON_ATTACHED:
         return "-p sees no calls and no lines. Start the job under benchline for those";
     case REASON_SILENT:
-        return "it never reported. It ended while loading, or cannot reach benchline's "
+        return "it never reported. It ended while loading, runs under a seccomp filter that "
+               "benchline could not check, or cannot reach benchline's "
                "folder (another user, a container); if so, start benchline on that side";
     case REASON_NO_REGISTERS:
         return "it is static, and this kernel or sandbox gives ptrace no debug "

@@ -86,10 +86,11 @@ def test_a_harmless_filter_costs_nothing(how):
     assert len(result.calls("trim")) == 4 and result.facts["coverage"] == "full"
 
 
-def test_the_child_of_a_static_sandbox_lives():
+def test_the_child_of_a_static_sandbox_lives_and_is_not_called_covered():
     static = x86_target("sandboxed.c", "-static", "-lseccomp", optional=True)
     result = record(static, "prctl", target("smoke.c"))
     assert result.out == b"before\nconfined\nbefore\nafter\n"
+    assert result.facts["coverage"] == "partial" and "seccomp" in result.findings["not_covered"]
 
 
 def test_the_filters_that_benchline_runs_under_cost_nothing():

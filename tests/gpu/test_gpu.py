@@ -216,3 +216,25 @@ dist.destroy_process_group()"""
     text = report("run.0.jsonl", "run.1.jsonl")
     print(text)
     assert "largest: rank 1," in text
+
+
+@cases("static", "shared")
+def test_a_pin_is_booked_to_the_users_line(linkage):
+    need_gpu()
+    Path("stage.cu").write_text("""#include <stdlib.h>
+        namespace prover { int stage(size_t size) {
+            return cudaHostRegister(malloc(size), size, 0); } }
+        int main() { return prover::stage(1 << 28); }""")
+    run("nvcc", "-g", f"--cudart={linkage}", "stage.cu", "-o", "stage", check=True)
+    (site,) = [site for site in record("./stage").facts["sites"] if site["op"] == "pin"]
+    print(report("t.jsonl"), site)
+    assert (site["function"], site["line"]) == ("prover::stage", 3)
+
+
+def test_torchs_pin_is_booked_to_the_users_line():
+    need_gpu("torch")
+    Path("train.py").write_text("import torch\ndef load():\n    torch.empty(1 << 26).pin_memory()\n"
+                                "load()\n")
+    sites = record(PYTHON, "train.py").facts["sites"]
+    print(report("t.jsonl"))
+    assert ("pin_alloc", "load", 3) in [(s["op"], s.get("function"), s.get("line")) for s in sites]

@@ -106,6 +106,19 @@ static void say_hello(const struct follower *follower, const struct task *task, 
     task_send_text(follower->link, hello, text_of(stat.name));
 }
 
+/* So that a dynamic program which never says hello is noticed, however short its life. */
+static void announce_exec(const struct follower *follower, const struct task *task)
+{
+    struct proc_stat stat;
+    char path[WIRE_TEXT_MAX];
+    if (task->breakpoints.image->is_static || !proc_read_stat(task->pid, &stat) ||
+        !proc_read_link(task->pid, "exe", path, sizeof path))
+        return;
+    struct wire_record record = task_record(task, WIRE_EXEC);
+    record.result = stat.ppid;
+    task_send_text(follower->link, record, text_of(path));
+}
+
 static void set_bits(pid_t tid, uint64_t address, long bits)
 {
     errno = 0;
@@ -163,12 +176,15 @@ static bool on_exec(struct follower *follower, struct task *task)
     if (replaced)
         map_remove(&follower->tasks, replaced);
 
+    bool was_static = task->breakpoints.image && task->breakpoints.image->is_static;
     learn_program(follower, task);
     const struct image *image = task->breakpoints.image;
     if (restart_if_privileged(task->pid) || follower->leaving)
         return false;
     bool armed = breakpoints_arm(&task->breakpoints, true);
     say_hello(follower, task, armed, 0);
+    if (was_static)
+        announce_exec(follower, task);
     set_buffering(&task->breakpoints, follower->setting.buffer);
     if (armed)
         report_blind_spots(follower, task);
