@@ -10,7 +10,8 @@
     X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)      \
     X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(fcntl) X(fcntl64) X(fsync) X(fdatasync)    \
     X(lseek) X(lseek64) X(fseek) X(fseeko) X(fseeko64) X(rewind) X(pwrite) X(pwrite64)       \
-    X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)
+    X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)                \
+    X(ftruncate) X(ftruncate64)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,

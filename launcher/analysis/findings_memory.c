@@ -77,7 +77,7 @@ static void heap_churn(struct analysis *analysis)
     const struct process_figures *process = &kernel->process;
     double faulted = (double)or_zero(kernel->faults) * (double)or_zero(analysis->run.page_bytes);
     /* After each fork, a process may fault on all its pages once more. */
-    double explained = (double)analysis->trims.released_bytes +
+    double explained = (double)sum64(analysis->trims.released_bytes, analysis->pins.cold_bytes) +
                        (double)process->children * (double)process->peak_rss_bytes;
     if (kernel->system_ns < CHURN_NS || process->peak_rss_bytes <= 0 ||
         faulted - explained <= CHURN_TIMES * (double)process->peak_rss_bytes)

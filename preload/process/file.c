@@ -16,7 +16,6 @@
 #include "preload/channel.h"
 #include "preload/libc.h"
 #include "preload/shim.h"
-#include "preload/symbols.h"
 
 bool file_is_behind(int fd)
 {
@@ -99,16 +98,13 @@ DEFINE_SEEK(ssize_t, pwrite, (int fd, const void *data, size_t size, off_t at), 
 DEFINE_SEEK(ssize_t, pwrite64, (int fd, const void *data, size_t size, off_t at), fd, true, fd, data, size, at)
 // clang-format on
 
-#define DEFINE_TRUNCATE(name)                               \
-    EXPORT int name(int fd, off_t size)                     \
-    {                                                       \
-        static void *_Atomic next;                          \
-        if (!next)                                          \
-            next = symbols_next(#name, NULL).address;       \
-        int result = ((__typeof__(&(name)))next)(fd, size); \
-        if (result < 0 && errno == EINVAL)                  \
-            report_failure(fd);                             \
-        return result;                                      \
+#define DEFINE_TRUNCATE(name)              \
+    EXPORT int name(int fd, off_t size)    \
+    {                                      \
+        int result = NEXT(name)(fd, size); \
+        if (result < 0 && errno == EINVAL) \
+            report_failure(fd);            \
+        return result;                     \
     }
 
 DEFINE_TRUNCATE(ftruncate)

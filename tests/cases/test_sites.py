@@ -58,9 +58,9 @@ def test_every_call_of_a_burst_has_its_site_and_each_frame_is_stored_once():
 
 
 def test_cxx_names_are_readable():
-    recorded = record(target("sites/trims.cpp", "-g", "-O1", compiler="c++"))
+    recorded = record(target("sites/trims.cc", "-g", "-O1", compiler="c++"))
     assert places(recorded) == {
-        ("prover::Pool::release", "trims.cpp", line_of("trims.cpp", "release")): 1}
+        ("prover::Pool::release", "trims.cc", line_of("trims.cc", "release")): 1}
 
 
 @cases("legacy", "v0")

@@ -143,6 +143,8 @@ def test_churn_and_its_near_misses():
     assert "6 times its peak" in churned(6, 250) and "trim_threshold" in churned(6, 250)
     assert not churned(5, 250) and not churned(6, 190)
     assert not churned(6, 250, trim(machine(), 101, 1))
+    cold = {"bytes": GIB, "addr": "0x1000", "rss_before_bytes": 0, "rss_after_bytes": GIB}
+    assert not churned(6, 250, machine().call("pin", 1, **cold))
     assert not churned(6, 250, machine().add("process", event="start", pid=101, ppid=100))
     other = churned(6, 250, machine().add("usage", pid=100, allocator="libjemalloc.so.2"))
     assert "libjemalloc.so.2" in other and "TUNABLES" not in other

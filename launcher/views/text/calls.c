@@ -103,8 +103,8 @@ static void trim_rows(struct buffer *out, const struct analysis *run)
     }
     if (held_up->count)
         buffer_printf(out,
-                      "    During %" PRId64 " long %s (%s), CPU use fell from %.1f to %.1f cores: "
-                                            "threads that allocate wait for a trim.\n",
+                      "    During %" PRId64 " long %s (%s), CPU use fell "
+                      "from %.1f to %.1f cores: threads that allocate wait for a trim.\n",
                       held_up->count, plural(held_up->count, "trim", "trims"),
                       label_duration(held_up->total_ns).s, ratio(held_up->millicores_before, 1000),
                       ratio(held_up->millicores_during, 1000));
