@@ -14,7 +14,7 @@ $(BUILD)/examples/%: examples/%.c common/benchline.h
 
 $(BUILD)/examples/%: examples/%.cu common/benchline.h
 	@mkdir -p $(@D)
-	$(NVCC) -O2 -g -Icommon -o $@ $<
+	$(NVCC) -O2 -Icommon -o $@ $<
 
 demo: all $(BUILD)/examples/phases
 	$(LAUNCHER) -o $(BUILD)/demo.jsonl --phase '^== (\w+)' $(BUILD)/examples/phases

@@ -138,7 +138,7 @@ void trims_finish(struct trims *trims, const struct run_event *run, const struct
         small = min64(small, round64((double)faults * (double)run->page_bytes));
     }
     int64_t huge = trims->refault_bytes - small;
-    trims->rough = ratio(huge, trims->refault_bytes) >= ROUGH_FROM_SHARE;
+    trims->rough = huge >= MIB && ratio(huge, trims->refault_bytes) >= ROUGH_FROM_SHARE;
     trims->refault_ns = round64(ratio(small, MIB) * (double)exit->fault_mib_ns +
                                 ratio(huge, MIB) * (double)or_zero(exit->huge_fault_mib_ns));
     if (exit->cpu_ns != ABSENT)

@@ -6,6 +6,7 @@
 
 #include "common/call.h"
 #include "common/sys.h"
+#include "preload/calls/python.h"
 #include "preload/calls/stack.h"
 #include "preload/channel.h"
 #include "preload/self.h"
@@ -78,10 +79,18 @@ static void finish(struct running_call *call, int result, const uintptr_t *argum
     call_return(call, &burst, result, (const uint64_t *)call->address_slot, after);
     call->record.caller = (struct wire_caller){arguments[CALLER_PC], arguments[CALLER_SP],
                                                .fp = arguments[CALLER_FP]};
-    if (call->detailed || !brief)
+    /* A call that took no time is not worth a second copy of what is most likely the same stack. */
+    static PER_THREAD struct wire_record copied;
+    const struct wire_record *record = &call->record;
+    bool repeats = duration < INSTANT_NS && copied.pid == record->pid &&
+                   copied.caller.pc == record->caller.pc && copied.caller.sp == record->caller.sp &&
+                   !python_is_running();
+    if ((call->detailed || !brief) && !repeats) {
+        copied = *record;
         stack_send_with(&call->record, brief);
-    else
+    } else {
         channel_send(&call->record, NULL);
+    }
     call_sent(call, &burst, sys_now());
 }
 

@@ -234,7 +234,7 @@ def refaults():
     """The estimate from one run, beside the difference between runs with and without trims."""
     batches = target(support.ROOT / "examples/batches.c", "-O2")
     for pages, tunables in (("normal", ""), ("huge", "glibc.malloc.hugetlb=1")):
-        for share, sizes in (("all", [256] * 6), ("a quarter", [1024, 256]), ("none", [1024])):
+        for share, sizes in (("all", [256] * 6), ("a quarter", [256, 64]), ("none", [256])):
             def facts(side):
                 support.record(batches, side, *sizes, path=f"{side}/{time.time_ns()}.jsonl",
                                env={"GLIBC_TUNABLES": tunables})
@@ -243,7 +243,7 @@ def refaults():
             for side in ("keep", "trim"):
                 shutil.rmtree(side, ignore_errors=True)
                 Path(side).mkdir()
-            pairs = [(facts("keep"), facts("trim")) for _ in range(7)]
+            pairs = [(facts("keep"), facts("trim")) for _ in range(7 if share == "all" else 41)]
             trims = [trim["calls"]["trim"] for _, trim in pairs]
             true = statistics.median(after_first_batch(trim) - after_first_batch(keep)
                                      for keep, trim in pairs) / 1e9

@@ -47,7 +47,8 @@ def test_processes_are_summed_while_they_live():
     timeline = Timeline()
     for pid in (100, 101, 102):
         timeline.add("heap", pid=pid, in_use_bytes=10, held_bytes=1)
-    timeline.add("process", event="exit", pid=101).add("heap", pid=100, in_use_bytes=5, held_bytes=2)
+    timeline.add("process", event="exit", pid=101)
+    timeline.add("heap", pid=100, in_use_bytes=5, held_bytes=2)
     assert facts(timeline.end().save())["heap"] == {
         "peak_in_use_bytes": 30, "last_in_use_bytes": 15, "last_held_bytes": 3}
 
@@ -58,7 +59,8 @@ def test_real_heaps(mode):
     recorded = held("--heap", target("heaper.c"), mode, until=lambda so_far: any(
         heap[large] > 127 * MIB and heap[small] < MIB for heap in so_far.of("heap")))
     assert near(recorded.facts["heap"][f"last_{large}"], 128 * MIB, 0.02)
-    assert " in use, " in report("t.jsonl") and "heap held" in report("t.jsonl", "--export-svg", "-")
+    assert " in use, " in report("t.jsonl")
+    assert "heap held" in report("t.jsonl", "--export-svg", "-")
     trace = json.loads(report("t.jsonl", "--export-trace", "-"))
     assert any(event["name"] == "heap in use" for event in trace)
 
@@ -70,7 +72,8 @@ def test_the_thread_does_no_harm(mode):
 
 def test_there_is_a_thread_only_on_request():
     count = ["grep", "Threads", "/proc/self/status"]
-    assert (record(*count).out, record("--heap", *count).out) == (b"Threads:\t1\n", b"Threads:\t2\n")
+    assert record(*count).out == b"Threads:\t1\n"
+    assert record("--heap", *count).out == b"Threads:\t2\n"
 
 
 def test_under_another_allocator_it_says_that_it_cannot():

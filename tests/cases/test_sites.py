@@ -106,7 +106,7 @@ def test_haproxy_is_booked_to_the_place_that_calls():
     job.terminate()  # SIGQUIT has made it empty its pools
     job.communicate()
     site = facts("t.jsonl")["sites"][0]
-    assert site["module"] == haproxy and any("pool_gc" in frame for frame in site["stack"][:2]), site
+    assert site["module"] == haproxy and "pool_gc" in " ".join(site["stack"][:2]), site
     after = int(site["stack"][0].rpartition("+")[2], 16)
     code = run("objdump", "-d", f"--start-address={after - 5}", f"--stop-address={after}", haproxy)
     assert b"call" in code.stdout, (site, code.stdout)

@@ -1,4 +1,4 @@
-"""What trims cost in all: work and waiting, faulting back, other threads, and churn without them."""
+"""What trims cost in all: work and waiting, faulting back, other threads; and churn."""
 import json
 
 from support import (BENCHLINE, GIB, MIB, MS, ROOT, SECOND, cases, facts, findings, near, record,
