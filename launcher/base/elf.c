@@ -214,7 +214,7 @@ bool elf_has_section(const struct elf *elf, const char *name)
     struct text names = section_bytes(elf, header_of(elf).e_shstrndx);
     Elf64_Shdr section;
     for (size_t i = 0; read_section(elf, i, &section); i++)
-        if (text_is(string_at(names, section.sh_name), name))
+        if (text_equal(string_at(names, section.sh_name), (struct text){name, strlen(name)}))
             return true;
     return false;
 }

@@ -149,6 +149,7 @@ static int wait_for_command(void)
 static void on_alarm(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): it makes only system calls */
     children_exit_as(guarded.late_status);
 }
 

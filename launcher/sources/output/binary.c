@@ -56,7 +56,7 @@ const char *binary_needs_seeking(struct text start)
         {0, "fLaC", "FLAC"},       {0, "PK\3\4", "zip"}, {0, "\x1a\x45\xdf\xa3", "Matroska"},
         {0, "FLV\1", "FLV"},       {4, "ftyp", "MP4"},
     };
-    static const char SPHERE[] = "NIST_1A\n   1024\n"; /* its header is text */
+    static const char SPHERE[] = "NIST_1A\n"; /* its header is text, and may come line by line */
     if (start.size >= strlen(SPHERE) && !memcmp(start.data, SPHERE, strlen(SPHERE)))
         return "NIST SPHERE";
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
