@@ -117,7 +117,8 @@ static struct module *open_module(struct modules *modules, pid_t pid,
     buffer_free(&key);
     if (module && !module->path) {
         *module = (struct module){text_copy(mapping->path), .status = status};
-        if (found)
+        /* The process may end at any moment, and take its view of the file with it. */
+        if (found && !elf_open(&module->elf, path) && locate(path, pid, mapping, &status))
             elf_open(&module->elf, path);
     }
     return module;

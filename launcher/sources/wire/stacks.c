@@ -110,6 +110,8 @@ void stacks_prepare(struct stacks *stacks, const struct wire_record *record, int
     if (record->caller.pc &&
         (record->flags & WIRE_FIRST_STACK || age == ABSENT || age > MAPPINGS_FRESH_FOR))
         modules_read(&stacks->modules, record->pid, record->caller.pc, record->caller.sp, now);
+    if (record->flags & WIRE_FIRST_STACK) /* opens the caller's file while the process waits */
+        modules_place(&stacks->modules, record->pid, record->caller.pc);
 }
 
 /* Returns how many places it has filled in, the innermost first. */
