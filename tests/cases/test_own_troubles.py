@@ -28,7 +28,8 @@ def test_a_limit_on_cpu_time(how):
 
 
 def test_a_soft_limit_binds_the_job_alone():
-    limits = "-St 1; ulimit -Ss 100; ulimit -Sf 1"
+    stack = 1000 if SANITIZED else 100  # ASan cannot start on so little
+    limits = f"-St 1; ulimit -Ss {stack}; ulimit -Sf 1"
     script = "ulimit -a; grep Max /proc/$PPID/limits >&2; seq 5000"
     done = under(limits, BENCHLINE, "-q", "-o", "t.jsonl", "sh", "-c", script, check=True)
     assert done.stdout == under(limits, "sh", "-c", script).stdout and facts("t.jsonl")["complete"]
