@@ -120,15 +120,16 @@ static void locate_stdout(void)
 {
     const struct wire_page *page = channel_page();
     struct stat status;
-    if (!page || sys_call(SYS_fstat, STDOUT_FILENO, &status) != 0)
+    if (sys_call(SYS_fstat, STDOUT_FILENO, &status) != 0)
         return;
     bool is_device = S_ISCHR(status.st_mode);
     redirected = !is_device; /* a terminal gets its lines one by one in any case */
-    for (int i = 0; i < WIRE_STREAMS; i++)
+    /* With no page, as after the launcher has left, nobody stamps the lines. */
+    for (int i = 0; page && i < WIRE_STREAMS; i++)
         if (status.st_dev == page->streams[i].identity.device &&
             status.st_ino == page->streams[i].identity.inode)
             redirected = false;
-    may_use_blocks = redirected || page->streams[0].discarded ||
+    may_use_blocks = redirected || (page && page->streams[0].discarded) ||
                      (is_device && (status.st_rdev == DEV_NULL || status.st_rdev == DEV_FULL));
 }
 
@@ -140,8 +141,7 @@ void buffering_start(void)
     if (wanted == BUFFERING_KEEP)
         return;
     locate_stdout();
-    enum filter_kind filter =
-        started_at && wanted == BUFFERING_LINE ? filters_identify() : NO_FILTER;
+    enum filter_kind filter = wanted == BUFFERING_LINE ? filters_identify() : NO_FILTER;
     if (filter == FILTER_NEVER_WAITS && may_use_blocks) {
         setting = BUFFERING_KEEP;
         return;

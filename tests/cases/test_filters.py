@@ -24,6 +24,10 @@ def writes_of(script, *options):
     return writes
 
 
+def test_a_filter_that_outlives_the_recording_still_writes_in_blocks():
+    assert len(writes_of("BENCHLINE_FOLDER=/nowhere/at-all sed s/x/y/ <input")) < 200
+
+
 @cases(*STREAMING, "mawk 1", "sort", "tac", "seq 20000", "tsort", "busybox sed s/x/y/",
        "busybox grep .")
 def test_a_filter_writes_in_blocks(command):
