@@ -20,7 +20,7 @@ enum {
     ANY = TIMELINES | WHY,
 };
 
-enum value { FLAG, STRING, DURATION, CHOICE, PERCENT, PATTERN, MODE };
+enum value { FLAG, STRING, DURATION, INSTANT, CHOICE, PERCENT, PATTERN, METRIC, LIST, MODE };
 
 struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of --help
     char letter;
@@ -51,15 +51,22 @@ static const struct option OPTIONS[] = {
     {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also sample PSS, which counts shared pages once"},
     {0, "heap", NULL, FLAG, AT(heap), RUN, "also sample glibc's heap: in use, and freed but held"},
     {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also sample NVIDIA memory and utilisation"},
-    {0, "phase", "REGEX", PATTERN, AT(phases), RUN | REPORT | COMPARE, "a matching line starts a phase; repeatable"},
+    {0, "phase", "REGEX", PATTERN, AT(phases), TIMELINES, "a matching line starts a phase; repeatable"},
+    {0, "phase-end", "REGEX", PATTERN, AT(phase_ends), TIMELINES, "a matching line names the phase that it ends"},
+    {0, "metric", "NAME=REGEX", METRIC, AT(metrics), TIMELINES, "group 1 of a matching line is a value; repeatable"},
+    {0, "follow", "FILE", LIST, AT(followed), RECORDING, "record the lines added to this log; repeatable"},
+    {0, "time", "FUNCTION", LIST, AT(functions), RUN, "time this function too; * matches any text"},
     {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then send the tree SIGTERM"},
     {0, "kill-after", "DURATION", DURATION, AT(kill_after_ns), RUN, "then SIGKILL, this much later (default: 5s)"},
     {0, "wait-all", NULL, FLAG, AT(wait_all), RECORDING, "wait for every descendant"},
     {'p', "pid", "PID", MODE, MODE_ATTACH, ANY, "record a process that is already running"},
+    {0, "for", "DURATION", DURATION, AT(for_ns), ATTACH, "with -p: stop watching after this long"},
     {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
     {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
     {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise saved timelines (- is stdin)"},
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
+    {0, "from", "DURATION", INSTANT, AT(from_ns), REPORT | COMPARE, "leave out what came before this time"},
+    {0, "to", "DURATION", DURATION, AT(to_ns), REPORT | COMPARE, "leave out what came after it"},
     {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
     {0, "fail-over", "PERCENT", PERCENT, AT(fail_over), COMPARE, "exit 1 if wall time or peak RSS grew by more"},
     EXPORT_TABLE(EXPORT_OPTION)
@@ -145,15 +152,29 @@ static bool set_percent(double *target, const struct option *option, const char 
            refuse(option, value, "give a percentage such as 5 or 2.5%");
 }
 
-static bool add_pattern(struct buffer *phases, const struct option *option, const char *value)
+static bool add_text(struct buffer *texts, const struct option *option, const char *value)
+{
+    struct text text = text_of(value);
+    buffer_append(texts, &text, sizeof text);
+    return value[0] || refuse(option, value, "it is empty");
+}
+
+static bool check_pattern(const struct option *option, const char *value, const char *pattern)
 {
     struct patterns trial = {0};
     char problem[128];
-    struct text pattern = text_of(value);
-    bool valid = patterns_add(&trial, pattern, problem, sizeof problem);
+    bool valid = patterns_add(&trial, text_of(pattern), problem, sizeof problem);
     patterns_free(&trial);
-    buffer_append(phases, &pattern, sizeof pattern);
     return valid || refuse(option, value, problem);
+}
+
+static bool check_metric(const struct option *option, const char *value)
+{
+    const char *equals = strchr(value, '=');
+    if (!equals || equals == value)
+        return refuse(option, value,
+                      "give a name and an expression, such as 'load=took ([0-9.]+ ?m?s)'");
+    return check_pattern(option, value, equals + 1);
 }
 
 static bool set_value(struct options *options, const struct option *option, char *value)
@@ -163,6 +184,10 @@ static bool set_value(struct options *options, const struct option *option, char
     case STRING:
         *(char **)target = value;
         return value[0] || refuse(option, value, "it is empty");
+    case INSTANT:
+        *(int64_t *)target = 0;
+        return (value[0] == '0' && strtod(value, NULL) <= 0) || parse_duration(value, target) ||
+               refuse(option, value, "give a time in the run, such as 0, 500ms, 2s or 5m");
     case DURATION:
         return parse_duration(value, target) ||
                refuse(option, value,
@@ -172,7 +197,11 @@ static bool set_value(struct options *options, const struct option *option, char
     case PERCENT:
         return set_percent(target, option, value);
     case PATTERN:
-        return add_pattern(target, option, value);
+        return add_text(target, option, value) && check_pattern(option, value, value);
+    case METRIC:
+        return add_text(target, option, value) && check_metric(option, value);
+    case LIST:
+        return add_text(target, option, value);
     default:
         return set_mode(options, option, value);
     }
@@ -249,9 +278,15 @@ static const char *find_conflict(const struct options *options)
         return "--compare needs two files or folders: BEFORE and AFTER";
     if ((options->mode == MODE_ATTACH || options->mode == MODE_WHY) && operands)
         return "-p and --why take one process id, and no command or file";
-    if (options->no_capture && (options->pty || options->live || options->phases.size))
-        return "--no-capture leaves the output alone, so it cannot be used with --pty, --live or "
-               "--phase";
+    bool reads_lines = options->phases.size || options->phase_ends.size || options->metrics.size;
+    if (options->no_capture && (options->pty || options->live))
+        return "--no-capture leaves the output alone, so it cannot be used with --pty or --live";
+    if (reads_lines && (options->no_capture || options->mode == MODE_ATTACH) &&
+        !options->followed.size)
+        return "--phase, --phase-end and --metric need lines; with -p or --no-capture, add "
+               "--follow";
+    if (options->to_ns != ABSENT && options->to_ns <= options->from_ns)
+        return "--to must be later than --from";
     if (options->interval_ns != ABSENT && options->interval_ns < SHORTEST_INTERVAL)
         return "--interval must be at least 1ms";
     if (options->output && !strcmp(options->output, "-"))
@@ -288,6 +323,9 @@ bool options_parse(struct options *options, char **argv)
     *options = (struct options){.operands = allocate((count + 1) * sizeof *argv),
                                 .interval_ns = ABSENT,
                                 .timeout_ns = ABSENT,
+                                .from_ns = ABSENT,
+                                .to_ns = ABSENT,
+                                .for_ns = ABSENT,
                                 .kill_after_ns = DEFAULT_KILL_AFTER,
                                 .fail_over = -1};
     struct parser parser = {.options = options, .next = argv + (count > 0)};
@@ -309,4 +347,8 @@ void options_free(struct options *options)
 {
     free(options->operands);
     buffer_free(&options->phases);
+    buffer_free(&options->phase_ends);
+    buffer_free(&options->metrics);
+    buffer_free(&options->functions);
+    buffer_free(&options->followed);
 }

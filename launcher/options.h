@@ -29,7 +29,14 @@ struct options {
     char *output;
     char *exports[EXPORT_KINDS];
     char *expect;
-    struct buffer phases; /* struct text */
+    struct buffer phases; /* struct text, as are the next four */
+    struct buffer phase_ends;
+    struct buffer metrics;
+    struct buffer functions;
+    struct buffer followed;
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t for_ns;
     int64_t interval_ns;
     int64_t timeout_ns;
     int64_t kill_after_ns;
@@ -53,10 +60,15 @@ bool options_parse(struct options *options, char **argv);
 void options_help(struct buffer *out);
 void options_free(struct options *options);
 
-static inline struct text_list options_phases(const struct options *options)
+static inline struct text_list options_list(const struct buffer *texts)
 {
-    return (struct text_list){BUFFER_ITEMS(&options->phases, struct text),
-                              BUFFER_COUNT(&options->phases, struct text)};
+    return (struct text_list){BUFFER_ITEMS(texts, struct text), BUFFER_COUNT(texts, struct text)};
+}
+
+static inline struct line_rules options_line_rules(const struct options *options)
+{
+    return (struct line_rules){options_list(&options->phases), options_list(&options->phase_ends),
+                               options_list(&options->metrics)};
 }
 
 /* One for each mode. Each returns the exit status; a run may instead die of the command's signal.

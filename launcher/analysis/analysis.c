@@ -54,23 +54,33 @@ static void add_note(struct analysis *analysis, const char *code, const char *fo
     buffer_free(&text);
 }
 
-static void add_patterns(struct analysis *analysis, struct text_list phases)
+static void add_patterns(struct analysis *analysis, struct patterns *patterns,
+                         struct text_list phases)
 {
+    if (patterns_any(patterns))
+        return;
     char problem[128];
     for (size_t i = 0; i < phases.count; i++)
-        if (!patterns_add(&analysis->patterns, phases.items[i], problem, sizeof problem))
+        if (!patterns_add(patterns, phases.items[i], problem, sizeof problem))
             add_note(analysis, "bad_phase", "The recorded --phase '%.*s' was not used: %s.",
                      TEXT_ARGS(phases.items[i]), problem);
 }
 
-struct analysis *analysis_new(struct text_list phases, struct span_sink spans)
+static void add_rules(struct analysis *analysis, struct line_rules rules)
+{
+    add_patterns(analysis, &analysis->patterns, rules.phase);
+    add_patterns(analysis, &analysis->end_patterns, rules.phase_end);
+    metrics_add_rules(&analysis->metrics, rules.metric);
+}
+
+struct analysis *analysis_new(struct line_rules rules, struct span_sink spans)
 {
     struct analysis *analysis = allocate(sizeof *analysis);
     analysis->exit = event_blank(EVENT_EXIT, 0).exit;
     analysis->spans.sink = spans;
     memory_init(&analysis->memory);
     accounts_init(&analysis->accounts);
-    add_patterns(analysis, phases);
+    add_rules(analysis, rules);
     return analysis;
 }
 
@@ -78,13 +88,15 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
 {
     struct run_event *run = &analysis->run;
     *run = *given;
-    struct text *texts[] = {&run->version, &run->cwd, &run->host, &run->output, &run->kernel};
+    struct text *texts[] = {&run->version, &run->cwd,    &run->host,
+                            &run->output,  &run->kernel, &run->what_if};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         copy_text(analysis, texts[i]);
-    copy_list(analysis, &run->argv);
-    copy_list(analysis, &run->phase);
-    if (!patterns_any(&analysis->patterns))
-        add_patterns(analysis, run->phase);
+    struct text_list *lists[] = {&run->argv,   &run->phase,  &run->phase_end,
+                                 &run->metric, &run->follow, &run->time};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        copy_list(analysis, lists[i]);
+    add_rules(analysis, (struct line_rules){run->phase, run->phase_end, run->metric});
 }
 
 static void accept_line(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
@@ -295,6 +307,17 @@ int64_t analysis_refault_wall_ns(const struct analysis *analysis)
     return round64((double)or_zero(analysis->trims.refault_ns) / (cores > 1 ? cores : 1));
 }
 
+int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause)
+{
+    if (analysis->coverage == RUN_COVERED_NONE)
+        return ABSENT;
+    int64_t inside = analysis->accounts.by_cause[cause].covered_ns;
+    if (cause != CAUSE_TRIMMING && cause != CAUSE_ALL)
+        return inside;
+    int64_t extra = max64(inside - analysis->trims.spared_at_exit_ns, 0);
+    return min64(sum64(extra, analysis_refault_wall_ns(analysis)), analysis->wall_ns);
+}
+
 bool analysis_has_finding(const struct analysis *analysis, const char *code)
 {
     buffer_each (const struct finding, finding, &analysis->findings)
@@ -322,6 +345,7 @@ void analysis_free(struct analysis *analysis)
     buffer_free(&analysis->last_rescued);
     map_free(&analysis->notes);
     patterns_free(&analysis->patterns);
+    patterns_free(&analysis->end_patterns);
     accounts_free(&analysis->accounts);
     sites_free(&analysis->sites);
     map_free(&analysis->trims.debts);

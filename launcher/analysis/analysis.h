@@ -31,9 +31,10 @@ struct finding {
 };
 
 struct analysis {
-    struct run_event run; /* texts are copies */
-    struct buffer owned;  /* pointers to those */
-    struct patterns patterns;
+    struct run_event run;     /* texts are copies */
+    struct buffer owned;      /* pointers to those */
+    struct patterns patterns; /* of --phase */
+    struct patterns end_patterns;
 
     bool complete;
     struct exit_event exit;
@@ -70,11 +71,15 @@ struct analysis {
     struct call call;                 /* of an entry or call record */
 };
 
-/* `phases` replaces the run's own --phase expressions if it has any. They must be valid. */
-struct analysis *analysis_new(struct text_list phases, struct span_sink spans);
+/* Each list of `rules` that is not empty replaces the run's own. They must be valid. */
+struct analysis *analysis_new(struct line_rules rules, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 void analysis_finish(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
+
+/* What a comparison may blame on one cause: its calls, with overlapping threads counted once, and
+ * their later effects. ABSENT if the timeline cannot tell. */
+int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause);
 
 /* What faulting back added to the run's length: threads that run side by side share it. */
 int64_t analysis_refault_wall_ns(const struct analysis *analysis);

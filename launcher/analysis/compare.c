@@ -32,17 +32,13 @@ static double read_call(const struct analysis *run, struct text name, int index)
     (void)index;
     const struct op_account *account = map_find(&run->accounts.ops, name);
     return run->coverage == RUN_COVERED_NONE || !account ? MISSING
-                                                         : known(account->totals.total_ns);
+                                                         : known(account->time.covered_ns);
 }
 
 static double read_cause(const struct analysis *run, struct text name, int cause)
 {
     (void)name;
-    int64_t after =
-        cause == CAUSE_TRIMMING || cause == CAUSE_ALL ? analysis_refault_wall_ns(run) : 0;
-    return run->coverage == RUN_COVERED_NONE
-               ? MISSING
-               : known(sum64(run->accounts.by_cause[cause].covered_ns, after));
+    return known(analysis_cause_ns(run, (enum cause)cause));
 }
 
 static double read_phase(const struct analysis *run, struct text name, int wants_peak)

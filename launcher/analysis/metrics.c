@@ -282,3 +282,9 @@ void metrics_free(struct metrics *metrics)
     map_free(&metrics->by_name);
     buffer_free(&metrics->plain);
 }
+
+void metrics_add_rules(struct metrics *metrics, struct text_list rules)
+{
+    (void)metrics;
+    (void)rules;
+}

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "timeline/event.h"
 
 #define METRICS_MAX 1000
 #define UNIT_MAX 12
@@ -32,6 +33,9 @@ struct metrics {
     int64_t left_out;  /* values whose names are past the limit */
     struct buffer plain;
 };
+
+/* Takes the NAME=REGEX of --metric, unless it has some already. */
+void metrics_add_rules(struct metrics *metrics, struct text_list rules);
 
 /* `cut` says that the line went on, so that a number at its end may have more digits. */
 void metrics_line(struct metrics *metrics, struct text line, bool cut);

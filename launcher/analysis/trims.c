@@ -78,6 +78,11 @@ void trims_call(struct trims *trims, const struct call *call, const struct memor
     if (!trims->released_bytes)
         trims->faults_before = or_zero(memory->highest.faults);
     trims->released_bytes = sum64(trims->released_bytes, call->bytes);
+    if (call->bytes >= MIB && record->cpu_ns > 0) {
+        int64_t price = round64(ratio(record->cpu_ns, call->bytes) * MIB);
+        trims->cheapest_mib_ns =
+            min64(price, trims->cheapest_mib_ns ? trims->cheapest_mib_ns : price);
+    }
     observe(debt, record->rss_before_bytes, record->data_bytes);
     settle(trims, debt);
     /* A trim may also shrink the address space. Growing back to this size is not new. */
@@ -128,6 +133,11 @@ void trims_finish(struct trims *trims, const struct run_event *run, const struct
     if (run->page_bytes == ABSENT) /* nor was the address space recorded then */
         trims->refault_bytes = ABSENT;
     trims->refault_ns = trims->refault_bytes == 0 ? 0 : ABSENT;
+    if (exit->fault_mib_ns !=
+        ABSENT) /* freeing a page costs less than a fault, or it was not that */
+        trims->spared_at_exit_ns =
+            round64(ratio(trims->released_bytes - or_zero(trims->refault_bytes), MIB) *
+                    (double)min64(trims->cheapest_mib_ns, exit->fault_mib_ns));
     if (trims->refault_bytes <= 0 || exit->fault_mib_ns == ABSENT)
         return;
 

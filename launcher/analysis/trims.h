@@ -22,12 +22,14 @@ struct trims {
     int64_t millicores_during;
 
     int64_t released_bytes;
+    int64_t cheapest_mib_ns; /* the least work for which a trim released a MiB */
     struct held_up held_up;
     /* These are estimates, and valid after trims_finish. */
     int64_t refault_bytes; /* ABSENT if the timeline cannot tell */
     int64_t refault_ns;    /* likewise */
     int64_t peak_saved_bytes;
-    bool rough; /* the memory came back in huge pages */
+    int64_t spared_at_exit_ns; /* for freeing what stayed away, which the exit would have done */
+    bool rough;                /* the memory came back in huge pages */
 };
 
 /* For an entry or call record of any op. */

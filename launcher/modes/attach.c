@@ -52,6 +52,9 @@ static bool await_room(void *context, int fd)
 static void record(struct attachment *self)
 {
     struct watch *watch = &self->watch;
+    const struct options *options = self->recording.options;
+    int64_t end =
+        options->for_ns == ABSENT ? INT64_MAX : watch->emitter->origin_ns + options->for_ns;
     while (!self->give_up_at && !self->view.broken) {
         int64_t now = clock_now();
         if (recording_stalled(&self->recording)) {
@@ -64,9 +67,9 @@ static void record(struct attachment *self)
         recording_tend(&self->recording, now);
         outlet_send(&self->view);
         outlet_compact(&self->view);
-        if (!watch_goes_on(watch, self->recording.options->wait_all))
+        if (now >= end || !watch_goes_on(watch, options->wait_all))
             return;
-        rest(self, max64(watch->due - clock_now(), 0));
+        rest(self, max64(min64(watch->due, end) - clock_now(), 0));
     }
 }
 

@@ -122,7 +122,7 @@ static struct analysis *start_run(struct loading *loading, struct analysis *prev
     if (!loading->runs.size)
         exports_begin(&loading->exports, loading->plan);
     struct analysis *run =
-        analysis_new(options_phases(loading->options), exports_span_sink(&loading->exports));
+        analysis_new(options_line_rules(loading->options), exports_span_sink(&loading->exports));
     buffer_append(&loading->runs, &run, sizeof(struct analysis *));
     return run;
 }

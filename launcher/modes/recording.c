@@ -75,7 +75,11 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->cwd = text_of(getcwd(recording->cwd, sizeof recording->cwd));
     run->rank = naming_rank();
     run->output = text_of(recording->timeline.path);
-    run->phase = options_phases(options);
+    run->phase = options_list(&options->phases);
+    run->phase_end = options_list(&options->phase_ends);
+    run->metric = options_list(&options->metrics);
+    run->follow = options_list(&options->followed);
+    run->time = options_list(&options->functions);
     run->interval_ns = options->interval_ns;
     run->no_capture = options->no_capture;
     run->pty = options->pty;
@@ -202,7 +206,7 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
     if (!options->quiet || options->live || recording->exports.any)
         recording->analysis =
-            analysis_new((struct text_list){0}, exports_span_sink(&recording->exports));
+            analysis_new((struct line_rules){0}, exports_span_sink(&recording->exports));
     if (options->live) {
         recording->view = view;
         recording->listing.style = style_for(STDOUT_FILENO);

@@ -25,14 +25,19 @@
 #define FAULT_COST_FROM_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
-                struct workspace *workspace, struct text_list phases)
+                struct workspace *workspace, struct line_rules rules)
 {
     *order = (struct order){
         .emitter = watch->emitter, .relay = relay, .workspace = workspace, .watch = watch};
     char problem[128]; /* none: the options have been checked */
-    for (size_t i = 0; i < phases.count; i++)
-        patterns_add(&order->phases, phases.items[i], problem, sizeof problem);
-    lines_init(&order->lines, order->emitter, &order->phases, relay->merged);
+    for (size_t i = 0; i < rules.phase.count; i++)
+        patterns_add(&order->wanted, rules.phase.items[i], problem, sizeof problem);
+    for (size_t i = 0; i < rules.phase_end.count; i++)
+        patterns_add(&order->wanted, rules.phase_end.items[i], problem, sizeof problem);
+    for (size_t i = 0; i < rules.metric.count; i++)
+        patterns_add(&order->wanted, text_of(strchr(rules.metric.items[i].data, '=') + 1), problem,
+                     sizeof problem);
+    lines_init(&order->lines, order->emitter, &order->wanted, relay->merged);
 }
 
 /* The job wrote to a pipe, where it would have had a file. */
@@ -278,7 +283,7 @@ void order_finish(struct order *order, struct exit_event *exit)
         exit->fault_mib_ns = fault_cost_per_mib(order->released_bytes, false);
         exit->huge_fault_mib_ns = fault_cost_per_mib(order->released_bytes, true);
     }
-    patterns_free(&order->phases);
+    patterns_free(&order->wanted);
     marks_free(&order->marks);
     inbox_free(&order->inbox);
 }

@@ -18,7 +18,7 @@ struct order {
     struct relay *relay;
     struct workspace *workspace;
     struct watch *watch;
-    struct patterns phases;
+    struct patterns wanted; /* lines that are kept even past the limit */
     struct lines lines;
     struct marks marks;
     struct stacks stacks;
@@ -32,7 +32,7 @@ struct order {
 };
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
-                struct workspace *workspace, struct text_list phases);
+                struct workspace *workspace, struct line_rules rules);
 
 enum order_depth {
     ORDER_RECORDS, /* only the event pipe, and the output that its records need */

@@ -8,7 +8,7 @@
 /* Starts zeroed. Holds the texts of the event decoded last. */
 struct decoder {
     struct buffer strings;
-    struct buffer lists[2]; /* argv and the phases */
+    struct buffer lists[8]; /* for those of one record */
     size_t lists_used;
     char problem[160];
 };

@@ -68,6 +68,13 @@ struct text_list {
     size_t count;
 };
 
+/* The expressions of --phase, --phase-end and --metric. */
+struct line_rules {
+    struct text_list phase;
+    struct text_list phase_end;
+    struct text_list metric; /* NAME=REGEX */
+};
+
 /* The fields of each type, in the order of the file. X(type, kind, name[, the names of its
  * choices]) makes both a member of the struct and a row of the schema, which describes the kinds.
  */
@@ -92,6 +99,11 @@ struct text_list {
     X(run, TEXT, output)
 #define OPTION_FIELDS(X) \
     X(run, LIST, phase) \
+    X(run, LIST, phase_end) \
+    X(run, LIST, metric) \
+    X(run, LIST, follow) \
+    X(run, LIST, time) \
+    X(run, TEXT, what_if) \
     X(run, AMOUNT, interval_ns) \
     X(run, CHOICE, buffer, BUFFER_NAMES) \
     X(run, FLAG, no_capture) \
@@ -124,7 +136,8 @@ struct process_event { PROCESS_FIELDS(MEMBER) };
     X(line, AMOUNT, bytes) \
     X(line, FLAG, partial) \
     X(line, FLAG, rescued) \
-    X(line, AMOUNT, written_ns)
+    X(line, AMOUNT, written_ns) \
+    X(line, TEXT, source)
 struct line_event { LINE_FIELDS(MEMBER) };
 
 /* Output that made no line. */

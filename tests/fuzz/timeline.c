@@ -57,7 +57,7 @@ static void read_runs(struct reader *reader, struct runs *runs)
             break;
         if (event.type == EVENT_RUN)
             runs->items[runs->count++] =
-                analysis_new((struct text_list){&phase, 1}, (struct span_sink){0});
+                analysis_new((struct line_rules){.phase = {&phase, 1}}, (struct span_sink){0});
         CHECK(runs->count > 0);
         analysis_accept(runs->items[runs->count - 1], &event);
         listing_event(&listing, &text, runs->items[runs->count - 1], &event);

@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     char *bytes = text_copy((struct text){data, size});
     shape_records(bytes, size);
-    struct analysis *analysis = analysis_new((struct text_list){0}, (struct span_sink){0});
+    struct analysis *analysis = analysis_new((struct line_rules){0}, (struct span_sink){0});
     struct emitter emitter;
     emitter_init(&emitter, (struct sink){analyse, analysis}, clock_now, 1000);
     struct inbox inbox = {0};

@@ -31,7 +31,7 @@ static void start(enum wire_channel channel)
     relay_open(&rig.relay, &rig.page, (struct relay_setting){0});
     rig.relay.lanes[0].source = output[0];
     rig.page.streams[0].channel = channel;
-    order_init(&rig.order, &job.watch, &rig.relay, &rig.workspace, (struct text_list){0});
+    order_init(&rig.order, &job.watch, &rig.relay, &rig.workspace, (struct line_rules){0});
 }
 
 static void print(const char *text)

@@ -141,7 +141,7 @@ static void begin(struct run *run, const struct start *start)
                                       &SYSTEM_PROBE,
                                       {options->interval_ns, options->pss, &run->gpu},
                                       coverage});
-    order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_phases(options));
+    order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
     note_problems(&run->recording.emitter, start);
     timeout_init(&run->timeout, start->origin_ns, options);
 }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "views/text/calls.h"
+#include "views/text/metrics.h"
 
 #define ROWS_SHOWN 8
 #define COMMAND_WIDTH 48
@@ -186,27 +187,6 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
         buffer_printf(out, "  and %zu shorter ones, in --export-json\n", phases->count - shown);
 }
 
-static void metric_lines(struct buffer *out, const struct analysis *run, const struct style *style)
-{
-    const struct map *metrics = &run->metrics.by_name;
-    if (!metrics->count)
-        return;
-    put_heading(out, style, "metrics", ROW_NAME_WIDTH);
-    buffer_printf(out, "%7s %10s %10s %10s %10s\n", "count", "min", "max", "sum", "last");
-    size_t shown = 0;
-    map_each (const struct metric, metric, metrics) {
-        if (shown++ == ROWS_SHOWN) {
-            buffer_printf(out, "  and %zu more, in --export-json\n", metrics->count - ROWS_SHOWN);
-            break;
-        }
-        put_row_name(out, map_key(metric));
-        buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s%s%s\n", metric->count,
-                      label_number(metric->min).s, label_number(metric->max).s,
-                      label_number(metric->sum).s, label_number(metric->last).s,
-                      metric->unit[0] ? " " : "", metric->unit);
-    }
-}
-
 static void process_lines(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct processes *processes = &run->processes;
@@ -246,7 +226,7 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
     calls_write(out, run, style);
     pinned_line(out, run, style);
     phase_lines(out, run, style);
-    metric_lines(out, run, style);
+    metrics_write(out, run, style);
     process_lines(out, run, style);
     rescued_line(out, run, style);
     put_findings(out, run, style);
