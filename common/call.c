@@ -21,6 +21,10 @@ bool call_enter(struct running_call *call, struct burst *burst, enum hook_id id,
                 uint64_t second)
 {
     enum hook_shape shape = HOOKS[id].shape;
+    if (shape == SHAPE_CREATE)
+        shape = SHAPE_OUT_SIZE;
+    else if (shape == SHAPE_RELEASE || shape == SHAPE_UNMAP)
+        shape = SHAPE_ADDR;
     struct wire_record *record = &call->record;
     record->detail = (uint8_t)id;
     if (shape == SHAPE_OUT_SIZE32)
@@ -56,6 +60,7 @@ void call_return(struct running_call *call, struct burst *burst, int result,
     record->rss_before = call->before.rss;
     record->rss_after = after.rss;
     record->data_before = call->before.data;
+    record->faults_before = call->before.faults;
     record->faults = change(call->before.faults, after.faults);
     /* In a burst the thread has been running since the last reading. */
     int64_t cpu_before = call->before.cpu_ns;

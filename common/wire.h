@@ -8,8 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/ops.h"
+
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70005U
+#define WIRE_MAGIC 0xb1e70006U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -29,6 +31,8 @@
 #define WIRE_FORKS 512
 #define WIRE_STACK_SLOTS 128
 #define WIRE_STACK_BYTES 32768
+#define WIRE_COUNTERS 32768
+#define WIRE_FUNCTIONS_MAX 64
 #define WIRE_UNKNOWN (-1)
 
 enum wire_kind {
@@ -47,7 +51,11 @@ enum wire_kind {
                        */
     WIRE_HEAP,        /* bytes: in use; result: freed but held. Or text: why that is not known */
     WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: wire_writes */
-    WIRE_SEEK, /* it tried to seek in stream `detail`, which stands for a file; text: its name */
+    WIRE_SEEK,   /* it tried to seek in stream `detail`, which stands for a file; text: its name */
+    WIRE_COUNTS, /* detail: the subject; text: a struct wire_totals */
+    WIRE_RANGE,  /* the pinned range at `addr` has gone with its context */
+    WIRE_GRAPHS, /* it has launched a graph */
+    WIRE_UNAWAITED, /* it exits with no wait since its last launch */
 };
 
 enum wire_cover {
@@ -71,6 +79,7 @@ enum wire_flag {
     WIRE_HAS_ADDR = 4,
     WIRE_FORKED = 8,       /* a hello for a new process that runs its parent's program */
     WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
+    WIRE_COUNTED = 32,     /* a call of a counted kind; `detail` is its subject */
 };
 
 /* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */
@@ -102,6 +111,9 @@ struct wire_record {
     int64_t rss_before;
     int64_t rss_after;
     int64_t faults;
+    int64_t faults_before; /* since the thread began */
+    int64_t copied_bytes;  /* to and from a pinned range, at its end */
+    int64_t copies;
     int64_t cpu_ns;
     int64_t system_ns;
     int64_t data_before; /* the size of private, writable mappings */
@@ -145,6 +157,50 @@ struct wire_filters {
     _Atomic uint32_t unsafe;
 };
 
+/* What a counter counts: an op_id, or one of these. */
+enum {
+    WIRE_FIRST_FUNCTION = OP_COUNT, /* the names of --time follow in order */
+    WIRE_SUBJECTS = WIRE_FIRST_FUNCTION + WIRE_FUNCTIONS_MAX,
+    WIRE_SUBJECT_RANGE = WIRE_SUBJECTS, /* the copies of one pinned range */
+};
+
+/* One thread's calls of one subject that have had no record. Whoever reports them takes them out:
+ * the launcher now and then, or the thread itself before a mark. Each has a cache line. */
+struct wire_counter {
+    _Atomic int32_t pid; /* 0 while it is free */
+    int32_t tid;
+    uint32_t subject;
+    int32_t touched; /* by the kernel, to give it disk space */
+    _Atomic int64_t count;
+    _Atomic int64_t total_ns;
+    _Atomic int64_t max_ns;
+    _Atomic int64_t bytes;
+    _Atomic int64_t ended_ns; /* the latest of those calls */
+    union {
+        _Atomic int64_t entered_ns; /* the call in progress, or 0 */
+        _Atomic uint64_t addr;      /* of a range, or 0 once that has gone */
+    };
+};
+
+struct wire_totals {
+    int64_t count;
+    int64_t total_ns;
+    int64_t max_ns;
+    int64_t bytes;
+    int64_t ended_ns;
+};
+
+static inline struct wire_totals wire_take(struct wire_counter *counter)
+{
+    struct wire_totals totals;
+    totals.count = atomic_exchange(&counter->count, 0);
+    totals.total_ns = atomic_exchange(&counter->total_ns, 0);
+    totals.max_ns = atomic_exchange(&counter->max_ns, 0);
+    totals.bytes = atomic_exchange(&counter->bytes, 0);
+    totals.ended_ns = counter->ended_ns;
+    return totals;
+}
+
 struct wire_page {
     struct wire_filters filters; /* first, so that it can be had with a plain read */
     _Atomic int32_t confined_pid;
@@ -160,20 +216,34 @@ struct wire_page {
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
     struct wire_forks forks;
     bool wants_heap;
-    bool has_ring;
+    bool has_ring;                  /* and the counters */
+    _Atomic uint32_t counters_used; /* these have disk space, and may be read */
     _Atomic bool
         restricted; /* some seccomp filter may forbid copying a stack or starting a thread */
     _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
 };
 
-/* The ring of stack copies follows the page in its file. It has no disk space until it is used, so
- * only the kernel may write to it: a full disk is then an error, and not a SIGBUS. */
+/* The ring of stack copies follows the page in its file, and then the counters. They have no disk
+ * space until they are used, so the kernel must be the first to write there: a full disk is then an
+ * error, and not a SIGBUS. */
 #define WIRE_RING_OFFSET 65536
-#define WIRE_MAPPED_BYTES (WIRE_RING_OFFSET + WIRE_STACK_SLOTS * WIRE_STACK_BYTES)
+#define WIRE_COUNTERS_OFFSET (WIRE_RING_OFFSET + WIRE_STACK_SLOTS * WIRE_STACK_BYTES)
+#define WIRE_MAPPED_BYTES (WIRE_COUNTERS_OFFSET + WIRE_COUNTERS * sizeof(struct wire_counter))
 
 static inline char *wire_stack(struct wire_page *page, uint32_t slot)
 {
     return (char *)page + WIRE_RING_OFFSET + slot * (uint64_t)WIRE_STACK_BYTES;
+}
+
+static inline struct wire_counter *wire_counters(struct wire_page *page)
+{
+    return (struct wire_counter *)(void *)((char *)page + WIRE_COUNTERS_OFFSET);
+}
+
+static inline struct wire_counter *wire_counters_end(struct wire_page *page)
+{
+    uint32_t used = page->has_ring ? page->counters_used : 0;
+    return wire_counters(page) + (used < WIRE_COUNTERS ? used : WIRE_COUNTERS);
 }
 
 #endif

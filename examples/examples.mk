@@ -2,7 +2,7 @@
 
 EXAMPLES := daemon phases held_together batches
 ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
-EXAMPLES += pinning pin_regression
+EXAMPLES += pinning pin_regression paying
 endif
 
 .PHONY: examples demo
@@ -14,7 +14,7 @@ $(BUILD)/examples/%: examples/%.c common/benchline.h
 
 $(BUILD)/examples/%: examples/%.cu common/benchline.h
 	@mkdir -p $(@D)
-	$(NVCC) -O2 -Icommon -o $@ $<
+	$(NVCC) -O2 -g -Icommon -o $@ $<
 
 demo: all $(BUILD)/examples/phases
 	$(LAUNCHER) -o $(BUILD)/demo.jsonl --phase '^== (\w+)' $(BUILD)/examples/phases

@@ -44,6 +44,12 @@ struct ids self_ids(int64_t now)
     return ids;
 }
 
+int32_t self_pid(void)
+{
+    _Atomic int32_t *witness = fork_witness();
+    return witness && *witness ? *witness : self_ids(sys_now()).pid;
+}
+
 int self_hold(int fd, int32_t owner)
 {
     struct rlimit limit;

@@ -18,6 +18,9 @@ struct ids {
 /* Not for a vfork child, which would get its parent's. */
 struct ids self_ids(int64_t now);
 
+/* The same, with a system call only after a fork. */
+int32_t self_pid(void);
+
 /* In bytes, or WIRE_UNKNOWN. */
 struct memory_use {
     int64_t rss;

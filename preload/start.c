@@ -4,6 +4,7 @@
 
 #include "preload/buffering/buffering.h"
 #include "preload/calls/calls.h"
+#include "preload/calls/gpu.h"
 #include "preload/channel.h"
 #include "preload/heap.h"
 #include "preload/objects.h"
@@ -27,5 +28,6 @@ __attribute__((destructor)) static void shim_stop(void)
 {
     int saved_errno = errno;
     buffering_stop();
+    gpu_stop();
     errno = saved_errno;
 }

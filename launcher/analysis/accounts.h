@@ -10,15 +10,22 @@
 #define FUNCTION_NAME_MAX 40
 #define USELESS_TRIM_BYTES MIB
 
-/* An entry or call record, with what analysis has worked out about it. */
+/* An entry, call or counts record, with what analysis has worked out about it. */
 struct call {
-    const struct call_event *record;
-    const struct op *op; /* lasts as long as the accounts */
-    int64_t serial;      /* the same for an entry and its return; 0 for a return with no entry */
+    const struct call_event *record; /* for counts, one that holds their sums */
+    const struct op *op;             /* lasts as long as the accounts */
+    int64_t serial; /* the same for an entry and its return; 0 for a return with no entry */
     int64_t start_ns;
     int64_t end_ns;
     int64_t bytes; /* as the op defines it, also where the record has none */
     bool failed;
+    int64_t count;
+    int64_t max_ns;
+    int64_t wall_ns; /* of the time from start to end, what the calls cover */
+    /* Parts of the duration. Only those that are known are filled in, by work_split. */
+    int64_t work_ns;
+    int64_t gpu_wait_ns;
+    int64_t queued_ns; /* behind another thread's pin */
 };
 
 struct call_totals {
@@ -28,9 +35,11 @@ struct call_totals {
     int64_t max_ns;
     int64_t work_ns; /* the total less what is known to be waiting */
     int64_t worked;  /* how many calls had that reading */
-    int64_t bytes;   /* of the calls that succeeded */
-    int64_t sized;   /* how many calls `bytes` covers */
-    int64_t sized_ns;
+    int64_t gpu_wait_ns;
+    int64_t queued_ns;
+    int64_t bytes;    /* of the calls that succeeded */
+    int64_t sized;    /* how many calls `bytes` covers */
+    int64_t sized_ns; /* their time, less `queued_ns` */
 };
 
 struct op_account {
@@ -39,6 +48,7 @@ struct op_account {
     struct overlap time;
     char function[FUNCTION_NAME_MAX]; /* the first that was seen */
     bool several_functions;
+    bool is_function; /* of --time; the op is then named "function NAME" */
     int64_t first_error;
 };
 
@@ -53,9 +63,10 @@ struct open_call {
 struct accounts {
     struct map ops; /* struct op_account by name: every row of OPS in order, then any others */
     struct overlap by_cause[CAUSE_COUNT];
-    struct map open; /* struct open_call */
+    struct overlap queued; /* pins behind other threads' pins */
+    struct map open;       /* struct open_call */
     int64_t entries;
-    int64_t returns;
+    int64_t returns; /* call records */
     int64_t useless_trims;
     int64_t useless_trim_ns; /* their work */
 };
@@ -65,15 +76,23 @@ void accounts_init(struct accounts *accounts);
 /* For an entry or call record. Pairs a return with its entry. */
 struct call accounts_pair(struct accounts *accounts, const struct event *event);
 
-/* Books a call that has returned. */
+/* For a counts record. Fills in `sums`, to which the result points. */
+struct call accounts_read_counts(struct accounts *accounts, const struct event *event,
+                                 struct call_event *sums);
+
+/* Books a call that has returned, or counts. */
 void accounts_add(struct accounts *accounts, const struct call *call);
 void call_totals_add(struct call_totals *totals, const struct call *call);
 void call_totals_join(struct call_totals *totals, const struct call_totals *more);
 void accounts_free(struct accounts *accounts);
 
-static inline struct op_account *account_of(const struct accounts *accounts, const struct op *op)
-{
-    return map_find(&accounts->ops, text_of(op->name));
-}
+/* The op is an account's own, or a row of OPS. */
+struct op_account *account_of(const struct accounts *accounts, const struct op *op);
+
+/* The account of a name given to --time, or NULL if it had no call. */
+const struct op_account *accounts_function(const struct accounts *accounts, struct text name);
+
+/* Some of an op's time, less its share of what threads spent side by side. */
+int64_t account_elapsed(const struct op_account *account, int64_t ns);
 
 #endif

@@ -88,6 +88,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
 {
     struct run_event *run = &analysis->run;
     *run = *given;
+    analysis->pins.page_bytes = run->page_bytes;
     struct text *texts[] = {&run->version, &run->cwd,    &run->host,
                             &run->output,  &run->kernel, &run->what_if};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -126,20 +127,32 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
 static void accept_call(struct analysis *analysis, const struct event *event)
 {
     struct call *call = &analysis->call;
-    stretches_activity(&analysis->stretches, event->t_ns);
+    if (event->type == EVENT_CALL || event->call.start_ns == ABSENT)
+        stretches_activity(&analysis->stretches, event->t_ns);
     *call = accounts_pair(&analysis->accounts, event);
     trims_call(&analysis->trims, call, &analysis->memory);
     if (event->type == EVENT_ENTER)
         return;
-    pins_call(&analysis->pins, call, event->t_ns);
+    pins_find_size(&analysis->pins, call);
+    work_split(&analysis->work, call);
+    pins_call(&analysis->pins, call, sites_call(&analysis->sites, call), event->t_ns);
     /* A pin that brings its pages in makes the peak before it counts as pinned. */
     const struct memory *memory = &analysis->memory;
     int64_t sampled_within = memory->last_t_ns > event->call.start_ns ? memory->last_bytes : ABSENT;
     pins_note_rss(&analysis->pins, max64(sampled_within, event->call.rss_after_bytes));
     accounts_add(&analysis->accounts, call);
-    sites_call(&analysis->sites, call);
     phases_call(&analysis->phases, call);
     spans_call(&analysis->spans, call);
+}
+
+static void accept_counts(struct analysis *analysis, const struct event *event)
+{
+    struct call_event sums;
+    struct call counts = accounts_read_counts(&analysis->accounts, event, &sums);
+    stretches_activity(&analysis->stretches, event->t_ns);
+    work_split(&analysis->work, &counts);
+    accounts_add(&analysis->accounts, &counts);
+    phases_call(&analysis->phases, &counts);
 }
 
 static void accept_process(struct analysis *analysis, const struct process_event *process,
@@ -168,6 +181,8 @@ static void accept_usage(struct analysis *analysis, const struct usage_event *us
 {
     processes_usage(&analysis->processes, usage);
     trims_usage(&analysis->trims, usage);
+    if (usage->graphs)
+        pins_graphs(&analysis->pins, usage->pid);
     if (usage->allocator.size && !analysis->allocator[0])
         utf8_copy(analysis->allocator, sizeof analysis->allocator, usage->allocator);
 }
@@ -186,6 +201,12 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_ENTER:
     case EVENT_CALL:
         accept_call(analysis, event);
+        break;
+    case EVENT_COUNTS:
+        accept_counts(analysis, event);
+        break;
+    case EVENT_RANGE:
+        pins_range(&analysis->pins, &event->range);
         break;
     case EVENT_SAMPLE:
         accept_sample(analysis, &event->sample, event->t_ns);
@@ -307,11 +328,23 @@ int64_t analysis_refault_wall_ns(const struct analysis *analysis)
     return round64((double)or_zero(analysis->trims.refault_ns) / (cores > 1 ? cores : 1));
 }
 
+static bool sees_counted_calls(const struct analysis *analysis)
+{
+    return analysis->run.counts_copies && !analysis->processes.traced_programs;
+}
+
+bool analysis_sees(const struct analysis *analysis, const struct op *op)
+{
+    return analysis->coverage == RUN_COVERED_FULL &&
+           (!cause_is_counted(op->cause) || sees_counted_calls(analysis));
+}
+
 int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause)
 {
-    if (analysis->coverage == RUN_COVERED_NONE)
-        return ABSENT;
     int64_t inside = analysis->accounts.by_cause[cause].covered_ns;
+    if (analysis->coverage == RUN_COVERED_NONE ||
+        (cause_is_counted(cause) && !inside && !sees_counted_calls(analysis)))
+        return ABSENT;
     if (cause != CAUSE_TRIMMING && cause != CAUSE_ALL)
         return inside;
     int64_t extra = max64(inside - analysis->trims.spared_at_exit_ns, 0);

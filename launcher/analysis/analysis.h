@@ -17,6 +17,7 @@
 #include "analysis/spans.h"
 #include "analysis/stretches.h"
 #include "analysis/trims.h"
+#include "analysis/work.h"
 #include "timeline/patterns.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
@@ -48,6 +49,7 @@ struct analysis {
 
     struct memory memory;
     struct accounts accounts;
+    struct work work;
     struct pins pins;
     struct trims trims;
     struct sites sites;
@@ -76,6 +78,9 @@ struct analysis *analysis_new(struct line_rules rules, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 void analysis_finish(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
+
+/* Whether a count of 0 for this op would mean that there was no such call. */
+bool analysis_sees(const struct analysis *analysis, const struct op *op);
 
 /* What a comparison may blame on one cause: its calls, with overlapping threads counted once, and
  * their later effects. ABSENT if the timeline cannot tell. */

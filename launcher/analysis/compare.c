@@ -6,7 +6,8 @@
 
 #define MISSING ((double)NAN)
 
-const char *const CAUSE_NAMES[] = {"pinning", "trimming", "gpu_init", "timed calls"};
+const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
+                                   "gpu_wait", "copies",   "timed calls"};
 CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
 
 enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };

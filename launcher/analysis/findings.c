@@ -6,10 +6,6 @@
 
 #include "base/units.h"
 
-#define COLD_BYTES (32 * MIB)
-#define COLD_SLACK_BYTES (COLD_BYTES / 50) /* the kernel's RSS counters lag by some pages */
-#define REPEATED_TIMES 4
-
 #define WRITE_COST_NS 1000 /* roughly what a small write to a pipe takes */
 #define MANY_WRITES 10000
 #define MANY_UNEXPLAINED_WRITES 500000
@@ -18,8 +14,6 @@
 #define STRETCH_NS (3 * SECOND)
 #define STRETCH_SHARE 0.2
 #define STRETCH_ALWAYS_NS (60 * SECOND)
-
-enum { CUDA_INVALID_VALUE = 1, CUDA_OUT_OF_MEMORY = 2, CUDA_ALREADY_PINNED = 712 };
 
 void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
 {
@@ -130,57 +124,6 @@ static void events_dropped(struct analysis *analysis)
     free(noted);
 }
 
-static void pin_failed(struct analysis *analysis)
-{
-    map_each (const struct op_account, account, &analysis->accounts.ops) {
-        if (account->op.bytes != BYTES_PINNED || !account->totals.failed)
-            continue;
-        int64_t error = account->first_error;
-        const char *advice =
-            error == CUDA_OUT_OF_MEMORY
-                ? "out of memory: pin less at once, and check the memory limit"
-            : error == CUDA_ALREADY_PINNED ? "already pinned: check for overlapping ranges"
-            : error == CUDA_INVALID_VALUE  ? "invalid value: check the address, size and flags"
-                                           : "see CUDA's list of errors";
-        findings_add(analysis, "pin_failed",
-                     "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
-                     " (%s). Copies from memory that is not pinned are slower.",
-                     account->totals.failed, account->totals.count, account->op.name, error,
-                     advice);
-    }
-}
-
-static void pin_cold_pages(struct analysis *analysis)
-{
-    const struct pins *pins = &analysis->pins;
-    if (pins->cold_bytes < COLD_BYTES - COLD_SLACK_BYTES)
-        return;
-    /* Pins of touched pages in the same run show what these would have cost anyway. */
-    int64_t extra = pins->cold_ns;
-    bool has_baseline = pins->warm_bytes >= COLD_BYTES;
-    if (has_baseline)
-        extra -= min64(round64(ratio(pins->warm_ns, pins->warm_bytes) * (double)pins->cold_bytes),
-                       extra);
-    findings_add(
-        analysis, "pin_cold_pages",
-        "%s was pinned before it had been touched, so the pin brought the pages in, on one thread: "
-        "%s %s (an estimate). Touch them in parallel first, or reuse a pinned pool.",
-        label_bytes(pins->cold_bytes).s, has_baseline ? "about" : "up to", label_duration(extra).s);
-}
-
-static void pin_repeated(struct analysis *analysis)
-{
-    const struct pins *pins = &analysis->pins;
-    if (pins->most_times >= REPEATED_TIMES &&
-        ratio(pins->repeat_ns, analysis->wall_ns) >= NOTICEABLE_SHARE)
-        findings_add(analysis, "pin_repeated",
-                     "The same %s was pinned %" PRId64 " times. In all, %" PRId64
-                     " repeated pins and their "
-                     "unpins took %s. Pin once and keep the buffer.",
-                     label_bytes(pins->most_times_bytes).s, pins->most_times, pins->repeats,
-                     label_duration(pins->repeat_ns).s);
-}
-
 /* How many lines were each written alone, and by whom above all. A process that is killed does not
  * report its writes; then the busiest is the likely one. */
 static int64_t count_line_writes(const struct analysis *analysis, struct buffer *who)
@@ -253,6 +196,19 @@ static void stalls(struct analysis *analysis)
     }
 }
 
+/* Waiting for the GPU is what such jobs do. But a kernel can hang. */
+static void gpu_hang(struct analysis *analysis)
+{
+    const struct stretches *all = &analysis->stretches;
+    if (!all->timed_out || all->timeout_verdict != STRETCH_GPU_WAIT)
+        return;
+    free(findings_take_note(analysis, "timeout"));
+    findings_add(
+        analysis, VERDICT_NAMES[VERDICT_BLOCKED],
+        "The job was still waiting for the GPU at the timeout: a kernel is slow, or hangs. %s",
+        all->until_timeout.evidence);
+}
+
 void findings_derive(struct analysis *analysis)
 {
     promote_note(analysis, "oom_kill", "oom_kill");
@@ -260,9 +216,9 @@ void findings_derive(struct analysis *analysis)
     not_covered(analysis);
     events_dropped(analysis);
     stalls(analysis);
-    pin_failed(analysis);
-    pin_cold_pages(analysis);
-    pin_repeated(analysis);
+    gpu_hang(analysis);
+    findings_on_gpu(analysis);
+    promote_note(analysis, "gpu_work_unawaited", "gpu_work_unawaited");
     findings_on_memory(analysis);
     buffering_cost(analysis);
     promote_note(analysis, "survivors", "survivors");

@@ -11,6 +11,7 @@ void findings_derive(struct analysis *analysis);
 #define NOTICEABLE_SHARE 0.01
 void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
     PRINTF_LIKE(3);
+void findings_on_gpu(struct analysis *analysis);
 void findings_on_memory(struct analysis *analysis);
 
 /* Removes a note and hands over its text, or returns NULL. */

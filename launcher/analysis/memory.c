@@ -45,6 +45,7 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     KEEP_HIGHEST(write_calls);
     KEEP_HIGHEST(memory_pressure_ns);
     KEEP_HIGHEST(gpu_memory_bytes);
+    KEEP_HIGHEST(gpu_own_bytes);
     KEEP_HIGHEST(gpu_util_percent);
     add_gpu(memory, sample, t_ns);
     add_cpu(&memory->cpu, sample->cpu_ns, t_ns);

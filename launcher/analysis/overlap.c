@@ -20,11 +20,12 @@ static void lump_older_half(struct overlap *overlap)
     overlap->spans.size = SPANS_MAX * 3 / 4 * sizeof *spans;
 }
 
-void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns)
+void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int64_t covered_ns)
 {
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
     size_t count = BUFFER_COUNT(&overlap->spans, struct span);
-    struct span added = {start_ns, end_ns, end_ns - start_ns};
+    struct span added = {start_ns, end_ns, covered_ns};
+    bool is_whole = covered_ns == end_ns - start_ns;
     /* spans[first] to spans[after - 1] are those that it touches, and that it replaces. */
     size_t after = count;
     while (after && spans[after - 1].start >= end_ns)
@@ -34,11 +35,14 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns)
         struct span old = spans[first - 1];
         int64_t outside = max64(start_ns - old.start, 0) + max64(old.end - end_ns, 0);
         double density = ratio(old.covered, old.end - old.start);
-        added.covered += min64(round64(density * (double)outside), outside);
+        added.covered =
+            sum64(added.covered,
+                  is_whole ? min64(round64(density * (double)outside), outside) : old.covered);
         added.start = min64(added.start, old.start);
         added.end = max64(added.end, old.end);
         overlap->covered_ns -= old.covered;
     }
+    added.covered = min64(added.covered, added.end - added.start);
     overlap->covered_ns += added.covered;
 
     buffer_reserve(&overlap->spans, sizeof added);

@@ -11,7 +11,9 @@ struct overlap {
     int64_t covered_ns;
 };
 
-void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns);
+/* `covered_ns` is less than the length for a stretch of many short intervals. Those are taken to
+ * lie in the gaps that others have left, as far as there are any. */
+void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int64_t covered_ns);
 void overlap_free(struct overlap *overlap);
 
 #endif

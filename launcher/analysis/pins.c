@@ -9,56 +9,106 @@
 /* A fault brings in at most one huge page, which is this large where base pages are 64 KiB. */
 #define LARGEST_FAULT_BYTES (512 * MIB)
 
+enum range_state { UNPINNED, PINNED, LEFT /* by a process that has ended */ };
+
 struct pinned_range {
-    int64_t bytes;
+    enum range_state state;
     int64_t times;
-    bool pinned;
+    struct payoff own; /* of the latest time */
+    struct payoff *site;
+    int64_t unpinned_by; /* the thread, and its faults by then */
+    int64_t faults;
+};
+
+struct pinner {
+    struct map ranges;
+    bool graphs;
 };
 
 /* The growth of RSS is the measure, since huge pages make the faults few. They only have to confirm
- * that it was this thread that brought the pages in. */
-static void count_cold_pages(struct pins *pins, const struct call_event *call)
+ * that it was this thread that brought the pages in. Returns the work that went into that, or
+ * ABSENT if the pin was not cold. */
+static int64_t count_cold_pages(struct pins *pins, const struct call *call)
 {
-    int64_t grown = difference64(call->rss_after_bytes, call->rss_before_bytes);
+    const struct call_event *record = call->record;
+    int64_t grown = difference64(record->rss_after_bytes, record->rss_before_bytes);
     if (grown == ABSENT)
-        return;
+        return ABSENT;
     int64_t cold = min64(max64(grown, 0), call->bytes);
-    if (call->faults != ABSENT && call->faults < (cold - 1) / LARGEST_FAULT_BYTES + 1)
+    if (record->faults != ABSENT && record->faults < (cold - 1) / LARGEST_FAULT_BYTES + 1)
         cold = 0;
-    if (cold > call->bytes / WARM_UP_TO_ONE_IN) {
-        pins->cold_bytes = sum64(pins->cold_bytes, cold);
-        pins->cold_ns =
-            sum64(pins->cold_ns, round64(ratio(cold, call->bytes) * (double)or_zero(call->dur_ns)));
-    } else {
+    if (cold <= call->bytes / WARM_UP_TO_ONE_IN) {
         pins->warm_bytes = sum64(pins->warm_bytes, call->bytes);
-        pins->warm_ns = sum64(pins->warm_ns, call->dur_ns);
+        pins->warm_ns = sum64(pins->warm_ns, call->work_ns);
+        return ABSENT;
     }
+    int64_t cold_ns = round64(ratio(cold, call->bytes) * (double)call->work_ns);
+    pins->cold_bytes = sum64(pins->cold_bytes, cold);
+    pins->cold_ns = sum64(pins->cold_ns, cold_ns);
+    return cold_ns;
 }
 
-static void pin(struct pins *pins, const struct call_event *call, int64_t t_ns)
+static struct pinned_range *find_range(const struct pins *pins, int64_t pid, int64_t addr)
 {
-    struct map *ranges =
-        map_obtain(&pins->processes, KEY_OF(call->pid), sizeof *ranges, PROCESSES_MAX);
-    struct pinned_range *range = ranges ? map_find(ranges, KEY_OF(call->addr)) : NULL;
-    if (!range && (!ranges || pins->ranges >= RANGES_MAX)) {
+    const struct pinner *pinner = map_find(&pins->processes, KEY_OF(pid));
+    return pinner ? map_find(&pinner->ranges, KEY_OF(addr)) : NULL;
+}
+
+static struct pinned_range *obtain_range(struct pins *pins, const struct call_event *call)
+{
+    struct pinned_range *range = find_range(pins, call->pid, call->addr);
+    struct pinner *pinner =
+        range || pins->ranges >= RANGES_MAX
+            ? NULL
+            : map_obtain(&pins->processes, KEY_OF(call->pid), sizeof *pinner, PROCESSES_MAX);
+    pins->ranges += pinner != NULL;
+    return pinner ? map_add(&pinner->ranges, KEY_OF(call->addr), sizeof *range) : range;
+}
+
+/* A thread that has faulted in as many pages since the unpin has put new memory at that address. */
+static bool was_refilled(const struct pins *pins, const struct pinned_range *range,
+                         const struct call_event *call)
+{
+    int64_t faults = difference64(call->faults_before, range->faults);
+    return range->unpinned_by == call->tid && pins->page_bytes > 0 && faults > 0 &&
+           faults >= call->bytes / pins->page_bytes / 2;
+}
+
+static void count_repeat(struct pins *pins, struct pinned_range *range, int64_t work_ns)
+{
+    pins->repeat_ns = sum64(pins->repeat_ns, work_ns);
+    range->own.repeat_ns = sum64(range->own.repeat_ns, work_ns);
+}
+
+static void pin(struct pins *pins, const struct call *call, struct payoff *site, int64_t t_ns)
+{
+    bool allocates = strcmp(call->op->name, OPS[OP_PIN].name) != 0; /* its pages are always new */
+    int64_t cold_ns = allocates ? ABSENT : count_cold_pages(pins, call);
+    if (call->record->addr == ABSENT)
+        return;
+    struct pinned_range *range = obtain_range(pins, call->record);
+    if (!range) {
         pins->untracked++;
         return;
     }
-    if (!range) {
-        range = map_add(ranges, KEY_OF(call->addr), sizeof *range);
-        pins->ranges++;
-    }
-    if (range->pinned) /* its unpin was not seen */
-        pins->current_bytes = max64(pins->current_bytes - range->bytes, 0);
-    *range = (struct pinned_range){call->bytes, range->bytes == call->bytes ? range->times + 1 : 1,
-                                   true};
+    if (range->state == PINNED) /* its unpin was not seen */
+        pins->current_bytes = max64(pins->current_bytes - range->own.bytes, 0);
+    bool repeats = range->state != LEFT && range->own.bytes == call->bytes && cold_ns == ABSENT &&
+                   (allocates || !was_refilled(pins, range, call->record));
+    *range = (struct pinned_range){PINNED,
+                                   repeats ? range->times + 1 : 1,
+                                   {call->bytes, call->work_ns, .cold_ns = or_zero(cold_ns)},
+                                   site,
+                                   ABSENT,
+                                   ABSENT};
     if (range->times > 1) {
         pins->repeats++;
-        pins->repeat_ns = sum64(pins->repeat_ns, call->dur_ns);
+        count_repeat(pins, range, call->work_ns);
     }
     if (range->times > pins->most_times) {
         pins->most_times = range->times;
-        pins->most_times_bytes = range->bytes;
+        pins->most_times_bytes = call->bytes;
+        pins->most_times_allocated = allocates;
     }
     pins->current_bytes = sum64(pins->current_bytes, call->bytes);
     if (pins->current_bytes > pins->peak_bytes) {
@@ -67,34 +117,73 @@ static void pin(struct pins *pins, const struct call_event *call, int64_t t_ns)
     }
 }
 
-static int64_t unpin(struct pins *pins, const struct call_event *call)
+/* Books a range's copies to its site. A count that graphs may have bypassed proves nothing. */
+static void settle(struct pins *pins, struct pinned_range *range, const struct range_event *end)
 {
-    struct map *ranges = map_find(&pins->processes, KEY_OF(call->pid));
-    struct pinned_range *range = ranges ? map_find(ranges, KEY_OF(call->addr)) : NULL;
-    if (!range || !range->pinned)
-        return call->bytes;
-    int64_t bytes = range->bytes;
-    range->pinned = false;
-    pins->current_bytes = max64(pins->current_bytes - bytes, 0);
-    if (range->times > 1)
-        pins->repeat_ns = sum64(pins->repeat_ns, call->dur_ns);
+    struct pinner *pinner = map_find(&pins->processes, KEY_OF(end->pid));
+    pins->any_graphs |= pinner->graphs;
+    if (end->copied_bytes != ABSENT && range->site && !pinner->graphs) {
+        range->own.copied_bytes = end->copied_bytes;
+        range->own.copies = or_zero(end->copies);
+        payoff_join(range->site, &range->own);
+    }
+    range->site = NULL;
+    if (!end->released || range->state != PINNED)
+        return;
+    range->state = UNPINNED;
+    pins->current_bytes = max64(pins->current_bytes - range->own.bytes, 0);
     if (pins->ranges > RANGES_REMEMBERED) {
-        map_remove(ranges, range);
+        map_remove(&pinner->ranges, range);
         pins->ranges--;
     }
-    return bytes;
 }
 
-void pins_call(struct pins *pins, struct call *call, int64_t t_ns)
+static void unpin(struct pins *pins, const struct call *call)
+{
+    const struct call_event *record = call->record;
+    struct pinned_range *range = find_range(pins, record->pid, record->addr);
+    if (!range || range->state != PINNED)
+        return;
+    range->own.cost_ns = sum64(range->own.cost_ns, call->work_ns);
+    if (range->times > 1)
+        count_repeat(pins, range, call->work_ns);
+    range->unpinned_by = record->tid;
+    range->faults = record->faults_before;
+    settle(pins, range,
+           &(struct range_event){record->pid, record->addr, record->copied_bytes, record->copies,
+                                 true});
+}
+
+void pins_find_size(const struct pins *pins, struct call *call)
+{
+    if (call->op->bytes != BYTES_UNPINNED || call->failed)
+        return;
+    const struct pinned_range *range = find_range(pins, call->record->pid, call->record->addr);
+    if (range && range->state == PINNED)
+        call->bytes = range->own.bytes;
+}
+
+void pins_call(struct pins *pins, const struct call *call, struct site *site, int64_t t_ns)
 {
     if (call->op->bytes == BYTES_UNPINNED && !call->failed)
-        call->bytes = unpin(pins, call->record);
-    if (call->op->bytes != BYTES_PINNED || call->failed || call->bytes == ABSENT)
-        return;
-    if (!strcmp(call->op->name, OPS[OP_PIN].name)) /* an allocation's pages are always new */
-        count_cold_pages(pins, call->record);
-    if (call->record->addr != ABSENT)
-        pin(pins, call->record, t_ns);
+        unpin(pins, call);
+    else if (call->op->bytes == BYTES_PINNED && !call->failed && call->bytes != ABSENT)
+        pin(pins, call, site ? &site->payoff : &pins->unnamed, t_ns);
+}
+
+void pins_range(struct pins *pins, const struct range_event *end)
+{
+    struct pinned_range *range = find_range(pins, end->pid, end->addr);
+    if (range)
+        settle(pins, range, end);
+}
+
+void pins_graphs(struct pins *pins, int64_t pid)
+{
+    struct pinner *pinner =
+        map_obtain(&pins->processes, KEY_OF(pid), sizeof *pinner, PROCESSES_MAX);
+    if (pinner)
+        pinner->graphs = true;
 }
 
 void pins_note_rss(struct pins *pins, int64_t rss_bytes)
@@ -108,29 +197,37 @@ void pins_note_rss(struct pins *pins, int64_t rss_bytes)
     }
 }
 
-static void release(struct pins *pins, struct map *ranges)
+/* What was left pinned is remembered, since its copies are told only at the end of the run. */
+static void release(struct pins *pins, struct pinner *pinner, bool remember)
 {
-    map_each (const struct pinned_range, range, ranges) {
-        if (range->pinned) {
-            pins->left_bytes = sum64(pins->left_bytes, range->bytes);
-            pins->current_bytes = max64(pins->current_bytes - range->bytes, 0);
+    for (struct pinned_range *range = map_first(&pinner->ranges), *next; range; range = next) {
+        next = map_next(range);
+        if (range->state == PINNED) {
+            pins->left_bytes = sum64(pins->left_bytes, range->own.bytes);
+            pins->current_bytes = max64(pins->current_bytes - range->own.bytes, 0);
+            range->state = LEFT;
+        }
+        if (range->state != LEFT || !remember || pins->ranges > RANGES_REMEMBERED) {
+            map_remove(&pinner->ranges, range);
+            pins->ranges--;
         }
     }
-    pins->ranges -= ranges->count;
-    map_free(ranges);
-    map_remove(&pins->processes, ranges);
+    if (!pinner->ranges.count) {
+        map_free(&pinner->ranges);
+        map_remove(&pins->processes, pinner);
+    }
 }
 
 void pins_release(struct pins *pins, int64_t pid)
 {
-    struct map *ranges = map_find(&pins->processes, KEY_OF(pid));
-    if (ranges)
-        release(pins, ranges);
+    struct pinner *pinner = map_find(&pins->processes, KEY_OF(pid));
+    if (pinner)
+        release(pins, pinner, pins->processes.count <= PROCESSES_MAX / 2);
 }
 
 void pins_finish(struct pins *pins)
 {
-    for (struct map *ranges; (ranges = map_first(&pins->processes));)
-        release(pins, ranges);
+    for (struct pinner *pinner; (pinner = map_first(&pins->processes));)
+        release(pins, pinner, false);
     map_free(&pins->processes);
 }

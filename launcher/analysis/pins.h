@@ -4,6 +4,7 @@
 #define ANALYSIS_PINS_H
 
 #include "analysis/accounts.h"
+#include "analysis/sites.h"
 
 struct pins {
     struct map processes; /* by pid: the ranges that each has pinned */
@@ -17,18 +18,31 @@ struct pins {
     int64_t left_bytes; /* still pinned when their process ended */
 
     int64_t cold_bytes; /* brought in by the pin itself */
-    int64_t cold_ns;    /* the part of the pins' time in proportion to that */
+    int64_t cold_ns;    /* the part of the pins' work in proportion to that */
     int64_t warm_bytes; /* of pins that brought in next to nothing */
     int64_t warm_ns;
 
-    int64_t repeats;   /* pins of a range that had been pinned before */
+    int64_t repeats; /* pins of a buffer that had been pinned before, and allocations made again */
     int64_t repeat_ns; /* with their unpins */
     int64_t most_times;
     int64_t most_times_bytes;
+    bool most_times_allocated;
+
+    int64_t page_bytes;    /* set it, if it is known */
+    bool any_graphs;       /* some process with pins has launched one */
+    struct payoff unnamed; /* of the pins that have no stack */
 };
 
 /* Gives an unpin the size of its range, if that is known. */
-void pins_call(struct pins *pins, struct call *call, int64_t t_ns);
+void pins_find_size(const struct pins *pins, struct call *call);
+
+/* After that and work_split. `site` may be NULL. */
+void pins_call(struct pins *pins, const struct call *call, struct site *site, int64_t t_ns);
+
+void pins_range(struct pins *pins, const struct range_event *range);
+
+/* The process has launched a graph, whose copies are not seen. */
+void pins_graphs(struct pins *pins, int64_t pid);
 
 /* Tells the present RSS, so that what is pinned at its peak can be noted. */
 void pins_note_rss(struct pins *pins, int64_t rss_bytes);
@@ -36,7 +50,7 @@ void pins_note_rss(struct pins *pins, int64_t rss_bytes);
 /* The process has exited or called exec. */
 void pins_release(struct pins *pins, int64_t pid);
 
-/* Counts what is still pinned as left, and frees the ranges. */
+/* Counts what is still pinned as left, and frees the ranges. Call it before sites_finish. */
 void pins_finish(struct pins *pins);
 
 #endif

@@ -26,6 +26,7 @@ static void count_program(struct processes *processes, const struct process_even
 {
     if (process->coverage == COVERAGE_PRELOAD || process->coverage == COVERAGE_PTRACE) {
         processes->covered_programs++;
+        processes->traced_programs += process->coverage == COVERAGE_PTRACE;
         return;
     }
     processes->uncovered_programs++;

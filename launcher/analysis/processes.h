@@ -44,6 +44,7 @@ struct processes {
     int64_t count;
     int64_t covered_programs;
     int64_t uncovered_programs;
+    int64_t traced_programs;
     struct uncovered uncovered[REASON_COUNT + 1]; /* the last is for reasons unknown here */
     struct process_figures largest[LARGEST_KEPT];
     size_t largest_count;

@@ -90,17 +90,28 @@ void sites_frame(struct sites *sites, const struct frame_event *given)
     frame->owner = owner_of(frame);
 }
 
-void sites_call(struct sites *sites, const struct call *call)
+struct site *sites_call(struct sites *sites, const struct call *call)
 {
     int64_t key[] = {call->record->stack, (intptr_t)call->op};
     struct site *site = key[0] == ABSENT
                             ? NULL
                             : map_obtain(&sites->by_stack, KEY_OF(key), sizeof *site, STACKS_MAX);
     if (!site)
-        return;
+        return NULL;
     site->op = call->op;
     site->stack = key[0];
     call_totals_add(&site->totals, call);
+    return site;
+}
+
+void payoff_join(struct payoff *payoff, const struct payoff *more)
+{
+    *payoff = (struct payoff){sum64(payoff->bytes, more->bytes),
+                              sum64(payoff->cost_ns, more->cost_ns),
+                              sum64(payoff->cold_ns, more->cold_ns),
+                              sum64(payoff->repeat_ns, more->repeat_ns),
+                              sum64(payoff->copied_bytes, more->copied_bytes),
+                              sum64(payoff->copies, more->copies)};
 }
 
 const struct stack_frame *sites_find(const struct sites *sites, int64_t id)
@@ -111,12 +122,11 @@ const struct stack_frame *sites_find(const struct sites *sites, int64_t id)
 const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack)
 {
     const struct stack_frame *chosen = NULL;
-    const struct stack_frame *frame = sites_find(sites, stack);
-    for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
+    int depth;
+    stack_each (frame, depth, sites, stack) {
         /* All that lies inside cudart is CUDA's, whatever its name. */
         if (!chosen || frame->owner < chosen->owner || is_cuda_entry(frame))
             chosen = frame;
-        frame = sites_find(sites, frame->caller);
     }
     return chosen;
 }
@@ -134,22 +144,22 @@ void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_p
         buffer_printf(out, "+0x%" PRIx64, (uint64_t)frame->offset);
 }
 
-void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack,
-                     const char *separator)
+void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack)
 {
-    const struct stack_frame *frame = sites_find(sites, stack);
-    for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
-        buffer_puts(out, depth ? separator : "");
+    int depth;
+    stack_each (frame, depth, sites, stack) {
+        buffer_puts(out, depth ? " < " : "");
         frame_put(out, frame, false);
-        frame = sites_find(sites, frame->caller);
     }
 }
 
-static void add_stack(struct site *site, const struct site *stack)
+static void add_stack(struct site *site, const struct site *stack, const struct stack_frame *frame)
 {
     if (!site->op || stack->totals.total_ns > site->stack_ns)
-        *site = (struct site){stack->op, stack->stack, stack->totals.total_ns, site->totals};
+        *site = (struct site){stack->op,    stack->stack, stack->totals.total_ns,
+                              site->totals, site->payoff, frame};
     call_totals_join(&site->totals, &stack->totals);
+    payoff_join(&site->payoff, &stack->payoff);
 }
 
 static int by_time(const void *first, const void *second)
@@ -171,7 +181,7 @@ void sites_finish(struct sites *sites)
         key.size = 0;
         buffer_printf(&key, "%s ", stack->op->name);
         frame_put(&key, frame, true);
-        add_stack(map_obtain(&by_site, buffer_text(&key), sizeof *stack, SIZE_MAX), stack);
+        add_stack(map_obtain(&by_site, buffer_text(&key), sizeof *stack, SIZE_MAX), stack, frame);
     }
     map_each (const struct site, site, &by_site)
         buffer_append(&sites->sorted, site, sizeof *site);

@@ -20,12 +20,24 @@ struct stack_frame {
     enum frame_owner owner;
 };
 
+/* What pinning cost and bought, for the ranges whose copies are known. */
+struct payoff {
+    int64_t bytes;
+    int64_t cost_ns; /* the work of the pins and their unpins */
+    int64_t cold_ns; /* the parts of that which `struct pins` has too */
+    int64_t repeat_ns;
+    int64_t copied_bytes;
+    int64_t copies;
+};
+
 /* The calls of one op, from one stack or one site. */
 struct site {
     const struct op *op;
     int64_t stack;    /* of a site: the one that took most time, */
     int64_t stack_ns; /* namely this much */
     struct call_totals totals;
+    struct payoff payoff;
+    const struct stack_frame *frame; /* of a site */
 };
 
 struct sites {
@@ -35,13 +47,20 @@ struct sites {
 };
 
 void sites_frame(struct sites *sites, const struct frame_event *frame);
-void sites_call(struct sites *sites, const struct call *call);
+/* Returns the call's stack, which stays where it is, or NULL. */
+struct site *sites_call(struct sites *sites, const struct call *call);
+
+void payoff_join(struct payoff *payoff, const struct payoff *more);
 void sites_finish(struct sites *sites);
 void sites_free(struct sites *sites);
 
-/* NULL if there is none. A stack's id is that of its innermost frame. Files can hold loops of
- * callers, so stop at STACK_DEPTH_MAX. */
+/* NULL if there is none. A stack's id is that of its innermost frame. */
 const struct stack_frame *sites_find(const struct sites *sites, int64_t id);
+
+/* A loop over a stack's frames, from the innermost out. Files can hold loops of callers. */
+#define stack_each(frame, depth, sites, stack)                                                   \
+    for (const struct stack_frame *frame = ((depth) = 0, sites_find(sites, stack)); /* NOLINT */ \
+         frame && (depth) < STACK_DEPTH_MAX; frame = sites_find(sites, frame->caller), (depth)++)
 
 /* The stack's site, or NULL. Files and lines may be known only at the end of the run. */
 const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack);
@@ -50,7 +69,6 @@ const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack)
 void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_paths);
 
 /* Likewise for all frames, from the innermost out. */
-void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack,
-                     const char *separator);
+void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack);
 
 #endif

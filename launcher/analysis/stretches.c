@@ -26,16 +26,19 @@ static void close_at(struct stretches *stretches, int64_t t_ns)
 
 void stretches_state(struct stretches *stretches, const struct state_event *state, int64_t t_ns)
 {
-    bool same = stretches->evidence && state->verdict == stretches->verdict;
+    bool on_gpu = state->gpu_wait &&
+                  (state->verdict == VERDICT_COMPUTING || state->verdict == VERDICT_BLOCKED);
+    int verdict = on_gpu ? STRETCH_GPU_WAIT : state->verdict;
+    bool same = stretches->evidence && verdict == stretches->verdict;
     if (!same) {
         int64_t since = state->since_ns == ABSENT ? t_ns : min64(state->since_ns, t_ns);
         close_at(stretches, since);
         stretches->since_ns = max64(since, stretches->since_ns);
-        if (state->verdict == VERDICT_BLOCKED)
+        if (verdict == VERDICT_BLOCKED)
             stretches->since_ns = max64(stretches->since_ns, stretches->active_ns);
     }
     free(stretches->evidence);
-    stretches->verdict = state->verdict;
+    stretches->verdict = verdict;
     stretches->evidence =
         state->verdict == UNKNOWN_CHOICE ? NULL : text_copy(utf8_cut(state->text, EVIDENCE_MAX));
 }
@@ -52,8 +55,8 @@ void stretches_timeout(struct stretches *stretches, int64_t t_ns)
     if (stretches->timed_out)
         return;
     stretches->timed_out = true;
-    bool progressing = stretches->verdict == VERDICT_BLOCKED && stretches->active_ns &&
-                       t_ns - stretches->active_ns < SILENT_NS;
+    bool waits = stretches->verdict == VERDICT_BLOCKED || stretches->verdict == STRETCH_GPU_WAIT;
+    bool progressing = waits && stretches->active_ns && t_ns - stretches->active_ns < SILENT_NS;
     stretches->timeout_verdict =
         stretches->evidence && !progressing ? stretches->verdict : UNKNOWN_CHOICE;
     int64_t length = t_ns - stretches->since_ns;

@@ -4,6 +4,9 @@
 
 #include "timeline/event.h"
 
+/* Takes the place of `computing` and `blocked` while the job waits for the GPU. */
+#define STRETCH_GPU_WAIT VERDICT_COUNT
+
 struct stretch {
     int64_t total_ns;
     int64_t longest_ns;
@@ -12,7 +15,7 @@ struct stretch {
 };
 
 struct stretches {
-    struct stretch by_verdict[VERDICT_COUNT];
+    struct stretch by_verdict[STRETCH_GPU_WAIT + 1];
     char *evidence; /* for the present state; NULL before the first */
     int verdict;
     int64_t since_ns;

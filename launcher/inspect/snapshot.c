@@ -5,6 +5,7 @@
 
 #include "base/cgroup.h"
 #include "base/fd.h"
+#include "inspect/gpu_waits.h"
 
 static void read_thread(struct snapshot *snapshot, pid_t pid, pid_t tid, const char *name)
 {
@@ -15,7 +16,7 @@ static void read_thread(struct snapshot *snapshot, pid_t pid, pid_t tid, const c
         return;
     struct thread_reading *thread =
         map_obtain(&snapshot->threads, KEY_OF(tid), sizeof *thread, SIZE_MAX);
-    *thread = (struct thread_reading){pid, tid, "", stat.state, stat.cpu_ns, ABSENT};
+    *thread = (struct thread_reading){pid, tid, "", stat.state, stat.cpu_ns, .queued_ns = ABSENT};
     memcpy(thread->name, name, sizeof thread->name);
     /* All zeros is a kernel that does not keep these. */
     if (file_read(text, sizeof text, "/proc/%d/task/%d/schedstat", pid, tid) &&
@@ -62,6 +63,7 @@ void snapshot_take(struct snapshot *snapshot, const struct tree *tree)
     map_each (const struct member, member, &tree->members)
         if (member->verified && !member->gone_at)
             read_process(snapshot, member->pid, &allowed);
+    gpu_waits_find(snapshot, tree);
     struct cgroup group;
     cgroup_of(&group, tree->root, "cpu");
     snapshot->totals.throttled_ns = cgroup_throttled_ns(&group);
@@ -90,6 +92,9 @@ struct observation snapshot_compare(const struct snapshot *before, const struct 
             thread->state == 'T' || (thread->state == 't' && earlier && earlier->state == 't');
         seen.runnable += thread->state == 'R' && earlier && earlier->state == 'R';
         seen.in_disk_wait += thread->state == 'D';
+        seen.on_gpu += thread->gpu_call != NULL;
+        if (thread->gpu_call)
+            seen.on_gpu_ns = max64(seen.on_gpu_ns, after->at - thread->gpu_call_since);
     }
     /* Processes' totals include threads and children that came and went within the window. */
     seen.cpu_ns = max64(by_threads, after->totals.cpu_ns - before->totals.cpu_ns);

@@ -12,6 +12,8 @@ struct thread_reading {
     char state;
     int64_t cpu_ns;
     int64_t queued_ns;
+    const char *gpu_call;   /* in words, if it is in one that waits for the GPU */
+    int64_t gpu_call_since; /* the clock */
 };
 
 /* Starts zeroed. */

@@ -61,6 +61,7 @@ struct tree {
     int64_t members_ever;
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */
+    struct wire_page *page;          /* likewise */
     bool has_proc;
     int descriptor_budget;
     int last_pid_fd;

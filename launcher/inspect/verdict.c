@@ -68,6 +68,12 @@ enum verdict verdict_judge(const struct observation *seen)
     return running >= BUSY_CORES ? VERDICT_COMPUTING : VERDICT_BLOCKED;
 }
 
+bool verdict_is_gpu_wait(enum verdict verdict, const struct observation *seen)
+{
+    return seen->on_gpu && (verdict == VERDICT_BLOCKED ||
+                            (verdict == VERDICT_COMPUTING && seen->on_gpu_ns >= seen->window_ns));
+}
+
 static void explain_starved(struct buffer *out, const struct observation *seen)
 {
     buffer_printf(out, " Its threads waited %.2f cores' worth for a CPU%s.", waiting_cores(seen),
@@ -107,6 +113,11 @@ void verdict_explain(struct buffer *out, enum verdict verdict, const struct obse
                   label_duration(seen->window_ns).s, seen->threads,
                   plural(seen->threads, "thread", "threads"), seen->processes,
                   plural(seen->processes, "process", "processes"), per_window(seen, seen->cpu_ns));
+    if (seen->on_gpu)
+        buffer_printf(
+            out, " It waits for the GPU, in %" PRId64 " %s, for %s so far%s.", seen->on_gpu,
+            plural(seen->on_gpu, "thread", "threads"), label_duration(seen->on_gpu_ns).s,
+            verdict == VERDICT_COMPUTING ? "; CUDA spins meanwhile, which counts as CPU time" : "");
     if (verdict == VERDICT_STOPPED)
         buffer_printf(out,
                       " %" PRId64 " %s stopped, by a signal (kill -CONT resumes it) or a debugger.",

@@ -13,6 +13,8 @@ struct observation {
     int64_t stopped;  /* threads, at the end */
     int64_t runnable; /* at both ends */
     int64_t in_disk_wait;
+    int64_t on_gpu;    /* in a call that waits for the GPU, at the end */
+    int64_t on_gpu_ns; /* the longest of those calls so far */
     int64_t cpu_ns;
     int64_t queued_ns; /* runnable, but waiting for a CPU */
     int64_t throttled_ns;
@@ -23,6 +25,9 @@ struct observation {
 };
 
 enum verdict verdict_judge(const struct observation *seen);
+
+/* Whether it is the GPU that the job is blocked on, or spins for. */
+bool verdict_is_gpu_wait(enum verdict verdict, const struct observation *seen);
 
 /* Appends the evidence, and who is at fault, as sentences. */
 void verdict_explain(struct buffer *out, enum verdict verdict, const struct observation *seen);

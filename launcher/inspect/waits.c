@@ -221,7 +221,7 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
     struct buffer text = {0};
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
-        if ((thread->state != 'S' && thread->state != 'D') ||
+        if ((thread->state != 'S' && thread->state != 'D' && !thread->gpu_call) ||
             is_benchline(thread) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
@@ -229,7 +229,9 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
         char line[256];
         if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
             waits->refused |= errno == EPERM || errno == EACCES;
-        if (!put_system_call(&text, snapshot, thread, line))
+        if (thread->gpu_call)
+            buffer_printf(&text, "the GPU, in %s", thread->gpu_call);
+        else if (!put_system_call(&text, snapshot, thread, line))
             put_wait_channel(&text, thread);
         ++*(int64_t *)map_obtain(&counts, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
     }

@@ -29,6 +29,7 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
 {
     *order = (struct order){
         .emitter = watch->emitter, .relay = relay, .workspace = workspace, .watch = watch};
+    watch->tree.page = workspace->page;
     char problem[128]; /* none: the options have been checked */
     for (size_t i = 0; i < rules.phase.count; i++)
         patterns_add(&order->wanted, rules.phase.items[i], problem, sizeof problem);
@@ -67,6 +68,7 @@ static void record_lines(struct order *order, int index, int64_t position, int64
             "A program without the shim made benchline's pipe non-blocking, where writes can fail",
             (struct text){0}, "");
     samples_before_text(&order->watch->samples, t_ns);
+    counters_before_text(&order->counters, order->emitter, order->workspace->page, t_ns);
     lines_feed(&order->lines, index, bytes, t_ns);
     lane->outlet.whole_lines = !order->lines.splitters[index].binary_run && order->lines.budget > 0;
 }
@@ -124,11 +126,13 @@ static void fill_positions(struct message *messages, size_t count)
 static void emit_call(struct order *order, const struct message *message, int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
-    int64_t stack = record->kind == WIRE_CALL ? stacks_emit(&order->stacks, order->emitter,
-                                                            order->workspace->page, message)
-                                              : ABSENT;
-    calls_emit(order->emitter, record, stack, t_ns);
-    if (HOOKS[record->detail].op->bytes == BYTES_RELEASED && record->rss_after >= 0 &&
+    int64_t stack =
+        record->kind == WIRE_CALL && record->caller.pc
+            ? stacks_emit(&order->stacks, order->emitter, order->workspace->page, message)
+            : ABSENT;
+    struct call_kind kind = calls_kind(record, order->counters.functions);
+    calls_emit(order->emitter, record, kind, stack, t_ns);
+    if (kind.bytes == BYTES_RELEASED && record->rss_after >= 0 &&
         record->rss_before > record->rss_after)
         order->released_bytes =
             sum64(order->released_bytes, record->rss_before - record->rss_after);
@@ -147,6 +151,9 @@ static void dispatch(struct order *order, const struct message *message, int64_t
         samples_before_text(&order->watch->samples, t_ns);
         marks_emit(&order->marks, order->emitter, message, t_ns);
         break;
+    case WIRE_COUNTS:
+        counters_hear(&order->counters, order->emitter, message, t_ns);
+        break;
     case WIRE_RESCUED:
         lines_feed(&order->lines, LINES_RESCUED, message->text, t_ns);
         if (!message->text.size)
@@ -161,6 +168,9 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_LINE_WRITES:
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
+    case WIRE_RANGE:
+    case WIRE_GRAPHS:
+    case WIRE_UNAWAITED:
         reports_emit(order->emitter, message, t_ns);
         break;
     case WIRE_SEEK:
@@ -260,6 +270,7 @@ void order_tick(struct order *order, int64_t now, bool pipe_empty)
     struct watch *watch = order->watch;
     if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */
         order_pump(order, ORDER_RECORDS);
+    counters_tick(&order->counters, order->emitter, order->workspace->page);
     tree_adopt_forks(&watch->tree, &order->workspace->page->forks);
     watch_tick(watch, now);
     if (lifecycle_unsettled(&watch->lifecycle)) {
@@ -270,6 +281,7 @@ void order_tick(struct order *order, int64_t now, bool pipe_empty)
 
 void order_finish(struct order *order, struct exit_event *exit)
 {
+    counters_finish(&order->counters, order->emitter, order->workspace->page);
     lines_finish(&order->lines, emitter_now(order->emitter));
     watch_finish(order->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */

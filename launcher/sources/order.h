@@ -11,6 +11,7 @@
 #include "sources/output/lines.h"
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
+#include "sources/wire/counters.h"
 #include "sources/wire/stacks.h"
 
 struct order {
@@ -22,6 +23,7 @@ struct order {
     struct lines lines;
     struct marks marks;
     struct stacks stacks;
+    struct counters counters;
     int64_t released_bytes; /* by trims */
     struct inbox inbox;
     int64_t records; /* received so far */

@@ -15,7 +15,7 @@
 #define EVENT_TYPES(X) \
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
     X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
-    X(FRAME, frame) X(HEAP, heap)
+    X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -96,7 +96,8 @@ struct line_rules {
     X(run, TEXT, host) \
     X(run, AMOUNT, start_unix_us) \
     X(run, AMOUNT, rank) \
-    X(run, TEXT, output)
+    X(run, TEXT, output) \
+    X(run, FLAG, counts_copies)
 #define OPTION_FIELDS(X) \
     X(run, LIST, phase) \
     X(run, LIST, phase_end) \
@@ -163,8 +164,33 @@ struct output_event { OUTPUT_FIELDS(MEMBER) };
     X(call, AMOUNT, cpu_ns) \
     X(call, AMOUNT, system_ns) \
     X(call, AMOUNT, data_bytes) \
-    X(call, AMOUNT, stack)
+    X(call, AMOUNT, stack) \
+    X(call, AMOUNT, faults_before) \
+    X(call, AMOUNT, copied_bytes) \
+    X(call, AMOUNT, copies)
 struct call_event { CALL_FIELDS(MEMBER) };
+
+/* The calls of one op that had no record of their own, since the last of these. */
+#define COUNTS_FIELDS(X) \
+    X(counts, TEXT, op) \
+    X(counts, TEXT, name) \
+    X(counts, AMOUNT, count) \
+    X(counts, AMOUNT, total_ns) \
+    X(counts, AMOUNT, max_ns) \
+    X(counts, AMOUNT, bytes) \
+    X(counts, AMOUNT, start_ns) \
+    X(counts, AMOUNT, end_ns) \
+    X(counts, AMOUNT, wall_ns)
+struct counts_event { COUNTS_FIELDS(MEMBER) };
+
+/* A pinned range that had no unpin: it went with its context, or was left at the end. */
+#define RANGE_FIELDS(X) \
+    X(range, AMOUNT, pid) \
+    X(range, ADDRESS, addr) \
+    X(range, AMOUNT, copied_bytes) \
+    X(range, AMOUNT, copies) \
+    X(range, FLAG, released)
+struct range_event { RANGE_FIELDS(MEMBER) };
 
 #define SAMPLE_FIELDS(X) \
     X(sample, AMOUNT, rss_bytes) \
@@ -186,7 +212,8 @@ struct call_event { CALL_FIELDS(MEMBER) };
     X(sample, AMOUNT, io_pressure_ns) \
     X(sample, AMOUNT, gpu_memory_bytes) \
     X(sample, AMOUNT, gpu_util_percent) \
-    X(sample, AMOUNT, data_bytes)
+    X(sample, AMOUNT, data_bytes) \
+    X(sample, AMOUNT, gpu_own_bytes)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
 
 #define USAGE_FIELDS(X) \
@@ -198,7 +225,8 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, FLAG, redirected) \
     X(usage, AMOUNT, other_writes) \
     X(usage, AMOUNT, data_bytes) \
-    X(usage, TEXT, allocator)
+    X(usage, TEXT, allocator) \
+    X(usage, FLAG, graphs)
 struct usage_event { USAGE_FIELDS(MEMBER) };
 
 /* One frame of the stacks, which form a tree. A later record with the same id replaces it. */
@@ -229,7 +257,8 @@ struct mark_event { MARK_FIELDS(MEMBER) };
 #define STATE_FIELDS(X) \
     X(state, CHOICE, verdict, VERDICT_NAMES) \
     X(state, AMOUNT, since_ns) \
-    X(state, TEXT, text)
+    X(state, TEXT, text) \
+    X(state, FLAG, gpu_wait)
 struct state_event { STATE_FIELDS(MEMBER) };
 
 #define NOTE_FIELDS(X) \
@@ -275,6 +304,8 @@ struct event {
         struct usage_event usage;
         struct frame_event frame;
         struct heap_event heap;
+        struct counts_event counts;
+        struct range_event range;
         struct mark_event mark;
         struct state_event state;
         struct note_event note;

@@ -6,7 +6,10 @@
 
 #include "common/call.h"
 #include "common/sys.h"
+#include "preload/calls/counters.h"
+#include "preload/calls/gpu.h"
 #include "preload/calls/python.h"
+#include "preload/calls/ranges.h"
 #include "preload/calls/stack.h"
 #include "preload/channel.h"
 #include "preload/self.h"
@@ -25,7 +28,7 @@ struct open_call {
 };
 
 /* Functions of one cause call each other, as the CUDA runtime calls the driver. */
-static PER_THREAD struct open_call open_calls[CAUSE_COUNT];
+static PER_THREAD struct open_call open_calls[CAUSE_GPU_INIT + 1];
 static PER_THREAD struct burst burst;
 static const char *_Atomic other_allocator; /* until the first trim */
 
@@ -59,7 +62,24 @@ static void start_clock(struct running_call *call)
     call->before.time_ns = sys_now();
 }
 
-static void finish(struct running_call *call, int result, const uintptr_t *arguments)
+/* A call that took no time is not worth a second copy of what is most likely the same stack. */
+static bool wants_stack(const struct wire_record *record)
+{
+    static PER_THREAD struct {
+        int32_t pid;
+        struct wire_caller caller;
+    } copied;
+    bool repeats = record->end_ns - record->start_ns < INSTANT_NS && copied.pid == record->pid &&
+                   copied.caller.pc == record->caller.pc && copied.caller.sp == record->caller.sp &&
+                   !python_is_running();
+    copied.pid = record->pid;
+    copied.caller = record->caller;
+    return !repeats;
+}
+
+/* `unpinned` is the range that the call is about to end, if any. */
+static void finish(struct running_call *call, int result, const uintptr_t *arguments,
+                   struct range *unpinned)
 {
     struct call_reading after = CALL_NOT_READ;
     after.time_ns = sys_now();
@@ -77,20 +97,16 @@ static void finish(struct running_call *call, int result, const uintptr_t *argum
     if (!brief)
         call->record.position[0] = WIRE_UNKNOWN;
     call_return(call, &burst, result, (const uint64_t *)call->address_slot, after);
-    call->record.caller = (struct wire_caller){arguments[CALLER_PC], arguments[CALLER_SP],
-                                               .fp = arguments[CALLER_FP]};
-    /* A call that took no time is not worth a second copy of what is most likely the same stack. */
-    static PER_THREAD struct wire_record copied;
-    const struct wire_record *record = &call->record;
-    bool repeats = duration < INSTANT_NS && copied.pid == record->pid &&
-                   copied.caller.pc == record->caller.pc && copied.caller.sp == record->caller.sp &&
-                   !python_is_running();
-    if ((call->detailed || !brief) && !repeats) {
-        copied = *record;
+    call->record.caller = hook_caller(arguments);
+    enum hook_id id = call->record.detail;
+    if (!result && unpinned)
+        ranges_end(unpinned, &call->record);
+    else if (!result && HOOKS[id].op->bytes == BYTES_PINNED)
+        ranges_add(id, arguments, &call->record);
+    if ((call->detailed || !brief) && wants_stack(&call->record))
         stack_send_with(&call->record, brief);
-    } else {
+    else
         channel_send(&call->record, NULL);
-    }
     call_sent(call, &burst, sys_now());
 }
 
@@ -117,12 +133,25 @@ static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *argument
 {
     if (HOOKS[id].op->cause == CAUSE_TRIMMING && other_allocator)
         report_allocator(atomic_exchange(&other_allocator, NULL), true);
+    bool unpins = HOOKS[id].op->bytes == BYTES_UNPINNED;
+    bool unmaps = HOOKS[id].shape == SHAPE_UNMAP;
+    struct range *range = !unpins  ? NULL
+                          : unmaps ? ranges_holding(arguments[0])
+                                   : ranges_find(arguments[0]);
     call->record = channel_quick_record(WIRE_ENTER);
-    if (call_enter(call, &burst, id, arguments[0], arguments[1]))
+    if (call_enter(call, &burst, id, range ? range->key : arguments[0], arguments[1]))
         channel_send(&call->record, NULL);
+    struct wire_counter *waiting =
+        unpins ? counters_own(OP_UNPIN) : NULL; /* it waits for the GPU */
     start_clock(call);
+    if (waiting)
+        counters_enter(waiting, call->before.time_ns);
     int result = hook_forward(real, arguments);
-    finish(call, result, arguments);
+    if (waiting) {
+        counters_enter(waiting, 0);
+        gpu_awaited();
+    }
+    finish(call, result, arguments, range);
     return result;
 }
 

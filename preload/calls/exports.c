@@ -54,7 +54,7 @@ static int call_export(struct export *export, const void *caller, const uintptr_
 
 #define VERSIONED(symbol, id, tag, node, version)                                      \
     EXPORT hook_fn hidden_##symbol##_##tag;                                            \
-    int hidden_##symbol##_##tag(HOOK_PARAMETERS)                                       \
+    int hidden_##symbol##_##tag(ALL_HOOK_PARAMETERS)                                   \
     {                                                                                  \
         static struct export export = {#symbol, version, id, .generation = 0};         \
         return call_export(&export, __builtin_return_address(0), HOOK_ARGUMENT_ARRAY); \
@@ -73,7 +73,7 @@ static int call_export(struct export *export, const void *caller, const uintptr_
  * reference, and then does nothing. */
 #define EXPORT_LIBC(symbol, id)                                        \
     EXPORT hook_fn libc_##symbol __asm__(#symbol);                     \
-    int libc_##symbol(HOOK_PARAMETERS)                                 \
+    int libc_##symbol(ALL_HOOK_PARAMETERS)                             \
     {                                                                  \
         hook_fn *real = (hook_fn *)libc_next(LIBC_##symbol);           \
         return real ? calls_invoke(id, real, HOOK_ARGUMENT_ARRAY) : 0; \

@@ -8,6 +8,7 @@
 
 #include "common/benchline.h"
 #include "common/sys.h"
+#include "preload/calls/counters.h"
 #include "preload/channel.h"
 #include "preload/shim.h"
 
@@ -31,6 +32,7 @@ static void send_mark(enum wire_mark kind, uint64_t key, const char *name)
 {
     if (!channel_page())
         return;
+    counters_flush();
     struct wire_record record = channel_quick_record(WIRE_MARK);
     record.detail = (uint8_t)kind;
     record.addr = key;
@@ -218,5 +220,53 @@ int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id))
         return 0;
     fill(tables, MODULE_CORE, CORE, COUNT_OF(CORE));
     fill(tables, MODULE_DOMAINS, DOMAINS, COUNT_OF(DOMAINS));
+    return 1;
+}
+
+/* The payload extension has its own forms of these calls, which a program may mix with the plain
+ * ones. They carry no name that could be read without the payload's schema. */
+enum { MODULE_PAYLOAD = 2, PAYLOAD_MARK = 2 };
+
+struct extension {
+    uint16_t version;
+    uint16_t size;
+    uint16_t module;
+    uint16_t compatibility;
+    size_t segment_count;
+    struct segment {
+        size_t id;
+        size_t slot_count;
+        void **slots;
+    } * segments;
+};
+
+static uint64_t mark_payload(uint64_t domain)
+{
+    return mark(domain, NULL);
+}
+
+static uint64_t range_push_payload(uint64_t domain)
+{
+    return range_push(domain, NULL);
+}
+
+static uint64_t range_start_payload(uint64_t domain)
+{
+    return range_start(domain, NULL);
+}
+
+static void *const PAYLOADS[] = {
+    [PAYLOAD_MARK] = mark_payload, range_push_payload, range_pop_domain,
+    range_start_payload,           range_end_domain,
+};
+
+EXPORT int InitializeInjectionNvtxExtension(const struct extension *extension);
+
+int InitializeInjectionNvtxExtension(const struct extension *extension)
+{
+    bool wanted = extension->module == MODULE_PAYLOAD && extension->segment_count && channel_page();
+    for (size_t i = 0; wanted && i < COUNT_OF(PAYLOADS) && i < extension->segments->slot_count; i++)
+        if (PAYLOADS[i])
+            extension->segments->slots[i] = PAYLOADS[i];
     return 1;
 }

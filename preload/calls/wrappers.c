@@ -6,11 +6,12 @@
 
 #include <stdatomic.h>
 
+#include "preload/calls/gpu.h"
 #include "preload/channel.h"
 #include "preload/objects.h"
 #include "preload/shim.h"
 
-#define SLOTS 128
+#define SLOTS 192
 #define ID_SHIFT 56 /* user-space addresses leave the top byte free */
 #define FIRST_VERSION_WITH_5_ARGUMENTS 12000
 
@@ -27,9 +28,9 @@ static int call_slot(int slot, const uintptr_t *arguments)
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
                          EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-#define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) /* 0000 to 0177, in octal */
+#define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) /* 0000 to 0277, in octal */
 #define DEFINE_WRAPPER(slot) \
-    static int wrapper_##slot(HOOK_PARAMETERS) { return call_slot(slot, HOOK_ARGUMENT_ARRAY); }
+    static int wrapper_##slot(ALL_HOOK_PARAMETERS) { return call_slot(slot, HOOK_ARGUMENT_ARRAY); }
 #define LIST_WRAPPER(slot) wrapper_##slot,
 EACH_SLOT(DEFINE_WRAPPER)
 static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(LIST_WRAPPER)};
@@ -54,6 +55,8 @@ void *wrappers_wrap(int id, void *real)
 
 int wrappers_identify(const char *symbol)
 {
+    if (!string_after(symbol, "cu") && !string_equal(symbol, HOOKS[HOOK_malloc_trim].symbol))
+        return NOT_WRAPPED;
     if (string_equal(symbol, "cuGetProcAddress"))
         return LOOKUP_4_ARGUMENTS;
     if (string_equal(symbol, "cuGetProcAddress_v2"))
@@ -80,7 +83,8 @@ static int identify_versioned(const char *name, int version)
 int wrappers_invoke(int id, hook_fn *real, const uintptr_t *arguments)
 {
     if (id < HOOK_COUNT)
-        return calls_invoke((enum hook_id)id, real, arguments);
+        return (hook_is_plain((enum hook_id)id) ? calls_invoke : gpu_invoke)((enum hook_id)id, real,
+                                                                             arguments);
 
     int result = hook_forward(real, arguments);
     const char *name = (const char *)arguments[0];

@@ -185,6 +185,7 @@ def test_nvtx_ranges_become_marks_and_phases():
         ("registered", 1),
         ("first", 1),
         ("ex", 2),
+        ("payload", 1),
     ]
 
 
@@ -204,6 +205,18 @@ def test_gpu_samples():
     assert samples[0]["gpu_memory_bytes"] == 200 * MIB and samples[0]["gpu_util_percent"] == 70
     assert result.facts["memory"]["peak_gpu_bytes"] == GIB + 200 * MIB
     assert not result.findings
+
+
+def test_the_jobs_own_device_memory():
+    nvml = {"LD_LIBRARY_PATH": str(Path(mock_cuda.library("nvml.c", "libnvidia-ml.so.1")).parent)}
+    stranger = record("--gpu", "sleep", 0.2, env={**nvml, "MOCK_MIG": "1"})
+    assert "peak_own_gpu_bytes" not in stranger.facts["memory"]
+    assert "own is not known" in report(stranger.path) and "MIG mode" in report(stranger.path)
+    script = f"""echo $$ >u; mv u user
+                 until tail -n +2 t.jsonl | grep -q "own_bytes.:{600 * MIB}\\b"; do sleep 0.02; done"""
+    result = record("--gpu", "sh", "-c", script, env=nvml)
+    assert result.facts["memory"]["peak_own_gpu_bytes"] == 600 * MIB
+    assert "own memory: peak 600.0 MiB" in report(result.path) and "MIG" not in report(result.path)
 
 
 def test_gpu_without_a_driver_is_a_note():

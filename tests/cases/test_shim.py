@@ -226,6 +226,7 @@ def test_the_shim_exports_only_its_hooks():
         "setns",
         "benchline_emit_v1",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
         "__asan_default_options",
         "_ZNSt8ios_base15sync_with_stdioEb",
     }

@@ -1,6 +1,7 @@
 /* Bytes on the event pipe, in two reads, through to the analysis of their calls and marks. */
 #include "analysis/analysis.h"
 #include "sources/wire/calls.h"
+#include "sources/wire/counters.h"
 #include "tests/fuzz/fuzz.h"
 
 static void analyse(void *context, const struct event *event)
@@ -23,7 +24,10 @@ static size_t receive(struct inbox *inbox, struct text bytes, struct marks *mark
         if (message->record.kind == WIRE_MARK)
             marks_emit(marks, emitter, message, t_ns);
         else if (message->record.kind == WIRE_ENTER || message->record.kind == WIRE_CALL)
-            calls_emit(emitter, &message->record, ABSENT, t_ns);
+            calls_emit(emitter, &message->record,
+                       calls_kind(&message->record, (struct text_list){0}), ABSENT, t_ns);
+        else if (message->record.kind == WIRE_COUNTS)
+            counters_hear(&(struct counters){0}, emitter, message, t_ns);
     }
     return taken;
 }
@@ -37,8 +41,8 @@ static void shape_records(char *bytes, size_t size)
         if (record.magic % 16 == 15)
             return;
         record.magic = WIRE_MAGIC;
-        record.size = (uint16_t)(sizeof record + record.size % 16);
-        record.kind %= 16; /* leaves some that are no kind */
+        record.size = (uint16_t)(sizeof record + record.size % 48);
+        record.kind %= 24; /* leaves some that are no kind */
         record.pid = record.tid = (record.tid & 1) + 1;
         record.result %= 4;
         record.caller = (struct wire_caller){0};

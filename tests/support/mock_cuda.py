@@ -20,6 +20,8 @@ NVTX_MARKS = [
     ("begin", "ex"),
     ("point", "ex"),
     ("end", "ex"),
+    ("begin", "payload"),
+    ("end", "payload"),
 ]
 
 

@@ -11,9 +11,9 @@
 /* Holds the texts of one event. A raw one may have bad UTF-8 and negative amounts. */
 struct maker {
     bool raw;
-    char bytes[4096];
+    char bytes[16384];
     size_t bytes_used;
-    struct text items[16];
+    struct text items[64];
     size_t items_used;
 };
 

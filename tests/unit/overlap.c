@@ -18,7 +18,7 @@ static void agrees_with_counting(void)
             expected += !covered[t];
             covered[t] = true;
         }
-        overlap_add(&overlap, start, end);
+        overlap_add(&overlap, start, end, end - start);
         CHECK_EQUAL(overlap.covered_ns, expected);
     }
     overlap_free(&overlap);
@@ -28,13 +28,13 @@ static void stays_small_and_right_over_many_calls(void)
 {
     struct overlap overlap = {0};
     for (int64_t i = 0; i < 100000; i++)
-        overlap_add(&overlap, 100 * i, 100 * i + 25);
+        overlap_add(&overlap, 100 * i, 100 * i + 25, 25);
     CHECK_EQUAL(overlap.covered_ns, 2500000);
     CHECK(overlap.spans.capacity < 256 * KIB);
 
-    overlap_add(&overlap, 5000000, 10000000); /* starts inside a lump */
+    overlap_add(&overlap, 5000000, 10000000, 5000000); /* starts inside a lump */
     CHECK(llabs(overlap.covered_ns - 6250000) < 100);
-    overlap_add(&overlap, 0, 10000000);
+    overlap_add(&overlap, 0, 10000000, 10000000);
     CHECK_EQUAL(overlap.covered_ns, 10000000);
     overlap_free(&overlap);
 }

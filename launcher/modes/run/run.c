@@ -142,6 +142,7 @@ static void begin(struct run *run, const struct start *start)
                                       {options->interval_ns, options->pss, &run->gpu},
                                       coverage});
     order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
+    run->order.counters.functions = options_list(&options->functions);
     note_problems(&run->recording.emitter, start);
     timeout_init(&run->timeout, start->origin_ns, options);
 }

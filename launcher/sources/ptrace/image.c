@@ -18,7 +18,8 @@ void image_inspect(struct image *image, const char *path)
         image->musl_stdout = elf_symbol(&elf, "__stdout_FILE");
         bool worthwhile = image->glibc_stdout || image->musl_stdout;
         for (int id = 0; id < HOOK_COUNT; id++) {
-            image->hooks[id] = elf_symbol(&elf, HOOKS[id].symbol);
+            image->hooks[id] =
+                hook_is_plain((enum hook_id)id) ? elf_symbol(&elf, HOOKS[id].symbol) : 0;
             worthwhile |= image->hooks[id] != 0;
         }
         image->cover = !worthwhile                  ? COVER_RELEASED

@@ -6,11 +6,18 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "inspect/tree.h"
 #include "timeline/emitter.h"
+
+#define GPU_USERS_MAX 256
 
 struct gpu_readings {
     _Atomic int64_t memory_bytes;
     _Atomic int64_t util_percent;
+    _Atomic bool has_mig;
+    /* Each process on each device, as its pid above its memory in MiB. The list ends with a 0. */
+    _Atomic uint64_t users[GPU_USERS_MAX + 1];
+    _Atomic bool shows_own_pids; /* one of them has been a member of the job */
     char problem[200];
 };
 
@@ -25,8 +32,11 @@ const char *gpu_start(struct gpu *gpu);
 
 void gpu_note_problem(struct emitter *emitter, const char *problem);
 
+/* At the end of a recording: says why a figure is missing, if one is. */
+void gpu_note_gaps(const struct gpu *gpu, struct emitter *emitter);
+
 /* Memory is summed over the devices, and utilisation is that of the busiest. ABSENT when off. */
-void gpu_fill(const struct gpu *gpu, struct sample_event *sample);
+void gpu_fill(const struct gpu *gpu, const struct tree *tree, struct sample_event *sample);
 
 /* The caller reaps the helper. */
 void gpu_stop(struct gpu *gpu);

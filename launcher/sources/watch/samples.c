@@ -100,7 +100,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
 {
     *event = event_blank(EVENT_SAMPLE, t_ns);
     totals_add_up(&samples->totals, samples->tree, &event->sample);
-    gpu_fill(samples->setting.gpu, &event->sample);
+    gpu_fill(samples->setting.gpu, samples->tree, &event->sample);
 }
 
 static bool has_changed(const struct samples *samples, const struct event *reading)
@@ -110,6 +110,7 @@ static bool has_changed(const struct samples *samples, const struct event *readi
     int64_t elapsed = reading->t_ns - samples->written.t_ns;
     if (!samples->written_count || elapsed >= WRITE_AT_LEAST_EVERY || now->procs != then->procs ||
         now->gpu_memory_bytes != then->gpu_memory_bytes ||
+        now->gpu_own_bytes != then->gpu_own_bytes ||
         now->gpu_util_percent != then->gpu_util_percent)
         return true;
     int64_t rss_step = max64(RSS_STEP_BYTES, or_zero(then->rss_bytes) / RSS_STEP_ONE_IN);

@@ -36,8 +36,9 @@ static void write_state(struct states *states, const struct observation *seen, s
     if (states->verdict == VERDICT_BLOCKED)
         put_waits(text, &states->last);
     struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
-    event.state = (struct state_event){
-        states->verdict, emitter_time(states->emitter, states->since), buffer_text(text)};
+    event.state =
+        (struct state_event){states->verdict, emitter_time(states->emitter, states->since),
+                             buffer_text(text), states->gpu_wait};
     emit_event(states->emitter, &event);
     states->written_at = states->last.at;
 }
@@ -57,10 +58,12 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
         return false;
 
     int verdict = (int)verdict_judge(&seen);
-    bool changed = verdict != states->verdict;
+    bool gpu_wait = verdict_is_gpu_wait((enum verdict)verdict, &seen);
+    bool changed = verdict != states->verdict || gpu_wait != states->gpu_wait;
     if (changed)
         states->since = began;
     states->verdict = verdict;
+    states->gpu_wait = gpu_wait;
     /* What a blocked job waits for can change, so that is read again at ever longer intervals. */
     bool aged = verdict == VERDICT_BLOCKED &&
                 states->last.at - states->since >= 3 * (states->written_at - states->since);
@@ -90,7 +93,7 @@ void states_pause(struct states *states)
     states->verdict = VERDICT_STOPPED;
     struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
     event.state =
-        (struct state_event){VERDICT_STOPPED, event.t_ns, text_of("The job was suspended.")};
+        (struct state_event){VERDICT_STOPPED, event.t_ns, text_of("The job was suspended."), false};
     emit_event(states->emitter, &event);
 }
 
@@ -107,7 +110,8 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
     struct label length = label_duration(timeout_ns);
     if (states->tree->has_proc && judge_window(states, true, &text))
         emit_note(states->emitter, "timeout", "At the timeout of %s, the job was %s. %s", length.s,
-                  VERDICT_NAMES[states->verdict], buffer_string(&text));
+                  states->gpu_wait ? "waiting for the GPU" : VERDICT_NAMES[states->verdict],
+                  buffer_string(&text));
     else
         emit_note(states->emitter, "timeout",
                   "At the timeout of %s, the job's state could not be read.", length.s);

@@ -12,6 +12,7 @@ struct states {
     struct snapshot last;
     int64_t due;
     int verdict;
+    bool gpu_wait;
     int64_t written_at;
     int64_t since;
 };

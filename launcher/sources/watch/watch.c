@@ -131,6 +131,7 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
     if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
         watch->samples.highest_rss == ABSENT)
         emit_note(watch->emitter, "no_proc", "/proc hides the command, so memory was not sampled.");
+    gpu_note_gaps(watch->samples.setting.gpu, watch->emitter);
     states_free(&watch->states);
     tree_free(&watch->tree);
 }

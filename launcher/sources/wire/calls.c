@@ -13,15 +13,32 @@ static int64_t reading(int64_t value)
     return value < 0 ? ABSENT : value;
 }
 
-void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t stack,
-                int64_t t_ns)
+struct call_kind calls_kind_counted(unsigned subject, struct text_list functions)
 {
+    if (subject < WIRE_FIRST_FUNCTION)
+        return (struct call_kind){text_of(OPS[subject].name), {0}, OPS[subject].bytes};
+    size_t index = subject - WIRE_FIRST_FUNCTION;
+    return (struct call_kind){text_of(FUNCTION_OP),
+                              index < functions.count ? functions.items[index] : text_of("?"),
+                              BYTES_OTHER};
+}
+
+struct call_kind calls_kind(const struct wire_record *record, struct text_list functions)
+{
+    if (record->flags & WIRE_COUNTED)
+        return calls_kind_counted(record->detail, functions);
     const struct hook *hook = &HOOKS[record->detail];
+    return (struct call_kind){text_of(hook->op->name), text_of(hook->name), hook->op->bytes};
+}
+
+void calls_emit(struct emitter *emitter, const struct wire_record *record, struct call_kind kind,
+                int64_t stack, int64_t t_ns)
+{
     bool returned = record->kind == WIRE_CALL;
     struct event event = event_blank(returned ? EVENT_CALL : EVENT_ENTER, t_ns);
     struct call_event *call = &event.call;
-    call->op = text_of(hook->op->name);
-    call->name = text_of(hook->name);
+    call->op = kind.op;
+    call->name = kind.name;
     call->pid = record->pid;
     call->tid = record->tid;
     call->bytes = reading(record->bytes);
@@ -36,10 +53,13 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, int64
         call->faults = reading(record->faults);
         call->cpu_ns = reading(record->cpu_ns);
         call->system_ns = reading(record->system_ns);
-        call->data_bytes =
-            hook->op->bytes == BYTES_RELEASED ? reading(record->data_before) : ABSENT;
+        call->data_bytes = kind.bytes == BYTES_RELEASED ? reading(record->data_before) : ABSENT;
         call->stack = stack;
-        if (hook->op->bytes == BYTES_RELEASED)
+        if (kind.bytes == BYTES_PINNED || kind.bytes == BYTES_UNPINNED)
+            call->faults_before = reading(record->faults_before);
+        call->copied_bytes = reading(record->copied_bytes);
+        call->copies = reading(record->copies);
+        if (kind.bytes == BYTES_RELEASED)
             call->bytes = call_released_bytes(call);
     }
     emit_event(emitter, &event);

@@ -6,9 +6,19 @@
 #include "sources/wire/inbox.h"
 #include "timeline/emitter.h"
 
-/* For WIRE_ENTER and WIRE_CALL. */
-void calls_emit(struct emitter *emitter, const struct wire_record *record, int64_t stack,
-                int64_t t_ns);
+struct call_kind {
+    struct text op;
+    struct text name;
+    enum op_bytes bytes;
+};
+
+/* Of a counter's subject, given the names of --time. */
+struct call_kind calls_kind_counted(unsigned subject, struct text_list functions);
+
+/* These are for WIRE_ENTER and WIRE_CALL. */
+struct call_kind calls_kind(const struct wire_record *record, struct text_list functions);
+void calls_emit(struct emitter *emitter, const struct wire_record *record, struct call_kind kind,
+                int64_t stack, int64_t t_ns);
 
 /* Remembers open ranges, because a range's end comes without its name. Starts zeroed. */
 struct marks {

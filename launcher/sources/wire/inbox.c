@@ -20,8 +20,13 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_ENTER:
     case WIRE_CALL:
         return record->caller.slot < WIRE_STACK_SLOTS &&
-               record->caller.stack_size <= WIRE_STACK_BYTES && record->detail < HOOK_COUNT &&
+               record->caller.stack_size <= WIRE_STACK_BYTES &&
+               record->detail <
+                   (record->flags & WIRE_COUNTED ? (int)WIRE_SUBJECTS : (int)HOOK_COUNT) &&
                record->result == (int32_t)record->result;
+    case WIRE_COUNTS:
+        return record->detail < WIRE_SUBJECTS &&
+               record->size == sizeof *record + sizeof(struct wire_totals);
     case WIRE_SEEK:
         return record->detail < WIRE_STREAMS;
     case WIRE_MARK:
@@ -34,6 +39,9 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_BLIND_SPOT:
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
+    case WIRE_RANGE:
+    case WIRE_GRAPHS:
+    case WIRE_UNAWAITED:
     case WIRE_LINE_WRITES:
         return true;
     }

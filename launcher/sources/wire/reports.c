@@ -15,11 +15,23 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
         struct event event = {EVENT_HEAP, t_ns,
                               .heap = {record->pid, record->bytes, record->result}};
         emit_event(emitter, &event);
+    } else if (record->kind == WIRE_RANGE) {
+        struct event event = {EVENT_RANGE, t_ns,
+                              .range = {record->pid, (int64_t)record->addr, record->copied_bytes,
+                                        record->copies, true}};
+        emit_event(emitter, &event);
+    } else if (record->kind == WIRE_UNAWAITED) {
+        emit_note(emitter, "gpu_work_unawaited",
+                  "Process %d exited without waiting for its last kernel, so what that prints is "
+                  "lost, and its time is in no figure. Synchronise before the end.",
+                  record->pid);
     } else {
         struct event event = event_blank(EVENT_USAGE, t_ns);
         event.usage.pid = record->pid;
         if (record->kind == WIRE_ALLOCATOR)
             event.usage.allocator = library;
+        else if (record->kind == WIRE_GRAPHS)
+            event.usage.graphs = true;
         else if (record->detail == WRITES_OWN)
             event.usage.other_writes = record->result;
         else

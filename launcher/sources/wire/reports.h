@@ -5,7 +5,7 @@
 #include "sources/wire/inbox.h"
 #include "timeline/emitter.h"
 
-/* For WIRE_LINE_WRITES, WIRE_ALLOCATOR and WIRE_HEAP. */
+/* For the records that are no call, mark, count or news of a process's life. */
 void reports_emit(struct emitter *emitter, const struct message *message, int64_t t_ns);
 
 #endif

@@ -40,8 +40,17 @@ static void add_sample(struct chart *chart, const struct sample_event *sample,
     chart_add_value(chart, SERIES_SHMEM, t_ns, kib(sample->shmem_bytes));
     chart_add_value(chart, SERIES_SWAP, t_ns, kib(sample->swap_bytes));
     chart_add_value(chart, SERIES_GPU_MEMORY, t_ns, kib(sample->gpu_memory_bytes));
+    chart_add_value(chart, SERIES_GPU_OWN, t_ns, kib(sample->gpu_own_bytes));
     chart_add_value(chart, SERIES_GPU_BUSY, t_ns, sample->gpu_util_percent);
     chart_add_value(chart, SERIES_CPU, bounded_time(cpu->from_ns), cpu->millicores);
+}
+
+static void add_copied(struct chart *chart, enum series_kind kind, const struct analysis *run,
+                       enum op_id op, int64_t t_ns)
+{
+    int64_t bytes = account_of(&run->accounts, &OPS[op])->totals.bytes;
+    if (bytes)
+        chart_add_value(chart, kind, t_ns, kib(bytes));
 }
 
 void charts_event(struct export_file *file, const struct analysis *run, const struct event *event)
@@ -56,6 +65,10 @@ void charts_event(struct export_file *file, const struct analysis *run, const st
         chart_add_line(chart, &event->line, t_ns, run->line_started);
     else
         chart_add_value(chart, SERIES_PINNED, t_ns, kib(run->pins.current_bytes));
+    if (event->type == EVENT_CALL || event->type == EVENT_COUNTS) {
+        add_copied(chart, SERIES_COPIED_PINNED, run, OP_COPY_PINNED, t_ns);
+        add_copied(chart, SERIES_COPIED_PAGEABLE, run, OP_COPY_PAGEABLE, t_ns);
+    }
     if (run->heap.in_use.used) {
         chart_add_value(chart, SERIES_HEAP_IN_USE, t_ns, kib(run->heap.now.in_use_bytes));
         chart_add_value(chart, SERIES_HEAP_HELD, t_ns, kib(run->heap.now.held_bytes));

@@ -29,6 +29,7 @@ const struct panel_look PANEL_LOOKS[] = {
     {"CPU, cores", CORES_AXIS, " cores", .least_peak = 1000, .ticks = 3, .height = 60},
     {"GPU memory", SIZE_AXIS, NULL, .least_peak = 1, .ticks = 3, .height = 60},
     {"GPU busy", PERCENT_AXIS, "%", .least_peak = 100, .ticks = 3, .height = 60},
+    {"Copied so far, pageable dashed", SIZE_AXIS, NULL, .least_peak = 1, .ticks = 3, .height = 60},
 };
 
 const struct series_look SERIES_LOOKS[] = {
@@ -42,7 +43,10 @@ const struct series_look SERIES_LOOKS[] = {
     {"heap held", PANEL_MEMORY, ORANGE, STROKE_THIN},
     {"CPU", PANEL_CPU, GREEN, STROKE_FILLED},
     {"GPU memory", PANEL_GPU_MEMORY, PURPLE, STROKE_FILLED},
+    {"GPU memory, own", PANEL_GPU_MEMORY, TEAL, STROKE_DASHED},
     {"GPU busy", PANEL_GPU_BUSY, PURPLE, STROKE_FILLED},
+    {"copied, pinned", PANEL_COPIES, BLUE, STROKE_FILLED},
+    {"copied, pageable", PANEL_COPIES, RED, STROKE_DASHED},
 };
 
 CHECK_ROWS(PALETTE, COLOURS);
@@ -68,7 +72,8 @@ enum colour call_colour(const struct bar *bar)
     static const enum colour BY_BYTES[] = {[BYTES_OTHER] = PURPLE,
                                            [BYTES_PINNED] = ORANGE,
                                            [BYTES_UNPINNED] = TEAL,
-                                           [BYTES_RELEASED] = GREEN};
+                                           [BYTES_RELEASED] = GREEN,
+                                           [BYTES_COPIED] = BLUE};
     CHECK_ROWS(BY_BYTES, BYTES_KINDS);
     return bar->unfinished || bar->failed ? RED : BY_BYTES[bar->op->bytes];
 }

@@ -21,7 +21,7 @@ struct tick_unit {
     double steps[10];
 };
 
-enum panel { PANEL_MEMORY, PANEL_CPU, PANEL_GPU_MEMORY, PANEL_GPU_BUSY, PANELS };
+enum panel { PANEL_MEMORY, PANEL_CPU, PANEL_GPU_MEMORY, PANEL_GPU_BUSY, PANEL_COPIES, PANELS };
 
 struct panel_look {
     const char *name;

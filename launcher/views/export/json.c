@@ -18,6 +18,7 @@ static void open_totals(struct buffer *out, const struct op_account *account,
     json_int(out, "total_ns", totals->total_ns);
     json_int(out, "max_ns", totals->max_ns);
     json_int(out, "work_ns", totals->worked ? totals->work_ns : ABSENT);
+    json_int(out, "gpu_wait_ns", totals->gpu_wait_ns ? totals->gpu_wait_ns : ABSENT);
     json_int(out, "bytes",
              totals->sized || totals->count == totals->failed ? totals->bytes : ABSENT);
     if (totals->sized && totals->sized < totals->count - totals->failed)
@@ -29,7 +30,7 @@ static void put_calls(struct buffer *out, const struct analysis *run)
 {
     json_open(out, "calls", '{');
     map_each (const struct op_account, account, &run->accounts.ops) {
-        if (!account->totals.count && run->coverage != RUN_COVERED_FULL)
+        if (account->is_function || (!account->totals.count && !analysis_sees(run, &account->op)))
             continue;
         open_totals(out, account, &account->totals);
         json_int(out, "wall_ns", account->time.covered_ns);
@@ -58,7 +59,7 @@ static void put_calls(struct buffer *out, const struct analysis *run)
 
 static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
 {
-    const struct stack_frame *frame = sites_choose(sites, site->stack);
+    const struct stack_frame *frame = site->frame;
     json_open(out, NULL, '{');
     json_string(out, "op", site->op->name);
     json_string(out, "function", frame->function);
@@ -67,18 +68,18 @@ static void put_site(struct buffer *out, const struct sites *sites, const struct
     json_string(out, "module", frame->module);
     json_open(out, "stack", '[');
     struct buffer text = {0};
-    frame = sites_find(sites, site->stack);
-    for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
+    int depth;
+    stack_each (each, depth, sites, site->stack) {
         text.size = 0;
-        frame_put(&text, frame, true);
+        frame_put(&text, each, true);
         json_text(out, NULL, buffer_text(&text));
-        frame = sites_find(sites, frame->caller);
     }
     buffer_free(&text);
     buffer_putc(out, ']');
     json_int(out, "count", site->totals.count);
     json_int(out, "total_ns", site->totals.total_ns);
     json_int(out, "bytes", site->totals.sized ? site->totals.bytes : ABSENT);
+    json_int(out, "copied_bytes", site->payoff.bytes ? site->payoff.copied_bytes : ABSENT);
     buffer_putc(out, '}');
 }
 
@@ -90,6 +91,19 @@ static void put_sites(struct buffer *out, const struct sites *sites)
     buffer_each (const struct site, site, &sites->sorted)
         put_site(out, sites, site);
     buffer_putc(out, ']');
+}
+
+static void put_copies(struct buffer *out, const struct analysis *run)
+{
+    const struct call_totals *pinned = &account_of(&run->accounts, &OPS[OP_COPY_PINNED])->totals;
+    const struct op_account *pageable = account_of(&run->accounts, &OPS[OP_COPY_PAGEABLE]);
+    if (!pinned->count && !pageable->totals.count && !analysis_sees(run, &pageable->op))
+        return;
+    json_open(out, "copies", '{');
+    json_int(out, "pinned_bytes", pinned->bytes);
+    json_int(out, "pageable_bytes", pageable->totals.bytes);
+    json_int(out, "pageable_ns", pageable->time.covered_ns);
+    buffer_putc(out, '}');
 }
 
 static void put_heap(struct buffer *out, const struct heap *heap)
@@ -115,6 +129,7 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_int(out, "peak_pss_bytes", memory->highest.pss_bytes);
     json_int(out, "peak_swap_bytes", memory->highest.swap_bytes);
     json_int(out, "peak_gpu_bytes", memory->highest.gpu_memory_bytes);
+    json_int(out, "peak_own_gpu_bytes", memory->highest.gpu_own_bytes);
     buffer_putc(out, '}');
     if (!run->pins.peak_bytes)
         return;
@@ -224,6 +239,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_heap(out, &run->heap);
     put_calls(out, run);
     put_sites(out, &run->sites);
+    put_copies(out, run);
     json_open(out, "phases", '[');
     map_each (const struct phase, phase, &run->phases.by_name)
         put_phase(out, run, phase);

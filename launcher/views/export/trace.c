@@ -32,7 +32,7 @@ struct process {
     struct map threads; /* struct thread, by tid */
 };
 
-enum { COUNTERS = 9 };
+enum { COUNTERS = 10 };
 
 /* What starts afresh with each run. */
 struct run_tracks {
@@ -203,7 +203,7 @@ static void put_call_args(struct trace *trace, struct buffer *out, const struct 
     json_int(out, "stack_id", call->stack);
     if (call->stack != ABSENT && call->cpu_ns != ABSENT) { /* not for each call of a burst */
         trace->scratch.size = 0;
-        sites_put_stack(&trace->scratch, &trace->run.analysis->sites, call->stack, " < ");
+        sites_put_stack(&trace->scratch, &trace->run.analysis->sites, call->stack);
         json_text(out, "stack", buffer_text(&trace->scratch));
     }
     if (call->addr != ABSENT)
@@ -262,6 +262,16 @@ static void put_counter(struct trace *trace, int64_t id, const char *name, const
     close_event(trace);
 }
 
+/* The bytes so far, for a call or counts record of a copy. */
+static void put_copied(struct trace *trace, const struct analysis *run, const struct event *event)
+{
+    const struct op_account *account =
+        map_find(&run->accounts.ops, event->type == EVENT_CALL ? event->call.op : event->counts.op);
+    if (account && account->op.bytes == BYTES_COPIED)
+        put_counter(trace, trace->run.id, account->op.name, "bytes", account->totals.bytes,
+                    event->t_ns);
+}
+
 static void put_sample(struct trace *trace, const struct sample_event *sample, int64_t t_ns)
 {
     struct run_tracks *run = &trace->run;
@@ -277,6 +287,7 @@ static void put_sample(struct trace *trace, const struct sample_event *sample, i
         {"swapped", "bytes", sample->swap_bytes},
         {"PSS", "bytes", sample->pss_bytes},
         {"GPU memory", "bytes", sample->gpu_memory_bytes},
+        {"GPU memory, own", "bytes", sample->gpu_own_bytes},
         {"GPU busy", "percent", sample->gpu_util_percent},
         {"processes", "count", sample->procs},
     };
@@ -309,7 +320,7 @@ static void put_stacks(struct trace *trace, const struct sites *sites, int64_t t
     map_each (const struct site, site, &sites->by_stack) {
         text.size = 0;
         buffer_printf(&text, "stack %" PRId64 ", %s: ", site->stack, site->op->name);
-        sites_put_stack(&text, sites, site->stack, " < ");
+        sites_put_stack(&text, sites, site->stack);
         put_instant(trace, use_track(trace, &trace->run.stacks, trace->run.id, "stacks", 0),
                     "stack", buffer_text(&text), t_ns);
     }
@@ -362,6 +373,8 @@ static void trace_event(struct export_file *file, const struct analysis *run,
     trace->output = &file->output;
     if (event->type == EVENT_RUN)
         begin_run(trace, file->plan, run);
+    if (event->type == EVENT_CALL || event->type == EVENT_COUNTS)
+        put_copied(trace, run, event);
     if (event->type == EVENT_LINE) {
         int stream = event->line.stream == UNKNOWN_CHOICE ? STREAM_BOTH : event->line.stream;
         const char *name = stream == STREAM_BOTH ? "output" : STREAM_NAMES[stream];

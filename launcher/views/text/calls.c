@@ -12,6 +12,7 @@
 #define SITES_IN_ALL 6 /* past that, each op shows only its dearest */
 #define SITE_WIDTH 72
 #define FRAME_WIDTH 160
+#define COPIED_ONCE_FROM 0.95
 #define WAITING_SHARE 0.25
 #define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
 
@@ -20,12 +21,14 @@ static void call_row(struct buffer *out, const struct analysis *run,
 {
     const struct call_totals *totals = &account->totals;
     struct buffer name = {0};
-    buffer_printf(&name, "%s (%s%s)", account->op.name, account->function,
-                  account->several_functions ? ", …" : "");
+    buffer_puts(&name, account->op.name);
+    if (account->function[0])
+        buffer_printf(&name, " (%s%s)", account->function, account->several_functions ? ", …" : "");
     put_row_name(out, buffer_text(&name));
     buffer_free(&name);
     buffer_printf(out, "%7" PRId64 " %10s %10s %7s", totals->count,
-                  label_duration(totals->total_ns).s, label_duration(totals->max_ns).s,
+                  label_duration(account_elapsed(account, totals->total_ns)).s,
+                  label_duration(totals->max_ns).s,
                   label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
     if (totals->sized)
         buffer_printf(out, " %11s%s", label_bytes(totals->bytes).s, bytes_word(&account->op));
@@ -39,12 +42,25 @@ static void call_row(struct buffer *out, const struct analysis *run,
     buffer_putc(out, '\n');
 }
 
+static void put_payoff(struct buffer *out, const struct payoff *payoff)
+{
+    double times = ratio(payoff->copied_bytes, payoff->bytes);
+    if (payoff->bytes && !payoff->copied_bytes)
+        buffer_puts(out, ", no copy seen");
+    else if (payoff->bytes && times < COPIED_ONCE_FROM)
+        buffer_printf(out, ", %s of it copied", label_bytes(payoff->copied_bytes).s);
+    else if (payoff->bytes && times < 2 - COPIED_ONCE_FROM)
+        buffer_puts(out, ", copied once");
+    else if (payoff->bytes)
+        buffer_printf(out, ", copied %s times", label_number((double)round64(10 * times) / 10).s);
+}
+
 /* A long name pushes the figures to the next line, since its end is the file and line. */
 static void site_row(struct buffer *out, const struct analysis *run, const struct site *site)
 {
     const struct call_totals *totals = &site->totals;
     struct buffer name = {0};
-    frame_put(&name, sites_choose(&run->sites, site->stack), false);
+    frame_put(&name, site->frame, false);
     buffer_puts(out, "    ");
     int spare = ROW_NAME_WIDTH - 4 - (int)utf8_show_short(out, buffer_text(&name), SITE_WIDTH);
     buffer_free(&name);
@@ -53,10 +69,13 @@ static void site_row(struct buffer *out, const struct analysis *run, const struc
         buffer_putc(out, '\n');
         spare = ROW_NAME_WIDTH;
     }
-    buffer_printf(out, "%*s %10s %10s", spare + 7, count, label_duration(totals->total_ns).s,
-                  label_duration(totals->max_ns).s);
+    buffer_printf(
+        out, "%*s %10s %10s", spare + 7, count,
+        label_duration(account_elapsed(account_of(&run->accounts, site->op), totals->total_ns)).s,
+        label_duration(totals->max_ns).s);
     if (totals->sized)
         buffer_printf(out, " %19s", label_bytes(totals->bytes).s);
+    put_payoff(out, &site->payoff);
     buffer_putc(out, '\n');
 }
 
@@ -65,9 +84,11 @@ static void site_rows(struct buffer *out, const struct analysis *run, const stru
 {
     int shown = 0;
     int64_t more = 0;
+    int64_t unplaced = account_of(&run->accounts, op)->totals.count;
     buffer_each (const struct site, site, &run->sites.sorted) {
         if (site->op != op)
             continue;
+        unplaced -= site->totals.count;
         if (shown && (shown == SITES_OF_AN_OP || *shown_in_all >= SITES_IN_ALL)) {
             more++;
             continue;
@@ -79,16 +100,25 @@ static void site_rows(struct buffer *out, const struct analysis *run, const stru
     if (more)
         buffer_printf(out, "    and %" PRId64 " more %s, in --export-json\n", more,
                       plural(more, "site", "sites"));
+    if (shown && unplaced > 0 && cause_is_counted(op->cause))
+        buffer_printf(out, "    and %" PRId64 " %s only counted\n", unplaced,
+                      plural(unplaced, "call that was", "calls that were"));
 }
 
 static void waiting_row(struct buffer *out, const struct op_account *account)
 {
     const struct call_totals *totals = &account->totals;
-    int64_t waiting = totals->total_ns - totals->work_ns;
-    if (account->op.cause != CAUSE_GPU_INIT && waiting >= MILLISECOND &&
-        ratio(waiting, totals->total_ns) >= WAITING_SHARE)
+    int64_t waiting = totals->total_ns - totals->work_ns - totals->queued_ns;
+    if (account->op.cause == CAUSE_GPU_INIT || waiting < MILLISECOND ||
+        ratio(waiting, totals->total_ns) < WAITING_SHARE)
+        return;
+    if (totals->gpu_wait_ns > waiting / 2)
+        buffer_printf(out, "    %s of that was waiting for the GPU%s.\n",
+                      label_duration(account_elapsed(account, totals->gpu_wait_ns)).s,
+                      account->op.cause == CAUSE_COPIES ? " (an estimate)" : "");
+    else
         buffer_printf(out, "    Only %s of that was work; for the rest the thread waited.\n",
-                      label_duration(totals->work_ns).s);
+                      label_duration(account_elapsed(account, totals->work_ns)).s);
 }
 
 static void trim_rows(struct buffer *out, const struct analysis *run)
@@ -136,7 +166,10 @@ void calls_write(struct buffer *out, const struct analysis *run, const struct st
         [RUN_COVERED_NONE] = "could not be seen",
     };
     const struct accounts *accounts = &run->accounts;
-    if (!accounts->returns) {
+    bool any = false;
+    map_each (const struct op_account, account, &accounts->ops)
+        any |= account->totals.count && !account->is_function;
+    if (!any) {
         put_label(out, style, "calls");
         bool lost =
             run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
@@ -152,7 +185,7 @@ void calls_write(struct buffer *out, const struct analysis *run, const struct st
     }
     int sites_shown = 0;
     map_each (const struct op_account, account, &accounts->ops) {
-        if (!account->totals.count)
+        if (!account->totals.count || account->is_function)
             continue;
         call_row(out, run, account);
         if (account->op.cause != CAUSE_GPU_INIT)
@@ -178,14 +211,13 @@ void calls_write_stacks(struct buffer *out, const struct analysis *run, size_t s
         buffer_printf(out, "%s: %" PRId64 " %s, %s\n", site->op->name, site->totals.count,
                       plural(site->totals.count, "call", "calls"),
                       label_duration(site->totals.total_ns).s);
-        const struct stack_frame *frame = sites_find(&run->sites, site->stack);
-        for (int depth = 0; frame && depth < STACK_DEPTH_MAX; depth++) {
+        int depth;
+        stack_each (frame, depth, &run->sites, site->stack) {
             stack.size = 0;
             frame_put(&stack, frame, true);
             buffer_puts(out, "    ");
             utf8_show_short(out, buffer_text(&stack), FRAME_WIDTH);
             buffer_putc(out, '\n');
-            frame = sites_find(&run->sites, frame->caller);
         }
     }
     buffer_free(&stack);

@@ -26,7 +26,7 @@ static void put_call(const struct listing *listing, struct buffer *out, const st
 {
     const struct call_event *record = call->record;
     buffer_puts(out, listing->style.bold);
-    utf8_show(out, record->name);
+    utf8_show(out, record->name.size ? record->name : text_of(call->op->name));
     buffer_puts(out, listing->style.plain);
     if (returned)
         buffer_printf(out, " took %s", label_duration(record->dur_ns).s);
@@ -110,7 +110,7 @@ static void list_stacks(struct listing *listing, struct buffer *out, const struc
     struct buffer text = {0};
     map_each (const struct site, site, &sites->by_stack) {
         text.size = 0;
-        sites_put_stack(&text, sites, site->stack, " < ");
+        sites_put_stack(&text, sites, site->stack);
         buffer_printf(start_row(listing, out, t_ns, "stack"), "%" PRId64 ", %s: ", site->stack,
                       site->op->name);
         utf8_show(out, buffer_text(&text));
@@ -143,6 +143,8 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_USAGE:
     case EVENT_FRAME:
     case EVENT_HEAP:
+    case EVENT_COUNTS:
+    case EVENT_RANGE:
     case EVENT_OUTPUT:
         return;
     case EVENT_ENTER:

@@ -126,6 +126,11 @@ static void gpu_line(struct buffer *out, const struct analysis *run, const struc
                       100 * memory->gpu_busy_ns / (double)memory->last_gpu_t_ns,
                       memory->highest.gpu_util_percent);
     buffer_puts(out, "   (whole devices, other jobs included)\n");
+    if (memory->highest.gpu_own_bytes != ABSENT)
+        buffer_printf(out, INDENT "this job's own memory: peak %s\n",
+                      label_bytes(memory->highest.gpu_own_bytes).s);
+    else if (run->run.page_bytes != ABSENT) /* an older timeline has neither */
+        buffer_puts(out, INDENT "this job's own is not known: NVML listed none of its processes\n");
 }
 
 static void pinned_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -138,6 +143,11 @@ static void pinned_line(struct buffer *out, const struct analysis *run, const st
                   label_bytes(pins->peak_bytes).s, label_duration(pins->peak_t_ns).s,
                   label_bytes(pins->at_memory_peak_bytes).s, label_bytes(pins->left_bytes).s,
                   run->complete ? "exit" : "the end");
+    if (analysis_cause_ns(run, CAUSE_COPIES) == ABSENT)
+        buffer_puts(out, INDENT "copies were not seen, so whether the pinning paid is not known\n");
+    else if (pins->any_graphs)
+        buffer_puts(out, INDENT
+                    "graphs replay copies unseen, so whether the pinning paid is not known\n");
 }
 
 static int by_wall_time(const void *first, const void *second)
@@ -157,7 +167,12 @@ static void phase_row(struct buffer *out, const struct analysis *run, const stru
     map_each (const struct op_account, account, &run->accounts.ops) {
         const struct call_totals *totals = map_find(&phase->calls, map_key(account));
         if (totals)
-            buffer_printf(out, "  %s %s", account->op.name, label_duration(totals->total_ns).s);
+            buffer_printf(
+                out, "  %s %s", account->op.name,
+                label_duration(min64(account_elapsed(account, totals->total_ns), phase->wall_ns))
+                    .s);
+        if (totals && account->op.bytes == BYTES_COPIED)
+            buffer_printf(out, " (%s)", label_bytes(totals->bytes).s);
     }
     buffer_putc(out, '\n');
 }

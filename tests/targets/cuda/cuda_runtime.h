@@ -12,6 +12,22 @@ cudaError_t cudaHostUnregister(void *memory);
 cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned flags);
 cudaError_t cudaMallocHost(void **memory, size_t bytes);
 cudaError_t cudaFreeHost(void *memory);
+typedef enum {
+    cudaMemcpyHostToDevice = 1,
+    cudaMemcpyDeviceToHost,
+    cudaMemcpyDefault = 4
+} cudaMemcpyKind;
+enum { cudaHostRegisterMapped = 2 };
+
+cudaError_t cudaMalloc(void **memory, size_t bytes);
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            void *stream);
+cudaError_t cudaDeviceSynchronize(void);
+cudaError_t cudaStreamQuery(void *stream);
+cudaError_t cudaDeviceReset(void);
+cudaError_t mock_launch(unsigned milliseconds);
+cudaError_t mock_launch_graph(void);
 const char *cudaGetErrorString(cudaError_t error);
 
 #endif

@@ -1,14 +1,81 @@
 /* A mock libcuda.so.1 that speaks the driver's lookup protocol. A pin touches its pages, as the
  * real one does. MOCK_INIT_MS and MOCK_PIN_MS add time; a pin of 13 bytes fails, and one of 17
- * hangs. */
+ * hangs.
+ *
+ * A kernel runs for as many milliseconds as its grid is wide. Waits spin, or with MOCK_BLOCKING
+ * sleep. With MOCK_COSTS, pins work in the kernel one at a time, and copies take time. */
+#include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALISED = 3, NOT_FOUND = 500 };
 
+enum { NOT_READY = 600, PINS_MAX = 20000, HOST = 1, DEVICE = 2 };
+#define ON_DEVICE (1UL << 60)
+
 static int initialised;
+static _Atomic int64_t busy_until;
+static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
+static struct pin {
+    uintptr_t start;
+    size_t bytes;
+} pins[PINS_MAX];
+static size_t pins_used;
+
+static int64_t now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static int wait_until(int64_t end)
+{
+    while (end && now(CLOCK_MONOTONIC) < end)
+        if (getenv("MOCK_BLOCKING"))
+            usleep(20000);
+    return 0;
+}
+
+/* 250 ms of system time a GiB, however busy the machine is. */
+static void remember_pin(void *memory, size_t bytes)
+{
+    static char zeros[1 << 18];
+    pthread_mutex_lock(&pinning);
+    if (getenv("MOCK_COSTS")) {
+        int source = open("/dev/zero", O_RDONLY);
+        int64_t end = now(CLOCK_THREAD_CPUTIME_ID) + (int64_t)bytes / 4;
+        while (now(CLOCK_THREAD_CPUTIME_ID) < end && read(source, zeros, sizeof zeros) > 0) {
+        }
+        close(source);
+    }
+    size_t at = 0;
+    while (at < pins_used && pins[at].start)
+        at++;
+    pins[at] = (struct pin){(uintptr_t)memory, bytes};
+    pins_used += at == pins_used;
+    pthread_mutex_unlock(&pinning);
+}
+
+static struct pin *find_pin(uintptr_t address)
+{
+    for (struct pin *pin = pins; pin < pins + pins_used; pin++)
+        if (address - pin->start < pin->bytes)
+            return pin;
+    return NULL;
+}
+
+static void forget_pin(void *memory)
+{
+    wait_until(busy_until);
+    struct pin *pin = find_pin((uintptr_t)memory);
+    if (pin)
+        *pin = (struct pin){0};
+}
 
 static void take_time(const char *variable)
 {
@@ -39,6 +106,7 @@ int cuCtxCreate_v3(void **context, void *affinity, int count, unsigned flags, in
 
 int cuMemHostRegister_v2(void *memory, size_t bytes, unsigned flags)
 {
+    flags &= ~2U; /* mapped for the device */
     if (!initialised || flags)
         return flags ? INVALID_VALUE : NOT_INITIALISED;
     if (bytes == 13)
@@ -48,17 +116,20 @@ int cuMemHostRegister_v2(void *memory, size_t bytes, unsigned flags)
     for (volatile char *at = memory; at < (char *)memory + bytes; at += 4096)
         __atomic_fetch_add(at, 0, __ATOMIC_RELAXED);
     take_time("MOCK_PIN_MS");
+    remember_pin(memory, bytes);
     return 0;
 }
 
 int cuMemHostUnregister(void *memory)
 {
+    forget_pin(memory);
     return memory ? 0 : INVALID_VALUE;
 }
 
 int cuMemHostAlloc(void **memory, size_t bytes, unsigned flags)
 {
     *memory = malloc(bytes);
+    remember_pin(*memory, bytes);
     return flags ? INVALID_VALUE : 0;
 }
 
@@ -74,8 +145,110 @@ int cuMemAllocHost(void **memory, unsigned bytes)
 
 int cuMemFreeHost(void *memory)
 {
+    forget_pin(memory);
     free(memory);
     return 0;
+}
+
+int cuPointerGetAttributes(unsigned count, const int *attributes, void **values, uintptr_t address)
+{
+    for (unsigned i = 0; i < count; i++)
+        *(unsigned *)values[i] = attributes[i] != 2    ? 0
+                                 : address & ON_DEVICE ? DEVICE
+                                 : find_pin(address)   ? HOST
+                                                       : 0;
+    return 0;
+}
+
+/* At 4 GiB/s after earlier kernels, or for pinned memory at once. */
+int cuMemcpyAsync(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    uintptr_t host = to & ON_DEVICE ? from : to;
+    if (!to || !from)
+        return INVALID_VALUE;
+    if (!(host & ON_DEVICE) && !find_pin(host) && bytes > 4096 && getenv("MOCK_COSTS")) {
+        wait_until(busy_until);
+        wait_until(now(CLOCK_MONOTONIC) + (int64_t)bytes / 4);
+    }
+    return 0;
+}
+
+int cuMemcpyHtoD_v2(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    return wait_until(busy_until) + cuMemcpyAsync(to, from, bytes);
+}
+
+int cuMemcpyDtoH_v2(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    return cuMemcpyHtoD_v2(to, from, bytes);
+}
+
+int cuMemcpy2DUnaligned_v2(const void *description)
+{
+    return description ? 0 : INVALID_VALUE;
+}
+
+int cuMemcpy3D_v2(const void *description)
+{
+    return description ? 0 : INVALID_VALUE;
+}
+
+int cuMemcpyBatchAsync_v2(void *to, void *from, void *sizes)
+{
+    return to && from && sizes ? 0 : INVALID_VALUE;
+}
+
+int cuCtxSynchronize(void)
+{
+    return wait_until(busy_until);
+}
+
+int cuStreamQuery(void)
+{
+    return now(CLOCK_MONOTONIC) < busy_until ? NOT_READY : 0;
+}
+
+int cuLaunchKernel(void *kernel, unsigned width, unsigned a, unsigned b, unsigned c, unsigned d,
+                   unsigned e, unsigned shared, long stream, long parameters, long extra)
+{
+    busy_until = now(CLOCK_MONOTONIC) + width * 1000000L;
+    return !kernel && a + b + c + d + e == 5 && shared == 8 && stream == 9 && parameters == 10 &&
+                   extra == 11
+               ? 0
+               : INVALID_VALUE;
+}
+
+int cuGraphLaunch(void)
+{
+    return 0;
+}
+
+int cuDevicePrimaryCtxReset_v2(void)
+{
+    memset(pins, 0, pins_used * sizeof *pins);
+    return wait_until(busy_until);
+}
+
+int cuMemCreate(uint64_t *handle)
+{
+    static uint64_t last = 0x5000;
+    *handle = last += 16;
+    return 0;
+}
+
+int cuMemMap(void *memory)
+{
+    return memory ? 0 : INVALID_VALUE;
+}
+
+int cuMemUnmap(void *memory)
+{
+    return memory ? 0 : INVALID_VALUE;
+}
+
+int cuMemRelease(uint64_t handle)
+{
+    return handle ? 0 : INVALID_VALUE;
 }
 
 int cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
@@ -106,6 +279,14 @@ int cuGetProcAddress(const char *name, void **function, int version, uint64_t fl
         {"cuMemAllocHost", 2000, cuMemAllocHost},
         {"cuMemAllocHost", 3020, cuMemAllocHost_v2},
         {"cuMemFreeHost", 2000, cuMemFreeHost},
+        {"cuMemcpyAsync", 4000, cuMemcpyAsync},
+        {"cuMemcpyHtoD", 3020, cuMemcpyHtoD_v2},
+        {"cuMemcpyDtoH", 3020, cuMemcpyDtoH_v2},
+        {"cuCtxSynchronize", 2000, cuCtxSynchronize},
+        {"cuStreamQuery", 2000, cuStreamQuery},
+        {"cuLaunchKernel", 4000, cuLaunchKernel},
+        {"cuGraphLaunch", 10000, cuGraphLaunch},
+        {"cuDevicePrimaryCtxReset", 11000, cuDevicePrimaryCtxReset_v2},
     };
     *function = NULL;
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)

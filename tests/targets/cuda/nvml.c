@@ -1,5 +1,8 @@
-/* A mock libnvidia-ml.so.1 with two devices. The first uses 1 GiB more once ./allocated exists. */
+/* A mock libnvidia-ml.so.1 with two devices. The first uses 1 GiB more once ./allocated exists.
+ * With ./user, the process named there has 300 MiB on each. MOCK_MIG hides utilisation. */
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 int nvmlInit_v2(void)
@@ -29,5 +32,25 @@ int nvmlDeviceGetMemoryInfo(uintptr_t device, unsigned long long total_free_used
 int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned rates[2])
 {
     rates[0] = device ? 70 : 20;
+    return getenv("MOCK_MIG") ? 3 : 0;
+}
+
+int nvmlDeviceGetMigMode(uintptr_t device, unsigned *current, unsigned *pending)
+{
+    *current = *pending = device && getenv("MOCK_MIG");
+    return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t device, unsigned *count, uint64_t (*list)[3])
+{
+    char pid[32] = "";
+    FILE *file = fopen("user", "r");
+    if (file && (!fgets(pid, sizeof pid, file) || fclose(file)))
+        return 1;
+    list[0][0] = 1;
+    list[0][1] = (device + 1) << 30;
+    list[1][0] = strtoul(pid, NULL, 10);
+    list[1][1] = 300 << 20;
+    *count = file ? 2 : 1;
     return 0;
 }

@@ -72,5 +72,18 @@ int main(void)
     domains[DOMAIN_MARK](domain, (uintptr_t)&event);
     core[POP](0, 0);
     core[POP](0, 0);
+    void (*payloads[18])(uintptr_t) = {0};
+    const uintptr_t segment[] = {0, 18, (uintptr_t)payloads};
+    const struct {
+        uint16_t version_size_module_and_compatibility[4];
+        size_t count;
+        const void *segments;
+    } extension = {{3, 40, 2, 0x104}, 1, segment};
+    int (*extend)(const void *) = dlsym(tool, "InitializeInjectionNvtxExtension");
+    if (!extend || !extend(&extension) || !payloads[4])
+        return 1;
+    event.message = (uintptr_t) "payload";
+    domains[DOMAIN_PUSH](domain, (uintptr_t)&event);
+    payloads[4](domain);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Uses every form of NVTX that benchline follows. Needs NVIDIA's headers. */
-#if __has_include(<nvtx3/nvToolsExt.h>)
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 static nvtxEventAttributes_t named(const char *name)
 {
@@ -32,6 +33,9 @@ int main(void)
     nvtxDomainMarkEx(domain, &event);
     nvtxRangePop();
     nvtxRangePop();
+    event = named("payload");
+    nvtxDomainRangePushEx(domain, &event);
+    nvtxRangePopPayload(domain, NULL, 0);
     return 0;
 }
 #endif

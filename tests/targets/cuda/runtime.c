@@ -1,6 +1,6 @@
 /* A mock CUDA runtime that finds the driver in the MANNER of version 110, 118 or 130. It starts
  * CUDA inside its first call. With TAG, a pin of 19 bytes returns that, to show which copy was
- * called. */
+ * called. With ALONE, it copies and waits without the driver. */
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -9,6 +9,9 @@
 
 #ifndef MANNER
 #define MANNER 130
+#endif
+#ifndef ALONE
+#define ALONE 0
 #endif
 #ifndef TAG
 #define TAG 0
@@ -19,6 +22,13 @@ static struct {
     int (*unpin)(void *);
     int (*allocate)(void **, size_t, unsigned);
     int (*release)(void *);
+    int (*copy[3])(void *, const void *, size_t); /* without waiting, to the device and from it */
+    int (*wait)(void);
+    int (*query)(void);
+    int (*reset)(void);
+    int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                  long, long, long);
+    int (*launch_graph)(void);
 } driver;
 
 static void *find(void *library, const char *name, const char *symbol)
@@ -56,6 +66,14 @@ static void start(void)
     driver.unpin = find(library, "cuMemHostUnregister", "cuMemHostUnregister");
     driver.allocate = find(library, "cuMemHostAlloc", "cuMemHostAlloc");
     driver.release = find(library, "cuMemFreeHost", "cuMemFreeHost");
+    driver.copy[0] = find(library, "cuMemcpyAsync", "cuMemcpyAsync");
+    driver.copy[1] = find(library, "cuMemcpyHtoD", "cuMemcpyHtoD_v2");
+    driver.copy[2] = find(library, "cuMemcpyDtoH", "cuMemcpyDtoH_v2");
+    driver.wait = find(library, "cuCtxSynchronize", "cuCtxSynchronize");
+    driver.query = find(library, "cuStreamQuery", "cuStreamQuery");
+    driver.reset = find(library, "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2");
+    driver.launch = find(library, "cuLaunchKernel", "cuLaunchKernel");
+    driver.launch_graph = find(library, "cuGraphLaunch", "cuGraphLaunch");
     driver.pin = find(library, "cuMemHostRegister", "cuMemHostRegister_v2");
     void *context;
     /* A function that the driver lacks must stay NULL. */
@@ -98,6 +116,49 @@ cudaError_t cudaFreeHost(void *memory)
 {
     start();
     return driver.release(memory);
+}
+
+cudaError_t cudaMalloc(void **memory, size_t bytes)
+{
+    start();
+    *memory = (void *)(1UL << 60);
+    return !bytes;
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind)
+{
+    return ALONE ? 0 : driver.copy[kind % cudaMemcpyDefault](to, from, bytes);
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            void *stream)
+{
+    return ALONE || !kind || stream ? 0 : driver.copy[0](to, from, bytes);
+}
+
+cudaError_t cudaDeviceSynchronize(void)
+{
+    return ALONE ? 0 : driver.wait();
+}
+
+cudaError_t cudaStreamQuery(void *stream)
+{
+    return stream ? 1 : driver.query();
+}
+
+cudaError_t cudaDeviceReset(void)
+{
+    return driver.reset();
+}
+
+cudaError_t mock_launch(unsigned milliseconds)
+{
+    return driver.launch(NULL, milliseconds, 1, 1, 1, 1, 1, 8, 9, 10, 11);
+}
+
+cudaError_t mock_launch_graph(void)
+{
+    return driver.launch_graph();
 }
 
 const char *cudaGetErrorString(cudaError_t error)

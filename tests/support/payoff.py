@@ -1,0 +1,185 @@
+"""Tests of copies, waits and what pinning paid. They run on the mock and on a real GPU alike.
+
+A module imports them all, and sets `Rig.build` to a function that compiles a CUDA program for its
+side and prepares the environment.
+"""
+import json
+import os
+import signal
+from pathlib import Path
+
+from support import (
+    BENCHLINE,
+    GIB,
+    MIB,
+    MS,
+    ROOT,
+    cases,
+    near,
+    record,
+    report,
+    run,
+    start,
+    wait_for_timeline,
+)
+
+
+class Rig:
+    build = None
+
+
+def mover(steps):
+    return [Rig.build("cuda/mover.c"), *steps.split()]
+
+
+def paying():
+    return Rig.build(ROOT / "examples/paying.cu", f"-DBYTES={512 * MIB}UL")
+
+
+def about_the_gpu(result):
+    """A busy machine may add findings of other kinds."""
+    return {code: text for code, text in result.findings.items()
+            if code.startswith(("pin_", "copy_", "gpu_", "blocked"))}
+
+
+def test_the_pin_that_was_never_copied_is_named():
+    result = record(paying())
+    text = report(result.path)
+    print(text)
+    sites = {site["function"]: site for site in result.facts["sites"] if site["op"] == "pin"}
+    assert sites["stage_witness"]["copied_bytes"] == 5 * GIB
+    assert sites["stage_scratch"]["copied_bytes"] == 0
+    assert result.facts["copies"] == {"pinned_bytes": 5 * GIB, "pageable_bytes": 0,
+                                      "pageable_ns": 0}
+    assert ", copied 10 times\n" in text and ", no copy seen\n" in text
+    assert list(about_the_gpu(result)) == ["pin_unused"]
+    finding = result.findings["pin_unused"]
+    assert finding.startswith("stage_scratch paying.cu:") and "a kernel, a NIC" in finding
+
+
+def test_pinning_that_pays_gets_no_finding():
+    assert not about_the_gpu(record(paying(), "witness"))
+
+
+def test_repeated_copies_from_pageable_memory_are_a_finding():
+    result = record(paying(), "pageable")
+    print(report(result.path))
+    copies = result.facts["copies"]
+    assert (copies["pinned_bytes"], copies["pageable_bytes"]) == (0, 5 * GIB)
+    assert copies["pageable_ns"] > 200 * MS
+    finding = about_the_gpu(result)["copy_pageable"]
+    assert "5.0 GiB" in finding and "in prove paying.cu:" in finding and "assumes" in finding
+
+
+def test_one_copy_from_pageable_memory_is_no_finding():
+    assert not about_the_gpu(record(*mover("touched 512 down 1")))
+
+
+def test_copies_are_counted_in_their_phases_without_a_record_each():
+    result = record(*mover("touched 2 small 7 pin 0 phase 1 small 50000 within 9 phase 0 "
+                           "phase 2 wait 20000 down 3 phase 0 small 1"))
+    facts = result.facts
+    pinned = 50001 * 256 + 6 * MIB
+    assert (facts["copies"]["pinned_bytes"], facts["copies"]["pageable_bytes"]) == (pinned, 7 * 256)
+    assert [site["copied_bytes"] for site in facts["sites"] if site["op"] == "pin"] == [pinned]
+    assert [{op: call["count"] for op, call in phase["calls"].items()}
+            for phase in facts["phases"]] == [{"copy_pinned": 50000},
+                                              {"gpu_wait": 20000, "copy_pinned": 3}]
+    assert len(result.of("call")) + len(result.of("counts")) < 1000
+
+
+def test_counts_survive_a_kill():
+    result = record(*mover("touched 1 pin 0 small 500 wait 40 die 9"), status=-signal.SIGKILL)
+    assert result.facts["calls"]["gpu_wait"]["count"] == 40
+    assert [s["copied_bytes"] for s in result.facts["sites"] if s["op"] == "pin"] == [500 * 256]
+
+
+@cases("graph", "mapped")
+def test_memory_that_is_read_without_copies_is_not_called_unused(how):
+    steps = "pin 0 graph 3 wait 1" if how == "graph" else "pin 1"
+    result = record(*mover(f"touched 1024 {steps} unpin 0"))
+    assert not about_the_gpu(result)
+    assert not any("copied_bytes" in site for site in result.facts["sites"])
+    assert ("graphs replay copies unseen" in report(result.path)) == (how == "graph")
+
+
+@cases("unpin 0", "unpin 0, blocking", "wait 1", "down 1")
+def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
+    step, _, blocking = wait.partition(", ")
+    for side, milliseconds in (("before", 100), ("after", 2000)):
+        pin = "pin 0" if "unpin" in step else ""
+        result = record(*mover(f"touched 8 {pin} kernel {milliseconds} {step}"), path=side,
+                        env={"MOCK_BLOCKING": "1"} if blocking else {})
+        assert not about_the_gpu(result)
+    text = run(BENCHLINE, "--compare", "before", "after", "--export-json", "c.json").stdout.decode()
+    print(text)
+    causes = json.loads(Path("c.json").read_text())["comparison"]["causes_ns"]
+    near(causes["gpu_wait"], 1900 * MS, 0.15)
+    assert abs(causes["pinning"]) + abs(causes["copies"]) < 100 * MS
+    assert "cause is gpu_wait" in text
+
+
+def test_threads_that_pin_together_wait_for_each_other():
+    result = record(*mover("cold 256 threads 8"))
+    text = report(result.path)
+    print(text)
+    pins, wall_ns = result.facts["calls"]["pin"], result.facts["wall_ns"]
+    assert pins["total_ns"] > 2 * pins["wall_ns"] and pins["work_ns"] < 1.1 * pins["wall_ns"]
+    assert set(about_the_gpu(result)) == {"pin_serialised", "pin_cold_pages"}
+    words = text.replace(",", " ").split()
+    for number, unit in zip(words, words[1:]):
+        assert unit != "s" or float(number) <= wall_ns / 1e9 + 0.01 or number == words[
+            words.index("CPU") + 1], number
+
+
+@cases("the same", "cold", "touched")
+def test_new_memory_at_an_old_address_is_no_repeat(memory):
+    renew = {"the same": "", "cold": "renew 0", "touched": "renew 1"}[memory]
+    result = record(*mover("touched 128 " + f"{renew} pin 1 unpin 0 " * 5))
+    assert set(about_the_gpu(result)) == {
+        "the same": {"pin_repeated"}, "cold": {"pin_cold_pages"}, "touched": set()}[memory]
+
+
+def test_a_reset_ends_what_was_pinned():
+    result = record(*mover("touched 4 pin 0 up 2 reset 1"))
+    assert result.facts["pinned"]["at_exit_bytes"] == 0
+    assert [s["copied_bytes"] for s in result.facts["sites"] if s["op"] == "pin"] == [8 * MIB]
+
+
+@cases("spinning", "blocking")
+def test_a_wait_for_the_gpu_is_called_that(how):
+    if how == "blocking":
+        os.environ["MOCK_BLOCKING"] = "1"
+    job = start(*mover("kernel 5000 wait 1"))
+    wait_for_timeline(lambda so_far: so_far.of("state", gpu_wait=True))
+    why = json.loads(run(BENCHLINE, "--why", job.pid, "--export-json", "-").stdout)
+    print(why)
+    assert "waits for the GPU" in why["evidence"]
+    assert any("for the GPU, in a synchronise call" in wait for wait in why["waiting_on"])
+    assert job.wait() == 0 and "blocked" not in report("t.jsonl")
+
+
+@cases("spinning", "blocking")
+def test_a_kernel_that_hangs_is_a_finding_at_the_timeout(how):
+    result = record("--timeout", 3, *mover("kernel 8000 wait 1"), status=124,
+                    env={"MOCK_BLOCKING": "1"} if how == "blocking" else {})
+    print(report(result.path))
+    assert "waiting for the GPU at the timeout" in result.findings["blocked"]
+    assert [call["op"] for call in result.facts["unfinished_calls"]] == ["gpu_wait"]
+
+
+@cases("", "small 1", "wait 1", "query 1", "down 1", "unpin 0", "reset 1")
+def test_an_exit_that_does_not_wait_for_the_last_kernel(then):
+    result = record(*mover(f"touched 1 pin 0 kernel 1 wait 1 kernel 50 {then}"))
+    assert ("gpu_work_unawaited" in result.findings) == (then in ("", "small 1"))
+
+
+def check_driver_copies(program):
+    result = record(program)
+    facts = result.facts
+    assert (facts["copies"]["pinned_bytes"], facts["copies"]["pageable_bytes"]) == (832, 128)
+    assert [(call["name"], call.get("bytes")) for call in result.of("call")
+            if call["op"].startswith("pin")] == [
+        ("cuMemHostAlloc", 2 * MIB), ("cuMemCreate", 4 * MIB), ("cuMemRelease", None),
+        ("cuMemCreate", 8 * MIB), ("cuMemUnmap", None)]
+    assert (facts["pinned"]["peak_bytes"], facts["pinned"]["at_exit_bytes"]) == (10 * MIB, 2 * MIB)

@@ -1,0 +1,227 @@
+/* Does what its arguments say, on the mock or, compiled as CUDA, on a GPU. Each is a word and a
+ * number: `touched 64 pin 0 up 3` pins 64 MiB and copies them three times. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <benchline.h>
+#include <cuda_runtime.h>
+#include <signal.h>
+
+static char *memory;
+static size_t bytes;
+static void *device;
+
+static void check(cudaError_t error)
+{
+    if (error)
+        exit(100 + (int)error % 100);
+}
+
+#ifdef __CUDACC__
+__global__ void spin(long milliseconds)
+{
+    long start;
+    long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    while (now - start < milliseconds * 1000000);
+}
+
+static void kernel(long milliseconds)
+{
+    spin<<<1, 1>>>(milliseconds);
+}
+
+static void graph(long count)
+{
+    cudaStream_t stream;
+    cudaGraph_t captured;
+    cudaGraphExec_t ready;
+    check(cudaStreamCreate(&stream));
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    check(cudaMemcpyAsync(device, memory, 4096, cudaMemcpyDefault, stream));
+    check(cudaStreamEndCapture(stream, &captured));
+    check(cudaGraphInstantiate(&ready, captured, 0));
+    while (count--)
+        check(cudaGraphLaunch(ready, stream));
+}
+#else
+static void kernel(long milliseconds)
+{
+    check(mock_launch((unsigned)milliseconds));
+}
+
+static void graph(long count)
+{
+    while (count--)
+        check(mock_launch_graph());
+}
+#endif
+
+static char *map(void *where)
+{
+    return (char *)mmap(where, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | (where ? MAP_FIXED : 0), -1, 0);
+}
+
+static void cold(long mib)
+{
+    bytes = (size_t)mib << 20;
+    memory = map(NULL);
+}
+
+static void touched(long mib)
+{
+    cold(mib);
+    memset(memory, 1, bytes);
+}
+
+/* New memory at the same address. */
+static void renew(long touch)
+{
+    madvise(map(memory), bytes, MADV_NOHUGEPAGE);
+    if (touch)
+        memset(memory, 1, bytes);
+}
+
+static void pin(long mapped)
+{
+    check(cudaHostRegister(memory, bytes, mapped ? cudaHostRegisterMapped : 0));
+}
+
+static void unpin(long unused)
+{
+    check(cudaHostUnregister(memory + 0 * unused));
+}
+
+static void up(long count)
+{
+    while (count--)
+        check(cudaMemcpy(device, memory, bytes, cudaMemcpyHostToDevice));
+}
+
+static void down(long count)
+{
+    while (count--)
+        check(cudaMemcpy(memory, device, bytes, cudaMemcpyDeviceToHost));
+}
+
+static void small(long count)
+{
+    while (count--)
+        check(cudaMemcpyAsync(device, memory + 4096, 256, cudaMemcpyDefault, 0));
+}
+
+static void within(long count)
+{
+    while (count--)
+        check(cudaMemcpyAsync(device, (char *)device + 4096, 256, cudaMemcpyDefault, 0));
+}
+
+static void wait(long count)
+{
+    while (count--)
+        check(cudaDeviceSynchronize());
+}
+
+static void query(long pause_ms)
+{
+    while (cudaStreamQuery(0))
+        usleep((useconds_t)pause_ms * 1000);
+}
+
+static void reset(long count)
+{
+    while (count--)
+        check(cudaDeviceReset());
+}
+
+static pthread_barrier_t together;
+
+static void *pin_own(void *unused)
+{
+    char *own = map(NULL);
+    pthread_barrier_wait(&together);
+    check(cudaHostRegister(own, bytes, cudaHostRegisterMapped));
+    return unused;
+}
+
+static void threads(long count)
+{
+    pthread_t started[16];
+    pthread_barrier_init(&together, NULL, (unsigned)count);
+    for (long i = 0; i < count; i++)
+        pthread_create(&started[i], NULL, pin_own, NULL);
+    for (long i = 0; i < count; i++)
+        pthread_join(started[i], NULL);
+}
+
+static void *wait_once(void *unused)
+{
+    wait(1);
+    return unused;
+}
+
+static void churn(long count)
+{
+    for (pthread_t thread; count--; pthread_join(thread, NULL))
+        pthread_create(&thread, NULL, wait_once, NULL);
+}
+
+static void phase(long number)
+{
+    if (number)
+        benchline_begin(number == 1 ? "one" : "two");
+    else
+        benchline_end();
+}
+
+/* Prints the nanoseconds since the last of these, divided by `count`. */
+static void lap(long count)
+{
+    static long last;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    long now = time.tv_sec * 1000000000 + time.tv_nsec;
+    if (count)
+        printf("%ld\n", (now - last) / count);
+    last = now;
+}
+
+static void die(long number)
+{
+    kill(getpid(), (int)number);
+}
+
+int main(int argc, char **argv)
+{
+#define STEP(name)  \
+    {               \
+#name, name \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(long);
+    } STEPS[] = {STEP(kernel), STEP(graph), STEP(cold),  STEP(touched), STEP(renew),
+                 STEP(pin),    STEP(unpin), STEP(up),    STEP(down),    STEP(small),
+                 STEP(within), STEP(wait),  STEP(query), STEP(reset),   STEP(threads),
+                 STEP(churn),  STEP(phase), STEP(lap),   STEP(die)};
+#ifdef __CUDACC__
+    if (getenv("MOCK_BLOCKING"))
+        check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
+#endif
+    check(cudaMalloc(&device, 1 << 30));
+    for (int at = 1; at + 1 < argc; at += 2) {
+        size_t step = 0;
+        while (strcmp(argv[at], STEPS[step].name) != 0)
+            step++;
+        STEPS[step].run(strtol(argv[at + 1], NULL, 10));
+    }
+    return 0;
+}
