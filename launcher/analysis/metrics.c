@@ -1,241 +1,72 @@
-/* Finds the pairs. Where a number could be read in two ways, it is counted and not read. */
+/* Keeps the figures of each name, and keeps apart what only shares a name.
+ *
+ * Values of one name may measure different things ("read 5 MB in 2 s"); those of another dimension
+ * then go to "read (time)". Or they may stand under different headings ("clat: avg=3" and
+ * "iops: avg=900"). The metric is then mixed: it goes on gathering them all, and each heading also
+ * gets a part, such as "clat avg". */
 #include "analysis/metrics.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "analysis/metric_names.h"
+#include "analysis/scan.h"
 #include "base/utf8.h"
 
-#define KEY_MAX 128
-#define NUMBER_MAX 64
-#define MICRO_SIGN "µ"
+#define NAME_MAX_BYTES 256
+/* More headings than this are messages or ids, and do not say what a value is. */
+#define PARTS_MAX 24
 
-static bool is_digit(char c)
+bool metric_convert(double *value, const char *from_unit, const char *to_unit)
 {
-    return c >= '0' && c <= '9';
+    return dimension_convert(value, text_of(from_unit), text_of(to_unit));
 }
 
-static bool is_letter(char c)
+static bool is_name_of_rule(const struct metrics *metrics, struct text name)
 {
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
-/* The byte at `at`, or NUL past the end. */
-static char peek(struct text line, size_t at)
-{
-    return (char)(at < line.size ? line.data[at] : '\0');
-}
-
-static bool in_key(char c)
-{
-    return is_letter(c) || is_digit(c) || c == '_' || c == '.' || c == '-' || c == '/' ||
-           c == '@' || c & 0x80;
-}
-
-/* The key that ends at the equals sign. Options such as --jobs=4 and parts of URLs are none. */
-static struct text key_before(struct text line, size_t equals)
-{
-    size_t start = equals;
-    while (start > 0 && equals - start <= KEY_MAX && in_key(line.data[start - 1]))
-        start--;
-    char first = line.data[start];
-    bool stands_alone = start == 0 || line.data[start - 1] == ' ' ||
-                        is_one_of(line.data[start - 1], "\t\r,;:|([{])}\"'<");
-    if (!stands_alone || equals - start > KEY_MAX ||
-        !(is_letter(first) || first == '_' || first & 0x80))
-        return (struct text){0};
-    return (struct text){line.data + start, equals - start};
-}
-
-static size_t skip_digits(struct text line, size_t at)
-{
-    while (is_digit(peek(line, at)))
-        at++;
-    return at;
-}
-
-static size_t skip_spaces(struct text line, size_t at)
-{
-    while (peek(line, at) == ' ')
-        at++;
-    return at;
-}
-
-/* Where the exponent at `at` ends; `at` if there is none. Fortran's D and Q forms always follow a
- * point and have a sign, which tells them from a unit. */
-static size_t exponent_end(struct text line, size_t at, bool after_point)
-{
-    bool has_sign = is_one_of(peek(line, at + 1), "+-");
-    size_t digits = at + 1 + has_sign;
-    bool found = is_digit(peek(line, digits)) &&
-                 is_one_of(peek(line, at), has_sign && after_point ? "eEdDqQ" : "eE");
-    return found ? skip_digits(line, digits) : at;
-}
-
-/* Where the number that starts at `start` ends; `start` if there is none. */
-static size_t number_end(struct text line, size_t start)
-{
-    size_t digits = start + (peek(line, start) == '-' || peek(line, start) == '+');
-    size_t at = skip_digits(line, digits);
-    bool has_point =
-        peek(line, at) == '.' && (is_digit(peek(line, at + 1)) ||
-                                  (at > digits && exponent_end(line, at + 1, true) > at + 1));
-    if (has_point)
-        at = skip_digits(line, at + 1);
-    return at == digits ? start : exponent_end(line, at, has_point);
-}
-
-static double value_of(struct text number)
-{
-    /* Up to 15 digits and a power of ten are exact, so their quotient is correctly rounded. */
-    int64_t digits = 0;
-    double scale = 1;
-    bool fraction = false;
-    size_t at = 0;
-    for (; at < number.size && at < 15 && (is_digit(number.data[at]) || number.data[at] == '.');
-         at++) {
-        scale *= fraction ? 10 : 1;
-        if (number.data[at] == '.')
-            fraction = true;
-        else
-            digits = digits * 10 + (number.data[at] - '0');
-    }
-    if (at == number.size)
-        return (double)digits / scale;
-    char copy[NUMBER_MAX + 1] = "";
-    memcpy(copy, number.data, min_size(number.size, NUMBER_MAX));
-    char *exponent = strpbrk(copy, "dDqQ");
-    if (exponent)
-        *exponent = 'e';
-    return number.size > NUMBER_MAX ? (double)NAN : strtod(copy, NULL);
-}
-
-static struct text word_at(struct text line, size_t start)
-{
-    size_t at = start;
-    if (line.size - at >= 2 && memcmp(line.data + at, MICRO_SIGN, 2) == 0)
-        at += 2;
-    while (is_letter(peek(line, at)) || peek(line, at) == '%' ||
-           (at > start && peek(line, at) == '/' && is_letter(peek(line, at + 1))))
-        at++;
-    return (struct text){line.data + start, at - start};
-}
-
-static bool is_common_unit(struct text word)
-{
-    static const char *const UNITS[] = {
-        "ns",   "us",  "µs",   "ms",      "s",       "min",    "h",      "nsec",  "usec",
-        "msec", "sec", "secs", "seconds", "minutes", "hours",  "B",      "kB",    "KB",
-        "MB",   "GB",  "TB",   "KiB",     "MiB",     "GiB",    "TiB",    "bytes", "Hz",
-        "kHz",  "MHz", "GHz",  "Mbps",    "Gbps",    "MFLOPS", "GFLOPS", "TFLOPS"};
-    const char *slash = memchr(word.data, '/', word.size);
-    if (slash) { /* a rate such as MB/s, or its inverse such as s/it */
-        struct text over = {word.data, (size_t)(slash - word.data)};
-        struct text under = {slash + 1, word.size - over.size - 1};
-        return text_is(under, "s") || text_is(under, "sec") || text_is(over, "s") ||
-               text_is(over, "ms");
-    }
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
-        if (text_is(word, UNITS[i]))
+    buffer_each (const struct metric_rule, rule, &metrics->rules)
+        if (text_is(name, rule->name))
             return true;
     return false;
 }
 
-/* A word after a space is a unit only if it is a common one. Fortran prints 900 as "900.". */
-static struct text unit_after_space(struct text line, size_t end)
+/* NULL past the limit on names. */
+static struct metric *obtain(struct metrics *metrics, enum origin origin, struct text name)
 {
-    end += peek(line, end) == '.';
-    size_t at = skip_spaces(line, end);
-    struct text word = at > end ? word_at(line, at) : (struct text){0};
-    bool found = word.size && word.size < UNIT_MAX &&
-                 !is_one_of(peek(line, at + word.size), "=_") && is_common_unit(word);
-    return found ? word : (struct text){0};
-}
-
-/* As in 1m 30s. */
-static bool smaller_part_follows(struct text line, size_t end, struct text unit)
-{
-    if (peek(line, end) != ' ' ||
-        !(text_is(unit, "min") || (unit.size == 1 && is_one_of(unit.data[0], "dhm"))))
-        return false;
-    size_t next = number_end(line, end + 1);
-    return next > end + 1 && is_one_of(peek(line, next), "hms");
-}
-
-/* Locales that group digits with a space use one that does not break. */
-static bool digit_group_follows(struct text line, size_t end)
-{
-    static const char *const SPACES[] = {"\xc2\xa0", "\xe2\x80\xaf"};
-    for (size_t i = 0; i < COUNT_OF(SPACES); i++) {
-        size_t size = strlen(SPACES[i]);
-        if (is_digit(peek(line, end + size)) && memcmp(line.data + end, SPACES[i], size) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* 1,5 or 1,000; 1.2.3; 12:30; 2026-01-02; 3/10; 2^10; 0x1f; 1m30s; 5ms-9ms; a hash such as
- * 12abe. */
-static bool is_ambiguous(struct text line, size_t end, struct text unit)
-{
-    char next = peek(line, end + unit.size);
-    if (is_one_of(next, unit.size ? "+-" : ",.:+-/_'^*") &&
-        is_digit(peek(line, end + unit.size + 1)))
-        return true;
-    if (!unit.size)
-        return digit_group_follows(line, end);
-    size_t hex = 0;
-    while (hex < unit.size && is_one_of(unit.data[hex], "abcdef"))
-        hex++;
-    bool hex_prefix = (unit.data[0] | 0x20) == 'x' && unit.size > 1 && line.data[end - 1] == '0';
-    return is_digit(next) || next == '_' || unit.size >= UNIT_MAX || hex_prefix ||
-           (hex == unit.size && hex > 1) || smaller_part_follows(line, end + unit.size, unit);
-}
-
-static bool is_nan_or_infinity(struct text line, size_t start)
-{
-    static const char *const WORDS[] = {"nan", "inf", "infinity"};
-    start += is_one_of(peek(line, start), "+-");
-    struct text word = word_at(line, start);
-    char next = peek(line, start + word.size);
-    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-        if (word.size == strlen(WORDS[i]) && !strncasecmp(word.data, WORDS[i], word.size))
-            return !is_digit(next) && !is_one_of(next, "_-");
-    return false;
-}
-
-static void count_unread(struct unread *unread, struct text line, struct text key)
-{
-    if (unread->count++)
-        return;
-    struct text rest = {key.data, (size_t)(line.data + line.size - key.data)};
-    size_t value = skip_spaces(rest, key.size + 1);
-    const char *space = memchr(rest.data + value, ' ', rest.size - value);
-    rest.size = space ? (size_t)(space - rest.data) : rest.size;
-    utf8_copy(unread->first, sizeof unread->first, rest);
-}
-
-/* False if the unit differs from the metric's: 5ms and 2s, or 900 and 5k, cannot be added up. */
-static bool add(struct metrics *metrics, struct text key, double value, struct text unit)
-{
-    struct metric *metric = map_obtain(&metrics->by_name, key, sizeof *metric, METRICS_MAX);
-    if (!metric) {
+    struct metric *metric = map_find(&metrics->by_name, name);
+    if (metric)
+        return metric;
+    bool of_harness = origin == ORIGIN_RESULT || origin == ORIGIN_DETAIL;
+    if (metrics->names[origin] >= (of_harness ? BENCHMARKS_MAX : METRICS_MAX)) {
         metrics->left_out++;
-        return true;
+        return NULL;
     }
-    bool bare = !unit.size && magnitude(value) > 0; /* 0 is the same in any unit */
-    if (metric->unit[0] ? bare || (unit.size && !text_is(unit, metric->unit))
-                        : unit.size && metric->bare)
+    metrics->names[origin]++;
+    metric = map_add(&metrics->by_name, name, sizeof *metric);
+    metric->origin = origin;
+    metric->order = metrics->values;
+    metric->from_harness = origin == ORIGIN_RESULT;
+    metric->higher_is_better = !metric->from_harness && name_is_rate(name);
+    return metric;
+}
+
+static void set_unit(struct metric *metric, const char *unit)
+{
+    enum dimension dimension = dimension_of(text_of(unit));
+    utf8_copy(metric->unit, sizeof metric->unit, text_of(unit));
+    if (dimension_is_measure(dimension))
+        metric->higher_is_better = dimension == DIMENSION_RATE;
+}
+
+static bool accumulate(struct metric *metric, double value, const char *unit)
+{
+    bool is_bare_zero = !unit[0] && magnitude(value) <= 0; /* the same in any unit */
+    if (!metric->unit[0] && !metric->bare && unit[0])
+        set_unit(metric, unit);
+    if (!is_bare_zero && strcmp(unit, metric->unit) != 0 &&
+        !(metric_convert(&value, unit, metric->unit) && isfinite(value)))
         return false;
-    metric->bare |= bare;
-    if (unit.size)
-        memcpy(metric->unit, unit.data, unit.size);
+    metric->bare |= !metric->unit[0] && !is_bare_zero;
     metric->min = metric->count && metric->min < value ? metric->min : value;
     metric->max = metric->count && metric->max > value ? metric->max : value;
     metric->sum += value;
@@ -244,47 +75,177 @@ static bool add(struct metrics *metrics, struct text key, double value, struct t
     return true;
 }
 
-/* Returns whether there is one at this equals sign. */
-static bool read_pair(struct metrics *metrics, struct text line, size_t equals, bool cut)
+static struct metric *obtain_part(struct metrics *metrics, struct metric *whole,
+                                  struct text heading)
 {
-    size_t start = skip_spaces(line, equals + 1); /* as printf pads it */
-    size_t end = number_end(line, start);
-    bool not_finite = end == start && is_nan_or_infinity(line, start);
-    struct text key = end > start || not_finite ? key_before(line, equals) : (struct text){0};
-    if (!key.size)
-        return false;
-    if (not_finite) {
-        count_unread(&metrics->not_finite, line, key);
-        return true;
+    struct buffer *name = &metrics->part_name;
+    name->size = 0;
+    buffer_put(name, heading);
+    buffer_puts(name, heading.size ? " " : "");
+    buffer_put(name, map_key(whole));
+    buffer_puts(name, heading.size ? "" : " (other)");
+    if (is_name_of_rule(metrics, buffer_text(name)))
+        return NULL;
+    struct metric *part = obtain(metrics, ORIGIN_PART, buffer_text(name));
+    if (part && !part->count) {
+        part->whole = whole;
+        part->from_harness = whole->from_harness;
+        whole->parts++;
     }
-    struct text unit = word_at(line, end);
-    double value = value_of((struct text){line.data + start, end - start});
-    if ((cut && end + 1 >= line.size) || !isfinite(value) || is_ambiguous(line, end, unit) ||
-        !add(metrics, key, value, unit.size ? unit : unit_after_space(line, end)))
-        count_unread(&metrics->ambiguous, line, key);
-    return true;
+    return part && part->whole == whole ? part : NULL;
 }
 
-void metrics_line(struct metrics *metrics, struct text line, bool cut)
+/* All values so far stood under the first heading, and become its part. */
+static void split(struct metrics *metrics, struct metric *whole)
 {
-    if (!line.size || !memchr(line.data, '=', line.size))
+    struct metric *part = obtain_part(metrics, whole, text_of(whole->heading));
+    if (!part)
         return;
-    line = utf8_strip_escapes(line, &metrics->plain);
-    const char *end = line.data + line.size;
-    bool any = false;
-    for (const char *at = line.data; (at = memchr(at, '=', (size_t)(end - at))); at++)
-        any |= read_pair(metrics, line, (size_t)(at - line.data), cut);
-    metrics->cut_lines += any && cut;
+    *part = *whole;
+    part->origin = ORIGIN_PART;
+    part->whole = whole;
+    part->parts = 0;
+    if (!part->unit[0] && part->heading_unit[0]) {
+        set_unit(part, whole->heading_unit);
+        part->bare = false;
+    }
+    whole->mixed = true;
 }
 
-void metrics_free(struct metrics *metrics)
+static void drop_parts(struct metrics *metrics, struct metric *whole)
 {
-    map_free(&metrics->by_name);
-    buffer_free(&metrics->plain);
+    for (struct metric *each = map_first(&metrics->by_name), *next; each; each = next) {
+        next = map_next(each);
+        if (each->whole == whole) {
+            map_remove(&metrics->by_name, each);
+            metrics->names[ORIGIN_PART]--;
+        }
+    }
+    whole->mixed = false;
+}
+
+/* The unit in a heading is that of its statistics, as in "latency (ms): avg=3 samples=9". */
+static void copy_heading_unit(char unit[UNIT_MAX], const struct metric *whole,
+                              const struct caption *heading)
+{
+    if (heading->unit.size && name_is_statistic(map_key(whole)))
+        utf8_copy(unit, UNIT_MAX, heading->unit);
+}
+
+/* True if a part has taken the value. */
+static bool add_to_part(struct metrics *metrics, struct metric *whole, struct quantity quantity,
+                        const struct caption *heading)
+{
+    if (!whole->count) {
+        utf8_copy(whole->heading, sizeof whole->heading, caption_text(heading));
+        copy_heading_unit(whole->heading_unit, whole, heading);
+    } else if (!whole->parts && !whole->whole && !text_is(caption_text(heading), whole->heading)) {
+        split(metrics, whole);
+    }
+    if (!whole->mixed || !whole->parts)
+        return false;
+    struct metric *part = obtain_part(metrics, whole, caption_text(heading));
+    if (whole->parts > PARTS_MAX) {
+        drop_parts(metrics, whole);
+        return false;
+    }
+    if (!quantity.unit[0])
+        copy_heading_unit(quantity.unit, whole, heading);
+    return part && accumulate(part, quantity.value, quantity.unit);
+}
+
+/* The metric for values of this name that have another dimension than its first. */
+static struct metric *obtain_aside(struct metrics *metrics, enum origin origin, struct text name,
+                                   const char *unit)
+{
+    static const char *const WORDS[] = {"number", "number", "time", "size", "rate"};
+    CHECK_ROWS(WORDS, DIMENSION_RATE + 1);
+    metrics->part_name.size = 0;
+    buffer_printf(&metrics->part_name, "%.*s (%s)", TEXT_ARGS(name),
+                  WORDS[dimension_of(text_of(unit))]);
+    return obtain(metrics, origin, buffer_text(&metrics->part_name));
+}
+
+/* A key=number pair always has its own key as its name, so what had that name moves aside. */
+static void make_way(struct metrics *metrics, struct metric *metric)
+{
+    drop_parts(metrics, metric);
+    metric->parts = 0;
+    struct metric *aside = obtain_aside(metrics, metric->origin, map_key(metric), metric->unit);
+    if (aside && !aside->count)
+        *aside = *metric;
+    metrics->names[metric->origin]--;
+    map_remove(&metrics->by_name, metric);
+}
+
+static bool fits(const struct metric *metric, const struct quantity *quantity)
+{
+    double value = 1;
+    return !strcmp(quantity->unit, metric->unit) || !(metric->unit[0] || metric->bare) ||
+           metric_convert(&value, quantity->unit, metric->unit);
+}
+
+bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
+                 const struct quantity *quantity, const struct caption *heading)
+{
+    if (name.size > NAME_MAX_BYTES)
+        name = utf8_cut(name, NAME_MAX_BYTES);
+    if (origin != ORIGIN_RULE && is_name_of_rule(metrics, name))
+        return true;
+    metrics->values++;
+    struct metric *metric = obtain(metrics, origin, name);
+    if (metric && origin >= ORIGIN_PAIR && !fits(metric, quantity)) {
+        if (origin > ORIGIN_PAIR) {
+            metric = obtain_aside(metrics, origin, name, quantity->unit);
+        } else if (metric->origin > ORIGIN_PAIR) {
+            make_way(metrics, metric);
+            metric = obtain(metrics, origin, name);
+        }
+    }
+    if (!metric)
+        return true;
+    bool taken = heading && add_to_part(metrics, metric, *quantity, heading);
+    return accumulate(metric, quantity->value, quantity->unit) || taken;
+}
+
+void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown)
+{
+    struct unread *unread =
+        status == QUANTITY_NOT_FINITE ? &metrics->not_finite : &metrics->ambiguous;
+    if (!unread->count++)
+        utf8_copy(unread->first, sizeof unread->first, shown);
 }
 
 void metrics_add_rules(struct metrics *metrics, struct text_list rules)
 {
-    (void)metrics;
-    (void)rules;
+    if (metrics->rules.size)
+        return;
+    for (size_t i = 0; i < min_size(rules.count, METRICS_MAX); i++) {
+        struct text text = rules.items[i];
+        size_t equals = 0;
+        while (equals < text.size && text.data[equals] != '=')
+            equals++;
+        struct metric_rule rule = {.name =
+                                       text_copy(utf8_cut(slice(text, 0, equals), NAME_MAX_BYTES))};
+        char problem[128];
+        if (equals && equals < text.size)
+            patterns_add(&rule.pattern, slice(text, equals + 1, text.size), problem,
+                         sizeof problem);
+        buffer_append(&metrics->rules, &rule, sizeof rule);
+    }
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    buffer_each (struct metric_rule, rule, &metrics->rules) {
+        free(rule->name);
+        patterns_free(&rule->pattern);
+    }
+    map_free(&metrics->by_name);
+    buffer_free(&metrics->rules);
+    buffer_free(&metrics->memory.previous);
+    buffer_free(&metrics->memory.benchmark);
+    buffer_free(&metrics->plain);
+    buffer_free(&metrics->name);
+    buffer_free(&metrics->part_name);
 }

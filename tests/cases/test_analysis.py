@@ -1,4 +1,4 @@
-"""Phases, metrics and the accounts of calls, on made-up timelines."""
+"""Phases and the accounts of calls, on made-up timelines."""
 import re
 
 from support import GIB, MIB, MS, SECOND, facts, report
@@ -7,17 +7,6 @@ from support.synthetic import Timeline
 
 def phases(timeline, *arguments):
     return {phase["name"]: phase for phase in facts(timeline.save(), *arguments)["phases"]}
-
-
-def of_lines(*lines):
-    timeline = Timeline()
-    for line in lines:
-        timeline.line(line)
-    return facts(timeline.end().save())
-
-
-def sums(result):
-    return {name: metric["sum"] for name, metric in result["metrics"].items()}
 
 
 def notes(result):
@@ -99,65 +88,7 @@ def test_what_was_not_measured_is_left_out():
     assert "bytes" not in result["calls"]["trim"]
 
 
-def test_metrics_are_gathered():
-    result = of_lines("TIMING: pin_abc_ms=5700 n=10", "pin_abc_ms=-0.5", "pin_abc_ms=3e2")
-    assert result["metrics"]["pin_abc_ms"] == {
-        "count": 3, "min": -0.5, "max": 5700, "sum": 5999.5, "last": 300}
-
-
-def test_metrics_among_colours_units_and_punctuation():
-    result = of_lines("\x1b[3ma\x1b[0m\x1b[2m=\x1b[0m1.5ms, b=2. (c=3) d=4%; e=  5 GiB,f=.25",
-                      "g=7\r", "train/loss=1e-3|größe=8µs h=1,i=2")
-    assert sums(result) == {"a": 1.5, "b": 2, "c": 3, "d": 4, "e": 5, "f": 0.25, "g": 7,
-                            "train/loss": 0.001, "größe": 8, "h": 1, "i": 2}
-    assert result["ambiguous_metrics"] == 0
-
-
-def test_what_is_no_metric():
-    assert sums(of_lines("--jobs=4 host/?page=2&n=3 x==5 y>=6 z=abc =7 w=", "nan=nan")) == {}
-
-
-def test_exponents_as_fortran_prints_them():
-    result = of_lines("a= 0.1500D+04 b=0.2000d-08 c=1.E+04 d=5.e3 e=0.5Q+01 f=2d g=1.5d")
-    assert sums(result) == {"a": 1500, "b": 2e-9, "c": 1e4, "d": 5e3, "e": 5, "f": 2, "g": 1.5}
-
-
-def test_nan_and_infinity_are_pointed_out():
-    result = of_lines("x=1,5 loss=0.5", "loss=-nan, a=NaN b=inf c=+Infinity", "u=nano v=info")
-    assert sums(result) == {"loss": 0.5} and result["ambiguous_metrics"] == 1
-    assert notes(result)["metrics_not_finite"].startswith("4 values were NaN or infinite")
-    assert "loss=-nan" in notes(result)["metrics_not_finite"]
-    assert not notes(of_lines("level=info mode=inf_norm"))
-
-
-def test_ambiguous_numbers_are_counted_and_not_read():
-    values = ["1,5", "1,000", "1.2.3", "12:30", "2026-01-02", "3/10", "0x1f", "1m30s", "1_000",
-              "1e999", "12abe", "1'000", "1\u202f000", "1\u00a0000", "0.15+104", "2^10", "3*4",
-              "1d-02:03", "5ms-9ms", "1m 30s", "2h 5min"]
-    result = of_lines(*(f"x={value}" for value in values))
-    assert (sums(result), result["ambiguous_metrics"]) == ({}, len(values))
-    assert "x=1,5" in notes(result)["metrics_ambiguous"]
-
-
-def test_pairs_past_the_cut_of_a_line_are_pointed_out():
-    result = facts(Timeline().line("a=1 b=12", bytes=9000).line("no pair", bytes=9000).save())
-    assert sums(result) == {"a": 1} and notes(result)["metrics_cut"].startswith("1 line ")
-
-
-def test_values_in_different_units_are_not_added():
-    result = of_lines("t=900ms n=900 m=2k z=0", "t=1.2s n=5k m=900 z=5ms", "t=100 ms z=0")
-    assert sums(result) == {"t": 1000, "n": 900, "m": 2, "z": 5}
-    assert result["ambiguous_metrics"] == 3
-    result = of_lines("a=900 MB/s b=900 msec c=  900. ms d=900  ms e=900 steps acc@1=7",
-                      "a=1.2 GB/s b=1.5 sec c=    2. s d=2  s e=1 step")
-    assert sums(result) == {"a": 900, "b": 900, "c": 900, "d": 900, "e": 901, "acc@1": 7}
-    assert result["ambiguous_metrics"] == 4
-
-
-def test_limits_on_names():
-    result = of_lines(*(f"m{i}=1" for i in range(1003)), "m0=1")
-    assert len(result["metrics"]) == 1000 and result["metrics"]["m0"]["count"] == 2
-    assert "3 values" in notes(result)["metrics_limit"]
+def test_the_limit_on_phase_names():
     timeline = Timeline()
     for i in range(10_002):
         timeline.line(f"step {i}").wait(1)

@@ -86,3 +86,21 @@ void put_row_name(struct buffer *out, struct text name)
     buffer_puts(out, "  ");
     utf8_show_column(out, name, ROW_NAME_WIDTH - 2);
 }
+
+void put_row_name_ends(struct buffer *out, struct text name)
+{
+    const size_t tail_width = ROW_NAME_WIDTH / 2 - 1;
+    const size_t head_width = ROW_NAME_WIDTH - 2 - tail_width;
+    size_t tail = name.size;
+    size_t characters = 0;
+    for (size_t at = name.size; at-- > 0;)
+        if ((name.data[at] & 0xc0) != 0x80 && ++characters <= tail_width)
+            tail = at;
+    if (characters <= head_width + tail_width) {
+        put_row_name(out, name);
+        return;
+    }
+    buffer_puts(out, "  ");
+    utf8_show_column(out, name, head_width);
+    utf8_show_column(out, (struct text){name.data + tail, name.size - tail}, tail_width);
+}

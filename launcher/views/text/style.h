@@ -41,4 +41,7 @@ void put_heading(struct buffer *out, const struct style *style, const char *head
 void put_label(struct buffer *out, const struct style *style, const char *label);
 void put_row_name(struct buffer *out, struct text name);
 
+/* Likewise, but a long name loses its middle: those of benchmarks often differ only at the end. */
+void put_row_name_ends(struct buffer *out, struct text name);
+
 #endif

@@ -1,0 +1,26 @@
+/* What the units that programs print mean, and conversion between them. */
+#ifndef ANALYSIS_DIMENSION_H
+#define ANALYSIS_DIMENSION_H
+
+#include "base/core.h"
+
+/* Time and size may be per something, as in ns/op. A rate is anything per time. */
+enum dimension {
+    DIMENSION_UNKNOWN,
+    DIMENSION_OTHER, /* such as MHz, or k for thousands */
+    DIMENSION_TIME,
+    DIMENSION_SIZE,
+    DIMENSION_RATE,
+};
+
+enum dimension dimension_of(struct text unit);
+
+static inline bool dimension_is_measure(enum dimension dimension)
+{
+    return dimension >= DIMENSION_TIME;
+}
+
+/* False, with the value unchanged, if the units measure different things. */
+bool dimension_convert(double *value, struct text from, struct text to);
+
+#endif
