@@ -257,23 +257,24 @@ static void note_limits(struct analysis *analysis)
                  not_finite->count, plural(not_finite->count, "value was", "values were"),
                  not_finite->first);
     if (ambiguous->count)
-        add_note(
-            analysis, "metrics_ambiguous",
-            "%" PRId64 " key=value %s left out of the metrics as ambiguous, or for a change of "
-            "unit; the first was %s.",
-            ambiguous->count, plural(ambiguous->count, "pair was", "pairs were"), ambiguous->first);
+        add_note(analysis, "metrics_ambiguous",
+                 "%" PRId64
+                 " %s left out of the metrics as ambiguous, or for a unit of another kind; "
+                 "the first was %s.",
+                 ambiguous->count, plural(ambiguous->count, "value was", "values were"),
+                 ambiguous->first);
     if (analysis->metrics.cut_lines)
         add_note(analysis, "metrics_cut",
                  "%" PRId64
-                 " %s too long to keep whole, so the metrics lack any pairs past the cut.",
+                 " %s too long to keep whole, so the metrics lack any values past the cut.",
                  analysis->metrics.cut_lines,
                  plural(analysis->metrics.cut_lines, "line with metrics was",
                         "lines with metrics were"));
     if (analysis->metrics.left_out)
         add_note(analysis, "metrics_limit",
-                 "Only the first %d metric names are kept; %" PRId64
-                 " values of others were left out.",
-                 METRICS_MAX, analysis->metrics.left_out);
+                 "There were too many metric names to keep; %" PRId64
+                 " values of the later ones were left out.",
+                 analysis->metrics.left_out);
     if (analysis->phases.left_out)
         add_note(analysis, "phases_limit",
                  "Only the first %d phase names are kept; %" PRId64

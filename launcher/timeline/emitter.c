@@ -59,7 +59,7 @@ void emit_event(struct emitter *emitter, struct event *event)
     event->t_ns = emitter->last_t_ns =
         max64(min64(event->t_ns, emitter->end_t_ns), emitter->last_t_ns);
     struct buffer owned = {0};
-    if (event->type == EVENT_LINE)
+    if (event->type == EVENT_LINE && !event->line.source.data)
         mend_text(&event->line.text, &owned);
     else
         mend_fields(event, SCHEMAS[event->type].fields, &owned);

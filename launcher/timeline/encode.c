@@ -73,7 +73,7 @@ static void encode_fields(struct buffer *out, const struct event *event, const s
 static bool is_ordinary(const struct line_event *line)
 {
     return line->stream != UNKNOWN_CHOICE && line->text.data && line->bytes == ABSENT &&
-           !line->partial && !line->rescued && line->written_ns == ABSENT;
+           !line->partial && !line->rescued && line->written_ns == ABSENT && !line->source.data;
 }
 
 /* The same bytes as the general way gives, at half the cost, for what comes by the million. */

@@ -12,6 +12,7 @@ from support import (
     MIB,
     MS,
     PYTHON,
+    ROOT,
     Recorded,
     Skip,
     cases,
@@ -24,6 +25,8 @@ from support import (
     target,
     timeout,
 )
+from support.payoff import *  # noqa: F401, F403
+from support.payoff import Rig, about_the_gpu, check_driver_copies, mover
 
 SIZE = 96 * MIB + 4096  # unlike anything that a library pins for itself
 
@@ -42,6 +45,14 @@ def need_gpu(module=None):
 
 def nvcc(source, *flags):
     return target(source, *flags, compiler="nvcc")
+
+
+def build_as_cuda(source, *flags):
+    need_gpu()
+    return target(source, "-g", f"-I{ROOT}/common", *flags, compiler="nvcc", before=("-x", "cu"))
+
+
+Rig.build = build_as_cuda
 
 
 def sized(result, size):
@@ -129,6 +140,7 @@ def test_each_pin_is_seen_once(name):
     op, size, code = PROGRAMS[name]
     result = record(PYTHON, "-c", code)
     print(sized(result, size))
+    assert "gpu_work_unawaited" not in result.findings
     assert [(call[0], call[2]) for call in sized(result, size)] == [(op, 0)]
 
 
@@ -141,6 +153,9 @@ print(jax.devices()[0].platform, float((x @ x).sum()))"""
     result = record(PYTHON, "-c", code, env=environment)
     assert result.out == run(PYTHON, "-c", code, env=environment).stdout
     assert result.out.startswith(b"gpu ") and result.calls("gpu_init")
+    print(report(result.path))
+    assert result.facts["copies"]["pageable_bytes"] + result.facts["copies"]["pinned_bytes"]
+    assert not about_the_gpu(result)
 
 
 def test_torch_nvtx_ranges_and_device_memory():
@@ -157,6 +172,7 @@ with torch.cuda.nvtx.range("allocate"):
     at = result.of("mark", name="before")[0]["t_ns"]
     before = [s["gpu_memory_bytes"] for s in result.of("sample") if s["t_ns"] < at][-1]
     near(result.facts["memory"]["peak_gpu_bytes"] - before, GIB, 0.02)
+    print(result.facts["memory"])
 
 
 def test_nvidias_nvtx_header():
@@ -238,3 +254,154 @@ def test_torchs_pin_is_booked_to_the_users_line():
     sites = record(PYTHON, "train.py").facts["sites"]
     print(report("t.jsonl"))
     assert ("pin_alloc", "load", 3) in [(s["op"], s.get("function"), s.get("line")) for s in sites]
+
+
+def test_the_drivers_other_copies_and_its_handles():
+    need_gpu()
+    check_driver_copies(nvcc("cuda/driver_copies.c", "-DWITH_HEADER", "-lcuda"))
+
+
+@cases("-cudart=shared", "--default-stream=per-thread")
+def test_copies_by_other_routes(flag):
+    program = build_as_cuda("cuda/mover.c", flag, "-Xlinker", "-rpath=/usr/local/cuda/lib64")
+    calls = record(program, *"touched 1 up 2 pin 0 down 3 small 4 wait 5".split()).facts["calls"]
+    assert [calls[op]["count"] for op in ("copy_pageable", "copy_pinned", "gpu_wait")] == [2, 7, 5]
+
+
+def side_by_side(what, rounds, *argv):
+    """For a program that prints times. Returns the last recording."""
+    bare, wrapped = [], []
+    for _ in range(rounds):
+        bare.append(run(*argv, check=True).stdout.split())
+        result = record(*argv)
+        wrapped.append(result.out.split())
+    for index, name in enumerate(what):
+        a, b = (sorted(float(each[index]) for each in side) for side in (bare, wrapped))
+        print(f"{name}: bare {a}, benchline {b}, ratio of medians "
+              f"{statistics.median(b) / statistics.median(a):.3f}")
+    return result
+
+
+@timeout(120)
+def test_every_copy_of_a_tight_loop_is_counted():
+    steps = ("touched 1 small 1000 wait 1 lap 0 small 50000 wait 1 lap 50000 pin 0 lap 0 "
+             "small 100000 wait 1 lap 100000 within 100000 wait 1 lap 100000 wait 200000 lap 200000")
+    what = [f"ns for a {name}" for name in ("pageable copy", "pinned copy", "copy within", "wait")]
+    calls = side_by_side(what, 7, *mover(steps)).facts["calls"]
+    assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 100000)
+
+
+TRAINING = """import time, torch
+torch.manual_seed(0)
+def best(loop):
+    times = []
+    for _ in range(7):
+        torch.cuda.synchronize(); began = time.perf_counter()
+        loop(); torch.cuda.synchronize()
+        times.append(time.perf_counter() - began)
+    print(round(1000 * min(times), 2))
+small, there = torch.ones(64).pin_memory(), torch.ones(64, device="cuda")
+def copy():
+    for _ in range(20000):
+        there.copy_(small, non_blocking=True)
+model = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(4))).cuda()
+optimiser = torch.optim.SGD(model.parameters(), lr=1e-4)
+batch = torch.randn(1024, 4096).pin_memory()
+def train():
+    for _ in range(40):
+        loss = model(batch.cuda(non_blocking=True)).square().mean()
+        optimiser.zero_grad(); loss.backward(); optimiser.step(); loss.item()
+best(copy); best(train)"""
+
+
+@timeout(240)
+def test_a_training_loop_gets_no_finding():
+    need_gpu("torch")
+    result = side_by_side(["ms to copy", "ms to train"], 3, PYTHON, "-c", TRAINING)
+    print(report(result.path))
+    assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 140000
+
+
+@timeout(120)
+def test_offloading_from_pageable_memory_agrees_with_the_profiler():
+    need_gpu("torch")
+    Path("offload.py").write_text("""import contextlib, json, sys, torch
+layers = [torch.ones(16 << 20) for _ in range(16)]
+x = torch.ones(16 << 20, device="cuda")
+def forward():
+    for layer in layers:
+        x.mul_(layer.cuda())
+with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
+    for _ in range(30):
+        forward()
+    torch.cuda.synchronize()
+if profile:
+    profile.export_chrome_trace("p.json")
+    events = json.load(open("p.json"))["traceEvents"]
+    print(sum(e["args"]["bytes"] for e in events if "Pageable" in e.get("name", "")))""")
+    profiled = int(run(PYTHON, "offload.py", "profile", check=True).stdout)
+    result = record(PYTHON, "offload.py")
+    print(report(result.path), profiled, result.facts["copies"])
+    assert result.facts["copies"]["pageable_bytes"] == profiled
+    assert "in forward offload.py:6" in result.findings["copy_pageable"]
+
+
+UNHARMED = {
+    "torch graph": """import torch
+host, x = torch.ones(1 << 20).pin_memory(), torch.zeros(1 << 20, device="cuda")
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    x.add_(host.to("cuda", non_blocking=True))
+for _ in range(100):
+    graph.replay()
+print(x.sum().item())""",
+    "torch compile": """import torch
+f = torch.compile(lambda x: (x.sin() * 2).sum(), mode="reduce-overhead")
+print([round(f(torch.ones(4096, device="cuda")).item()) for _ in range(4)])""",
+    "torch emit_nvtx": """import torch
+x = torch.ones(4, device="cuda", requires_grad=True)
+with torch.autograd.profiler.emit_nvtx():
+    for _ in range(6000):
+        (x * 2).sum().backward()
+print(x.grad.tolist())""",
+    "cupy": """import cupy, numpy
+print(cupy.asarray(numpy.arange(1 << 22)).sum().get())""",
+    "numba": """import numpy
+from numba import cuda
+@cuda.jit
+def double(x):
+    x[cuda.grid(1)] *= 2
+x = cuda.to_device(numpy.ones(1 << 20))
+double[1024, 1024](x)
+print(x.copy_to_host().sum())""",
+}
+
+
+@timeout(240)
+@cases(*UNHARMED)
+def test_runs_unharmed(name):
+    need_gpu(name.split()[0])
+    Path("job.py").write_text(UNHARMED[name])
+    result = record(PYTHON, "job.py")
+    print(report(result.path))
+    assert result.out == run(PYTHON, "job.py", check=True).stdout and not about_the_gpu(result)
+    assert "phases_limit" not in [note["code"] for note in result.facts["notes"]]
+
+
+@timeout(240)
+def test_nccl_pins_and_ends_its_ranges():
+    need_gpu("torch")
+    code = """import time, torch, torch.distributed as dist
+dist.init_process_group("nccl", device_id=torch.device("cuda:0"))
+total = torch.ones(1, device="cuda")
+dist.all_reduce(total)
+print(f"total={int(total)}")
+time.sleep(3)
+dist.destroy_process_group()"""
+    run(PYTHON, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--no-python",
+        BENCHLINE, "-q", "-o", "t.jsonl", PYTHON, "-c", code, env={"NCCL_SOCKET_IFNAME": "lo"},
+        check=True)
+    result = Recorded("t.jsonl")
+    print(report(result.path), {call["name"] for call in result.calls("pin_alloc")})
+    assert "total=1" in result.lines and not about_the_gpu(result)
+    assert len(result.of("mark", kind="begin")) == len(result.of("mark", kind="end")) > 0

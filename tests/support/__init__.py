@@ -96,7 +96,8 @@ def target(source, *flags, compiler="cc", name=None, optional=False, env=None, b
         if not output.exists():
             is_c = source.suffix == ".c" and compiler != "nvcc"
             c_flags = ["-O1", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/common"] * is_c
-            done = run(compiler, *c_flags, *before, source, *["-x", "none"] * bool(before),
+            undo = bool(before) and compiler != "nvcc"  # which takes one language for all
+            done = run(compiler, *c_flags, *before, source, *["-x", "none"] * undo,
                        "-o", folder / "new", *flags, *["-ldl"] * is_c, env=env or {})
             if done.returncode and optional:
                 raise Skip(f"{compiler} {' '.join(flags)} does not work here")

@@ -174,6 +174,11 @@ static void put_metrics(struct buffer *out, const struct metrics *metrics)
         json_double(out, "max", metric->max);
         json_double(out, "sum", metric->sum);
         json_double(out, "last", metric->last);
+        json_string(out, "unit", metric->unit[0] ? metric->unit : NULL);
+        if (metric->from_harness)
+            json_bool(out, "benchmark", true);
+        if (metric->mixed)
+            json_bool(out, "mixed", true);
         buffer_putc(out, '}');
     }
     buffer_putc(out, '}');
