@@ -4,7 +4,5 @@
 #define OP_ROW(id, name, cause, bytes, returns_error) {name, cause, bytes, returns_error},
 const struct op OPS[OP_COUNT] = {OP_TABLE(OP_ROW)};
 
-enum library { LIBC, RUNTIME, DRIVER };
-#define HOOK_ROW(symbol, name, library, op, shape, since) \
-    {#symbol, #name, &OPS[op], shape, since, (library) == RUNTIME},
+#define HOOK_ROW(symbol, name, library, op, shape, since) {#symbol, #name, &OPS[op], shape, since},
 const struct hook HOOKS[HOOK_COUNT] = {HOOK_TABLE(HOOK_ROW)};

@@ -28,7 +28,6 @@ enum hook_shape {
     SHAPE_TO_ARRAY,
     SHAPE_FROM_ARRAY,
     SHAPE_EITHER_WAY,
-    SHAPE_WITH_KIND,
     SHAPE_2D,
     SHAPE_3D,
     SHAPE_BATCH,
@@ -53,7 +52,8 @@ enum hook_shape {
  *
  * `name` is what the timeline shows and what cuGetProcAddress is asked for. `since` is the first
  * CUDA version for which that name means this symbol. Past SHAPE_RELEASE, the shape decides the op.
- */
+ * Those functions are frequent, so they are hooked only in the driver, where every runtime sends
+ * them. */
 // clang-format off
 #define HOOK_TABLE(X) \
     X(malloc_trim, malloc_trim, LIBC, OP_TRIM, SHAPE_NONE, 0) \
@@ -79,8 +79,6 @@ enum hook_shape {
     X(cuMemMap, cuMemMap, DRIVER, OP_PIN_ALLOC, SHAPE_MAP, 0) \
     X(cuMemUnmap, cuMemUnmap, DRIVER, OP_PIN_FREE, SHAPE_UNMAP, 0) \
     X(cuMemRelease, cuMemRelease, DRIVER, OP_PIN_FREE, SHAPE_RELEASE, 0) \
-    HOOK_PAIR(X, cudaMemcpy, _ptds, cudaMemcpy, RUNTIME, OP_COPY_PAGEABLE, SHAPE_WITH_KIND, 0) \
-    HOOK_PAIR(X, cudaMemcpyAsync, _ptsz, cudaMemcpyAsync, RUNTIME, OP_COPY_PAGEABLE, SHAPE_WITH_KIND, 0) \
     HOOK_COPY(X, cuMemcpy, , _ptds, SHAPE_EITHER_WAY, 0) \
     HOOK_COPY(X, cuMemcpyAsync, , _ptsz, SHAPE_EITHER_WAY, 0) \
     HOOK_COPY(X, cuMemcpyHtoD, _v2, _ptds, SHAPE_TO_DEVICE, 3020) \
@@ -100,10 +98,6 @@ enum hook_shape {
     HOOK_COPY(X, cuMemcpyBatchAsync, _v2, _ptsz, SHAPE_BATCH, 13000) \
     HOOK_COPY(X, cuMemcpy3DBatchAsync, , _ptsz, SHAPE_GRAPH, 0) \
     HOOK_COPY(X, cuMemcpy3DBatchAsync, _v2, _ptsz, SHAPE_GRAPH, 13000) \
-    X(cudaDeviceSynchronize, cudaDeviceSynchronize, RUNTIME, OP_GPU_WAIT, SHAPE_WAIT, 0) \
-    X(cudaEventSynchronize, cudaEventSynchronize, RUNTIME, OP_GPU_WAIT, SHAPE_WAIT, 0) \
-    HOOK_PAIR(X, cudaStreamSynchronize, _ptsz, cudaStreamSynchronize, RUNTIME, OP_GPU_WAIT, SHAPE_WAIT, 0) \
-    X(cudaDeviceReset, cudaDeviceReset, RUNTIME, OP_GPU_WAIT, SHAPE_END_CONTEXT, 0) \
     HOOK_GPU(X, cuCtxSynchronize, , SHAPE_WAIT, 0) \
     HOOK_GPU(X, cuCtxSynchronize, _v2, SHAPE_WAIT, 13000) \
     HOOK_GPU(X, cuEventSynchronize, , SHAPE_WAIT, 0) \
@@ -134,7 +128,6 @@ struct hook {
     const struct op *op;
     enum hook_shape shape;
     int since;
-    bool of_runtime;
 };
 
 extern const struct hook HOOKS[HOOK_COUNT];

@@ -33,9 +33,11 @@ static void stage_witness(void *witness)
     check(cudaHostRegister(witness, BYTES, 0));
 }
 
-static void stage_scratch(void *scratch)
+static void *stage_scratch(void)
 {
+    void *scratch = filled();
     check(cudaHostRegister(scratch, BYTES, 0));
+    return scratch;
 }
 
 static void prove(void *device, const void *witness)
@@ -50,11 +52,9 @@ int main(int argc, char **argv)
     void *device;
     check(cudaMalloc(&device, BYTES));
     void *witness = filled();
-    void *scratch = filled();
     if (pins > 0)
         stage_witness(witness);
-    if (pins > 1)
-        stage_scratch(scratch);
+    void *scratch = pins > 1 ? stage_scratch() : NULL;
     prove(device, witness);
     if (pins > 0)
         check(cudaHostUnregister(witness));

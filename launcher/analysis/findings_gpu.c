@@ -9,15 +9,13 @@
 #define COLD_SLACK_BYTES (COLD_BYTES / 50) /* the kernel's RSS counters lag by some pages */
 #define REPEATED_TIMES 4
 #define NOTICEABLE_NS (20 * MILLISECOND)
-#define UNUSED_TIMES 2 /* the cost over the most that was saved */
+
 #define UNUSED_SHOWN 3
 #define PAGEABLE_NS (100 * MILLISECOND)
 #define PAGEABLE_SHARE 0.05  /* of the run */
 #define CLEAR_GAIN_SHARE 0.5 /* of the copies' time */
 
 /* Measured on an H200, and rounded in favour of leaving things as they are. */
-#define SAVED_AT_MOST_GIB_NS (300 * MILLISECOND)
-#define SAVED_AT_MOST_COPY_NS (10 * MICROSECOND)
 #define PINNED_GIB_PER_SECOND 25
 #define PINNED_COPY_NS (10 * MICROSECOND)
 #define PIN_AND_UNPIN_GIB_NS (80 * MILLISECOND)
@@ -44,13 +42,19 @@ static void pin_failed(struct analysis *analysis)
     }
 }
 
+static struct call_totals pinning_totals(const struct analysis *analysis)
+{
+    struct call_totals all = {0};
+    map_each (const struct op_account, account, &analysis->accounts.ops)
+        if (account->op.cause == CAUSE_PINNING)
+            call_totals_join(&all, &account->totals);
+    return all;
+}
+
 /* Processes can pin side by side, and then their work adds up to more than it took. */
 static int64_t elapsed(const struct analysis *analysis, int64_t work_ns)
 {
-    int64_t all_work = 0;
-    map_each (const struct op_account, account, &analysis->accounts.ops)
-        if (account->op.cause == CAUSE_PINNING)
-            all_work = sum64(all_work, account->totals.work_ns);
+    int64_t all_work = pinning_totals(analysis).work_ns;
     int64_t covered = analysis->accounts.by_cause[CAUSE_PINNING].covered_ns;
     return all_work > covered ? round64((double)work_ns * ratio(covered, all_work)) : work_ns;
 }
@@ -60,34 +64,41 @@ static bool is_noticeable(const struct analysis *analysis, int64_t ns)
     return ns >= NOTICEABLE_NS && ratio(ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
 }
 
-static int64_t saved_at_most(const struct payoff *payoff)
+static bool did_not_pay(const struct analysis *analysis, const struct payoff *unpaid)
 {
-    return round64(ratio(payoff->copied_bytes, GIB) * SAVED_AT_MOST_GIB_NS +
-                   (double)payoff->copies * SAVED_AT_MOST_COPY_NS);
+    return is_noticeable(analysis, elapsed(analysis, unpaid->cost_ns - payoff_saved_ns(unpaid)));
 }
 
-static bool did_not_pay(const struct analysis *analysis, const struct payoff *payoff)
+/* Where a site's other pins did pay, its caller tells them apart. */
+static void put_part(struct buffer *out, const struct analysis *analysis, const struct site *site)
 {
-    int64_t saved = saved_at_most(payoff);
-    return payoff->cost_ns / UNUSED_TIMES > saved &&
-           is_noticeable(analysis, elapsed(analysis, payoff->cost_ns - saved));
+    const struct stack_frame *frame = sites_choose(&analysis->sites, site->unpaid_stack);
+    const struct stack_frame *caller = frame ? sites_find(&analysis->sites, frame->caller) : NULL;
+    buffer_printf(out, " (of its %s", label_bytes(site->payoffs.all.bytes).s);
+    if (caller && caller->owner == OWNER_USER) {
+        buffer_puts(out, ", called from ");
+        frame_put(out, caller, false);
+    }
+    buffer_putc(out, ')');
 }
 
-static void report_unused(struct analysis *analysis, const struct stack_frame *frame,
-                          const struct payoff *payoff)
+static void report_unused(struct analysis *analysis, const struct site *site)
 {
+    const struct payoff *payoff = &site->payoffs.unpaid;
     struct buffer text = {0};
-    if (frame)
-        frame_put(&text, frame, false);
+    if (site->frame)
+        frame_put(&text, site->frame, false);
     else
         buffer_puts(&text, "The job");
     buffer_printf(&text, " spent %s on pinning %s",
                   label_duration(elapsed(analysis, payoff->cost_ns)).s,
                   label_bytes(payoff->bytes).s);
+    if (payoff->bytes < site->payoffs.all.bytes)
+        put_part(&text, analysis, site);
     if (payoff->copied_bytes)
         buffer_printf(&text, ", whose copies (%s) saved at most %s",
                       label_bytes(payoff->copied_bytes).s,
-                      label_duration(elapsed(analysis, saved_at_most(payoff))).s);
+                      label_duration(elapsed(analysis, payoff_saved_ns(payoff))).s);
     else
         buffer_puts(&text, " that was not copied");
     findings_add(analysis, "pin_unused",
@@ -103,27 +114,30 @@ static struct payoff pin_unused(struct analysis *analysis)
     struct payoff blamed = {0};
     int shown = 0;
     buffer_each (const struct site, site, &analysis->sites.sorted) {
-        if (shown < UNUSED_SHOWN && did_not_pay(analysis, &site->payoff)) {
-            report_unused(analysis, site->frame, &site->payoff);
-            payoff_join(&blamed, &site->payoff);
+        if (shown < UNUSED_SHOWN && did_not_pay(analysis, &site->payoffs.unpaid)) {
+            report_unused(analysis, site);
+            payoff_join(&blamed, &site->payoffs.unpaid);
             shown++;
         }
     }
-    if (!shown && did_not_pay(analysis, &analysis->pins.unnamed)) {
-        report_unused(analysis, NULL, &analysis->pins.unnamed);
-        blamed = analysis->pins.unnamed;
+    if (!shown && did_not_pay(analysis, &analysis->pins.unnamed.unpaid)) {
+        report_unused(analysis,
+                      &(struct site){.payoffs = analysis->pins.unnamed, .unpaid_stack = ABSENT});
+        blamed = analysis->pins.unnamed.unpaid;
     }
     return blamed;
 }
 
+/* It gives a share and no time, since those seconds are the other threads' work. */
 static void pin_serialised(struct analysis *analysis)
 {
-    int64_t queued_ns = analysis->accounts.queued.covered_ns;
-    if (is_noticeable(analysis, queued_ns))
-        findings_add(analysis, "pin_serialised",
-                     "For %s, threads waited behind other threads' pins, which the driver takes "
-                     "one at a time. Pin on one thread, and let the others work meanwhile.",
-                     label_duration(queued_ns).s);
+    struct call_totals all = pinning_totals(analysis);
+    if (is_noticeable(analysis, analysis->accounts.queued.covered_ns))
+        findings_add(
+            analysis, "pin_serialised",
+            "Pins spent %s of their time waiting behind other threads' pins, which the driver "
+            "takes one at a time. Pin on one thread, and let the others work meanwhile.",
+            label_percent(ratio(all.queued_ns, all.total_ns)).s);
 }
 
 static void pin_cold_pages(struct analysis *analysis, int64_t blamed_ns)

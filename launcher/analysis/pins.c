@@ -15,7 +15,7 @@ struct pinned_range {
     enum range_state state;
     int64_t times;
     struct payoff own; /* of the latest time */
-    struct payoff *site;
+    struct payoffs *site;
     int64_t unpinned_by; /* the thread, and its faults by then */
     int64_t faults;
 };
@@ -80,7 +80,7 @@ static void count_repeat(struct pins *pins, struct pinned_range *range, int64_t 
     range->own.repeat_ns = sum64(range->own.repeat_ns, work_ns);
 }
 
-static void pin(struct pins *pins, const struct call *call, struct payoff *site, int64_t t_ns)
+static void pin(struct pins *pins, const struct call *call, struct payoffs *site, int64_t t_ns)
 {
     bool allocates = strcmp(call->op->name, OPS[OP_PIN].name) != 0; /* its pages are always new */
     int64_t cold_ns = allocates ? ABSENT : count_cold_pages(pins, call);
@@ -125,7 +125,7 @@ static void settle(struct pins *pins, struct pinned_range *range, const struct r
     if (end->copied_bytes != ABSENT && range->site && !pinner->graphs) {
         range->own.copied_bytes = end->copied_bytes;
         range->own.copies = or_zero(end->copies);
-        payoff_join(range->site, &range->own);
+        payoffs_add(range->site, &range->own);
     }
     range->site = NULL;
     if (!end->released || range->state != PINNED)
@@ -168,7 +168,7 @@ void pins_call(struct pins *pins, const struct call *call, struct site *site, in
     if (call->op->bytes == BYTES_UNPINNED && !call->failed)
         unpin(pins, call);
     else if (call->op->bytes == BYTES_PINNED && !call->failed && call->bytes != ABSENT)
-        pin(pins, call, site ? &site->payoff : &pins->unnamed, t_ns);
+        pin(pins, call, site ? &site->payoffs : &pins->unnamed, t_ns);
 }
 
 void pins_range(struct pins *pins, const struct range_event *end)

@@ -28,9 +28,9 @@ struct pins {
     int64_t most_times_bytes;
     bool most_times_allocated;
 
-    int64_t page_bytes;    /* set it, if it is known */
-    bool any_graphs;       /* some process with pins has launched one */
-    struct payoff unnamed; /* of the pins that have no stack */
+    int64_t page_bytes;     /* set it, if it is known */
+    bool any_graphs;        /* some process with pins has launched one */
+    struct payoffs unnamed; /* of the pins that have no stack */
 };
 
 /* Gives an unpin the size of its range, if that is known. */

@@ -104,16 +104,6 @@ struct site *sites_call(struct sites *sites, const struct call *call)
     return site;
 }
 
-void payoff_join(struct payoff *payoff, const struct payoff *more)
-{
-    *payoff = (struct payoff){sum64(payoff->bytes, more->bytes),
-                              sum64(payoff->cost_ns, more->cost_ns),
-                              sum64(payoff->cold_ns, more->cold_ns),
-                              sum64(payoff->repeat_ns, more->repeat_ns),
-                              sum64(payoff->copied_bytes, more->copied_bytes),
-                              sum64(payoff->copies, more->copies)};
-}
-
 const struct stack_frame *sites_find(const struct sites *sites, int64_t id)
 {
     return map_find(&sites->frames, KEY_OF(id));
@@ -155,11 +145,19 @@ void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stac
 
 static void add_stack(struct site *site, const struct site *stack, const struct stack_frame *frame)
 {
-    if (!site->op || stack->totals.total_ns > site->stack_ns)
-        *site = (struct site){stack->op,    stack->stack, stack->totals.total_ns,
-                              site->totals, site->payoff, frame};
+    if (!site->op || stack->totals.total_ns > site->stack_ns) {
+        site->op = stack->op;
+        site->stack = stack->stack;
+        site->stack_ns = stack->totals.total_ns;
+        site->frame = frame;
+    }
+    if (stack->payoffs.unpaid.cost_ns > site->unpaid_ns) {
+        site->unpaid_stack = stack->stack;
+        site->unpaid_ns = stack->payoffs.unpaid.cost_ns;
+    }
     call_totals_join(&site->totals, &stack->totals);
-    payoff_join(&site->payoff, &stack->payoff);
+    payoff_join(&site->payoffs.all, &stack->payoffs.all);
+    payoff_join(&site->payoffs.unpaid, &stack->payoffs.unpaid);
 }
 
 static int by_time(const void *first, const void *second)

@@ -4,6 +4,7 @@
 #define ANALYSIS_SITES_H
 
 #include "analysis/accounts.h"
+#include "analysis/payoff.h"
 
 #define STACK_DEPTH_MAX 128
 
@@ -20,23 +21,15 @@ struct stack_frame {
     enum frame_owner owner;
 };
 
-/* What pinning cost and bought, for the ranges whose copies are known. */
-struct payoff {
-    int64_t bytes;
-    int64_t cost_ns; /* the work of the pins and their unpins */
-    int64_t cold_ns; /* the parts of that which `struct pins` has too */
-    int64_t repeat_ns;
-    int64_t copied_bytes;
-    int64_t copies;
-};
-
 /* The calls of one op, from one stack or one site. */
 struct site {
     const struct op *op;
     int64_t stack;    /* of a site: the one that took most time, */
     int64_t stack_ns; /* namely this much */
     struct call_totals totals;
-    struct payoff payoff;
+    struct payoffs payoffs;
+    int64_t unpaid_stack;            /* the one with the dearest pins that did not pay, */
+    int64_t unpaid_ns;               /* namely this much */
     const struct stack_frame *frame; /* of a site */
 };
 
@@ -50,7 +43,6 @@ void sites_frame(struct sites *sites, const struct frame_event *frame);
 /* Returns the call's stack, which stays where it is, or NULL. */
 struct site *sites_call(struct sites *sites, const struct call *call);
 
-void payoff_join(struct payoff *payoff, const struct payoff *more);
 void sites_finish(struct sites *sites);
 void sites_free(struct sites *sites);
 

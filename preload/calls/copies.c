@@ -6,7 +6,10 @@
 
 enum { TYPE_HOST = 1, TYPE_UNIFIED = 4 };
 enum { ATTRIBUTE_TYPE = 2, ATTRIBUTE_IS_MANAGED = 8 };
-enum { KIND_TO_DEVICE = 1, KIND_TO_HOST = 2, KIND_BY_ADDRESS = 4 };
+#define SMALL_BYTES 65536
+#define FEW_RANGES 64
+#define PAGE_BITS 12
+#define ANSWER_USED_TIMES 64
 
 /* The description of a 2D or 3D copy, in words: the source, the target, and then the extents. */
 static const struct layout {
@@ -46,13 +49,40 @@ enum memory_kind copies_ask_driver(uintptr_t address)
     return !type ? MEMORY_PAGEABLE : type == TYPE_HOST && !managed ? MEMORY_PINNED : MEMORY_OTHER;
 }
 
-/* The driver also knows of pins that were not seen, such as those of its host pools. */
-static struct copy examine(struct side side)
+/* For pageable memory, the driver's answer takes longer than all else here. So a thread goes by the
+ * last one for a while, unless something has been pinned since. */
+static enum memory_kind ask_or_recall(uintptr_t address)
+{
+    static PER_THREAD struct {
+        uintptr_t page;
+        unsigned pins;
+        int uses_left;
+    } pageable;
+    unsigned pins = ranges_added();
+    if (pageable.page == address >> PAGE_BITS && pageable.pins == pins && pageable.uses_left > 0) {
+        pageable.uses_left--;
+        return MEMORY_PAGEABLE;
+    }
+    enum memory_kind kind = copies_ask_driver(address);
+    if (kind == MEMORY_PAGEABLE) {
+        pageable.page = address >> PAGE_BITS;
+        pageable.pins = pins;
+        pageable.uses_left = ANSWER_USED_TIMES;
+    }
+    return kind;
+}
+
+/* The driver also knows of pins that were not seen, such as those of its host pools. For a small
+ * copy that is not worth the time. */
+static struct copy examine(struct side side, uintptr_t bytes)
 {
     if (side.place == ON_DEVICE)
         return (struct copy){.kind = MEMORY_OTHER};
     struct range *range = ranges_guess(side.address);
-    enum memory_kind kind = range ? MEMORY_PINNED : copies_ask_driver(side.address);
+    bool asks = side.place != ON_HOST || bytes >= SMALL_BYTES || ranges_in_use() > FEW_RANGES;
+    enum memory_kind kind = range  ? MEMORY_PINNED
+                            : asks ? ask_or_recall(side.address)
+                                   : MEMORY_UNKNOWN;
     if (!range && (kind == MEMORY_PINNED || kind == MEMORY_UNKNOWN))
         range = ranges_holding(side.address);
     if (kind == MEMORY_UNKNOWN)
@@ -62,8 +92,8 @@ static struct copy examine(struct side side)
 
 static struct copy between(struct side to, struct side from, uintptr_t bytes)
 {
-    struct copy target = examine(to);
-    struct copy source = examine(from);
+    struct copy target = examine(to, bytes);
+    struct copy source = examine(from, bytes);
     struct copy copy = target.kind == MEMORY_OTHER   ? source
                        : source.kind == MEMORY_OTHER ? target
                                                      : (struct copy){.kind = MEMORY_OTHER};
@@ -108,7 +138,6 @@ size_t copies_count(enum hook_id id, const uintptr_t *arguments)
 struct copy copies_describe(enum hook_id id, const uintptr_t *arguments, size_t index)
 {
     const uintptr_t *first = (const uintptr_t *)arguments[0];
-    int kind = (int)arguments[3];
     switch (HOOKS[id].shape) {
     case SHAPE_TO_DEVICE:
         return with_host(arguments[1], arguments[2]);
@@ -125,11 +154,6 @@ struct copy copies_describe(enum hook_id id, const uintptr_t *arguments, size_t 
     case SHAPE_BATCH:
         return either_way(first[index], ((const uintptr_t *)arguments[1])[index],
                           ((const uintptr_t *)arguments[2])[index]);
-    case SHAPE_WITH_KIND:
-        if (kind == KIND_TO_DEVICE || kind == KIND_TO_HOST)
-            return with_host(arguments[kind == KIND_TO_DEVICE], arguments[2]);
-        return kind == KIND_BY_ADDRESS ? either_way(arguments[0], arguments[1], arguments[2])
-                                       : (struct copy){.kind = MEMORY_OTHER};
     default:
         return either_way(arguments[0], arguments[1], arguments[2]);
     }

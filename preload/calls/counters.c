@@ -17,7 +17,7 @@
                  */
 #define RECORDS_AT_ONCE 1000
 
-static PER_THREAD struct {
+static PER_THREAD struct own {
     int32_t pid;                     /* after a fork, they are the parent's */
     uint16_t numbers[WIRE_SUBJECTS]; /* from 1 */
 } own;
@@ -69,9 +69,8 @@ struct wire_counter *counters_own(unsigned subject)
     static struct wire_counter unread;
     struct wire_page *page = channel_page();
     int32_t pid = self_pid();
-    for (size_t i = 0; own.pid != pid && i < WIRE_SUBJECTS; i++)
-        own.numbers[i] = 0;
-    own.pid = pid;
+    if (own.pid != pid)
+        own = (struct own){.pid = pid};
     if (page && !own.numbers[subject]) {
         struct wire_counter *counter = counters_claim(subject);
         if (counter || (counter = find_shared(page, subject)))

@@ -1,7 +1,4 @@
-/* These calls are frequent, so the usual path makes no system call.
- *
- * A real runtime hands each of them on to the driver, where they are counted. Its own functions
- * count only until that has been seen to happen. */
+/* These calls are frequent, so the usual path makes no system call. */
 #include "preload/calls/gpu.h"
 
 #include "common/sys.h"
@@ -15,7 +12,6 @@
 enum { PROPERTY_LOCATION = 2, LOCATION_HOST = 2, LOCATION_HOST_CURRENT_NODE = 4 };
 enum { MAP_HANDLE_ARGUMENT = 3 };
 
-static atomic_bool driver_seen;
 static _Atomic int32_t launched_by; /* the process, if there has been no wait since; else 0 */
 
 void gpu_awaited(void)
@@ -37,6 +33,7 @@ void gpu_stop(void)
 }
 
 struct timed {
+    struct wire_counter *counter;
     int result;
     int64_t start_ns;
     int64_t end_ns;
@@ -44,19 +41,19 @@ struct timed {
 
 static struct timed time_call(enum op_id op, hook_fn *real, const uintptr_t *arguments)
 {
-    struct wire_counter *counter = counters_own(op);
-    struct timed timed = {.start_ns = sys_now()};
-    counters_enter(counter, timed.start_ns);
+    struct timed timed = {counters_own(op), .start_ns = sys_now()};
+    counters_enter(timed.counter, timed.start_ns);
     timed.result = hook_forward(real, arguments);
     timed.end_ns = sys_now();
-    counters_enter(counter, 0);
+    counters_enter(timed.counter, 0);
     return timed;
 }
 
 static void book(enum op_id op, struct timed timed, int64_t bytes, const uintptr_t *arguments)
 {
     if (!counters_allow_record(op, timed.start_ns, timed.end_ns, bytes)) {
-        counters_add(counters_own(op), timed.start_ns, timed.end_ns, bytes);
+        counters_add(timed.counter->subject == op ? timed.counter : counters_own(op),
+                     timed.start_ns, timed.end_ns, bytes);
         return;
     }
     struct wire_record record = counters_record(op, timed.start_ns, timed.end_ns);
@@ -66,17 +63,11 @@ static void book(enum op_id op, struct timed timed, int64_t bytes, const uintptr
     counters_send(&record);
 }
 
-static bool counts_here(enum hook_id id)
-{
-    return !HOOKS[id].of_runtime || !driver_seen;
-}
-
-static int wait_for_gpu(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
+static int wait_for_gpu(hook_fn *real, const uintptr_t *arguments)
 {
     struct timed timed = time_call(OP_GPU_WAIT, real, arguments);
     gpu_awaited();
-    if (counts_here(id))
-        book(OP_GPU_WAIT, timed, WIRE_UNKNOWN, arguments);
+    book(OP_GPU_WAIT, timed, WIRE_UNKNOWN, arguments);
     return timed.result;
 }
 
@@ -112,11 +103,12 @@ static int copy_memory(enum hook_id id, hook_fn *real, const uintptr_t *argument
         time_call(first.kind == MEMORY_PINNED ? OP_COPY_PINNED : OP_COPY_PAGEABLE, real, arguments);
     int64_t share_ns = count == 1 ? timed.end_ns - timed.start_ns
                                   : (timed.end_ns - timed.start_ns) / (int64_t)count;
-    for (size_t i = 0; !timed.result && counts_here(id) && i < count; i++) {
+    for (size_t i = 0; !timed.result && i < count; i++) {
         struct copy copy = i ? copies_describe(id, arguments, i) : first;
         int64_t start_ns = timed.start_ns + (int64_t)i * share_ns;
         if (copy.kind != MEMORY_OTHER)
-            book_copy(id, copy, (struct timed){0, start_ns, start_ns + share_ns}, arguments);
+            book_copy(id, copy, (struct timed){timed.counter, 0, start_ns, start_ns + share_ns},
+                      arguments);
     }
     return timed.result;
 }
@@ -181,15 +173,12 @@ static int let_go(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 int gpu_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 {
     enum hook_shape shape = HOOKS[id].shape;
-    if (!channel_page() || !counts_here(id))
+    if (!channel_page())
         return hook_forward(real, arguments);
-    bool copies = shape >= SHAPE_TO_DEVICE && shape <= SHAPE_BATCH;
-    if ((copies || shape == SHAPE_WAIT) && !HOOKS[id].of_runtime && !driver_seen)
-        driver_seen = true;
-    if (copies)
+    if (shape >= SHAPE_TO_DEVICE && shape <= SHAPE_BATCH)
         return copy_memory(id, real, arguments);
     if (shape == SHAPE_WAIT)
-        return wait_for_gpu(id, real, arguments);
+        return wait_for_gpu(real, arguments);
     if (shape == SHAPE_CREATE)
         return create(id, real, arguments);
     if (shape == SHAPE_UNMAP || shape == SHAPE_RELEASE)

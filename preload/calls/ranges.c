@@ -13,6 +13,7 @@
 
 static struct range ranges[RANGES_MAX];
 static _Atomic size_t used;
+static atomic_uint added;
 static _Atomic uint16_t cache[1 << CACHE_BITS];
 
 static struct range *claim(uintptr_t key)
@@ -53,6 +54,17 @@ void ranges_add(enum hook_id id, const uintptr_t *arguments, const struct wire_r
     range->released = false;
     range->size = (size_t)record->bytes;
     range->start = range->is_handle ? 0 : record->addr;
+    added++;
+}
+
+unsigned ranges_added(void)
+{
+    return added;
+}
+
+size_t ranges_in_use(void)
+{
+    return used;
 }
 
 struct range *ranges_find(uintptr_t key)

@@ -20,6 +20,10 @@ struct range {
 /* After a pin has succeeded. */
 void ranges_add(enum hook_id id, const uintptr_t *arguments, const struct wire_record *record);
 
+/* How many have been added so far, and at most how many there are. */
+unsigned ranges_added(void);
+size_t ranges_in_use(void);
+
 /* These return NULL if there is none. */
 struct range *ranges_find(uintptr_t key);
 struct range *ranges_holding(uintptr_t address);

@@ -17,16 +17,10 @@ def build(source, *flags, runtime=None):
 Rig.build = build
 
 
-def runtime_alone():
-    path = mock_cuda.library("runtime.c", "libcudart.so.13", "-DALONE=1", "-Wl,--default-symver")
-    return [f"-I{mock_cuda.FOLDER}", path, f"-Wl,-rpath,{Path(path).parent}"]
-
-
 ROUTES = {
     "dlsym": lambda: mock_cuda.static_runtime(110),
     "four arguments": lambda: mock_cuda.static_runtime(118),
     "shared": mock_cuda.shared_runtime,
-    "runtime alone": runtime_alone,
 }
 
 
@@ -95,3 +89,9 @@ def test_counts_of_several_threads_stay_within_the_run():
     path = made.call("gpu_wait", 500).end().save()
     assert facts(path)["calls"]["gpu_wait"]["wall_ns"] == 1450 * MS
     assert " 1.45 s " in report(path)
+
+
+def test_a_buffer_that_did_not_pay_is_found_among_those_of_its_site():
+    result = record(*mover("touched 256 pin 0 up 9 touched 256 pin 0"))
+    assert "on pinning 256.0 MiB (of its 512.0 MiB, called from main" in result.findings[
+        "pin_unused"]

@@ -213,7 +213,8 @@ def test_the_jobs_own_device_memory():
     assert "peak_own_gpu_bytes" not in stranger.facts["memory"]
     assert "own is not known" in report(stranger.path) and "MIG mode" in report(stranger.path)
     script = f"""echo $$ >u; mv u user
-                 until tail -n +2 t.jsonl | grep -q "own_bytes.:{600 * MIB}\\b"; do sleep 0.02; done"""
+                 until tail -n +2 t.jsonl | grep -q "own_bytes.:{600 * MIB}\\b"
+                 do sleep 0.02; done"""
     result = record("--gpu", "sh", "-c", script, env=nvml)
     assert result.facts["memory"]["peak_own_gpu_bytes"] == 600 * MIB
     assert "own memory: peak 600.0 MiB" in report(result.path) and "MIG" not in report(result.path)

@@ -285,7 +285,8 @@ def side_by_side(what, rounds, *argv):
 @timeout(120)
 def test_every_copy_of_a_tight_loop_is_counted():
     steps = ("touched 1 small 1000 wait 1 lap 0 small 50000 wait 1 lap 50000 pin 0 lap 0 "
-             "small 100000 wait 1 lap 100000 within 100000 wait 1 lap 100000 wait 200000 lap 200000")
+             "small 100000 wait 1 lap 100000 within 100000 wait 1 lap 100000 "
+             "wait 200000 lap 200000")
     what = [f"ns for a {name}" for name in ("pageable copy", "pinned copy", "copy within", "wait")]
     calls = side_by_side(what, 7, *mover(steps)).facts["calls"]
     assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 100000)
@@ -317,7 +318,7 @@ best(copy); best(train)"""
 @timeout(240)
 def test_a_training_loop_gets_no_finding():
     need_gpu("torch")
-    result = side_by_side(["ms to copy", "ms to train"], 3, PYTHON, "-c", TRAINING)
+    result = side_by_side(["ms to copy", "ms to train"], 4, PYTHON, "-c", TRAINING)
     print(report(result.path))
     assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 140000
 
@@ -367,6 +368,7 @@ print(x.grad.tolist())""",
     "cupy": """import cupy, numpy
 print(cupy.asarray(numpy.arange(1 << 22)).sum().get())""",
     "numba": """import numpy
+numpy.row_stack = numpy.vstack  # which some versions of Numba still expect
 from numba import cuda
 @cuda.jit
 def double(x):
@@ -404,4 +406,5 @@ dist.destroy_process_group()"""
     result = Recorded("t.jsonl")
     print(report(result.path), {call["name"] for call in result.calls("pin_alloc")})
     assert "total=1" in result.lines and not about_the_gpu(result)
-    assert len(result.of("mark", kind="begin")) == len(result.of("mark", kind="end")) > 0
+    kinds = [mark["kind"] for mark in result.of("mark")]
+    assert kinds.count("begin") == kinds.count("end") > 0

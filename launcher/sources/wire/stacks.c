@@ -122,7 +122,7 @@ static size_t unwind(struct stacks *stacks, const struct message *message, struc
     pid_t pid = message->record.pid;
     struct unwind_state state = {caller->pc, caller->sp, caller->fp, caller->sp, copy};
     size_t count = 0;
-    do {
+    for (int depth = 0; depth < DEPTH_MAX; depth++) {
         const struct place *place = modules_place(&stacks->modules, pid, state.pc);
         if (!place &&
             difference64(now, modules_read_at(&stacks->modules, pid)) > MAPPINGS_RETRY_AFTER) {
@@ -131,8 +131,11 @@ static size_t unwind(struct stacks *stacks, const struct message *message, struc
         }
         if (!place || (message->text.size && is_interpreter(place->module)))
             break;
-        places[count++] = place;
-    } while (count < DEPTH_MAX && unwind_step(&state, &places[count - 1]->rule));
+        if (strcmp(basename(place->module->path), WIRE_SHIM_NAME) != 0)
+            places[count++] = place;
+        if (!unwind_step(&state, &place->rule))
+            break;
+    }
     return count;
 }
 
@@ -163,6 +166,25 @@ int64_t stacks_emit(struct stacks *stacks, struct emitter *emitter, struct wire_
     return id;
 }
 
+/* For code that nvcc has compiled, some versions of addr2line give the right line of NAME.cu, but
+ * the file as tmpxft_ID-N_NAME.cudafe1.cpp. `storage` holds the result. */
+static struct text true_file(struct text file, struct buffer *storage)
+{
+    static const char SUFFIX[] = ".cudafe1.cpp";
+    const char *start =
+        file.size ? memmem(file.data, file.size, "tmpxft_", strlen("tmpxft_")) : NULL;
+    const char *end =
+        start ? memmem(start, (size_t)(file.data + file.size - start), SUFFIX, strlen(SUFFIX))
+              : NULL;
+    const char *dash = end ? memchr(start, '-', (size_t)(end - start)) : NULL;
+    const char *name = dash ? memchr(dash, '_', (size_t)(end - dash)) : NULL;
+    if (!name)
+        return file;
+    storage->size = 0;
+    buffer_printf(storage, "%.*s.cu", (int)(end - name - 1), name + 1);
+    return buffer_text(storage);
+}
+
 /* Inlined code gives a frame several lines. The first keeps its id, and the others become its
  * callers. */
 static void emit_lines(struct emitter *emitter, struct frame *const *frames,
@@ -171,6 +193,7 @@ static void emit_lines(struct emitter *emitter, struct frame *const *frames,
     const struct source_line *end =
         BUFFER_ITEMS(lines, struct source_line) + BUFFER_COUNT(lines, struct source_line);
     struct buffer name = {0};
+    struct buffer file = {0};
     bool continued = false;
     buffer_each (const struct source_line, line, lines) {
         struct frame frame = *frames[line->index];
@@ -184,12 +207,13 @@ static void emit_lines(struct emitter *emitter, struct frame *const *frames,
             is_inlined ? (struct text){0}
                        : elf_function_at(&frame.place->module->elf, frame.place->address - 1);
         struct event event = describe(&frame, symbol.size ? symbol : line->function, &name);
-        event.frame.file = line->file;
+        event.frame.file = true_file(line->file, &file);
         event.frame.line = line->file.data ? line->line : ABSENT;
         emit_event(emitter, &event);
         continued = is_inlined;
     }
     buffer_free(&name);
+    buffer_free(&file);
 }
 
 /* The system's libraries are never the user's site, and their debug files are slow to read. */

@@ -79,7 +79,8 @@ static void put_site(struct buffer *out, const struct sites *sites, const struct
     json_int(out, "count", site->totals.count);
     json_int(out, "total_ns", site->totals.total_ns);
     json_int(out, "bytes", site->totals.sized ? site->totals.bytes : ABSENT);
-    json_int(out, "copied_bytes", site->payoff.bytes ? site->payoff.copied_bytes : ABSENT);
+    json_int(out, "copied_bytes",
+             site->payoffs.all.bytes ? site->payoffs.all.copied_bytes : ABSENT);
     buffer_putc(out, '}');
 }
 

@@ -13,6 +13,7 @@
 #define SITE_WIDTH 72
 #define FRAME_WIDTH 160
 #define COPIED_ONCE_FROM 0.95
+#define SLIGHT_SHARE 0.01 /* of the run */
 #define WAITING_SHARE 0.25
 #define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
 
@@ -75,7 +76,7 @@ static void site_row(struct buffer *out, const struct analysis *run, const struc
         label_duration(totals->max_ns).s);
     if (totals->sized)
         buffer_printf(out, " %19s", label_bytes(totals->bytes).s);
-    put_payoff(out, &site->payoff);
+    put_payoff(out, &site->payoffs.all);
     buffer_putc(out, '\n');
 }
 
@@ -188,7 +189,9 @@ void calls_write(struct buffer *out, const struct analysis *run, const struct st
         if (!account->totals.count || account->is_function)
             continue;
         call_row(out, run, account);
-        if (account->op.cause != CAUSE_GPU_INIT)
+        bool is_slight = cause_is_counted(account->op.cause) &&
+                         ratio(account->time.covered_ns, run->wall_ns) < SLIGHT_SHARE;
+        if (account->op.cause != CAUSE_GPU_INIT && !is_slight)
             site_rows(out, run, &account->op, &sites_shown);
         waiting_row(out, account);
         if (account->op.bytes == BYTES_RELEASED)

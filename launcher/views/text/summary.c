@@ -12,6 +12,7 @@
 #define ROWS_SHOWN 8
 #define COMMAND_WIDTH 48
 #define SPARK_FROM_SAMPLES 4
+#define SLIGHT_SHARE 0.01 /* of a phase */
 #define SPARK_WIDTH 16
 
 static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -166,12 +167,13 @@ static void phase_row(struct buffer *out, const struct analysis *run, const stru
                   label_bytes(phase->rss_end_bytes).s);
     map_each (const struct op_account, account, &run->accounts.ops) {
         const struct call_totals *totals = map_find(&phase->calls, map_key(account));
-        if (totals)
-            buffer_printf(
-                out, "  %s %s", account->op.name,
-                label_duration(min64(account_elapsed(account, totals->total_ns), phase->wall_ns))
-                    .s);
-        if (totals && account->op.bytes == BYTES_COPIED)
+        if (!totals || (cause_is_counted(account->op.cause) && totals->bytes < MIB &&
+                        ratio(totals->total_ns, phase->wall_ns) < SLIGHT_SHARE))
+            continue;
+        buffer_printf(
+            out, "  %s %s", account->op.name,
+            label_duration(min64(account_elapsed(account, totals->total_ns), phase->wall_ns)).s);
+        if (account->op.bytes == BYTES_COPIED)
             buffer_printf(out, " (%s)", label_bytes(totals->bytes).s);
     }
     buffer_putc(out, '\n');

@@ -1,6 +1,6 @@
 /* A mock CUDA runtime that finds the driver in the MANNER of version 110, 118 or 130. It starts
  * CUDA inside its first call. With TAG, a pin of 19 bytes returns that, to show which copy was
- * called. With ALONE, it copies and waits without the driver. */
+ * called.  */
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -9,9 +9,6 @@
 
 #ifndef MANNER
 #define MANNER 130
-#endif
-#ifndef ALONE
-#define ALONE 0
 #endif
 #ifndef TAG
 #define TAG 0
@@ -127,18 +124,18 @@ cudaError_t cudaMalloc(void **memory, size_t bytes)
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind)
 {
-    return ALONE ? 0 : driver.copy[kind % cudaMemcpyDefault](to, from, bytes);
+    return driver.copy[kind % cudaMemcpyDefault](to, from, bytes);
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             void *stream)
 {
-    return ALONE || !kind || stream ? 0 : driver.copy[0](to, from, bytes);
+    return !kind || stream ? 0 : driver.copy[0](to, from, bytes);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-    return ALONE ? 0 : driver.wait();
+    return driver.wait();
 }
 
 cudaError_t cudaStreamQuery(void *stream)
