@@ -2,7 +2,7 @@
 
 EXAMPLES := daemon phases held_together batches
 ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
-EXAMPLES += pinning pin_regression paying
+EXAMPLES += pinning pin_regression paying device_printf
 endif
 
 .PHONY: examples demo

@@ -408,3 +408,12 @@ dist.destroy_process_group()"""
     assert "total=1" in result.lines and not about_the_gpu(result)
     kinds = [mark["kind"] for mark in result.of("mark")]
     assert kinds.count("begin") == kinds.count("end") > 0
+
+
+def test_device_printf_arrives_or_the_summary_says_why():
+    need_gpu()
+    lost = record(BUILD / "examples/device_printf", 1)
+    print(lost.out)
+    assert "gpu_work_unawaited" in lost.findings
+    kept = record(BUILD / "examples/device_printf", 200000, "wait", "room")
+    assert len(kept.lines) == 200000 and not about_the_gpu(kept)
