@@ -37,14 +37,22 @@ static bool stdout_is_discarded(void)
     return discarded;
 }
 
-static enum buffering read_setting(void)
+enum buffering buffering_asked(void)
 {
     const char *mode = environment_get(environ, WIRE_ENV_BUFFER);
-    if (!mode || environment_get(environ, "_STDBUF_O") || stdout_is_discarded())
+    if (!mode)
         return BUFFERING_KEEP;
     if (string_equal(mode, "line"))
         return BUFFERING_LINE;
     return string_equal(mode, "none") ? BUFFERING_NONE : BUFFERING_KEEP;
+}
+
+static enum buffering read_setting(void)
+{
+    enum buffering asked = buffering_asked();
+    return asked == BUFFERING_KEEP || environment_get(environ, "_STDBUF_O") || stdout_is_discarded()
+               ? BUFFERING_KEEP
+               : asked;
 }
 
 static atomic_int setting = -1;
@@ -136,8 +144,7 @@ static void locate_stdout(void)
 void buffering_start(void)
 {
     enum buffering wanted = buffering_wanted();
-    const char *mode = environment_get(environ, WIRE_ENV_BUFFER);
-    started_at = channel_page() && mode && !string_equal(mode, "keep") ? sys_now() : 0;
+    started_at = channel_page() && buffering_asked() != BUFFERING_KEEP ? sys_now() : 0;
     if (wanted == BUFFERING_KEEP)
         return;
     locate_stdout();
@@ -154,12 +161,53 @@ void buffering_start(void)
         has_runtime = runtimes_start(wanted);
 }
 
-/* Whether that many writes, with that many bytes in all, may have been the lines of stdout. */
-static bool were_lines(int64_t writes, int64_t bytes)
+void buffering_restart(void)
+{
+    setting = (int)read_setting();
+    program_chose = _IOFBF;
+    in_blocks = false;
+    if (setting == BUFFERING_KEEP)
+        return;
+    locate_stdout();
+    apply(buffering_wanted());
+}
+
+static bool remedy_was_used(void)
+{
+    return program_chose == _IOFBF && (has_runtime || runtimes_found_late() ||
+                                       setting == BUFFERING_NONE || (line_buffer[0] && !in_blocks));
+}
+
+/* A program may redirect its own stdout, and close or restore it before it exits. */
+static bool was_replaced;
+static int64_t earlier_file_bytes; /* in the largest file that stdout has been */
+
+EXPORT int dup2(int from, int to)
 {
     struct stat status;
-    bool is_file = sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-    return bytes / writes <= LINE_BYTES_AT_MOST && !(is_file && status.st_size < writes);
+    int saved_errno = errno;
+    if (to == STDOUT_FILENO && started_at && remedy_was_used() &&
+        sys_call(SYS_fstat, to, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size > earlier_file_bytes)
+        earlier_file_bytes = status.st_size;
+    was_replaced |= to == STDOUT_FILENO;
+    errno = saved_errno;
+    return NEXT(dup2)(from, to);
+}
+
+/* What that many writes, with that many bytes in all, most likely were. */
+static enum wire_writes judge_writes(int64_t writes, int64_t bytes)
+{
+    if (!remedy_was_used() || bytes / writes > LINE_BYTES_AT_MOST)
+        return WRITES_OWN;
+    struct stat status;
+    bool is_open = sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0;
+    if (earlier_file_bytes > bytes / 2 || (was_replaced && !is_open))
+        return WRITES_REDIRECTED;
+    if (is_open && S_ISREG(status.st_mode) && status.st_size < writes)
+        return WRITES_OWN;
+    locate_stdout();
+    return redirected ? WRITES_REDIRECTED : WRITES_CAPTURED;
 }
 
 void buffering_stop(void)
@@ -174,13 +222,9 @@ void buffering_stop(void)
     int64_t writes = self_field(path, "syscw:");
     if (writes < REPORTED_FROM_WRITES)
         return;
-    bool remedy_used = has_runtime || setting == BUFFERING_NONE || (line_buffer[0] && !in_blocks);
-    bool by_line =
-        remedy_used && program_chose == _IOFBF && were_lines(writes, self_field(path, "wchar:"));
-    locate_stdout();
     struct wire_record record = channel_record(WIRE_LINE_WRITES);
     record.result = writes;
-    record.detail = !by_line ? WRITES_OWN : redirected ? WRITES_REDIRECTED : WRITES_CAPTURED;
+    record.detail = (uint8_t)judge_writes(writes, self_field(path, "wchar:"));
     channel_send(&record, NULL);
 }
 
@@ -199,6 +243,8 @@ EXPORT int setvbuf(FILE *stream, char *buffer, int mode, size_t size)
 {
     if (overrules(stream, mode))
         return apply(buffering_wanted());
+    if (mode == _IOFBF && logs_include(stream))
+        return logs_apply(stream, buffer, size);
     return NEXT(setvbuf)(stream, buffer, mode, size);
 }
 
@@ -206,6 +252,8 @@ EXPORT void setbuf(FILE *stream, char *buffer)
 {
     if (overrules(stream, buffer ? _IOFBF : _IONBF))
         apply(buffering_wanted());
+    else if (buffer && logs_include(stream))
+        logs_apply(stream, buffer, BUFSIZ);
     else
         NEXT(setbuf)(stream, buffer);
 }
@@ -214,6 +262,8 @@ EXPORT void setbuffer(FILE *stream, char *buffer, size_t size)
 {
     if (overrules(stream, buffer ? _IOFBF : _IONBF))
         apply(buffering_wanted());
+    else if (buffer && logs_include(stream))
+        logs_apply(stream, buffer, size);
     else
         NEXT(setbuffer)(stream, buffer, size);
 }

@@ -1,9 +1,10 @@
 /* Remedies for language runtimes that buffer stdout themselves.
  *
  * They are applied in the process that holds the runtime, not by the launcher. So they survive a
- * script that sets PYTHONPATH anew, and no environment that names a file of benchline's reaches a
+ * script that sets RUBYOPT anew, and no environment that names a file of benchline's reaches a
  * container or another node, where Ruby would refuse to start without it. */
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/sys.h"
@@ -13,7 +14,7 @@
 #include "preload/shim.h"
 #include "preload/symbols.h"
 
-/* A setting put in front of the user's own. The file that it names takes it out again. */
+/* A setting put in front of the user's own. Ruby's and Python's are taken out again. */
 struct remedy {
     const char *symbol; /* shows that the runtime is in this process */
     const char *variable;
@@ -24,11 +25,9 @@ struct remedy {
 };
 
 static const struct remedy REMEDIES[] = {
-    /* The second would write the pieces of a line one by one, so it is for -b none alone. */
-    {"Py_Initialize", "PYTHONPATH", "", "python", ":", false},
-    {"Py_Initialize", "PYTHONUNBUFFERED", "benchline", NULL, NULL, true},
     {"ruby_init", "RUBYOPT", "-r", "benchline_stdout.rb", " ", false},
-    /* For line buffering, see isatty below. */
+    /* For line buffering in these two, see isatty below. */
+    {"Py_Initialize", PYTHON_UNBUFFERED, PYTHON_UNBUFFERED_VALUE, NULL, NULL, true},
     {"perl_parse", "PERL5OPT", "-M5;$|=1", NULL, " ", true},
 };
 
@@ -63,9 +62,11 @@ static void apply(const struct remedy *remedy)
 }
 
 static struct definition perl_stream_setup;
+static bool is_remedied;
 
 bool runtimes_start(enum buffering wanted)
 {
+    is_remedied = true;
     bool found = fortran_start();
     for (size_t i = 0; i < COUNT_OF(REMEDIES); i++) {
         if ((wanted == BUFFERING_NONE || !REMEDIES[i].only_unbuffered) &&
@@ -78,15 +79,26 @@ bool runtimes_start(enum buffering wanted)
     return found || perl_stream_setup.address;
 }
 
+static atomic_bool python_found;
+
+bool runtimes_found_late(void)
+{
+    return python_found;
+}
+
 /* Perl has no setting for line buffering, and $| tears a line printed in pieces. It buffers by line
  * when one function finds a terminal, so that function alone is told that stdout is one. Scripts,
- * which would turn on colours, get the truth. */
+ * which would turn on colours, get the truth. For Python, see python.c. */
 EXPORT int isatty(int fd)
 {
     uintptr_t offset =
         (uintptr_t)__builtin_return_address(0) - (uintptr_t)perl_stream_setup.address;
     if (fd == STDOUT_FILENO && offset < perl_stream_setup.size)
         return 1;
+    if (is_remedied && python_wants_terminal(fd)) {
+        python_found = true;
+        return 1;
+    }
     return NEXT(isatty)(fd);
 }
 

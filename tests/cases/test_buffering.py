@@ -4,8 +4,9 @@ import socket
 import subprocess
 from pathlib import Path
 
-from support import BENCHLINE, BUILD, PYTHON, cases, need, record, run, target
-from support.producers import EXPECTED, ONLY_WITH_PTY, PRODUCERS, log_of
+from support import BENCHLINE, BUILD, PYTHON, ROOT, cases, need, record, run, target
+from support.producers import (EXPECTED, ONLY_WITH_PTY, PRODUCERS, PYTHON_BYTES, RUBY_CODE,
+                               embedded, log_of)
 
 T = [BENCHLINE, "-q", "-o", "t.jsonl"]
 
@@ -39,8 +40,11 @@ IN_PIECES = [
     "C++",
     "C++ without stdio sync",
     "Python",
+    "python -I",
+    "Python, embedded",
     "Perl",
     "Ruby",
+    "Ruby's `STDOUT.dup`",
     "dynamic musl",
     "static glibc",
     "static musl",
@@ -63,7 +67,45 @@ def test_a_users_own_settings_hold():
     assert record("printenv", name, env={name: "n"}).out == b"n\n"
 
 
-def test_python_chains_to_the_users_sitecustomize():
+@cases("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
+def test_each_python_writes_bytes_by_the_line(version):
+    python = f"{ROOT}/build/tools/python-{version}/bin/python"
+    need(python)
+    assert writes_of(python, "-IS", "-c", PYTHON_BYTES) == [b"line 1\n", b"line 2\n"]
+    assert writes_of(*embedded(PYTHON_BYTES, version)) == [b"line 1\n", b"line 2\n"]
+
+
+def test_neither_python_nor_its_host_sees_a_terminal():
+    code = "import os, sys; print(sys.stdout.isatty(), os.isatty(1))"
+    result = record(*embedded(code))
+    assert (result.out, result.err) == (b"False False\n", b"terminal: 0 before, 0 after\n")
+
+
+@cases("out.write('text')", "out.write()", "out.close(); out.write(b'')",
+       "print(out.write(array.array('b', b'a\\nb')), type(out), out.write.__self__ is out)",
+       "sys.stdout.detach().write(b'no newline'); sys.stdout = sys.__stdout__ = None")
+def test_pythons_binary_stdout_is_otherwise_the_same(code):
+    argv = [PYTHON, "-X", "dev", "-c", f"import array, sys; out = sys.stdout.buffer; {code}"]
+    bare, wrapped = run(*argv), record(*argv, status=None)
+    assert (wrapped.status, wrapped.out, wrapped.err) == (bare.returncode, bare.stdout, bare.stderr)
+
+
+@cases("STDOUT.clone", "STDOUT.dup.dup",
+       "STDOUT.dup.then { |saved| STDOUT.reopen('/dev/null', mode: 'w'); STDOUT.reopen(saved) }")
+def test_rubys_copies_of_stdout(copy):
+    need("ruby")
+    assert log_of(T, ["ruby", "-w", "-e", f"out = {copy}; {RUBY_CODE}"]) == EXPECTED
+
+
+@cases("cc", "musl-gcc")
+def test_freopen_after_the_job_has_discarded_stdout(compiler):
+    program = target("producers/logs.c", compiler=compiler)
+    for stream in "stdout", "stderr":
+        record("sh", "-c", f"exec {program} {stream} >/dev/null", status=-9)
+        assert Path("job.log").read_bytes() == EXPECTED
+
+
+def test_python_keeps_the_users_sitecustomize():
     Path("mine").mkdir()
     Path("mine/sitecustomize.py").write_text("value = 42")
     code = """import os, sitecustomize, sys

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from support import BUILD, PYTHON, Recorded, Skip, cases, need, record, run, start, wait_for
+from support import BUILD, PYTHON, Recorded, Skip, cases, need, record, run, start, target, wait_for
 
 LINES = b"".join(b"%d\n" % i for i in range(20_000))
 STREAMING = ["sed s/x/y/", "grep .", "gawk 1", "original-awk 1", "cut -c1-", "uniq", "tr a b",
@@ -164,6 +164,11 @@ def buffering_cost(script):
 def test_a_program_that_redirects_itself_is_named():
     code = "import os; os.dup2(os.open(\"o\", os.O_WRONLY | os.O_CREAT), 1)"
     assert "from python" in buffering_cost(f"{PYTHON} -c '{code}\nfor i in range(50000): print(i)'")
+
+
+@cases("closes", "restores", "reopens")
+def test_a_program_that_gives_its_redirected_stdout_up_is_named(how):
+    assert "from redirects" in buffering_cost(f"{target('producers/redirects.c')} {how}")
 
 
 @cases("dd bs=1 count=600000 if=/dev/zero of=o", "dd bs=1 count=600000 if=/dev/zero >/dev/null",

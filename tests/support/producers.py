@@ -1,13 +1,18 @@
 """Programs in every common runtime that print "line 1" and "line 2" and are then killed."""
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from support import CALLERS_ENVIRONMENT, PYTHON, TARGETS, need, run, target, wait_for
+from support import (BENCHLINE, BUILT, CALLERS_ENVIRONMENT, PYTHON, ROOT, TARGETS, Recorded, need,
+                     run, target, wait_for)
 
 EXPECTED = b"line 1\nline 2\n"
 PYTHON_CODE = "import os\nfor i in 1, 2: print('line', i)\nos.kill(os.getpid(), 9)"
+PYTHON_BYTES = PYTHON_CODE.replace("print('line', i)", "write(b'line'); write(b' %d\\n' % i)")
+PYTHON_BYTES = "import sys\nwrite = sys.stdout.buffer.write\n" + PYTHON_BYTES
+RUBY_CODE = '[1, 2].each { |i| out.print "line "; out.puts i }; Process.kill 9, $$'
 
 
 def c(*flags, compiler="cc"):
@@ -25,6 +30,43 @@ def simulation():
     return ["vvp", "simulation.vvp"]
 
 
+def unsynced(*flags):
+    return [target("producers/stream.cc", "-DUNSYNCED", *flags, compiler="c++", optional=True)]
+
+
+def rust(*flags):
+    return [target("producers/prints.rs", *flags, compiler="rustc", env=rust_home())]
+
+
+def go(name):
+    need("go")
+    run("go", "build", "-o", name, TARGETS / f"producers/{name}.go", check=True,
+        env={"GOCACHE": str(BUILT / "go")})
+    return [f"./{name}"]
+
+
+def embedded(code=PYTHON_CODE, version="3.12"):
+    home = ROOT / f"build/tools/python-{version}"  # see .ci/install-pythons
+    library = f"{home}/lib/libpython{version}.so"
+    need(library)
+    return ["env", f"PYTHONHOME={home}", target("producers/embeds.c"), library, code]
+
+
+def compiled(source, compiler, *flags):
+    """For compilers that leave files beside the source."""
+    need(compiler)
+    shutil.copy(TARGETS / "producers" / source, ".")
+    run(compiler, *flags, source, "-o", "built", check=True)
+    return ["./built"]
+
+
+def frozen():
+    need("pyinstaller")
+    Path("frozen.py").write_text(PYTHON_CODE)
+    run("pyinstaller", "-y", "frozen.py", check=True)
+    return ["dist/frozen/frozen"]
+
+
 def two_lines():
     Path("two").write_bytes(EXPECTED)
     return ["two", "gate"]
@@ -33,14 +75,17 @@ def two_lines():
 PRODUCERS = {
     "C": c,
     "C that asks for full buffering": lambda: c("-DFULL"),
+    "C after `freopen`": lambda: c("-DREOPEN"),
     "C++": lambda: [target("producers/stream.cc", compiler="c++")],
-    "C++ without stdio sync": lambda: [target("producers/stream.cc", "-DUNSYNCED", compiler="c++")],
+    "C++ without stdio sync": unsynced,
     "Rust calling C": lambda: [target("producers/calls_c.rs", compiler="rustc", env=rust_home())],
     "Python": lambda: [PYTHON, "-c", PYTHON_CODE],
+    "Python's `sys.stdout.buffer`": lambda: [PYTHON, "-c", PYTHON_BYTES],
+    "python -I": lambda: [PYTHON, "-I", "-c", PYTHON_CODE],
+    "Python, embedded": embedded,
     "Perl": lambda: tool("perl", "-e", r'for (1, 2) { print "line"; print " $_\n" } kill 9, $$'),
-    "Ruby": lambda: tool(
-        "ruby", "-e", '[1, 2].each { |i| print "line "; puts i }; Process.kill 9, $$'
-    ),
+    "Ruby": lambda: tool("ruby", "-e", f"out = $stdout; {RUBY_CODE}"),
+    "Ruby's `STDOUT.dup`": lambda: tool("ruby", "-e", f"out = STDOUT.dup; {RUBY_CODE}"),
     "gfortran": lambda: [target("producers/fortran.f90", compiler="gfortran")],
     "gawk": lambda: tool("gawk", "1", *two_lines()),
     "mawk": lambda: tool("mawk", "1", *two_lines()),
@@ -57,9 +102,33 @@ PRODUCERS = {
 }
 ONLY_WITH_PTY = {
     "static musl, stripped": lambda: c("-static", "-s", compiler="musl-gcc"),
-    "python -I": lambda: [PYTHON, "-I", "-c", PYTHON_CODE],
     "env -i": lambda: ["env", "-i", *c()],
 }
+FLUSH_BY_THEMSELVES = {
+    "Node": lambda: tool(
+        "node", "-e", "for (i of [1, 2]) console.log('line ' + i); process.kill(process.pid, 9)"
+    ),
+    "Java": lambda: tool("java", TARGETS / "producers/Prints.java"),
+    "Go": lambda: go("prints"),
+    "Rust's `println!`": rust,
+}
+HELD = {
+    "C++ without stdio sync, static libstdc++": lambda: unsynced("-static-libstdc++"),
+    "C++ without stdio sync, static": lambda: unsynced("-static"),
+    "C++ without stdio sync, static, stripped": lambda: unsynced("-static", "-s"),
+    "Go's `bufio.Writer`": lambda: go("buffered"),
+    "Rust's `BufWriter`": lambda: rust("-O", "--cfg", "buffered"),
+}
+# For `make bench` alone. The tests have stand-ins: embeds.c and holds.c.
+LARGE_TOOLCHAINS = {
+    "PyInstaller": frozen,
+    "R": lambda: tool(
+        "Rscript", "-e", 'writeLines(paste("line", 1:2)); tools::pskill(Sys.getpid(), 9)'
+    ),
+    "Haskell": lambda: compiled("prints.hs", "ghc", "-v0"),
+    "OCaml": lambda: compiled("prints.ml", "ocamlopt", "unix.cmxa"),
+}
+ALL = {**PRODUCERS, **FLUSH_BY_THEMSELVES, **LARGE_TOOLCHAINS, **HELD, **ONLY_WITH_PTY}
 
 
 def rust_home():
@@ -109,3 +178,15 @@ def log_of(prefix, argv):
             kill_at_gate(job, argv[0])
         job.wait()
     return Path("log").read_bytes()
+
+
+def outcome(prefix, argv):
+    """A cell of the table in docs/buffering.md. A benchline in `prefix` must have -o."""
+    log = log_of(prefix, argv)
+    if b"2" in log:
+        return "yes" if log == EXPECTED else "changed"
+    if BENCHLINE not in prefix:
+        return "lost"
+    found = Recorded(prefix[prefix.index("-o") + 1]).findings
+    is_told = "output_held" in found or "--pty" in found.get("not_covered", "")
+    return "says so" if is_told else "lost"

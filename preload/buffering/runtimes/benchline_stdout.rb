@@ -6,12 +6,28 @@ ENV['RUBYOPT'] = own[1] if own[0].to_s.end_with?(File.basename(__FILE__))
 if ENV['BENCHLINE_BUFFER'] == 'none'
   STDOUT.sync = true
 else
-  STDOUT.singleton_class.prepend(Module.new do
+  module BenchlineStdout
+    def self.apply(io)
+      io.singleton_class.prepend(self)
+      io
+    end
+
     def write(*pieces)
       pieces = pieces.map(&:to_s)
       written = super(*pieces)
       flush if pieces.any? { |piece| piece.b.include?("\n") }
       written
     end
-  end)
+
+    # Both give an object that has lost this module.
+    def dup
+      BenchlineStdout.apply(super)
+    end
+
+    def reopen(*)
+      BenchlineStdout.apply(super)
+    end
+    ruby2_keywords :reopen if respond_to?(:ruby2_keywords, true)
+  end
+  BenchlineStdout.apply(STDOUT)
 end

@@ -1,5 +1,5 @@
-/* Prints two lines in pieces and dies of SIGKILL. With FULL, it asks for full buffering first. With
- * an argument, it prints that many lines and exits. */
+/* Prints two lines in pieces and dies of SIGKILL. With FULL, it asks for full buffering first; with
+ * REOPEN, it reopens stdout as "log". With an argument, it prints that many lines and exits. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +9,9 @@ int main(int argc, char **argv)
 #ifdef FULL
     static char buffer[1 << 16];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+#elif defined(REOPEN)
+    if (!freopen("log", "a", stdout))
+        return 1;
 #endif
     long count = argc > 1 ? strtol(argv[1], NULL, 10) : 2;
     for (long i = 1; i <= count; i++) {
