@@ -1,4 +1,5 @@
-/* glibc's stdout in another process: its buffering and what it has not flushed. Only reads. */
+/* glibc's streams in another process: their buffering and what they have not flushed. Only reads.
+ */
 #ifndef INSPECT_STDIO_PEEK_H
 #define INSPECT_STDIO_PEEK_H
 
@@ -11,8 +12,18 @@
 
 enum peek_result { PEEK_FULL, PEEK_LINE, PEEK_NONE, PEEK_UNUSED, PEEK_NOT_FOUND, PEEK_REFUSED };
 
-/* Replaces the content of `pending` with at most the last MiB; `*pending_bytes` is the whole size.
+/* Of stdout. Replaces the content of `pending` with at most the last MiB; `*pending_bytes` is the
+ * whole size.
  */
 enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_bytes);
+
+struct pending_file {
+    int fd;
+    int64_t pending_bytes;
+    struct buffer pending; /* as above */
+};
+
+/* Appends a struct pending_file for each other stream that holds text. */
+void stdio_peek_files(pid_t pid, struct buffer *files);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "modes/recording.h"
+#include "modes/following.h"
 #include "sources/watch/watch.h"
 
 #define ARGUMENTS_MAX 4096
@@ -28,6 +28,9 @@ static char **read_arguments(pid_t pid, const struct proc_stat *stat, struct buf
 struct attachment {
     struct recording recording;
     struct watch watch;
+    struct logs logs;
+    struct patterns wanted;
+    struct lines lines;
     struct outlet view;
     sigset_t endings;
     int64_t give_up_at; /* on a reader that does not read; 0 until a signal to end has come */
@@ -49,6 +52,15 @@ static bool await_room(void *context, int fd)
     return has_room || !self->give_up_at || clock_now() < self->give_up_at;
 }
 
+static void look(struct attachment *self, int64_t now)
+{
+    if (now >= self->watch.due) {
+        watch_tick(&self->watch, now);
+        lifecycle_settle(&self->watch.lifecycle, now, false);
+    }
+    logs_tend(&self->logs, &self->lines, &self->watch.samples, now);
+}
+
 static void record(struct attachment *self)
 {
     struct watch *watch = &self->watch;
@@ -57,20 +69,29 @@ static void record(struct attachment *self)
         options->for_ns == ABSENT ? INT64_MAX : watch->emitter->origin_ns + options->for_ns;
     while (!self->give_up_at && !self->view.broken) {
         int64_t now = clock_now();
+        int64_t due = end;
         if (recording_stalled(&self->recording)) {
             watch_count_running(watch);
             watch->due = now + DEFAULT_INTERVAL;
         } else {
-            watch_tick(watch, now);
-            lifecycle_settle(&watch->lifecycle, now, false);
+            look(self, now);
+            due = min64(due, logs_due(&self->logs));
         }
         recording_tend(&self->recording, now);
         outlet_send(&self->view);
         outlet_compact(&self->view);
         if (now >= end || !watch_goes_on(watch, options->wait_all))
             return;
-        rest(self, max64(min64(watch->due, end) - clock_now(), 0));
+        rest(self, max64(min64(watch->due, due) - clock_now(), 0));
     }
+}
+
+static void finish_lines(struct attachment *self)
+{
+    logs_finish(&self->logs, &self->lines);
+    lines_finish(&self->lines, emitter_now(&self->recording.emitter));
+    logs_free(&self->logs);
+    patterns_free(&self->wanted);
 }
 
 static void interrupt_write(int number)
@@ -99,7 +120,7 @@ static int attach(const struct options *options, char *const *argv)
     block_signals(&self.endings);
     struct gpu gpu = {0};
     const char *gpu_problem = options->gpu ? gpu_start(&gpu) : NULL;
-    if (!recording_open(recording, options, argv, ""))
+    if (!recording_open(recording, options, argv, "") || !following_open(&self.logs, recording))
         return STATUS_FAILED;
     outlet_init(&self.view, STDOUT_FILENO);
     recording_begin(recording, clock_now(), &self.view, (struct patience){await_room, &self});
@@ -112,10 +133,13 @@ static int attach(const struct options *options, char *const *argv)
                                       &SYSTEM_PROBE,
                                       {options->interval_ns, options->pss, &gpu},
                                       {.reason_for_all = REASON_ATTACHED}});
+    lines_want(&self.wanted, options_line_rules(options));
+    lines_init(&self.lines, &recording->emitter, &self.wanted, false);
     record(&self);
     gpu_stop(&gpu);
 
     emitter_stop_clock(&recording->emitter);
+    finish_lines(&self);
     bool sampled = self.watch.samples.highest_rss != ABSENT;
     struct event event = event_blank(EVENT_EXIT, recording->emitter.end_t_ns);
     watch_finish(&self.watch, &event.exit);

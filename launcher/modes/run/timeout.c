@@ -32,7 +32,7 @@ int timeout_open_recording(struct recording *recording, const struct options *op
 
 void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct options *options)
 {
-    *timeout = (struct timeout){TIMEOUT_AHEAD, INT64_MAX, INT64_MAX, INT64_MAX};
+    *timeout = (struct timeout){.due = INT64_MAX, .give_up_at = INT64_MAX, .ends_at = INT64_MAX};
     if (options->timeout_ns == ABSENT)
         return;
     int64_t end = timeout->ends_at = origin_ns + options->timeout_ns;
@@ -40,10 +40,18 @@ void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct optio
     crash_keep_timeout(end, end + options->kill_after_ns, STATUS_TIMED_OUT);
 }
 
-void timeout_tend(struct timeout *timeout, struct recording *recording, struct watch *watch,
+static void copy_last_words(struct timeout *timeout, struct order *order)
+{
+    watch_count_running(order->watch);
+    rescue_copy(&timeout->rescue, &order->watch->tree, &order->lines,
+                order->workspace->page->streams[0].identity);
+}
+
+void timeout_tend(struct timeout *timeout, struct recording *recording, struct order *order,
                   int64_t now)
 {
     const struct options *options = recording->options;
+    struct watch *watch = order->watch;
     if (now < timeout->due)
         return;
     if (timeout->stage == TIMEOUT_AHEAD) {
@@ -54,11 +62,14 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct w
     } else if (timeout->stage == TIMEOUT_OBSERVING) {
         states_note_timeout(&watch->states, options->timeout_ns);
         output_flush(&recording->timeline);
+        copy_last_words(timeout, order);
         watch_signal(watch, SIGTERM);
         watch_signal(watch, SIGCONT);
         timeout->stage = TIMEOUT_TERMINATING;
         timeout->due = now + options->kill_after_ns;
     } else {
+        if (timeout->stage == TIMEOUT_TERMINATING)
+            copy_last_words(timeout, order);
         /* A process that is stuck in the kernel or belongs to another user does not go. */
         watch_signal(watch, SIGKILL);
         timeout->stage = TIMEOUT_KILLING;

@@ -9,13 +9,28 @@
 
 #define BAR_EVERY (250 * MILLISECOND)
 #define OUTPUT_EVERY (500 * MILLISECOND)
+#define BLOCK_FROM_BYTES ((size_t)(2 * KIB))
+#define LATER_BYTES_MAX ((size_t)(4 * MIB))
+
+void lines_want(struct patterns *patterns, struct line_rules rules)
+{
+    char problem[128]; /* none: the options have been checked */
+    for (size_t i = 0; i < rules.phase.count; i++)
+        patterns_add(patterns, rules.phase.items[i], problem, sizeof problem);
+    for (size_t i = 0; i < rules.phase_end.count; i++)
+        patterns_add(patterns, rules.phase_end.items[i], problem, sizeof problem);
+    for (size_t i = 0; i < rules.metric.count; i++)
+        patterns_add(patterns, text_of(strchr(rules.metric.items[i].data, '=') + 1), problem,
+                     sizeof problem);
+}
 
 void lines_init(struct lines *lines, struct emitter *emitter, struct patterns *phases, bool merged)
 {
     *lines = (struct lines){.emitter = emitter, .phases = phases, .budget = RUN_TEXT_MAX};
     lines->splitters[0].stream = merged ? STREAM_BOTH : STREAM_STDOUT;
     lines->splitters[1].stream = STREAM_STDERR;
-    lines->splitters[LINES_RESCUED].stream = STREAM_STDOUT;
+    lines->splitters[LINES_RESCUED] = (struct splitter){.stream = STREAM_STDOUT, .rescued = true};
+    lines->silence.last_output_ns = ABSENT;
 }
 
 static void note_limit(struct lines *lines)
@@ -29,35 +44,37 @@ static void note_limit(struct lines *lines)
 
 /* Holds all the whole lines of a block in one piece, which only the end of the run will split.
  * Returns how many bytes they take up. */
-static size_t hold_unsplit(struct lines *lines, int input, struct text block, int64_t t_ns)
+static size_t hold_unsplit(struct lines *lines, struct splitter *splitter, struct text block,
+                           int64_t t_ns)
 {
     const char *last = memrchr(block.data, '\n', block.size);
     if (!last)
         return 0;
     block.size = (size_t)(last - block.data);
     note_limit(lines);
-    lines->count += tail_add_unsplit(&lines->tail, lines->splitters[input].stream, block, t_ns);
+    lines->count += tail_add_unsplit(&lines->tail, splitter->stream, splitter->source, block, t_ns);
     return block.size + 1;
 }
 
-static void emit(struct lines *lines, int input, struct text text, int64_t length, bool partial,
-                 int64_t t_ns)
+static void emit(struct lines *lines, struct splitter *splitter, struct text text, int64_t length,
+                 bool partial, int64_t t_ns)
 {
     if (text.size > LINE_TEXT_MAX)
         text = utf8_cut(text, LINE_TEXT_MAX);
     struct event event;
     event.type = EVENT_LINE;
     event.t_ns = t_ns;
-    event.line = (struct line_event){.stream = lines->splitters[input].stream,
+    event.line = (struct line_event){.stream = splitter->stream,
                                      .text = text,
                                      .bytes = length > (int64_t)text.size ? length : ABSENT,
                                      .partial = partial,
-                                     .rescued = input == LINES_RESCUED,
-                                     .written_ns = ABSENT};
+                                     .rescued = splitter->rescued,
+                                     .written_ns = ABSENT,
+                                     .source = splitter->source};
     lines->count++;
     if (lines->budget > 0)
         lines->budget -= line_charge(text.size);
-    else if (input != LINES_RESCUED && !patterns_match(lines->phases, text).data) {
+    else if (!splitter->rescued && !patterns_match(lines->phases, text).data) {
         note_limit(lines);
         tail_add_line(&lines->tail, &event.line, t_ns);
         return;
@@ -66,18 +83,17 @@ static void emit(struct lines *lines, int input, struct text text, int64_t lengt
     emit_event(lines->emitter, &event);
 }
 
-static void emit_started(struct lines *lines, int input, bool partial, int64_t t_ns)
+static void emit_started(struct lines *lines, struct splitter *splitter, bool partial, int64_t t_ns)
 {
-    struct splitter *splitter = &lines->splitters[input];
-    emit(lines, input, buffer_text(&splitter->start), splitter->length, partial, t_ns);
+    emit(lines, splitter, buffer_text(&splitter->start), splitter->length, partial, t_ns);
     splitter->start.size = 0;
     splitter->length = 0;
 }
 
-void lines_flush(struct lines *lines, int input, int64_t t_ns)
+void splitter_flush(struct lines *lines, struct splitter *splitter, int64_t t_ns)
 {
-    if (lines->splitters[input].length)
-        emit_started(lines, input, true, t_ns);
+    if (splitter->length)
+        emit_started(lines, splitter, true, t_ns);
 }
 
 static void extend(struct splitter *splitter, struct text piece, int64_t t_ns)
@@ -92,62 +108,89 @@ static void extend(struct splitter *splitter, struct text piece, int64_t t_ns)
 
 /* A progress bar may go on for hours without a newline, so now and then a carriage return ends its
  * line. Returns the rest of the piece. */
-static struct text break_bar(struct lines *lines, int input, struct text piece, int64_t t_ns)
+static struct text break_bar(struct lines *lines, struct splitter *splitter, struct text piece,
+                             int64_t t_ns)
 {
-    struct splitter *splitter = &lines->splitters[input];
     bool due = splitter->length && t_ns - splitter->started_ns >= BAR_EVERY;
     const char *last = due ? memrchr(piece.data, '\r', piece.size) : NULL;
     if (!last)
         return piece;
     size_t size = (size_t)(last - piece.data);
     extend(splitter, (struct text){piece.data, size}, t_ns);
-    emit_started(lines, input, true, t_ns);
+    emit_started(lines, splitter, true, t_ns);
     return (struct text){last, piece.size - size};
 }
 
-static void split(struct lines *lines, int input, struct text bytes, int64_t t_ns)
+static void split(struct lines *lines, struct splitter *splitter, struct text bytes, int64_t t_ns)
 {
-    struct splitter *splitter = &lines->splitters[input];
-    bool only_counted =
-        lines->budget <= 0 && input != LINES_RESCUED && !patterns_any(lines->phases);
+    bool only_counted = lines->budget <= 0 && !splitter->rescued && !patterns_any(lines->phases);
     for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
         if (only_counted && !splitter->length)
-            at += hold_unsplit(lines, input, (struct text){at, (size_t)(end - at)}, t_ns);
+            at += hold_unsplit(lines, splitter, (struct text){at, (size_t)(end - at)}, t_ns);
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         struct text piece = {at, (size_t)((newline ? newline : end) - at)};
         at += piece.size + (newline != NULL);
         if (newline && !splitter->length) {
-            emit(lines, input, piece, (int64_t)piece.size, false, t_ns);
+            emit(lines, splitter, piece, (int64_t)piece.size, false, t_ns);
             continue;
         }
-        extend(splitter, newline ? piece : break_bar(lines, input, piece, t_ns), t_ns);
+        extend(splitter, newline ? piece : break_bar(lines, splitter, piece, t_ns), t_ns);
         if (newline)
-            emit_started(lines, input, false, t_ns);
+            emit_started(lines, splitter, false, t_ns);
     }
 }
 
-void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
+void splitter_feed(struct lines *lines, struct splitter *splitter, struct text bytes, int64_t t_ns)
 {
-    struct splitter *splitter = &lines->splitters[input];
     for (size_t at = 0; at < bytes.size; at += BINARY_BLOCK_BYTES) {
         struct text block = {bytes.data + at, min_size(bytes.size - at, BINARY_BLOCK_BYTES)};
         bool binary = binary_judge(block, splitter->binary_run);
         splitter->binary_run = binary ? splitter->binary_run + (int64_t)block.size : 0;
         if (!binary) {
-            split(lines, input, block, t_ns);
+            split(lines, splitter, block, t_ns);
             continue;
         }
-        lines_flush(lines, input, t_ns);
+        splitter_flush(lines, splitter, t_ns);
         if (!lines->binary_bytes)
             emit_note(lines->emitter, "binary_output",
                       "Binary output is passed on but not recorded.");
         lines->binary_bytes += (int64_t)block.size;
     }
-    if (bytes.size && input != LINES_RESCUED && t_ns - lines->recorded_ns >= OUTPUT_EVERY) {
+    if (bytes.size && !splitter->rescued && t_ns - lines->recorded_ns >= OUTPUT_EVERY) {
         lines->recorded_ns = t_ns;
         struct event event = {.type = EVENT_OUTPUT, .t_ns = t_ns, .output = {splitter->stream}};
         emit_event(lines->emitter, &event);
     }
+}
+
+/* Later silences count only if they end in several lines at once: a program that has printed before
+ * and then prints one line more most likely flushes by itself. */
+static void measure_silence(struct silence *silence, struct text bytes, int64_t t_ns)
+{
+    int64_t length = t_ns - or_zero(silence->last_output_ns);
+    if (length > silence->longest_ns &&
+        (silence->last_output_ns == ABSENT || memchr(bytes.data, '\n', bytes.size - 1))) {
+        silence->longest_ns = length;
+        silence->longest_ended_ns = t_ns;
+    }
+    silence->last_output_ns = t_ns;
+    silence->saw_small_write |= bytes.size < BLOCK_FROM_BYTES;
+}
+
+void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
+{
+    if (input == 0 && bytes.size)
+        measure_silence(&lines->silence, bytes, t_ns);
+    if ((input == 0 || input == LINES_RESCUED) && lines->keeps_later &&
+        lines->later.size < LATER_BYTES_MAX)
+        buffer_put(&lines->later, bytes);
+    lines->any_rescued |= input == LINES_RESCUED;
+    splitter_feed(lines, &lines->splitters[input], bytes, t_ns);
+}
+
+void lines_flush(struct lines *lines, int input, int64_t t_ns)
+{
+    splitter_flush(lines, &lines->splitters[input], t_ns);
 }
 
 void lines_finish(struct lines *lines, int64_t t_ns)
@@ -156,6 +199,7 @@ void lines_finish(struct lines *lines, int64_t t_ns)
         lines_flush(lines, input, t_ns);
         buffer_free(&lines->splitters[input].start);
     }
+    buffer_free(&lines->later);
     bool passed_limit = lines->tail.lines;
     tail_finish(&lines->tail, lines->emitter, t_ns);
     if (passed_limit)

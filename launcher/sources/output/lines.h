@@ -13,11 +13,21 @@
 enum { LINES_RESCUED = 2, LINES_INPUTS };
 
 struct splitter {
-    int stream;
+    int stream;         /* UNKNOWN_CHOICE for a log */
+    struct text source; /* the log's path */
+    bool rescued;
     struct buffer start; /* of the unfinished line */
     int64_t length;      /* of all of it so far */
     int64_t started_ns;
     int64_t binary_run; /* bytes of binary output since the last text */
+};
+
+/* Signs that stdout is being held back. */
+struct silence {
+    int64_t last_output_ns; /* ABSENT before the first */
+    int64_t longest_ns;
+    int64_t longest_ended_ns;
+    bool saw_small_write; /* so not everything has come in blocks */
 };
 
 struct lines {
@@ -29,7 +39,14 @@ struct lines {
     int64_t recorded_ns; /* the latest line or output record */
     int64_t binary_bytes;
     struct tail tail; /* the lines past the budget */
+    struct silence silence;
+    bool any_rescued;
+    bool keeps_later;    /* set to have the next MiBs of stdout copied, rescued text included */
+    struct buffer later; /* those */
 };
+
+/* Adds the expressions of the lines that are kept even past the limit. */
+void lines_want(struct patterns *patterns, struct line_rules rules);
 
 void lines_init(struct lines *lines, struct emitter *emitter, struct patterns *phases, bool merged);
 
@@ -39,6 +56,10 @@ void lines_feed(struct lines *lines, int input, struct text bytes, int64_t t_ns)
 
 /* Emits an unfinished last line, as at the end of a stream. */
 void lines_flush(struct lines *lines, int input, int64_t t_ns);
+
+/* The same two for a splitter of the caller's. */
+void splitter_feed(struct lines *lines, struct splitter *splitter, struct text bytes, int64_t t_ns);
+void splitter_flush(struct lines *lines, struct splitter *splitter, int64_t t_ns);
 
 /* Emits all that is held back, and frees the rest. */
 void lines_finish(struct lines *lines, int64_t t_ns);

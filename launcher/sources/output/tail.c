@@ -6,15 +6,16 @@
 #include "base/chunk.h"
 
 /* An entry in a half. Its text follows: one line, or several whole ones with newlines between. */
-struct held {
+struct entry {
     int64_t t_ns;
     int64_t length;
+    struct text source;
     int32_t stream;
     uint16_t size;
     uint16_t partial;
 };
 
-static void hold(struct tail *tail, struct held held, const char *text, int64_t count)
+static void hold(struct tail *tail, struct entry held, const char *text, int64_t count)
 {
     tail->lines += count;
     tail->bytes += held.length - (count - 1);
@@ -33,7 +34,9 @@ static void hold(struct tail *tail, struct held held, const char *text, int64_t 
 void tail_add_line(struct tail *tail, const struct line_event *line, int64_t t_ns)
 {
     int64_t length = max64(line->bytes, (int64_t)line->text.size);
-    hold(tail, (struct held){t_ns, length, line->stream, (uint16_t)line->text.size, line->partial},
+    hold(tail,
+         (struct entry){t_ns, length, line->source, line->stream, (uint16_t)line->text.size,
+                        line->partial},
          line->text.data, 1);
 }
 
@@ -53,21 +56,24 @@ static int64_t count_newlines(struct text text)
     return count;
 }
 
-int64_t tail_add_unsplit(struct tail *tail, int stream, struct text lines, int64_t t_ns)
+int64_t tail_add_unsplit(struct tail *tail, int stream, struct text source, struct text lines,
+                         int64_t t_ns)
 {
     int64_t count = count_newlines(lines) + 1;
-    hold(tail, (struct held){t_ns, (int64_t)lines.size, stream, (uint16_t)lines.size, false},
+    hold(tail,
+         (struct entry){t_ns, (int64_t)lines.size, source, stream, (uint16_t)lines.size, false},
          lines.data, count);
     return count;
 }
 
-static void emit_held(struct tail *tail, struct emitter *emitter, const struct held *held,
+static void emit_held(struct tail *tail, struct emitter *emitter, const struct entry *held,
                       struct text line, int64_t t_ns)
 {
     bool cut = held->length > held->size;
     struct event event = event_blank(EVENT_LINE, t_ns);
     event.line.stream = held->stream;
     event.line.text = line;
+    event.line.source = held->source;
     event.line.bytes = cut ? held->length : ABSENT;
     event.line.partial = held->partial;
     event.line.written_ns = held->t_ns;
@@ -92,7 +98,7 @@ static int64_t emit_after(struct tail *tail, struct emitter *emitter, int64_t sk
     int64_t charged = 0;
     for (int i = 0; i < 2; i++) {
         const struct buffer *half = &tail->halves[i];
-        struct held held;
+        struct entry held;
         for (size_t at = 0; at < half->size; at += sizeof held + held.size) {
             memcpy(&held, half->data + at, sizeof held);
             for (struct text rest = {half->data + at + sizeof held, held.size}; rest.data;) {

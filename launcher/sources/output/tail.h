@@ -21,10 +21,12 @@ static inline int64_t line_charge(size_t size)
     return max64((int64_t)size + 1, 16);
 }
 
+/* The line's source must last until tail_finish. */
 void tail_add_line(struct tail *tail, const struct line_event *line, int64_t t_ns);
 
 /* Takes several lines, with newlines between them, without splitting them. Returns their number. */
-int64_t tail_add_unsplit(struct tail *tail, int stream, struct text lines, int64_t t_ns);
+int64_t tail_add_unsplit(struct tail *tail, int stream, struct text source, struct text lines,
+                         int64_t t_ns);
 
 /* Emits the last TAIL_BYTES of lines, and frees the rest. The counts remain. */
 void tail_finish(struct tail *tail, struct emitter *emitter, int64_t t_ns);

@@ -1,0 +1,219 @@
+/* Finds the programs that ran when output went missing, and asks the table of runtimes about them.
+ */
+#include "sources/output/held.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "base/units.h"
+#include "base/utf8.h"
+#include "inspect/runtime.h"
+
+#define PROGRAMS_KEPT 512
+#define FILES_EXAMINED 8
+#define SHELL_SIGNAL_BASE 128 /* a shell exits with this and the signal that ended its child */
+#define FLUSHED_WITHIN (100 * MILLISECOND) /* of its exit, a program's last output is read */
+
+#define SILENCE_NS (3 * SECOND)
+#define SILENCE_SHARE 0.2
+#define SILENCE_ALWAYS_NS (60 * SECOND)
+
+struct started {
+    pid_t pid;
+    int64_t t_ns;
+    char *path;
+    bool is_final; /* the path leads to the file from here too, so /proc need not be asked */
+};
+
+static void forget(struct held *held, struct started *program)
+{
+    free(program->path);
+    map_remove(&held->programs, program);
+}
+
+static struct started *remember(struct held *held, pid_t pid, struct text path, int64_t t_ns)
+{
+    struct started *program = map_find(&held->programs, KEY_OF(pid));
+    if (program)
+        forget(held, program);
+    program = map_add(&held->programs, KEY_OF(pid), sizeof *program);
+    *program = (struct started){pid, t_ns, text_copy(path), path.size && path.data[0] == '/'};
+    return program;
+}
+
+void held_start(struct held *held, pid_t pid, struct text path, int64_t t_ns)
+{
+    remember(held, pid, path, t_ns)->is_final = true;
+}
+
+/* Forgets the oldest program that has ended. */
+static void make_room(struct held *held, const struct tree *tree)
+{
+    map_each (struct started, program, &held->programs) {
+        if (!tree_find(tree, program->pid)) {
+            forget(held, program);
+            return;
+        }
+    }
+}
+
+void held_hear(struct held *held, const struct watch *watch, const struct message *message,
+               int64_t t_ns)
+{
+    pid_t pid = message->record.pid;
+    int kind = message->record.kind;
+    if (held->programs.count >= PROGRAMS_KEPT)
+        make_room(held, &watch->tree);
+    struct started *program = map_find(&held->programs, KEY_OF(pid));
+    /* A spawned child may have been heard from already. */
+    if (kind == WIRE_EXEC || (kind == WIRE_SPAWN && !(program && tree_find(&watch->tree, pid))))
+        program = remember(held, pid, message->text, t_ns);
+    if (kind == WIRE_EXEC || (program && program->is_final && kind != WIRE_EXEC_FAILED))
+        return;
+    /* A relative path holds in that process's folder, or on its PATH. */
+    char path[PATH_MAX];
+    if (proc_read_link(pid, "exe", path, sizeof path))
+        remember(held, pid, text_of(path), t_ns);
+    else if (kind == WIRE_SPAWN)
+        remember(held, pid, message->text, t_ns);
+}
+
+static bool ran_at(const struct started *program, const struct watch *watch, int64_t t_ns)
+{
+    struct departure left = watch->lifecycle.recent[program->pid % LIFECYCLE_RECENT];
+    return program->t_ns <= t_ns &&
+           (tree_find(&watch->tree, program->pid) ||
+            (left.pid == program->pid && emitter_time(watch->emitter, left.at) >= t_ns));
+}
+
+/* The program whose runtime is the most likely to hold output. */
+struct suspect {
+    const struct runtime *runtime;
+    pid_t pid;
+    char name[NAME_MAX + 1];
+};
+
+struct inquiry {
+    struct ending ending;
+    struct map examined; /* paths */
+    struct suspect suspect;
+};
+
+static void examine(struct inquiry *inquiry, const struct started *started)
+{
+    if (inquiry->examined.count == FILES_EXAMINED ||
+        map_find(&inquiry->examined, text_of(started->path)))
+        return;
+    map_add(&inquiry->examined, text_of(started->path), 0);
+    struct program program;
+    program_inspect(&program, started->path);
+    const struct runtime *runtime = runtime_identify(program.image, (struct text){0});
+    struct suspect *suspect = &inquiry->suspect;
+    if (!runtime || (runtime->pty_helps && inquiry->ending.on_terminal) ||
+        (suspect->runtime && suspect->runtime->reach <= runtime->reach))
+        return;
+    *suspect = (struct suspect){.runtime = runtime, .pid = started->pid};
+    utf8_copy(suspect->name, sizeof suspect->name, text_of(basename(started->path)));
+}
+
+/* Among the programs that ran at that time. The last one to start is added after a death, which a
+ * wrapper may have taken a while to pass on. */
+static struct suspect find_suspect(const struct held *held, const struct watch *watch,
+                                   struct ending ending, int64_t t_ns, bool died)
+{
+    struct inquiry inquiry = {.ending = ending};
+    map_each (const struct started, program, &held->programs)
+        if (died && !map_next(program))
+            examine(&inquiry, program);
+    map_each (const struct started, program, &held->programs)
+        if (ran_at(program, watch, t_ns) || program->pid == watch->tree.root)
+            examine(&inquiry, program);
+    map_free(&inquiry.examined);
+    return inquiry.suspect;
+}
+
+static void note_suspect(struct emitter *emitter, const struct suspect *suspect, const char *fate)
+{
+    const struct runtime *runtime = suspect->runtime;
+    emit_note(emitter, "output_held",
+              "Output of %s (pid %d) may have %s in %s, which benchline cannot reach. %s%s.",
+              suspect->name, suspect->pid, fate, runtime->buffer, runtime->advice,
+              runtime->pty_helps ? ", or use --pty" : "");
+}
+
+static int fatal_signal(int status)
+{
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SHELL_SIGNAL_BASE;
+    return number > 0 && number < NSIG && number != SIGPIPE ? number : 0;
+}
+
+static bool is_crash(int number)
+{
+    return number == SIGSEGV || number == SIGABRT || number == SIGBUS || number == SIGILL ||
+           number == SIGFPE || number == SIGTRAP || number == SIGSYS;
+}
+
+/* Whether a line that has no newline yet was neither written nor rescued, and -b none would help.
+ */
+static bool may_lack_last_words(const struct runtime *runtime, const struct watch *watch,
+                                struct ending ending)
+{
+    const struct member *root = tree_find(&watch->tree, watch->tree.root);
+    if (ending.buffer != BUFFER_LINE || (runtime && runtime->reach < REACH_REMEDIED) ||
+        (root && root->tracking.recorded && root->tracking.coverage != COVERAGE_PRELOAD))
+        return false;
+    if (ending.timeout_ns == ABSENT)
+        return is_crash(fatal_signal(ending.status));
+    return ending.stdout_unread || (runtime && runtime->reach == REACH_REMEDIED);
+}
+
+static void note_death(const struct held *held, const struct watch *watch,
+                       const struct lines *lines, struct ending ending)
+{
+    bool timed_out = ending.timeout_ns != ABSENT;
+    int64_t t_ns = timed_out ? ending.timeout_ns : emitter_now(watch->emitter);
+    struct suspect suspect = find_suspect(held, watch, ending, t_ns, !timed_out);
+    const struct runtime *runtime = suspect.runtime;
+    if (runtime && (runtime->reach == REACH_HELD ||
+                    (runtime->reach == REACH_UNSURE && !lines->silence.saw_small_write)))
+        note_suspect(watch->emitter, &suspect, "been lost");
+    else if (!lines->any_rescued && may_lack_last_words(runtime, watch, ending))
+        emit_note(watch->emitter, "unfinished_line",
+                  "An unfinished last line may be lost; -b none shows it.");
+}
+
+static void note_silence(const struct held *held, const struct watch *watch,
+                         const struct silence *silence, struct ending ending)
+{
+    int64_t length = silence->longest_ns;
+    if (length < SILENCE_ALWAYS_NS &&
+        (length < SILENCE_NS || ratio(length, emitter_now(watch->emitter)) < SILENCE_SHARE))
+        return;
+    struct suspect suspect =
+        find_suspect(held, watch, ending, silence->longest_ended_ns - FLUSHED_WITHIN, false);
+    if (!suspect.runtime || suspect.runtime->reach != REACH_HELD)
+        return;
+    char fate[64];
+    snprintf(fate, sizeof fate, "waited for %s", label_duration(length).s);
+    note_suspect(watch->emitter, &suspect, fate);
+}
+
+void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,
+               struct ending ending)
+{
+    if (ending.buffer == BUFFER_KEEP)
+        return;
+    if (ending.timeout_ns != ABSENT || fatal_signal(ending.status))
+        note_death(held, watch, lines, ending);
+    else
+        note_silence(held, watch, &lines->silence, ending);
+}
+
+void held_free(struct held *held)
+{
+    map_each (struct started, program, &held->programs)
+        free(program->path);
+    map_free(&held->programs);
+}

@@ -1,0 +1,36 @@
+/* Says so when output may have stayed in a buffer that benchline cannot reach.
+ *
+ * During the run, only the paths of the job's programs are kept. They are looked into at the end,
+ * and only if the job died, timed out or was long silent. A zeroed struct is ready for use. */
+#ifndef SOURCES_OUTPUT_HELD_H
+#define SOURCES_OUTPUT_HELD_H
+
+#include "sources/output/lines.h"
+#include "sources/watch/watch.h"
+
+struct held {
+    struct map programs; /* by pid, in the order in which they started */
+};
+
+/* The process has begun to run the program at this path. */
+void held_start(struct held *held, pid_t pid, struct text path, int64_t t_ns);
+
+/* For a hello, and for news of an exec or a spawn. */
+void held_hear(struct held *held, const struct watch *watch, const struct message *message,
+               int64_t t_ns);
+
+struct ending {
+    int status;         /* the command's, as from wait */
+    int64_t timeout_ns; /* if it timed out, or else ABSENT */
+    int buffer;         /* enum buffer_mode */
+    bool on_terminal;   /* the command's stdout was one */
+    bool stdout_unread; /* at the timeout, the command's stdio could not be read */
+};
+
+/* Writes the note output_held or unfinished_line, if one is due. */
+void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,
+               struct ending ending);
+
+void held_free(struct held *held);
+
+#endif

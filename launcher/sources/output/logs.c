@@ -1,0 +1,259 @@
+/* Looks at each log about as often as memory is sampled. That works on any file system, and costs
+ * the job nothing for each write, as inotify would.
+ *
+ * A log may start again in three ways. It is rotated: the path leads to another file, which is
+ * taken up once it has text, as the writer may go on with the old one until then. It is truncated.
+ * Or it is truncated and has grown again since the last look: then the last bytes read are no
+ * longer there. */
+#include "sources/output/logs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+/* A sampling tick falls between these two, so that a look needs no wake-up of its own. */
+#define LOOK_FROM (5 * MILLISECOND)
+#define LOOK_BY (12 * MILLISECOND)
+#define CHUNK_BYTES ((size_t)(256 * KIB))
+#define REMEMBERED_BYTES 256
+
+struct log {
+    const char *path;
+    struct splitter splitter;
+    int fd;
+    int error; /* why the path could not be opened at the last try */
+    struct stat as_opened;
+    struct timespec modified; /* as of the last look */
+    bool only_old_text;       /* nothing has been added since before the run */
+    bool seemed_rewritten;    /* at the last look */
+    bool at_start;            /* no text has been read since it started again */
+    off_t offset;
+    char last_bytes[REMEMBERED_BYTES]; /* those before the offset */
+    size_t last_size;
+};
+
+static const char *problem(int error)
+{
+    return error == ENOENT   ? "it never appeared"
+           : error == ESPIPE ? "it is not a regular file"
+                             : strerror(error);
+}
+
+/* Only a regular file: reading a pipe or a terminal would take the text from its real reader. */
+static int open_regular(struct log *log, struct stat *status)
+{
+    int fd = -1;
+    if (stat(log->path, status) == 0) {
+        errno = ESPIPE;
+        if (S_ISREG(status->st_mode))
+            fd = open(log->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    }
+    log->error = fd < 0 ? errno : 0;
+    if (fd >= 0)
+        fstat(fd, status);
+    return fd;
+}
+
+static size_t read_last_bytes(const struct log *log, char bytes[REMEMBERED_BYTES])
+{
+    off_t size = min64(log->offset, REMEMBERED_BYTES);
+    return (size_t)max64(pread(log->fd, bytes, (size_t)size, log->offset - size), 0);
+}
+
+bool logs_add(struct logs *logs, const char *path)
+{
+    struct log log = {.path = path};
+    log.fd = open_regular(&log, &log.as_opened);
+    if (log.fd < 0 && (log.error != ENOENT || !path[0])) {
+        complain("cannot follow %s: %s", path, path[0] ? problem(log.error) : "the name is empty");
+        return false;
+    }
+    bool is_repeated = log.fd >= 0 && logs_find(logs, log.fd);
+    buffer_each (const struct log, other, &logs->files)
+        is_repeated |= !strcmp(other->path, path);
+    if (is_repeated) {
+        fd_close(&log.fd);
+        return true;
+    }
+    log.offset = log.fd >= 0 ? log.as_opened.st_size : 0;
+    log.only_old_text = log.offset;
+    log.modified = log.as_opened.st_mtim;
+    log.last_size = read_last_bytes(&log, log.last_bytes);
+    log.splitter = (struct splitter){.stream = UNKNOWN_CHOICE, .source = text_of(path)};
+    buffer_append(&logs->files, &log, sizeof log);
+    return true;
+}
+
+static struct log *find_file(const struct logs *logs, const struct stat *status)
+{
+    buffer_each (struct log, log, &logs->files)
+        if (log->fd >= 0 && same_file(&log->as_opened, status))
+            return log;
+    return NULL;
+}
+
+const char *logs_find(const struct logs *logs, int fd)
+{
+    struct stat status;
+    const struct log *log = fstat(fd, &status) == 0 ? find_file(logs, &status) : NULL;
+    return log ? log->path : NULL;
+}
+
+static void start_again(struct log *log, struct lines *lines)
+{
+    splitter_flush(lines, &log->splitter, emitter_now(lines->emitter));
+    log->offset = 0;
+    log->last_size = 0;
+    log->only_old_text = false;
+    log->at_start = true;
+}
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+/* A short job may replace the last run's log with the same bytes, and only its time shows that. But
+ * touch changes that too, along with the time of access; and an append changes it just before the
+ * size, so it must be seen twice. */
+static bool was_rewritten(struct log *log, const struct stat *status, bool final)
+{
+    bool was_suspected = log->seemed_rewritten;
+    bool changed = !same_time(status->st_mtim, log->modified);
+    log->seemed_rewritten =
+        log->only_old_text && status->st_size == log->offset &&
+        (changed ? !same_time(status->st_mtim, status->st_atim) : was_suspected);
+    return log->seemed_rewritten && (!changed || final);
+}
+
+static bool last_bytes_differ(const struct log *log)
+{
+    char bytes[REMEMBERED_BYTES];
+    return read_last_bytes(log, bytes) != log->last_size ||
+           memcmp(bytes, log->last_bytes, log->last_size) != 0;
+}
+
+static bool was_truncated(struct log *log, const struct stat *status, bool final)
+{
+    bool changed = status->st_size != log->offset || !same_time(status->st_mtim, log->modified);
+    bool truncated = was_rewritten(log, status, final) || status->st_size < log->offset ||
+                     (changed && last_bytes_differ(log));
+    log->modified = status->st_mtim;
+    return truncated;
+}
+
+static void remember(struct log *log, struct text bytes)
+{
+    size_t added = min_size(bytes.size, REMEMBERED_BYTES);
+    size_t kept = min_size(log->last_size, REMEMBERED_BYTES - added);
+    memmove(log->last_bytes, log->last_bytes + log->last_size - kept, kept);
+    memcpy(log->last_bytes + kept, bytes.data + bytes.size - added, added);
+    log->last_size = kept + added;
+    log->offset += (off_t)bytes.size;
+    log->only_old_text = false;
+}
+
+/* What one look needs. `samples` is NULL for the last. */
+struct look {
+    struct logs *logs;
+    struct lines *lines;
+    struct samples *samples;
+};
+
+static bool read_chunk(struct log *log, const struct look *look)
+{
+    /* A writer that does not append goes on at its old offset, and leaves a hole before that. */
+    if (log->at_start && !log->offset)
+        log->offset = max64(lseek(log->fd, 0, SEEK_DATA), 0);
+    char *chunk = buffer_reserve(&look->logs->chunk, CHUNK_BYTES);
+    ssize_t size = pread(log->fd, chunk, CHUNK_BYTES, log->offset);
+    if (size <= 0)
+        return false;
+    struct text bytes = {chunk, (size_t)size};
+    remember(log, bytes);
+    if (log->last_size < REMEMBERED_BYTES) /* just after a hole */
+        log->last_size = read_last_bytes(log, log->last_bytes);
+    for (; log->at_start && bytes.size && !bytes.data[0]; bytes.size--)
+        bytes.data++;
+    log->at_start &= !bytes.size;
+    int64_t t_ns = emitter_now(look->lines->emitter);
+    if (look->samples)
+        samples_before_text(look->samples, t_ns);
+    splitter_feed(look->lines, &log->splitter, bytes, t_ns);
+    return true;
+}
+
+/* Reads one chunk, or at the last look all that is there. Returns whether that was everything. */
+static bool read_on(struct log *log, const struct look *look)
+{
+    struct stat status;
+    if (log->fd < 0 || fstat(log->fd, &status) != 0)
+        return true;
+    if (was_truncated(log, &status, !look->samples))
+        start_again(log, look->lines);
+    while (log->offset < status.st_size && read_chunk(log, look))
+        if (look->samples)
+            return log->offset >= status.st_size;
+    return true;
+}
+
+static void look_at(struct log *log, const struct look *look)
+{
+    /* First, so that all which went to the old file before the new one got text is read below. */
+    struct stat named;
+    bool is_new = stat(log->path, &named) == 0 && !find_file(look->logs, &named) &&
+                  (log->fd < 0 || named.st_size);
+    bool done = read_on(log, look);
+    int fd = done && is_new ? open_regular(log, &named) : -1;
+    if (fd >= 0) {
+        fd_close(&log->fd);
+        log->fd = fd;
+        log->as_opened = named;
+        start_again(log, look->lines);
+        done = read_on(log, look);
+    }
+    look->logs->behind |= !done;
+}
+
+int64_t logs_due(const struct logs *logs)
+{
+    return !logs->files.size ? INT64_MAX : logs->looked_at + (logs->behind ? 0 : LOOK_BY);
+}
+
+void logs_tend(struct logs *logs, struct lines *lines, struct samples *samples, int64_t now)
+{
+    if (!logs->behind && now - logs->looked_at < LOOK_FROM)
+        return;
+    logs->looked_at = now;
+    logs->behind = false;
+    buffer_each (struct log, log, &logs->files)
+        look_at(log, &(struct look){logs, lines, samples});
+}
+
+void logs_finish(struct logs *logs, struct lines *lines)
+{
+    struct buffer problems = {0};
+    buffer_each (struct log, log, &logs->files) {
+        look_at(log, &(struct look){logs, lines, NULL});
+        splitter_flush(lines, &log->splitter, emitter_now(lines->emitter));
+        /* A second name for a file that is followed is never opened. */
+        if (log->error && (log->error != ENOENT || (log->fd < 0 && access(log->path, F_OK) != 0)))
+            buffer_printf(&problems, "%s--follow could not read %s: %s.", problems.size ? " " : "",
+                          log->path, problem(log->error));
+    }
+    if (problems.size)
+        emit_note(lines->emitter, "no_log", "%s", buffer_string(&problems));
+    buffer_free(&problems);
+}
+
+void logs_free(struct logs *logs)
+{
+    buffer_each (struct log, log, &logs->files) {
+        fd_close(&log->fd);
+        buffer_free(&log->splitter.start);
+    }
+    buffer_free(&logs->files);
+    buffer_free(&logs->chunk);
+}

@@ -1,0 +1,70 @@
+/* A buffer can be read only while its process lives, but a process that handles SIGTERM may yet
+ * flush it. So the copies are kept until the end, and compared with the output that came after
+ * them. */
+#include "sources/output/rescue.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "inspect/stdio_peek.h"
+
+#define PROCESSES_PEEKED 256
+
+struct copy {
+    struct buffer text;
+    size_t later_from; /* how much of the later output had come before it */
+};
+
+static bool writes_to(pid_t pid, struct wire_identity stream)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/fd/1", pid);
+    struct statx status;
+    /* From the cache only: the job may be stuck on a file server. */
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+           status.stx_ino == stream.inode &&
+           makedev(status.stx_dev_major, status.stx_dev_minor) == stream.device;
+}
+
+void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *lines,
+                 struct wire_identity stream)
+{
+    lines->keeps_later = true;
+    size_t peeked = 0;
+    map_each (const struct member, member, &tree->members) {
+        if (!tree_state(tree, member) || peeked++ >= PROCESSES_PEEKED)
+            continue;
+        struct copy *copy =
+            map_obtain(&rescue->copies, KEY_OF(member->pid), sizeof *copy, SIZE_MAX);
+        int64_t whole;
+        enum peek_result mode = stdio_peek(member->pid, &copy->text, &whole);
+        copy->later_from = lines->later.size;
+        rescue->root_unread |= member->pid == tree->root && mode >= PEEK_NOT_FOUND;
+        /* A block on its way to a file of the job's own is data, not a message. */
+        if (mode == PEEK_FULL && !writes_to(member->pid, stream))
+            copy->text.size = 0;
+    }
+}
+
+/* The same text may also have been rescued by the tracer, or from a fork. */
+static bool has_arrived(const struct copy *copy, const struct lines *lines)
+{
+    struct text later = buffer_text(&lines->later);
+    return memmem(later.data + copy->later_from, later.size - copy->later_from, copy->text.data,
+                  copy->text.size);
+}
+
+void rescue_finish(struct rescue *rescue, struct lines *lines)
+{
+    map_each (struct copy, copy, &rescue->copies) {
+        if (copy->text.size && !has_arrived(copy, lines)) {
+            int64_t t_ns = emitter_now(lines->emitter);
+            lines_feed(lines, LINES_RESCUED, buffer_text(&copy->text), t_ns);
+            lines_flush(lines, LINES_RESCUED, t_ns);
+        }
+        buffer_free(&copy->text);
+    }
+    map_free(&rescue->copies);
+}

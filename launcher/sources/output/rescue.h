@@ -1,0 +1,21 @@
+/* Last words: what the job's processes still hold in C's stdout when --timeout ends them. The
+ * tracer does the same for a static program, at its death. A zeroed struct is ready for use. */
+#ifndef SOURCES_OUTPUT_RESCUE_H
+#define SOURCES_OUTPUT_RESCUE_H
+
+#include "inspect/tree.h"
+#include "sources/output/lines.h"
+
+struct rescue {
+    struct map copies; /* by pid */
+    bool root_unread;  /* the command's buffer could not be found or read */
+};
+
+/* Copies the buffers, just before a signal. `stream` is the stdout that the command was given. */
+void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *lines,
+                 struct wire_identity stream);
+
+/* Records each copy that its process did not write after all, and frees them. */
+void rescue_finish(struct rescue *rescue, struct lines *lines);
+
+#endif
