@@ -2,6 +2,7 @@
 #include "inspect/diagnosis.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define WINDOW (600 * MILLISECOND)
@@ -17,35 +18,116 @@ static pid_t live_thread(const struct snapshot *snapshot, pid_t pid)
     return pid;
 }
 
-static void peek(struct stdout_state *state, const struct member *member,
-                 const struct snapshot *snapshot)
+/* What one diagnosis has seen so far. */
+struct survey {
+    const struct tree *tree;
+    const struct snapshot *snapshot;
+    struct map executables; /* their paths */
+    struct map runtimes;    /* their addresses */
+    struct map pipes;       /* their names */
+};
+
+static bool is_new(struct map *seen, struct text key)
 {
-    *state = (struct stdout_state){.pid = member->pid};
+    return !map_find(seen, key) && map_add(seen, key, 0);
+}
+
+/* Each runtime is told of once, and each executable is searched once. */
+static const struct runtime *find_new_runtime(struct survey *survey, pid_t tid, struct text maps)
+{
+    char link[32];
+    char path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", tid);
+    if (!proc_read_link(tid, "exe", path, sizeof path) ||
+        !is_new(&survey->executables, text_of(path)))
+        return NULL;
+    const struct runtime *runtime = runtime_identify(link, maps);
+    uintptr_t address = (uintptr_t)runtime;
+    return is_new(&survey->runtimes, KEY_OF(address)) ? runtime : NULL;
+}
+
+static void peek_files(struct output_state *state, pid_t tid)
+{
+    struct buffer streams = {0};
+    stdio_peek_files(tid, &streams);
+    buffer_each (const struct pending_file, stream, &streams) {
+        struct file_state file = {.stream = *stream};
+        char link[32];
+        snprintf(link, sizeof link, "fd/%d", stream->fd);
+        if (!proc_read_link(tid, link, file.path, sizeof file.path))
+            snprintf(file.path, sizeof file.path, "closed descriptor %d", stream->fd);
+        buffer_append(&state->files, &file, sizeof file);
+    }
+    buffer_free(&streams);
+}
+
+/* Within the job, only an ancestor that reads is news: anything else is a pipeline. */
+static void find_readers(struct output_state *state, struct survey *survey, pid_t tid)
+{
+    struct descriptor output;
+    descriptor_inspect(&output, tid, STDOUT_FILENO);
+    if (output.queued_bytes != ABSENT && is_new(&survey->pipes, text_of(output.target)))
+        readers_find(&state->readers, state->pid, output.target, state->pid != survey->tree->root);
+}
+
+static void peek(struct output_state *state, const struct member *member, struct survey *survey)
+{
+    *state = (struct output_state){.pid = member->pid};
     struct proc_stat stat; /* it may have called exec since it was found */
     memcpy(state->name, proc_read_stat(member->pid, &stat) ? stat.name : member->name,
            sizeof state->name);
-    state->mode =
-        stdio_peek(live_thread(snapshot, member->pid), &state->pending, &state->pending_bytes);
+    pid_t tid = live_thread(survey->snapshot, member->pid);
+    state->mode = stdio_peek(tid, &state->pending, &state->pending_bytes);
+    peek_files(state, tid);
+    find_readers(state, survey, tid);
+    struct buffer maps = {0};
+    proc_read_whole(tid, "maps", &maps);
+    state->has_shim = strstr(buffer_string(&maps), WIRE_SHIM_NAME);
+    state->runtime = find_new_runtime(survey, tid, buffer_text(&maps));
+    buffer_free(&maps);
 }
 
-/* The pid at hand is often that of a wrapper script. */
-static void peek_descendants(struct diagnosis *diagnosis, const struct tree *tree,
-                             const struct snapshot *snapshot)
+static void free_state(struct output_state *state)
+{
+    buffer_each (struct file_state, file, &state->files)
+        buffer_free(&file->stream.pending);
+    buffer_free(&state->files);
+    buffer_free(&state->pending);
+    buffer_free(&state->readers);
+}
+
+/* The pid at hand is often that of a wrapper script. Unflushed text has places of its own among
+ * those shown, so that hints about other processes cannot crowd it out. */
+static void peek_descendants(struct diagnosis *diagnosis, struct survey *survey)
 {
     size_t peeked = 0;
-    map_each (const struct member, member, &tree->members) {
-        if (member->pid == tree->root)
+    size_t with_text = 0;
+    size_t with_hint = 0;
+    map_each (const struct member, member, &survey->tree->members) {
+        if (member->pid == survey->tree->root)
             continue;
-        if (peeked++ == DESCENDANTS_PEEKED ||
-            BUFFER_COUNT(&diagnosis->descendants, struct stdout_state) == DESCENDANTS_SHOWN)
+        if (peeked++ == DESCENDANTS_PEEKED || with_text == DESCENDANTS_SHOWN)
             return;
-        struct stdout_state state;
-        peek(&state, member, snapshot);
-        if (state.pending.size)
+        struct output_state state;
+        peek(&state, member, survey);
+        bool has_text = state.pending.size || state.files.size;
+        with_text += has_text;
+        if (has_text || ((state.runtime || state.readers.size) && with_hint++ < DESCENDANTS_SHOWN))
             buffer_append(&diagnosis->descendants, &state, sizeof state);
         else
-            buffer_free(&state.pending);
+            free_state(&state);
     }
+}
+
+static void find_output(struct diagnosis *diagnosis, const struct tree *tree,
+                        const struct snapshot *snapshot)
+{
+    struct survey survey = {.tree = tree, .snapshot = snapshot};
+    peek(&diagnosis->own, tree_find(tree, tree->root), &survey);
+    peek_descendants(diagnosis, &survey);
+    map_free(&survey.executables);
+    map_free(&survey.runtimes);
+    map_free(&survey.pipes);
 }
 
 static void search(struct diagnosis *diagnosis, const struct tree *tree,
@@ -86,8 +168,7 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
 
     for (int i = 0; i < 2; i++)
         descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);
-    peek(&diagnosis->own, tree_find(&tree, pid), &after);
-    peek_descendants(diagnosis, &tree, &after);
+    find_output(diagnosis, &tree, &after);
     diagnosis->has_cuda = proc_has_mapped(live_thread(&after, pid), "/libcuda.so");
     bool alive = tree_state(&tree, tree_find(&tree, pid));
     snapshot_free(&before);
@@ -98,11 +179,11 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-    buffer_each (struct stdout_state, state, &diagnosis->descendants)
-        buffer_free(&state->pending);
+    buffer_each (struct output_state, state, &diagnosis->descendants)
+        free_state(state);
     buffer_free(&diagnosis->evidence);
     buffer_free(&diagnosis->descendants);
-    buffer_free(&diagnosis->own.pending);
+    free_state(&diagnosis->own);
     waits_free(&diagnosis->waits);
     map_free(&diagnosis->files);
 }

@@ -3,20 +3,33 @@
 #define INSPECT_DIAGNOSIS_H
 
 #include "inspect/loaded.h"
+#include "inspect/readers.h"
+#include "inspect/runtime.h"
 #include "inspect/stdio_peek.h"
 #include "inspect/waits.h"
 
-struct stdout_state {
+/* A stream other than stdout that holds text. */
+struct file_state {
+    struct pending_file stream;
+    char path[PATH_MAX];
+};
+
+/* Where the output of one process may be. */
+struct output_state {
     pid_t pid;
     char name[PROC_NAME_MAX];
-    enum peek_result mode;
+    bool has_shim;
+    enum peek_result mode; /* this and the next two are of C's stdout */
     int64_t pending_bytes;
     struct buffer pending;
+    struct buffer files;           /* struct file_state */
+    const struct runtime *runtime; /* may be NULL */
+    struct buffer readers;         /* struct reader, of the pipe that stdout leads to */
 };
 
 struct diagnosis {
-    struct stdout_state own;
-    struct buffer descendants; /* struct stdout_state: those with unflushed text */
+    struct output_state own;
+    struct buffer descendants; /* struct output_state, with only what is news */
     struct descriptor streams[2];
     bool has_cuda;
     struct buffer evidence;

@@ -12,6 +12,7 @@
 #include "base/proc.h"
 
 #define READ_STEP ((size_t)MIB)
+#define TEXT_JUDGED_BYTES 256
 
 struct search {
     pid_t pid;
@@ -28,6 +29,11 @@ static int64_t start_time(pid_t pid)
     /* The start is rounded down to a tick. */
     return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
            (stat.start_ticks + 1) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+static bool is_newer(const struct stat *status, const struct search *search)
+{
+    return status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec > search->started_unix_ns;
 }
 
 /* False if the file cannot be read. */
@@ -63,8 +69,7 @@ static void search_program(const struct search *search, const struct proc_mappin
     struct stat status;
     if (stat(on_disk, &status) != 0)
         file->on_disk = mapping->deleted ? DISK_DELETED : DISK_SAME;
-    else if (mapping->deleted ||
-             status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec > search->started_unix_ns)
+    else if (mapping->deleted || is_newer(&status, search))
         file->on_disk = DISK_REBUILT;
     if (!mapping->deleted) {
         file->searched = search_file(on_disk, search->wanted, &file->contains);
@@ -80,6 +85,64 @@ static void search_program(const struct search *search, const struct proc_mappin
         snprintf(kept, sizeof kept, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, search->pid,
                  mapping->start, mapping->end);
     file->searched = search_file(kept, search->wanted, &file->contains);
+}
+
+static bool is_interpreter(const char *executable)
+{
+    static const char *const NAMES[] = {
+        "R",    "awk",    "bash",   "busybox", "dash",  "gawk",     "java", "julia",
+        "ksh",  "lua",    "luajit", "mawk",    "node",  "ocamlrun", "perl", "php",
+        "pypy", "python", "ruby",   "sh",      "tclsh", "zsh",
+    };
+    const char *name = basename(executable);
+    struct text without_version = {name, strcspn(name, "0123456789.- ")};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (text_is(without_version, NAMES[i]))
+            return true;
+    return false;
+}
+
+/* False unless the argument names a text file. */
+static bool search_script(struct map *files, const struct search *search, const char *argument)
+{
+    char seen_from_here[PATH_MAX + 32];
+    char path[PATH_MAX];
+    snprintf(seen_from_here, sizeof seen_from_here, "/proc/%d/%s/%s", search->pid,
+             argument[0] == '/' ? "root" : "cwd", argument);
+    struct elf script;
+    struct stat status;
+    bool is_text = elf_open(&script, seen_from_here) && stat(seen_from_here, &status) == 0 &&
+                   !memchr(script.image.data, '\0', min_size(script.image.size, TEXT_JUDGED_BYTES));
+    elf_close(&script);
+    const char *name = argument[0] != '/' && realpath(seen_from_here, path) ? path : argument;
+    if (is_text && !map_find(files, text_of(name))) {
+        struct loaded_file *file = map_add(files, text_of(name), sizeof *file);
+        file->is_script = true;
+        file->on_disk = is_newer(&status, search) ? DISK_REBUILT : DISK_SAME;
+        file->searched = search_file(seen_from_here, search->wanted, &file->contains);
+    }
+    return is_text;
+}
+
+/* The script is taken to be the first argument that is a text file, also after an option's "=".
+ * Before it, an argument may be the code itself, as with python -c. */
+static void search_arguments(struct map *files, const struct search *search)
+{
+    struct buffer line = {0};
+    proc_read_whole(search->pid, "cmdline", &line);
+    const char *at = buffer_string(&line);
+    char name[64];
+    snprintf(name, sizeof name, "the command line of pid %d", search->pid);
+    while ((at += strlen(at) + 1) < line.data + line.size) {
+        const char *equals = at[0] == '-' ? strchr(at, '=') : NULL;
+        if (search_script(files, search, equals ? equals + 1 : at))
+            break;
+        if (memmem(at, strlen(at), search->wanted.data, search->wanted.size))
+            *(struct loaded_file *)map_obtain(files, text_of(name), sizeof(struct loaded_file),
+                                              SIZE_MAX) =
+                (struct loaded_file){.searched = true, .contains = true};
+    }
+    buffer_free(&line);
 }
 
 bool loaded_search(struct map *files, pid_t pid, struct text wanted)
@@ -102,6 +165,8 @@ bool loaded_search(struct map *files, pid_t pid, struct text wanted)
         if (file && file->only_in_memory)
             search_memory(&search, &mapping, file);
     }
+    if (is_interpreter(search.executable))
+        search_arguments(files, &search);
     buffer_free(&maps);
     return readable;
 }

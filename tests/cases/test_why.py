@@ -14,6 +14,7 @@ from support import (
     Recorded,
     cases,
     mock_cuda,
+    need,
     one_complaint,
     run,
     start,
@@ -81,6 +82,93 @@ def test_the_job_comes_before_a_benchline_in_front_of_it():
     job.stdout.readline()
     answer, _ = settled(job.pid, lambda answer: "a read of stdin" in str(answer["waiting_on"]))
     assert answer["waiting_on"][0].startswith("worker (pid")
+
+
+def waiting(*argv, **options):
+    """Starts a program that prints to stderr once it has written, and then reads its stdin."""
+    options.setdefault("stdout", subprocess.DEVNULL)
+    process = subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+    process.stderr.readline()
+    return process
+
+
+@cases("", "-static -s", "-DCLOSES_STDOUT")
+def test_shows_the_text_of_other_streams(flags):
+    process = waiting(target("producers/logs.c", *flags.split(), optional=True), "fopen", "wait")
+    answer, text = why(process.pid)
+    assert answer["files"] == [{"pid": process.pid, "target": f"{os.getcwd()}/job.log",
+                                "pending_bytes": 14, "pending_text": "line 1\nline 2\n"}]
+    assert "job.log holds 14 B" in text and "| line 2" in text and "--follow" in text
+
+
+def test_shows_the_streams_of_descendants():
+    shell = waiting("sh", "-c", f"{target('producers/logs.c')} fopen wait; :")
+    assert "in its descendant logs" in why(shell.pid)[1]
+
+
+@cases("bare", "wrapped")
+def test_gives_no_all_clear_for_a_buffer_that_is_not_used(how):
+    prefix = [BENCHLINE, "-q", "-o", "t.jsonl"] * (how == "wrapped")
+    for flags, words in ([], "C's stdout"), (['-DMARKER="GHCRTS"'], "hSetBuffering"):
+        process = waiting(*prefix, target("producers/holds.c", *flags), "wait")
+        answer, text = why(int(Path("pid").read_text()))
+        process.communicate()
+        assert "holds nothing" not in text and words in text
+        assert answer["stdout"]["buffering"] == "unknown"
+
+
+READY = "echo >&2; read line"
+RUNTIMES = {
+    "Python": lambda: [PYTHON, "-c", f"import os; print(1); os.system('{READY}')"],
+    "Perl": lambda: ["perl", "-e", f"print 1; system '{READY}'"],
+    "Ruby": lambda: ["ruby", "-e", f"puts 1; system '{READY}'"],
+    "Node": lambda: ["node", "-e", "console.error(); process.stdin.resume()"],
+    "OCaml": lambda: [target("producers/holds.c", '-DMARKER="OCAMLRUNPARAM"'), "wait"],
+}
+
+
+@cases(*RUNTIMES)
+def test_names_the_runtimes_own_buffer(name):
+    argv = RUNTIMES[name]()
+    need(argv[0])
+    answer, text = why(waiting(*argv).pid)
+    assert answer["runtime"] == name and f"{name}'s" in text and "holds nothing" not in text
+
+
+def test_does_not_send_a_wrapped_job_to_benchline():
+    job = waiting(BENCHLINE, "-q", "-o", "t.jsonl", target("producers/unfinished.c"), "wait")
+    text = why(job.pid)[1]
+    assert "| case large:" in text and "-b none" in text and "under benchline" not in text
+    assert "runtime" not in text
+
+
+def test_names_a_parent_that_collects_the_output():
+    child = ["sh", "-c", f"echo $$ >pid; {READY}"]
+    parent = waiting(PYTHON, "-c", f"import subprocess as s; s.run({child}, stdout=s.PIPE)")
+    answer, text = why(int(Path("pid").read_text()))
+    assert [reader["pid"] for reader in answer["stdout"]["readers"]] == [parent.pid]
+    assert f"(pid {parent.pid}). A parent may keep" in text
+    assert f"(pid {parent.pid}). A parent may keep" in why(parent.pid)[1]
+
+
+def test_names_the_next_stage_of_a_pipeline():
+    shell = waiting("sh", "-c", f"sh -c 'echo $$ >pid; {READY}' | cat")
+    _, text = settled(int(Path("pid").read_text()),
+                      lambda answer: [r["name"] for r in answer["stdout"]["readers"]] == ["cat"])
+    assert "read by cat" in text and "A parent" not in text and "read by" not in why(shell.pid)[1]
+
+
+def test_expect_searches_the_script():
+    script = Path("job.sh").resolve()
+    script.write_text(f"{READY}; echo a rare text")
+    Path("data").write_text("only in the data")
+    process = waiting("sh", "job.sh", "data")
+    assert why(process.pid, "--expect", "a rare text")[0]["expect"]["found_in"] == [str(script)]
+    assert why(process.pid, "--expect", "only in the data")[0]["expect"]["found_in"] == []
+    script.write_text("another")
+    assert "job.sh was changed after" in why(process.pid, "--expect", "another")[1]
+    inline = waiting("sh", "-c", f"{READY}; echo a rare text")
+    assert "found in the command line" in why(inline.pid, "--expect", "a rare text")[1]
 
 
 def test_a_poll_names_only_the_descriptors_in_use():

@@ -7,6 +7,9 @@
 
 #define WAITS_SHOWN 10
 #define LINES_SHOWN 20
+#define FILES_SHOWN 3
+#define FILE_LINES_SHOWN 3
+#define READERS_SHOWN 3
 #define INDENT "         "
 
 static const char *const MODES[] = {"full", "line", "none", "unknown", "unknown", "unknown"};
@@ -21,11 +24,11 @@ static void put_row(struct buffer *out, const struct style *style, const char *l
     text->size = 0;
 }
 
-static void put_pending(struct buffer *out, struct text pending)
+static void put_pending(struct buffer *out, struct text pending, int most_lines)
 {
     size_t start = pending.size;
     for (int lines = 0; start > 0; start--)
-        if (start < pending.size && pending.data[start - 1] == '\n' && ++lines == LINES_SHOWN)
+        if (start < pending.size && pending.data[start - 1] == '\n' && ++lines == most_lines)
             break;
     if (start)
         buffer_puts(out, INDENT "(the last lines; --export-json has the rest)\n");
@@ -38,46 +41,131 @@ static void put_pending(struct buffer *out, struct text pending)
     }
 }
 
-static void put_buffer(struct buffer *out, const struct stdout_state *state,
-                       const struct style *style, struct buffer *text)
+/* What the rows about output are written with. */
+struct page {
+    struct buffer *out;
+    const struct style *style;
+    struct buffer *text;
+    const struct output_state *own;
+};
+
+static void begin_row(const struct page *page, const struct output_state *state)
+{
+    if (state != page->own)
+        buffer_printf(page->text, "in its descendant %s (pid %d), ", state->name, state->pid);
+}
+
+static void put_stdout(const struct page *page, const struct output_state *state)
 {
     static const char *const WORDS[] = {
         [PEEK_FULL] = "stdout is fully buffered",
         [PEEK_LINE] = "stdout is line-buffered",
         [PEEK_NONE] = "stdout is unbuffered",
         [PEEK_UNUSED] =
-            ("nothing has been printed through C's stdout. Hint: Python, Perl, Ruby, Fortran "
-             "and C++ without stdio keep buffers of their own, which cannot be read "
-             "here"),
+            "nothing has been printed through C's stdout, and no other buffer can be read here",
         [PEEK_NOT_FOUND] =
             "unknown: the process does not use glibc's stdio, or prints wide characters",
         [PEEK_REFUSED] = "unknown: no permission to read the process's memory",
     };
-    buffer_puts(text, WORDS[state->mode]);
+    bool is_beside_the_point = state->runtime && state->runtime->reach != REACH_STDIO;
+    if (!state->pending.size && (state != page->own || is_beside_the_point))
+        return;
+    begin_row(page, state);
+    buffer_printf(page->text, "%s%s", is_beside_the_point ? "C's " : "", WORDS[state->mode]);
     if (state->pending_bytes > 0)
-        buffer_printf(text, ", and holds %s not yet written:", label_bytes(state->pending_bytes).s);
+        buffer_printf(page->text,
+                      ", and holds %s not yet written:", label_bytes(state->pending_bytes).s);
     else if (state->mode <= PEEK_LINE)
-        buffer_puts(text, ", and holds nothing");
-    put_row(out, style, "buffer", text);
-    if (state->pending.size)
-        put_pending(out, buffer_text(&state->pending));
+        buffer_puts(page->text, ", and holds nothing");
+    put_row(page->out, page->style, "buffer", page->text);
+    if (!state->pending.size)
+        return;
+    put_pending(page->out, buffer_text(&state->pending), LINES_SHOWN);
+    const char *advice = state->mode == PEEK_LINE
+                             ? "End the line, call fflush, or use benchline -b none"
+                         : state->has_shim ? "Call fflush"
+                                           : "Run it under benchline, or call fflush";
+    buffer_printf(page->out, INDENT "That text is lost if the process is killed. %s.\n", advice);
+}
+
+static void put_files(const struct page *page, const struct output_state *state)
+{
+    size_t shown = 0;
+    buffer_each (const struct file_state, file, &state->files) {
+        if (shown++ == FILES_SHOWN) {
+            buffer_printf(page->out, INDENT "and %zu more, in --export-json\n",
+                          BUFFER_COUNT(&state->files, struct file_state) - FILES_SHOWN);
+            break;
+        }
+        begin_row(page, state);
+        buffer_printf(page->text, "the stream for %s holds %s not yet written:", file->path,
+                      label_bytes(file->stream.pending_bytes).s);
+        put_row(page->out, page->style, "file", page->text);
+        put_pending(page->out, buffer_text(&file->stream.pending), FILE_LINES_SHOWN);
+    }
+    if (shown)
+        buffer_puts(page->out, INDENT "That text is lost if the process is killed. Call fflush, or "
+                                      "run it under benchline --follow FILE.\n");
+}
+
+static void put_runtime(const struct page *page, const struct output_state *state)
+{
+    const struct runtime *runtime = state->runtime;
+    if (!runtime)
+        return;
+    begin_row(page, state);
+    buffer_printf(page->text, "text may wait in %s, which cannot be read here. %s", runtime->buffer,
+                  runtime->advice);
+    if (runtime->pty_helps)
+        buffer_puts(page->text, ", or run it under benchline --pty");
+    else if (runtime->reach == REACH_REMEDIED && !state->has_shim)
+        buffer_puts(page->text, ". Under benchline, its stdout is line-buffered");
+    put_row(page->out, page->style, "runtime", page->text);
+}
+
+static void put_readers(const struct page *page, const struct output_state *state)
+{
+    bool may_collect = false;
+    size_t shown = 0;
+    if (!state->readers.size)
+        return;
+    begin_row(page, state);
+    buffer_each (const struct reader, reader, &state->readers) {
+        may_collect |= reader->is_ancestor && !reader->is_benchline;
+        if (shown++ < READERS_SHOWN)
+            buffer_printf(page->text, "%s %s (pid %d)", shown > 1 ? "," : "stdout is read by",
+                          reader->name, reader->pid);
+    }
+    buffer_puts(page->text, shown > READERS_SHOWN ? " and others" : "");
+    if (may_collect)
+        buffer_puts(page->text, ". A parent may keep the output until its child ends, as conda run "
+                                "does without --no-capture-output");
+    put_row(page->out, page->style, "reader", page->text);
+}
+
+static void put_state(const struct page *page, const struct output_state *state)
+{
+    put_readers(page, state);
+    put_stdout(page, state);
+    put_files(page, state);
+    put_runtime(page, state);
 }
 
 static void put_buffers(struct buffer *out, const struct diagnosis *diagnosis,
                         const struct style *style, struct buffer *text)
 {
-    const struct stdout_state *own = &diagnosis->own;
-    put_buffer(out, own, style, text);
-    buffer_each (const struct stdout_state, state, &diagnosis->descendants) {
-        buffer_printf(text, "in its descendant %s (pid %d), ", state->name, state->pid);
-        put_buffer(out, state, style, text);
+    struct page page = {out, style, text, &diagnosis->own};
+    bool text_found = diagnosis->own.pending.size;
+    put_state(&page, &diagnosis->own);
+    buffer_each (const struct output_state, state, &diagnosis->descendants) {
+        put_state(&page, state);
+        text_found |= state->pending.size > 0;
     }
-    if ((own->mode == PEEK_FULL && own->pending.size) || diagnosis->descendants.size)
-        buffer_puts(out, INDENT "That text is lost if the process is killed. Run it under "
-                                "benchline, or call fflush.\n");
-    else if (diagnosis->has_cuda && !own->pending.size)
-        buffer_puts(out, INDENT "Hint: CUDA is loaded, and a printf on the device shows only after "
-                                "the next synchronise.\n");
+    if (diagnosis->has_cuda && !text_found)
+        buffer_puts(out,
+                    INDENT "Hint: CUDA is loaded. A printf on the device arrives by itself within "
+                           "about 100 ms. It is lost if the program exits without waiting for "
+                           "its kernel, or if the FIFO overflows.\n");
 }
 
 static void explain_absence(struct buffer *text, size_t files, int64_t descendants)
@@ -91,8 +179,9 @@ static void explain_absence(struct buffer *text, size_t files, int64_t descendan
         buffer_printf(text, "and %lld %s ", (long long)descendants,
                       plural(descendants, "descendant", "descendants"));
     buffer_printf(text,
-                  "%s loaded. Hint: give a fixed part of the format string; a script's text is not "
-                  "in its interpreter",
+                  "%s loaded. Hint: give a fixed part of the format string; the modules that a "
+                  "script imports "
+                  "are not searched",
                   descendants ? "have" : "has");
 }
 
@@ -116,7 +205,9 @@ static void put_expectation(struct buffer *out, const struct diagnosis *diagnosi
         if (file->on_disk == DISK_SAME && file->searched)
             continue;
         buffer_printf(text, "%s %s", map_key(file).data,
-                      file->on_disk == DISK_DELETED   ? "was deleted after the process started"
+                      file->on_disk == DISK_DELETED ? "was deleted after the process started"
+                      : file->is_script && file->on_disk == DISK_REBUILT
+                          ? "was changed after the process started, which may run the older text"
                       : file->on_disk == DISK_REBUILT ? "was rebuilt after the process started"
                                                       : "could not be read");
         if (file->new_file_contains && !file->contains)
@@ -185,6 +276,47 @@ static void put_paths(struct buffer *out, const char *key, const struct map *fil
     buffer_putc(out, ']');
 }
 
+static void put_readers_json(struct buffer *out, const struct output_state *state)
+{
+    if (!state->readers.size)
+        return;
+    json_open(out, "readers", '[');
+    buffer_each (const struct reader, reader, &state->readers) {
+        json_open(out, NULL, '{');
+        json_int(out, "pid", reader->pid);
+        json_string(out, "name", reader->name);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_files_json(struct buffer *out, const struct output_state *state)
+{
+    buffer_each (const struct file_state, file, &state->files) {
+        json_open(out, NULL, '{');
+        json_int(out, "pid", state->pid);
+        json_string(out, "target", file->path);
+        json_int(out, "pending_bytes", file->stream.pending_bytes);
+        json_text(out, "pending_text", buffer_text(&file->stream.pending));
+        buffer_putc(out, '}');
+    }
+}
+
+/* Left out where none could have been seen. */
+static void put_all_files_json(struct buffer *out, const struct diagnosis *diagnosis)
+{
+    bool known = diagnosis->own.mode < PEEK_NOT_FOUND || diagnosis->own.files.size;
+    buffer_each (const struct output_state, state, &diagnosis->descendants)
+        known |= state->files.size > 0;
+    if (!known)
+        return;
+    json_open(out, "files", '[');
+    put_files_json(out, &diagnosis->own);
+    buffer_each (const struct output_state, state, &diagnosis->descendants)
+        put_files_json(out, state);
+    buffer_putc(out, ']');
+}
+
 void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
 {
     json_open(out, NULL, '{');
@@ -202,9 +334,12 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
         json_int(out, "pending_bytes", diagnosis->own.pending_bytes);
         json_text(out, "pending_text", buffer_text(&diagnosis->own.pending));
     }
+    put_readers_json(out, &diagnosis->own);
     buffer_putc(out, '}');
     put_stream(out, "stderr", &diagnosis->streams[1]);
     buffer_putc(out, '}');
+    put_all_files_json(out, diagnosis);
+    json_string(out, "runtime", diagnosis->own.runtime ? diagnosis->own.runtime->name : NULL);
     if (diagnosis->searched) {
         json_open(out, "expect", '{');
         put_paths(out, "found_in", &diagnosis->files, DISK_SAME);
