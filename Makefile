@@ -24,7 +24,7 @@ SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/obj/shim/%.o)
 
 LAUNCHER := $(BUILD)/bin/benchline
 SHIM := $(BUILD)/lib/benchline/libbenchline.so
-RUNTIME_FILES := python/sitecustomize.py benchline_stdout.rb
+RUNTIME_FILES := benchline_stdout.rb
 INSTALLED := lib/benchline/libbenchline.so $(RUNTIME_FILES:%=lib/benchline/%) include/benchline.h \
 	share/man/man1/benchline.1 share/bash-completion/completions/benchline
 

@@ -15,6 +15,7 @@
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
+#define WIRE_ENV_FOLLOW "BENCHLINE_FOLLOW" /* absolute paths, each with a newline after it */
 /* Unbuffers gfortran's stdout, but its stdin too. So it is set only for a program whose stdout is a
  * regular file and whose stdin is not. gfortran reads the first letter; the rest marks it as ours.
  */

@@ -11,7 +11,8 @@
     X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(fcntl) X(fcntl64) X(fsync) X(fdatasync)    \
     X(lseek) X(lseek64) X(fseek) X(fseeko) X(fseeko64) X(rewind) X(pwrite) X(pwrite64)       \
     X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)                \
-    X(ftruncate) X(ftruncate64)
+    X(ftruncate) X(ftruncate64) X(fopen) X(fopen64) X(fdopen) X(freopen) X(freopen64) \
+    X(dup2)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,

@@ -28,9 +28,8 @@ printf '%s\n' "${sources[@]}" |
     xargs -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" -Icommon -Itests/targets/cuda "${mpi[@]}" 2>&1 |
     { grep -v ' generated\.$' || true; }
 
-echo "shellcheck, flake8, mypy, eslint, ruby"
+echo "shellcheck, flake8, eslint, ruby"
 shellcheck .ci/* tests/*.sh tests/vm/init launcher/completion.bash
-flake8 preload tests
-mypy --strict --cache-dir build/mypy preload/buffering/runtimes/python
+flake8 tests
 files '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint -f unix
 ruby -wc preload/buffering/runtimes/*.rb

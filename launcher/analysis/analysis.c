@@ -103,7 +103,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
 static void accept_line(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
 {
     analysis->lines++;
-    analysis->stdout_lines += line->stream != STREAM_STDERR;
+    analysis->stdout_lines += line->stream != STREAM_STDERR && !line->source.data;
     metrics_line(&analysis->metrics, line->text, line->bytes != ABSENT);
     if (line->rescued) {
         analysis->rescued_lines++;

@@ -67,7 +67,8 @@ static const char *why_not_covered(enum reason reason)
     case REASON_NO_SHIM:
         return "benchline could not set up its shim. Check $TMPDIR and the installation";
     case REASON_ATTACHED:
-        return "-p sees no calls and no lines. Start the job under benchline for those";
+        return "-p sees no calls and no lines, unless --follow names a log. Start the job under "
+               "benchline for those";
     case REASON_SILENT:
         return "it never reported. It ended while loading, runs under a seccomp filter that "
                "benchline could not check, or cannot reach benchline's "
@@ -213,6 +214,7 @@ void findings_derive(struct analysis *analysis)
 {
     promote_note(analysis, "oom_kill", "oom_kill");
     promote_note(analysis, "output_differs", "output_differs");
+    promote_note(analysis, "output_held", "output_held");
     not_covered(analysis);
     events_dropped(analysis);
     stalls(analysis);

@@ -30,14 +30,7 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
     *order = (struct order){
         .emitter = watch->emitter, .relay = relay, .workspace = workspace, .watch = watch};
     watch->tree.page = workspace->page;
-    char problem[128]; /* none: the options have been checked */
-    for (size_t i = 0; i < rules.phase.count; i++)
-        patterns_add(&order->wanted, rules.phase.items[i], problem, sizeof problem);
-    for (size_t i = 0; i < rules.phase_end.count; i++)
-        patterns_add(&order->wanted, rules.phase_end.items[i], problem, sizeof problem);
-    for (size_t i = 0; i < rules.metric.count; i++)
-        patterns_add(&order->wanted, text_of(strchr(rules.metric.items[i].data, '=') + 1), problem,
-                     sizeof problem);
+    lines_want(&order->wanted, rules);
     lines_init(&order->lines, order->emitter, &order->wanted, relay->merged);
 }
 
@@ -183,6 +176,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_EXEC:
     case WIRE_EXEC_FAILED:
     case WIRE_SPAWN:
+        held_hear(&order->held, order->watch, message, t_ns);
         lifecycle_hear(&order->watch->lifecycle, message, t_ns);
     }
 }
@@ -296,6 +290,7 @@ void order_finish(struct order *order, struct exit_event *exit)
         exit->huge_fault_mib_ns = fault_cost_per_mib(order->released_bytes, true);
     }
     patterns_free(&order->wanted);
+    held_free(&order->held);
     marks_free(&order->marks);
     inbox_free(&order->inbox);
 }

@@ -8,7 +8,7 @@
 
 #include "process/relay.h"
 #include "process/workspace.h"
-#include "sources/output/lines.h"
+#include "sources/output/held.h"
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
@@ -21,6 +21,7 @@ struct order {
     struct watch *watch;
     struct patterns wanted; /* lines that are kept even past the limit */
     struct lines lines;
+    struct held held;
     struct marks marks;
     struct stacks stacks;
     struct counters counters;

@@ -333,12 +333,13 @@ def buffering():
         "`benchline --pty`": [*B, "-q", "--pty"],
     }
     print(f"\n| Producer | {' | '.join(prefixes)} |\n|---{'|---' * len(prefixes)}|")
-    for name, make in {**producers.PRODUCERS, **producers.ONLY_WITH_PTY}.items():
-        logs = [producers.log_of(prefix, make()) for prefix in prefixes.values()]
-        cells = [
-            "yes" if log == producers.EXPECTED else "changed" if b"2" in log else "lost"
-            for log in logs
-        ]
+    for name, make in producers.ALL.items():
+        try:
+            argv = make()
+        except support.Skip as reason:
+            print(f"| {name} | not run: {reason} |")
+            continue
+        cells = [producers.outcome(prefix, argv) for prefix in prefixes.values()]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -43,6 +43,23 @@ static size_t note_survivors(struct run *run)
     return count;
 }
 
+static void finish_output(struct run *run)
+{
+    const struct options *options = run->options;
+    struct lines *lines = &run->order.lines;
+    logs_finish(&run->logs, lines);
+    rescue_finish(&run->timeout.rescue, lines);
+    struct ending ending = {
+        .status = run->children.status,
+        .timeout_ns = timeout_passed(&run->timeout) ? options->timeout_ns : ABSENT,
+        .buffer = options->buffer,
+        .on_terminal = options->no_capture ? isatty(STDOUT_FILENO)
+                                           : run->relay.lanes[0].shared->channel == CHANNEL_PTY,
+        .stdout_unread = run->timeout.rescue.root_unread,
+    };
+    held_note(&run->order.held, &run->watch, lines, ending);
+}
+
 static void end_timeline(struct run *run)
 {
     int status = run->children.status;
@@ -56,6 +73,7 @@ static void end_timeline(struct run *run)
     }
     /* Without what follows, which the job cannot feel. */
     event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
+    finish_output(run);
     order_finish(&run->order, &event.exit);
     struct buffer text = {0};
     if (oom_explain(&run->oom, status, samples_last_rss(&run->watch.samples),
@@ -140,6 +158,7 @@ void run_clean_up(struct run *run, bool keeper_stays)
         children_await(&run->children, run->keeper.pid);
     }
     children_await(&run->children, run->gpu.helper);
+    logs_free(&run->logs);
     relay_free(&run->relay);
     buffer_free(&run->children.excluded);
 }

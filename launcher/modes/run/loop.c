@@ -21,6 +21,7 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     deadline = min64(deadline, output_paused ? run->pacing.output.until : INT64_MAX);
     deadline = min64(deadline, events_paused ? run->pacing.events.until : INT64_MAX);
     deadline = min64(deadline, run->signals.fd < 0 ? now + WITHOUT_SIGNALFD_EVERY : INT64_MAX);
+    deadline = min64(deadline, stalled ? INT64_MAX : logs_due(&run->logs));
     for (int i = 0; i < WIRE_STREAMS; i++)
         deadline = min64(deadline, file_limit_due(&run->file_limits[i], &run->relay.lanes[i]));
 
@@ -132,7 +133,9 @@ static void keep_schedule(struct run *run, bool stalled)
     }
     for (int i = 0; i < WIRE_STREAMS; i++)
         file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
-    timeout_tend(&run->timeout, &run->recording, &run->watch, now);
+    if (!stalled)
+        logs_tend(&run->logs, &run->order.lines, &run->watch.samples, now);
+    timeout_tend(&run->timeout, &run->recording, &run->order, now);
     recording_tend(&run->recording, now);
 }
 

@@ -143,6 +143,7 @@ static void begin(struct run *run, const struct start *start)
                                       coverage});
     order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
     run->order.counters.functions = options_list(&options->functions);
+    held_start(&run->order.held, run->children.command, text_of(start->program.path), 0);
     note_problems(&run->recording.emitter, start);
     timeout_init(&run->timeout, start->origin_ns, options);
 }
@@ -163,6 +164,8 @@ int run_main(const struct options *options)
     int failure = timeout_open_recording(&run.recording, options, start.program.path);
     if (failure)
         return failure;
+    if (!following_open(&run.logs, &run.recording))
+        return STATUS_FAILED;
     signals_block(&run.signals, &run.keeper);
     prepare(&run, &start);
     failure = launch(&run, &start);

@@ -3,6 +3,7 @@
 #define MODES_RUN_RUN_H
 
 #include "inspect/oom.h"
+#include "modes/following.h"
 #include "modes/run/file_limit.h"
 #include "modes/run/pacing.h"
 #include "modes/run/timeout.h"
@@ -22,6 +23,7 @@ struct run {
 
     struct watch watch;
     struct order order;
+    struct logs logs;
 
     struct pacing pacing;
     struct timeout timeout;

@@ -159,6 +159,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_LINE:
         start_row(listing, out, line->written_ns == ABSENT ? t_ns : line->written_ns,
                   line->rescued                   ? "rescued"
+                  : line->source.data             ? "log"
                   : line->stream == STREAM_STDERR ? "err"
                                                   : "out");
         put_line(out, line);
