@@ -19,6 +19,7 @@ static const struct layout {
 } LAYOUT_2D = {7, 2, 2}, LAYOUT_3D = {11, 4, 3};
 
 enum place { ON_HOST, ON_DEVICE, ANYWHERE };
+enum role { TARGET, SOURCE, ROLES };
 
 struct side {
     enum place place;
@@ -49,39 +50,38 @@ enum memory_kind copies_ask_driver(uintptr_t address)
     return !type ? MEMORY_PAGEABLE : type == TYPE_HOST && !managed ? MEMORY_PINNED : MEMORY_OTHER;
 }
 
-/* For pageable memory, the driver's answer takes longer than all else here. So a thread goes by the
- * last one for a while, unless something has been pinned since. */
-static enum memory_kind ask_or_recall(uintptr_t address)
+/* The driver's answer takes longer than all else here. So for each side of a copy a thread goes by
+ * the last one for a while, unless something has been pinned since. */
+static enum memory_kind ask_or_recall(uintptr_t address, enum role role)
 {
-    static PER_THREAD struct {
+    static PER_THREAD struct answer {
         uintptr_t page;
         unsigned pins;
         int uses_left;
-    } pageable;
+        enum memory_kind kind;
+    } answers[ROLES];
+    struct answer *last = &answers[role];
     unsigned pins = ranges_added();
-    if (pageable.page == address >> PAGE_BITS && pageable.pins == pins && pageable.uses_left > 0) {
-        pageable.uses_left--;
-        return MEMORY_PAGEABLE;
+    if (last->page == address >> PAGE_BITS && last->pins == pins && last->uses_left > 0) {
+        last->uses_left--;
+        return last->kind;
     }
     enum memory_kind kind = copies_ask_driver(address);
-    if (kind == MEMORY_PAGEABLE) {
-        pageable.page = address >> PAGE_BITS;
-        pageable.pins = pins;
-        pageable.uses_left = ANSWER_USED_TIMES;
-    }
+    if (kind == MEMORY_PAGEABLE || kind == MEMORY_OTHER)
+        *last = (struct answer){address >> PAGE_BITS, pins, ANSWER_USED_TIMES, kind};
     return kind;
 }
 
 /* The driver also knows of pins that were not seen, such as those of its host pools. For a small
  * copy that is not worth the time. */
-static struct copy examine(struct side side, uintptr_t bytes)
+static struct copy examine(struct side side, enum role role, uintptr_t bytes)
 {
     if (side.place == ON_DEVICE)
         return (struct copy){.kind = MEMORY_OTHER};
     struct range *range = ranges_guess(side.address);
     bool asks = side.place != ON_HOST || bytes >= SMALL_BYTES || ranges_in_use() > FEW_RANGES;
     enum memory_kind kind = range  ? MEMORY_PINNED
-                            : asks ? ask_or_recall(side.address)
+                            : asks ? ask_or_recall(side.address, role)
                                    : MEMORY_UNKNOWN;
     if (!range && (kind == MEMORY_PINNED || kind == MEMORY_UNKNOWN))
         range = ranges_holding(side.address);
@@ -92,8 +92,8 @@ static struct copy examine(struct side side, uintptr_t bytes)
 
 static struct copy between(struct side to, struct side from, uintptr_t bytes)
 {
-    struct copy target = examine(to, bytes);
-    struct copy source = examine(from, bytes);
+    struct copy target = examine(to, TARGET, bytes);
+    struct copy source = examine(from, SOURCE, bytes);
     struct copy copy = target.kind == MEMORY_OTHER   ? source
                        : source.kind == MEMORY_OTHER ? target
                                                      : (struct copy){.kind = MEMORY_OTHER};

@@ -12,9 +12,8 @@
 
 #define NOTABLE_NS 1000000
 #define NOTABLE_BYTES (1 << 20)
-#define RECORD_EVERY_NS                                                       \
-    100000000LL /* in the long run; a call that takes as long always gets one \
-                 */
+/* In the long run. A call that takes as long always gets a record. */
+#define RECORD_EVERY_NS 100000000LL
 #define RECORDS_AT_ONCE 1000
 
 static PER_THREAD struct own {

@@ -74,7 +74,7 @@ static int wait_for_gpu(hook_fn *real, const uintptr_t *arguments)
 static bool is_asynchronous(enum hook_id id)
 {
     const char *name = HOOKS[id].name;
-    while (*name && !string_equal(name, "Async"))
+    while (*name && (*name != 'A' || !string_equal(name, "Async")))
         name++;
     return *name;
 }

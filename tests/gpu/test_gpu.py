@@ -269,7 +269,9 @@ def test_copies_by_other_routes(flag):
 
 
 def side_by_side(what, rounds, *argv):
-    """For a program that prints times. Returns the last recording."""
+    """For a program that prints times. Both sides run on the same CPUs, since some are nearer to
+    the GPU than others. Returns the last recording."""
+    argv = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[-2:])), *argv]
     bare, wrapped = [], []
     for _ in range(rounds):
         bare.append(run(*argv, check=True).stdout.split())
@@ -278,7 +280,7 @@ def side_by_side(what, rounds, *argv):
     for index, name in enumerate(what):
         a, b = (sorted(float(each[index]) for each in side) for side in (bare, wrapped))
         print(f"{name}: bare {a}, benchline {b}, ratio of medians "
-              f"{statistics.median(b) / statistics.median(a):.3f}")
+              f"{statistics.median(b) / statistics.median(a):.3f}, of minima {b[0] / a[0]:.3f}")
     return result
 
 
@@ -288,39 +290,39 @@ def test_every_copy_of_a_tight_loop_is_counted():
              "small 100000 wait 1 lap 100000 within 100000 wait 1 lap 100000 "
              "wait 200000 lap 200000")
     what = [f"ns for a {name}" for name in ("pageable copy", "pinned copy", "copy within", "wait")]
-    calls = side_by_side(what, 7, *mover(steps)).facts["calls"]
+    calls = side_by_side(what, 11, *mover(steps)).facts["calls"]
     assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 100000)
 
 
 TRAINING = """import time, torch
 torch.manual_seed(0)
-def best(loop):
+def best(loop, tries):
     times = []
-    for _ in range(7):
+    for _ in range(tries):
         torch.cuda.synchronize(); began = time.perf_counter()
         loop(); torch.cuda.synchronize()
         times.append(time.perf_counter() - began)
-    print(round(1000 * min(times), 2))
+    print(round(1000 * min(times), 3))
 small, there = torch.ones(64).pin_memory(), torch.ones(64, device="cuda")
 def copy():
-    for _ in range(20000):
+    for _ in range(2000):
         there.copy_(small, non_blocking=True)
 model = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(4))).cuda()
 optimiser = torch.optim.SGD(model.parameters(), lr=1e-4)
 batch = torch.randn(1024, 4096).pin_memory()
 def train():
-    for _ in range(40):
+    for _ in range(20):
         loss = model(batch.cuda(non_blocking=True)).square().mean()
         optimiser.zero_grad(); loss.backward(); optimiser.step(); loss.item()
-best(copy); best(train)"""
+best(copy, 100); best(train, 5)"""
 
 
 @timeout(240)
 def test_a_training_loop_gets_no_finding():
     need_gpu("torch")
-    result = side_by_side(["ms to copy", "ms to train"], 4, PYTHON, "-c", TRAINING)
+    result = side_by_side(["ms to copy", "ms to train"], 7, PYTHON, "-c", TRAINING)
     print(report(result.path))
-    assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 140000
+    assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 200000
 
 
 @timeout(120)
@@ -398,7 +400,7 @@ dist.init_process_group("nccl", device_id=torch.device("cuda:0"))
 total = torch.ones(1, device="cuda")
 dist.all_reduce(total)
 print(f"total={int(total)}")
-time.sleep(3)
+time.sleep(1)
 dist.destroy_process_group()"""
     run(PYTHON, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--no-python",
         BENCHLINE, "-q", "-o", "t.jsonl", PYTHON, "-c", code, env={"NCCL_SOCKET_IFNAME": "lo"},
