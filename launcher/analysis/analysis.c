@@ -13,7 +13,10 @@
 #define NOTE_CODE_MAX 64
 #define SIGNAL_NAME_MAX 32
 #define COST_NOTED_FROM SECOND
-#define COST_NOTED_SHARE 0.01
+#define COST_NOTED_SHARE 0.02
+#define FULL_CPUS_SHARE 0.9
+#define STARVED_SHARE 0.5 /* of the run */
+#define MANY_TRACED_CALLS 100
 
 static void *own(struct analysis *analysis, void *memory)
 {
@@ -166,6 +169,7 @@ static void accept_process(struct analysis *analysis, const struct process_event
     if (process->event == PROCESS_EXIT && process->pid != ABSENT)
         spans_abandon(&analysis->spans, &analysis->accounts, process->pid, t_ns);
     processes_change(&analysis->processes, process, t_ns);
+    helpers_change(&analysis->helpers, process, t_ns);
 }
 
 static void accept_sample(struct analysis *analysis, const struct sample_event *sample,
@@ -285,11 +289,27 @@ static void note_limits(struct analysis *analysis)
                  "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
                  " pins.",
                  analysis->pins.untracked);
-    double cost = ratio(analysis->exit.launcher_cpu_ns, analysis->wall_ns);
-    if (cost > COST_NOTED_SHARE && analysis->wall_ns >= COST_NOTED_FROM)
+}
+
+/* On a CPU that the job leaves idle, benchline's work costs it nothing. The tracer's holds it up.
+ */
+static void note_own_cost(struct analysis *analysis)
+{
+    int64_t own_ns = or_zero(analysis->exit.launcher_cpu_ns);
+    int64_t wall_ns = analysis->wall_ns;
+    double cpus = (double)max64(analysis->run.cpus, 1);
+    bool traced =
+        analysis->processes.traced_programs && analysis->accounts.returns >= MANY_TRACED_CALLS;
+    bool crowded =
+        ratio(sum64(or_zero(analysis->cpu_ns), own_ns), wall_ns) >= FULL_CPUS_SHARE * cpus ||
+        ratio(analysis->stretches.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
+    double felt = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
+    if ((traced || crowded) && felt > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
         add_note(analysis, "own_cost",
-                 "benchline itself used %s of CPU time, %s of the run's length.",
-                 label_duration(analysis->exit.launcher_cpu_ns).s, label_percent(cost).s);
+                 "benchline itself used %s of CPU time %s, which may have slowed it by %s.",
+                 label_duration(own_ns).s,
+                 traced ? "while it traced the job" : "while the job had no CPU to spare",
+                 label_percent(felt).s);
 }
 
 void analysis_finish(struct analysis *analysis)
@@ -319,7 +339,10 @@ void analysis_finish(struct analysis *analysis)
     if (analysis->exit.timed_out)
         stretches_timeout(&analysis->stretches, analysis->wall_ns);
     stretches_finish(&analysis->stretches, analysis->wall_ns);
+    helpers_finish(&analysis->helpers, analysis->wall_ns);
+    analysis->helpers.are_slight &= analysis->coverage == RUN_COVERED_PARTIAL;
     note_limits(analysis);
+    note_own_cost(analysis);
     findings_derive(analysis);
 }
 
@@ -384,6 +407,7 @@ void analysis_free(struct analysis *analysis)
     sites_free(&analysis->sites);
     map_free(&analysis->trims.debts);
     map_free(&analysis->heap.by_pid);
+    map_free(&analysis->helpers.running);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_free(&analysis->phases);

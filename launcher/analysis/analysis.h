@@ -8,6 +8,7 @@
 
 #include "analysis/accounts.h"
 #include "analysis/heap.h"
+#include "analysis/helpers.h"
 #include "analysis/memory.h"
 #include "analysis/metrics.h"
 #include "analysis/phases.h"
@@ -29,6 +30,7 @@ struct note {
 struct finding {
     const char *code;
     char *text;
+    const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
 struct analysis {
@@ -55,6 +57,7 @@ struct analysis {
     struct sites sites;
     struct heap heap;
     struct processes processes;
+    struct helpers helpers;
     struct phases phases;
     struct metrics metrics;
     struct stretches stretches;

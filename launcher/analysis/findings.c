@@ -19,7 +19,7 @@ void findings_add(struct analysis *analysis, const char *code, const char *forma
 {
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
-    struct finding finding = {code, buffer_string(&text)};
+    struct finding finding = {code, .text = buffer_string(&text)};
     buffer_append(&analysis->findings, &finding, sizeof finding);
 }
 
@@ -87,7 +87,7 @@ static const char *why_not_covered(enum reason reason)
 static void not_covered(struct analysis *analysis)
 {
     const struct processes *processes = &analysis->processes;
-    for (int reason = 0; reason <= REASON_COUNT; reason++) {
+    for (int reason = 0; reason <= REASON_COUNT && !analysis->helpers.are_slight; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
         if (reason == REASON_SECCOMP && analysis_note(analysis, "seccomp"))
             continue; /* the note says more */
@@ -174,6 +174,18 @@ static void buffering_cost(struct analysis *analysis)
     buffer_free(&who);
 }
 
+static void report_waits(struct analysis *analysis, const struct stretch *stretch)
+{
+    const char *waits = stretch->evidence;
+    findings_add(analysis, VERDICT_NAMES[VERDICT_BLOCKED],
+                 "The job was blocked for %s, from %s on: %.*s.%s",
+                 label_duration(stretch->longest_ns).s, label_duration(stretch->longest_since_ns).s,
+                 (int)strcspn(waits, "\n"), waits,
+                 strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
+    BUFFER_ITEMS(&analysis->findings, struct finding)
+    [BUFFER_COUNT(&analysis->findings, struct finding) - 1].waits = waits;
+}
+
 static void stalls(struct analysis *analysis)
 {
     for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
@@ -190,11 +202,21 @@ static void stalls(struct analysis *analysis)
             continue;
         if (at_timeout) /* the note has the same evidence */
             free(findings_take_note(analysis, "timeout"));
-        findings_add(analysis, VERDICT_NAMES[verdict], "The job was %s for %s, %sfrom %s on. %s",
-                     VERDICT_NAMES[verdict], label_duration(length).s,
-                     length == stretch->longest_ns ? "" : "longest ",
-                     label_duration(stretch->longest_since_ns).s, stretch->evidence);
+        if (stretch->has_waits)
+            report_waits(analysis, stretch);
+        else
+            findings_add(analysis, VERDICT_NAMES[verdict],
+                         "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
+                         label_duration(length).s, length == stretch->longest_ns ? "" : "longest ",
+                         label_duration(stretch->longest_since_ns).s, stretch->evidence);
     }
+}
+
+/* A server is often run until a timeout. */
+static void idle_at_timeout(struct analysis *analysis)
+{
+    if (analysis->stretches.timed_out && analysis->stretches.timeout_verdict == STRETCH_IDLE)
+        free(findings_take_note(analysis, "timeout"));
 }
 
 /* Waiting for the GPU is what such jobs do. But a kernel can hang. */
@@ -218,6 +240,7 @@ void findings_derive(struct analysis *analysis)
     not_covered(analysis);
     events_dropped(analysis);
     stalls(analysis);
+    idle_at_timeout(analysis);
     gpu_hang(analysis);
     findings_on_gpu(analysis);
     promote_note(analysis, "gpu_work_unawaited", "gpu_work_unawaited");

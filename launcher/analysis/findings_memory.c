@@ -24,6 +24,9 @@
 #define GROWTH_BYTES (32 * MIB)
 #define GROWTH_ONE_IN 20      /* of where it started */
 #define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
+#define STEADY_SHARE 0.7      /* of the early rate, at the end */
+#define TAIL_FROM 0.88
+#define TAIL_TO 0.98
 
 static void trim_useless(struct analysis *analysis)
 {
@@ -147,6 +150,19 @@ static bool grows(const struct trend *rss, double from, double to)
     return total >= GROWTH_BYTES && total >= floors.low / GROWTH_ONE_IN;
 }
 
+/* A warm-up slows down, or has ended by the last tenth of the run. A leak does neither. */
+static bool levels_off(const struct trend *rss, double from, double to)
+{
+    int64_t floors[GROWTH_WINDOWS];
+    for (int i = 0; i < GROWTH_WINDOWS; i++)
+        floors[i] = window_of(rss, from, to, i).low;
+    int64_t early = floors[2] - floors[0];
+    int64_t late = floors[GROWTH_WINDOWS - 1] - floors[GROWTH_WINDOWS - 3];
+    struct range tail = trend_between(rss, TAIL_FROM, TAIL_TO);
+    return ratio(late, early) < STEADY_SHARE ||
+           tail.high - tail.low <= (floors[GROWTH_WINDOWS - 1] - floors[0]) / GROWTH_STEP_ONE_IN;
+}
+
 static int64_t rise_of(const struct trend *trend, double from, double to)
 {
     struct range floors = floors_of(trend, from, to);
@@ -191,7 +207,8 @@ static void rss_growth(struct analysis *analysis)
     const struct memory *memory = &analysis->memory;
     for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
         int64_t length = round64((end - STARTS[i]) * (double)analysis->wall_ns);
-        if (length < GROWTH_NS || !grows(&memory->rss, STARTS[i], end))
+        if (length < GROWTH_NS || !grows(&memory->rss, STARTS[i], end) ||
+            levels_off(&memory->rss, STARTS[i], end))
             continue;
         struct range floors = floors_of(&memory->rss, STARTS[i], end);
         double per_minute =

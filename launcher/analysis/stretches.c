@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
+#include "base/buffer.h"
 #include "base/utf8.h"
 
-#define EVIDENCE_MAX 2048
+#define EVIDENCE_MAX 4096
 #define SILENT_NS (750 * MILLISECOND) /* longer than the gap between two output records */
 
 static void close_at(struct stretches *stretches, int64_t t_ns)
@@ -20,15 +21,27 @@ static void close_at(struct stretches *stretches, int64_t t_ns)
         stretch->longest_since_ns = stretches->since_ns;
         free(stretch->evidence);
         stretch->evidence = text_copy(text_of(stretches->evidence));
+        stretch->has_waits = stretches->has_waits;
     }
     stretches->since_ns = t_ns;
 }
 
+static char *evidence_of(const struct state_event *state, bool from_waits)
+{
+    struct buffer lines = {0};
+    for (size_t i = 0; from_waits && i < state->waiting_on.count; i++)
+        buffer_printf(&lines, "%s%.*s", i ? "\n" : "", TEXT_ARGS(state->waiting_on.items[i]));
+    char *evidence =
+        text_copy(utf8_cut(from_waits ? buffer_text(&lines) : state->text, EVIDENCE_MAX));
+    buffer_free(&lines);
+    return evidence;
+}
+
 void stretches_state(struct stretches *stretches, const struct state_event *state, int64_t t_ns)
 {
-    bool on_gpu = state->gpu_wait &&
-                  (state->verdict == VERDICT_COMPUTING || state->verdict == VERDICT_BLOCKED);
-    int verdict = on_gpu ? STRETCH_GPU_WAIT : state->verdict;
+    bool on_gpu = state->gpu_wait && state->verdict != UNKNOWN_CHOICE;
+    bool idle = state->idle && state->verdict == VERDICT_BLOCKED;
+    int verdict = on_gpu ? STRETCH_GPU_WAIT : idle ? STRETCH_IDLE : state->verdict;
     bool same = stretches->evidence && verdict == stretches->verdict;
     if (!same) {
         int64_t since = state->since_ns == ABSENT ? t_ns : min64(state->since_ns, t_ns);
@@ -39,8 +52,9 @@ void stretches_state(struct stretches *stretches, const struct state_event *stat
     }
     free(stretches->evidence);
     stretches->verdict = verdict;
+    stretches->has_waits = verdict == VERDICT_BLOCKED && state->waiting_on.count;
     stretches->evidence =
-        state->verdict == UNKNOWN_CHOICE ? NULL : text_copy(utf8_cut(state->text, EVIDENCE_MAX));
+        state->verdict == UNKNOWN_CHOICE ? NULL : evidence_of(state, stretches->has_waits);
 }
 
 void stretches_activity(struct stretches *stretches, int64_t t_ns)
@@ -61,8 +75,9 @@ void stretches_timeout(struct stretches *stretches, int64_t t_ns)
         stretches->evidence && !progressing ? stretches->verdict : UNKNOWN_CHOICE;
     int64_t length = t_ns - stretches->since_ns;
     if (stretches->evidence)
-        stretches->until_timeout = (struct stretch){length, length, stretches->since_ns,
-                                                    text_copy(text_of(stretches->evidence))};
+        stretches->until_timeout =
+            (struct stretch){length, length, stretches->since_ns,
+                             text_copy(text_of(stretches->evidence)), stretches->has_waits};
 }
 
 void stretches_finish(struct stretches *stretches, int64_t t_ns)

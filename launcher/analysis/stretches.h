@@ -4,19 +4,23 @@
 
 #include "timeline/event.h"
 
-/* Takes the place of `computing` and `blocked` while the job waits for the GPU. */
+/* Takes the place of the verdict while the job waits for the GPU. */
 #define STRETCH_GPU_WAIT VERDICT_COUNT
+/* Takes the place of `blocked` for a server that only waits for connections. */
+#define STRETCH_IDLE (VERDICT_COUNT + 1)
 
 struct stretch {
     int64_t total_ns;
     int64_t longest_ns;
     int64_t longest_since_ns;
     char *evidence; /* for the longest */
+    bool has_waits; /* then the evidence is those, a line each, the most telling first */
 };
 
 struct stretches {
-    struct stretch by_verdict[STRETCH_GPU_WAIT + 1];
+    struct stretch by_verdict[STRETCH_IDLE + 1];
     char *evidence; /* for the present state; NULL before the first */
+    bool has_waits;
     int verdict;
     int64_t since_ns;
     int64_t active_ns; /* the latest output, call or mark */

@@ -16,17 +16,20 @@
 #include "base/proc.h"
 
 #define READ_STEP ((size_t)(16 * KIB))
-#define OUTPUT_MAX ((size_t)(4 * MIB))
+#define OUTPUT_MAX ((size_t)(8 * MIB))
+/* GNU's first answer gives an inlined static C++ function the name of its caller. */
+#define TIMES_ASKED 2
 
 static pid_t start(const char *path, const uint64_t *addresses, size_t count, int output)
 {
     enum { FIXED = 3 };
-    char **argv = allocate((FIXED + count + 1) * sizeof *argv);
+    char **argv = allocate((FIXED + TIMES_ASKED * count + 1) * sizeof *argv);
     char(*words)[24] = allocate(count * sizeof *words);
     memcpy(argv, (const char *[]){"addr2line", "-afie", path}, FIXED * sizeof *argv);
     for (size_t i = 0; i < count; i++) {
         snprintf(words[i], sizeof *words, "%" PRIx64, addresses[i] - 1);
-        argv[FIXED + i] = words[i];
+        for (size_t time = 0; time < TIMES_ASKED; time++)
+            argv[FIXED + TIMES_ASKED * i + time] = words[i];
     }
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -68,9 +71,12 @@ static void parse(char *text, size_t count, struct buffer *lines)
         char *file = end + 1;
         end = strchr(file, '\n');
         const char *colon = end ? memrchr(file, ':', (size_t)(end - file)) : NULL;
-        if (!colon || !addresses || addresses > count)
+        if (!colon || !addresses || addresses > TIMES_ASKED * count)
             return;
-        struct source_line line = {addresses - 1, function, .line = proc_column(colon + 1, 0)};
+        if (addresses % TIMES_ASKED)
+            continue;
+        struct source_line line = {addresses / TIMES_ASKED - 1, function,
+                                   .line = proc_column(colon + 1, 0)};
         if (line.line > 0 && file[0] != '?')
             line.file = (struct text){file, (size_t)(colon - file)};
         buffer_append(lines, &line, sizeof line);

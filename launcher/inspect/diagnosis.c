@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "inspect/idle.h"
+
 #define WINDOW (600 * MILLISECOND)
 #define DESCENDANTS_PEEKED 256
 #define DESCENDANTS_SHOWN 3
@@ -165,6 +167,8 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     diagnosis->verdict = verdict_judge(&seen);
     verdict_explain(&diagnosis->evidence, diagnosis->verdict, &seen);
     waits_collect(&diagnosis->waits, &after);
+    if (diagnosis->verdict == VERDICT_BLOCKED && idle_is_server(&diagnosis->waits))
+        buffer_puts(&diagnosis->evidence, IDLE_EVIDENCE);
 
     for (int i = 0; i < 2; i++)
         descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);

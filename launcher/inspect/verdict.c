@@ -70,8 +70,11 @@ enum verdict verdict_judge(const struct observation *seen)
 
 bool verdict_is_gpu_wait(enum verdict verdict, const struct observation *seen)
 {
-    return seen->on_gpu && (verdict == VERDICT_BLOCKED ||
-                            (verdict == VERDICT_COMPUTING && seen->on_gpu_ns >= seen->window_ns));
+    /* Threads that only spin lose nothing by waiting for a CPU. */
+    bool spins = verdict == VERDICT_COMPUTING ||
+                 (verdict == VERDICT_STARVED && seen->runnable <= seen->on_gpu);
+    return seen->on_gpu &&
+           (verdict == VERDICT_BLOCKED || (spins && seen->on_gpu_ns >= seen->window_ns));
 }
 
 static void explain_starved(struct buffer *out, const struct observation *seen)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,49 +86,53 @@ static void put_fd(struct buffer *out, pid_t pid, int fd)
     buffer_puts(out, descriptor.words);
 }
 
-enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_FUTEX };
+enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_COUNT, WITH_FUTEX };
 
 static const struct {
     long number;
     const char *words;
     enum detail detail;
+    enum wait_kind kind;
 } CALLS[] = {
-    {SYS_read, "a read of ", WITH_FD},
-    {SYS_readv, "a read of ", WITH_FD},
-    {SYS_pread64, "a read of ", WITH_FD},
-    {SYS_recvfrom, "a read of ", WITH_FD},
-    {SYS_recvmsg, "a read of ", WITH_FD},
-    {SYS_write, "a write to ", WITH_FD},
-    {SYS_writev, "a write to ", WITH_FD},
-    {SYS_pwrite64, "a write to ", WITH_FD},
-    {SYS_sendto, "a write to ", WITH_FD},
-    {SYS_sendmsg, "a write to ", WITH_FD},
-    {SYS_accept, "a connection to ", WITH_FD},
-    {SYS_accept4, "a connection to ", WITH_FD},
-    {SYS_connect, "a connection from ", WITH_FD},
-    {SYS_fsync, "a sync of ", WITH_FD},
-    {SYS_fdatasync, "a sync of ", WITH_FD},
-    {SYS_flock, "a file lock on ", WITH_FD},
-    {SYS_fcntl, "a file lock on ", WITH_FD},
-    {SYS_ioctl, "a request to ", WITH_FD},
-    {SYS_openat, "a file to open (a FIFO, or a slow file system)", PLAIN},
-    {SYS_futex, "", WITH_FUTEX},
-    {SYS_semtimedop, "a semaphore lock", PLAIN},
-    {SYS_wait4, "a child to end", PLAIN},
-    {SYS_waitid, "a child to end", PLAIN},
-    {SYS_nanosleep, "a sleep to end", PLAIN},
-    {SYS_clock_nanosleep, "a sleep to end", PLAIN},
-    {SYS_restart_syscall, "a sleep or other timed wait to end", PLAIN},
-    {SYS_rt_sigsuspend, "a signal or a child", PLAIN},
-    {SYS_rt_sigtimedwait, "a signal", PLAIN},
-    {SYS_ppoll, "", WITH_POLLED},
-    {SYS_pselect6, "input, or a sleep to end (select)", PLAIN},
-    {SYS_epoll_pwait, "events (epoll)", PLAIN},
+    {SYS_read, "a read of ", WITH_FD, WAIT_READ},
+    {SYS_readv, "a read of ", WITH_FD, WAIT_READ},
+    {SYS_pread64, "a read of ", WITH_FD, WAIT_READ},
+    {SYS_recvfrom, "a read of ", WITH_FD, WAIT_READ},
+    {SYS_recvmsg, "a read of ", WITH_FD, WAIT_READ},
+    {SYS_write, "a write to ", WITH_FD, WAIT_STUCK},
+    {SYS_writev, "a write to ", WITH_FD, WAIT_STUCK},
+    {SYS_pwrite64, "a write to ", WITH_FD, WAIT_STUCK},
+    {SYS_sendto, "a write to ", WITH_FD, WAIT_STUCK},
+    {SYS_sendmsg, "a write to ", WITH_FD, WAIT_STUCK},
+    {SYS_accept, "a connection to ", WITH_FD, WAIT_EVENTS},
+    {SYS_accept4, "a connection to ", WITH_FD, WAIT_EVENTS},
+    {SYS_connect, "a connection from ", WITH_FD, WAIT_STUCK},
+    {SYS_fsync, "a sync of ", WITH_FD, WAIT_STUCK},
+    {SYS_fdatasync, "a sync of ", WITH_FD, WAIT_STUCK},
+    {SYS_flock, "a file lock on ", WITH_FD, WAIT_STUCK},
+    {SYS_fcntl, "a file lock on ", WITH_FD, WAIT_STUCK},
+    {SYS_ioctl, "a request to ", WITH_FD, WAIT_STUCK},
+    {SYS_openat, "a file to open (a FIFO, or a slow file system)", PLAIN, WAIT_STUCK},
+    {SYS_futex, "", WITH_FUTEX, WAIT_FUTEX},
+    {SYS_semtimedop, "a semaphore lock", PLAIN, WAIT_STUCK},
+    {SYS_wait4, "a child to end", PLAIN, WAIT_OTHERS},
+    {SYS_waitid, "a child to end", PLAIN, WAIT_OTHERS},
+    {SYS_nanosleep, "a sleep to end", PLAIN, WAIT_SLEEP},
+    {SYS_clock_nanosleep, "a sleep to end", PLAIN, WAIT_SLEEP},
+    {SYS_restart_syscall, "a sleep or other timed wait to end", PLAIN, WAIT_SLEEP},
+    {SYS_rt_sigsuspend, "a signal or a child", PLAIN, WAIT_OTHERS},
+    {SYS_rt_sigtimedwait, "a signal", PLAIN, WAIT_OTHERS},
+    {SYS_ppoll, "", WITH_POLLED, WAIT_EVENTS},
+    {SYS_pselect6, "input, or a sleep to end (select)", WITH_COUNT, WAIT_EVENTS},
+    {SYS_epoll_pwait, "events (epoll)", PLAIN, WAIT_EVENTS},
+#ifdef SYS_epoll_pwait2
+    {SYS_epoll_pwait2, "events (epoll)", PLAIN, WAIT_EVENTS},
+#endif
 #ifdef SYS_poll
-    {SYS_poll, "", WITH_POLLED},
-    {SYS_select, "input, or a sleep to end (select)", PLAIN},
-    {SYS_epoll_wait, "events (epoll)", PLAIN},
-    {SYS_pause, "a signal (pause)", PLAIN},
+    {SYS_poll, "", WITH_POLLED, WAIT_EVENTS},
+    {SYS_select, "input, or a sleep to end (select)", WITH_COUNT, WAIT_EVENTS},
+    {SYS_epoll_wait, "events (epoll)", PLAIN, WAIT_EVENTS},
+    {SYS_pause, "a signal (pause)", PLAIN, WAIT_OTHERS},
 #endif
 };
 
@@ -150,42 +155,50 @@ static void put_polled(struct buffer *out, pid_t pid, uint64_t address, uint64_t
 }
 
 /* glibc's mutex names its owner in its third word, and a join waits on a word that holds a tid. */
-static void put_futex(struct buffer *out, const struct snapshot *snapshot, pid_t pid,
-                      uint64_t address)
+static enum wait_kind put_futex(struct buffer *out, const struct snapshot *snapshot, pid_t pid,
+                                uint64_t address, uint64_t operation)
 {
     pid_t words[3] = {0};
     proc_read_memory(pid, address, words, sizeof words);
     const struct thread_reading *joined = map_find(&snapshot->threads, KEY_OF(words[0]));
-    if (words[0] == 2 && map_find(&snapshot->threads, KEY_OF(words[2])))
+    if (words[0] == 2 && map_find(&snapshot->threads, KEY_OF(words[2]))) {
         buffer_printf(out, "a lock held by thread %d", words[2]);
-    else if (joined && joined->pid == pid)
+        return WAIT_STUCK;
+    }
+    if (joined && joined->pid == pid) {
         buffer_printf(out, "thread %d to end", words[0]);
-    else
-        buffer_puts(out, "a lock, a condition or another thread (futex)");
+        return WAIT_OTHERS;
+    }
+    buffer_puts(out, "a lock, a condition or another thread (futex)");
+    /* That is how Go parks a thread for which it has no work, the first one too. */
+    return operation == FUTEX_WAIT_PRIVATE && !words[0] ? WAIT_OTHERS : WAIT_FUTEX;
 }
 
-static bool put_system_call(struct buffer *out, const struct snapshot *snapshot,
-                            const struct thread_reading *thread, const char *line)
+static enum wait_kind put_system_call(struct buffer *out, const struct snapshot *snapshot,
+                                      const struct thread_reading *thread, const char *line)
 {
     char *rest;
     long number = strtol(line, &rest, 10);
     if (rest == line) /* "running" */
-        return false;
+        return WAIT_UNKNOWN;
     uint64_t first = strtoull(rest, &rest, 16);
     uint64_t second = strtoull(rest, &rest, 16);
     for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
         if (CALLS[i].number != number)
             continue;
         buffer_puts(out, CALLS[i].words);
+        if (CALLS[i].detail == WITH_FUTEX)
+            return put_futex(out, snapshot, thread->pid, first, (uint32_t)second);
         if (CALLS[i].detail == WITH_FD)
             put_fd(out, thread->tid, (int)first);
         else if (CALLS[i].detail == WITH_POLLED)
             put_polled(out, thread->tid, first, (uint32_t)second);
-        else if (CALLS[i].detail == WITH_FUTEX)
-            put_futex(out, snapshot, thread->pid, first);
-        return true;
+        bool has_nothing_to_watch = CALLS[i].detail == WITH_POLLED
+                                        ? !(uint32_t)second
+                                        : CALLS[i].detail == WITH_COUNT && !(uint32_t)first;
+        return has_nothing_to_watch ? WAIT_SLEEP : CALLS[i].kind;
     }
-    return false;
+    return WAIT_UNKNOWN;
 }
 
 static void put_wait_channel(struct buffer *out, const struct thread_reading *thread)
@@ -215,9 +228,47 @@ static bool is_benchline(const struct thread_reading *thread)
     return !strcmp(thread->name, "benchline") || !strncmp(thread->name, "bl-", 3);
 }
 
+static enum wait_kind put_wait(struct buffer *out, struct waits *waits,
+                               const struct snapshot *snapshot, const struct thread_reading *thread)
+{
+    buffer_printf(out, "%s (pid %d) waits for ", thread->name, thread->pid);
+    if (thread->gpu_call) {
+        buffer_printf(out, "the GPU, in %s", thread->gpu_call);
+        return WAIT_STUCK;
+    }
+    char line[256];
+    if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
+        waits->refused |= errno == EPERM || errno == EACCES;
+    enum wait_kind kind = put_system_call(out, snapshot, thread, line);
+    if (kind == WAIT_UNKNOWN)
+        put_wait_channel(out, thread);
+    return thread->state == 'D' ? WAIT_STUCK : kind;
+}
+
+/* Other threads than the first mostly belong to pools, which wait in a healthy job too. */
+static int rank_of(enum wait_kind kind, const struct thread_reading *thread)
+{
+    bool leads = kind == WAIT_STUCK || (thread->tid == thread->pid && kind != WAIT_OTHERS);
+    return (int)kind + (leads ? WAIT_STUCK : 0);
+}
+
+static void note_kind(struct waits *waits, const struct thread_reading *thread, enum wait_kind kind)
+{
+    struct process_waits *process =
+        map_obtain(&waits->processes, KEY_OF(thread->pid), sizeof *process, SIZE_MAX);
+    process->pid = thread->pid;
+    process->all |= 1U << kind;
+    if (thread->tid == thread->pid)
+        process->main = kind;
+}
+
 static void collect(struct waits *waits, const struct snapshot *snapshot, bool of_benchline)
 {
-    struct map counts = {0}; /* of threads, by description */
+    struct tally {
+        int64_t threads;
+        int rank;
+    };
+    struct map tallies = {0}; /* by description */
     struct buffer text = {0};
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
@@ -225,24 +276,27 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
             is_benchline(thread) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
-        buffer_printf(&text, "%s (pid %d) waits for ", thread->name, thread->pid);
-        char line[256];
-        if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
-            waits->refused |= errno == EPERM || errno == EACCES;
-        if (thread->gpu_call)
-            buffer_printf(&text, "the GPU, in %s", thread->gpu_call);
-        else if (!put_system_call(&text, snapshot, thread, line))
-            put_wait_channel(&text, thread);
-        ++*(int64_t *)map_obtain(&counts, buffer_text(&text), sizeof(int64_t), SIZE_MAX);
+        enum wait_kind kind = put_wait(&text, waits, snapshot, thread);
+        if (!of_benchline)
+            note_kind(waits, thread, kind);
+        struct tally *tally = map_obtain(&tallies, buffer_text(&text), sizeof *tally, SIZE_MAX);
+        tally->threads++;
+        tally->rank = (int)max64(tally->rank, rank_of(kind, thread));
     }
-    map_each (const int64_t, threads, &counts) {
+    /* Parents come first and mostly wait for their children, so of equals the last is taken. */
+    int64_t highest = waits->telling.data ? INT64_MAX : 0;
+    map_each (const struct tally, tally, &tallies) {
         text.size = 0;
-        buffer_put(&text, map_key(threads));
-        if (*threads > 1)
-            buffer_printf(&text, ", in %" PRId64 " threads", *threads);
-        map_add(&waits->kinds, buffer_text(&text), 0);
+        buffer_put(&text, map_key(tally));
+        if (tally->threads > 1)
+            buffer_printf(&text, ", in %" PRId64 " threads", tally->threads);
+        const void *added = map_add(&waits->kinds, buffer_text(&text), 0);
+        if (tally->rank >= highest) {
+            highest = tally->rank;
+            waits->telling = map_key(added);
+        }
     }
-    map_free(&counts);
+    map_free(&tallies);
     buffer_free(&text);
 }
 
@@ -256,4 +310,5 @@ void waits_collect(struct waits *waits, const struct snapshot *snapshot)
 void waits_free(struct waits *waits)
 {
     map_free(&waits->kinds);
+    map_free(&waits->processes);
 }

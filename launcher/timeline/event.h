@@ -258,7 +258,9 @@ struct mark_event { MARK_FIELDS(MEMBER) };
     X(state, CHOICE, verdict, VERDICT_NAMES) \
     X(state, AMOUNT, since_ns) \
     X(state, TEXT, text) \
-    X(state, FLAG, gpu_wait)
+    X(state, FLAG, gpu_wait) \
+    X(state, FLAG, idle) \
+    X(state, LIST, waiting_on)
 struct state_event { STATE_FIELDS(MEMBER) };
 
 #define NOTE_FIELDS(X) \

@@ -135,6 +135,8 @@ def test_growth_near_misses():
     assert not found(curve(5, lambda t: 100 + 200 * t))  # too short
     assert not found(curve(60, lambda t: 100 + t / 2))  # too little
     assert not found(curve(60, lambda t: 100 + 50 * min(t, 30)))  # a warm-up
+    assert not found(curve(60, lambda t: 100 + 50 * min(t, 52)))  # one that ends late
+    assert not found(curve(60, lambda t: 1000 - 900 * 0.5 ** (t / 20)))  # a cache that fills
     assert not found(curve(60, lambda t: 100 + 900 * (t > 40)))  # one step
     assert not found(curve(60, lambda t: 100 + 10 * t * (t % 2)))  # only the peaks rise
 

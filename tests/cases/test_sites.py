@@ -63,6 +63,14 @@ def test_cxx_names_are_readable():
         ("prover::Pool::release", "trims.cc", line_of("trims.cc", "release")): 1}
 
 
+def test_an_inlined_static_cxx_function_keeps_its_name():
+    Path("inlined.cc").write_text("""#include <malloc.h>
+        static int stage() { return malloc_trim(0); }
+        int main() { return stage() > 1; }""")
+    run("c++", "-g", "-O2", "inlined.cc", "-o", "inlined", check=True)
+    assert places(record("./inlined")) == {("stage", "inlined.cc", 2): 1}
+
+
 @cases("legacy", "v0")
 def test_rust_names_are_readable(mangling):
     flags = ["-Csymbol-mangling-version=v0"] * (mangling == "v0")

@@ -2,13 +2,13 @@
 #include "sources/watch/states.h"
 
 #include "base/units.h"
-#include "inspect/waits.h"
+#include "inspect/idle.h"
 
 #define FIRST_AFTER (100 * MILLISECOND)
 #define WINDOW (500 * MILLISECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
 #define COST_ONE_IN 400 /* many threads make the windows longer */
-#define WAITS_SHOWN 4
+#define WAITS_KEPT 16
 
 void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
 {
@@ -18,29 +18,45 @@ void states_init(struct states *states, struct emitter *emitter, const struct tr
                               .verdict = VERDICT_COMPUTING};
 }
 
-static void put_waits(struct buffer *out, const struct snapshot *snapshot)
+/* The most telling first. Then the last ones, since parents mostly wait for their children. */
+static struct text_list list_waits(const struct waits *waits, struct text items[WAITS_KEPT])
 {
-    struct waits waits = {0};
-    waits_collect(&waits, snapshot);
-    /* Parents come first and mostly wait for their children, so the last are the telling ones. */
+    size_t count = 0;
     size_t index = 0;
-    map_each (const void, wait, &waits.kinds)
-        if (++index + WAITS_SHOWN > waits.kinds.count)
-            buffer_printf(out, " %s.", map_key(wait).data);
-    waits_free(&waits);
+    if (waits->telling.data)
+        items[count++] = waits->telling;
+    map_each (const void, wait, &waits->kinds)
+        if (++index + WAITS_KEPT - 1 > waits->kinds.count &&
+            map_key(wait).data != waits->telling.data)
+            items[count++] = map_key(wait);
+    return (struct text_list){count ? items : NULL, count};
 }
 
 static void write_state(struct states *states, const struct observation *seen, struct buffer *text)
 {
-    verdict_explain(text, (enum verdict)states->verdict, seen);
+    struct waits waits = {0};
     if (states->verdict == VERDICT_BLOCKED)
-        put_waits(text, &states->last);
+        waits_collect(&waits, &states->last);
+    bool idle = idle_is_server(&waits);
+    if (idle != states->idle)
+        states->since = states->last.at - seen->window_ns;
+    states->idle = idle;
+    verdict_explain(text, (enum verdict)states->verdict, seen);
+    if (idle)
+        buffer_puts(text, IDLE_EVIDENCE);
+    else if (waits.telling.data)
+        buffer_printf(text, " %s.", waits.telling.data);
+    struct text items[WAITS_KEPT];
     struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
-    event.state =
-        (struct state_event){states->verdict, emitter_time(states->emitter, states->since),
-                             buffer_text(text), states->gpu_wait};
+    event.state = (struct state_event){states->verdict,
+                                       emitter_time(states->emitter, states->since),
+                                       buffer_text(text),
+                                       states->gpu_wait,
+                                       idle,
+                                       list_waits(&waits, items)};
     emit_event(states->emitter, &event);
     states->written_at = states->last.at;
+    waits_free(&waits);
 }
 
 /* Returns whether it wrote a record, whose text is then in `text`. */
@@ -92,8 +108,8 @@ void states_pause(struct states *states)
 {
     states->verdict = VERDICT_STOPPED;
     struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
-    event.state =
-        (struct state_event){VERDICT_STOPPED, event.t_ns, text_of("The job was suspended."), false};
+    event.state = (struct state_event){VERDICT_STOPPED, event.t_ns,
+                                       .text = text_of("The job was suspended.")};
     emit_event(states->emitter, &event);
 }
 
@@ -110,7 +126,9 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
     struct label length = label_duration(timeout_ns);
     if (states->tree->has_proc && judge_window(states, true, &text))
         emit_note(states->emitter, "timeout", "At the timeout of %s, the job was %s. %s", length.s,
-                  states->gpu_wait ? "waiting for the GPU" : VERDICT_NAMES[states->verdict],
+                  states->gpu_wait ? "waiting for the GPU"
+                  : states->idle   ? "idle"
+                                   : VERDICT_NAMES[states->verdict],
                   buffer_string(&text));
     else
         emit_note(states->emitter, "timeout",

@@ -13,6 +13,7 @@ struct states {
     int64_t due;
     int verdict;
     bool gpu_wait;
+    bool idle;
     int64_t written_at;
     int64_t since;
 };

@@ -201,11 +201,19 @@ static void put_processes(struct buffer *out, const struct processes *processes)
     buffer_putc(out, ']');
 }
 
-static void put_coded(struct buffer *out, struct text code, const char *text)
+static void put_coded(struct buffer *out, struct text code, const char *text, const char *waits)
 {
     json_open(out, NULL, '{');
     json_text(out, "code", code);
     json_string(out, "text", text);
+    if (waits) {
+        json_open(out, "waiting_on", '[');
+        for (const char *end; *waits; waits = end + (*end == '\n')) {
+            end = strchrnul(waits, '\n');
+            json_text(out, NULL, (struct text){waits, (size_t)(end - waits)});
+        }
+        buffer_putc(out, ']');
+    }
     buffer_putc(out, '}');
 }
 
@@ -252,13 +260,15 @@ static void put_run(struct buffer *out, const struct analysis *run)
     buffer_putc(out, ']');
     put_metrics(out, &run->metrics);
     put_processes(out, &run->processes);
+    int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
+    json_int(out, "idle_ns", idle_ns ? idle_ns : ABSENT);
     json_open(out, "findings", '[');
     buffer_each (const struct finding, finding, &run->findings)
-        put_coded(out, text_of(finding->code), finding->text);
+        put_coded(out, text_of(finding->code), finding->text, finding->waits);
     buffer_putc(out, ']');
     json_open(out, "notes", '[');
     map_each (const struct note, note, &run->notes)
-        put_coded(out, map_key(note), note->text);
+        put_coded(out, map_key(note), note->text, NULL);
     buffer_puts(out, "]}");
 }
 

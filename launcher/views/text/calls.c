@@ -159,31 +159,62 @@ static void unfinished_calls(struct buffer *out, const struct analysis *run)
     }
 }
 
-void calls_write(struct buffer *out, const struct analysis *run, const struct style *style)
+/* Short helpers get no finding, so they are named here. */
+static void put_helpers(struct buffer *out, const struct analysis *run)
+{
+    const struct processes *processes = &run->processes;
+    const struct uncovered *uncovered = processes->uncovered;
+    while (!uncovered->count)
+        uncovered++;
+    buffer_puts(out, "could not see into ");
+    utf8_show(out, text_of(uncovered->first.name));
+    int64_t others = processes->uncovered_programs - 1;
+    if (others)
+        buffer_printf(out, " and %" PRId64 " more short %s", others,
+                      plural(others, "helper", "helpers"));
+    else
+        buffer_puts(out, ", a short helper");
+}
+
+static void heading(struct buffer *out, const struct analysis *run, const struct style *style,
+                    bool any)
 {
     static const char *const NO_CALLS[] = {
         [RUN_COVERED_FULL] = "0 calls of malloc_trim or CUDA pinning",
         [RUN_COVERED_PARTIAL] = "none in the processes observed, but others could not be seen",
         [RUN_COVERED_NONE] = "could not be seen",
     };
+    bool only_helpers = run->helpers.are_slight && !analysis_has_finding(run, "not_covered");
+    bool lost = run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
+    if (any) {
+        put_heading(out, style,
+                    run->coverage == RUN_COVERED_FULL || only_helpers
+                        ? "calls"
+                        : "calls (not all could be seen)",
+                    ROW_NAME_WIDTH);
+        buffer_printf(out, "%7s %10s %10s %7s %11s", "count", "total", "max", "of run", "bytes");
+    } else {
+        put_label(out, style, "calls");
+        buffer_puts(out, run->accounts.open.count ? "none returned"
+                         : lost                   ? "none recorded"
+                         : only_helpers           ? "none seen"
+                                                  : NO_CALLS[run->coverage]);
+    }
+    if (run->helpers.are_slight) {
+        buffer_puts(out, "   (");
+        put_helpers(out, run);
+        buffer_putc(out, ')');
+    }
+    buffer_putc(out, '\n');
+}
+
+void calls_write(struct buffer *out, const struct analysis *run, const struct style *style)
+{
     const struct accounts *accounts = &run->accounts;
     bool any = false;
     map_each (const struct op_account, account, &accounts->ops)
         any |= account->totals.count && !account->is_function;
-    if (!any) {
-        put_label(out, style, "calls");
-        bool lost =
-            run->coverage == RUN_COVERED_FULL && (or_zero(run->exit.dropped) || !run->complete);
-        buffer_printf(out, "%s\n",
-                      accounts->open.count ? "none returned"
-                      : lost               ? "none recorded"
-                                           : NO_CALLS[run->coverage]);
-    } else {
-        put_heading(out, style,
-                    run->coverage == RUN_COVERED_FULL ? "calls" : "calls (not all could be seen)",
-                    ROW_NAME_WIDTH);
-        buffer_printf(out, "%7s %10s %10s %7s %11s\n", "count", "total", "max", "of run", "bytes");
-    }
+    heading(out, run, style, any);
     int sites_shown = 0;
     map_each (const struct op_account, account, &accounts->ops) {
         if (!account->totals.count || account->is_function)

@@ -222,6 +222,15 @@ static void process_lines(struct buffer *out, const struct analysis *run, const 
     }
 }
 
+static void idle_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
+    if (idle_ns < SECOND)
+        return;
+    put_label(out, style, "idle");
+    buffer_printf(out, "for %s, waiting for connections\n", label_duration(idle_ns).s);
+}
+
 static void rescued_line(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     if (!run->rescued_lines)
@@ -245,6 +254,7 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
     phase_lines(out, run, style);
     metrics_write(out, run, style);
     process_lines(out, run, style);
+    idle_line(out, run, style);
     rescued_line(out, run, style);
     put_findings(out, run, style);
     if (run->run.output.size) {

@@ -1,0 +1,36 @@
+/* docs/coverage.md states the rule for users. */
+#include "analysis/helpers.h"
+
+#define RUNNING_MAX 1024
+#define RESOLUTION_NS (10 * MILLISECOND) /* a start and an end may be noticed together */
+#define SHORT_NS (500 * MILLISECOND)
+#define SLIGHT_SHARE 0.1 /* of the run, for all of them together */
+
+void helpers_change(struct helpers *helpers, const struct process_event *process, int64_t t_ns)
+{
+    if (process->event == UNKNOWN_CHOICE)
+        return;
+    int64_t *began_ns = map_find(&helpers->running, KEY_OF(process->pid));
+    if (began_ns) {
+        int64_t length = max64(t_ns - *began_ns, RESOLUTION_NS);
+        helpers->total_ns = sum64(helpers->total_ns, length);
+        helpers->longest_ns = max64(helpers->longest_ns, length);
+        map_remove(&helpers->running, began_ns);
+    }
+    if (process->event == PROCESS_EXIT || process->coverage == COVERAGE_PRELOAD ||
+        process->coverage == COVERAGE_PTRACE)
+        return;
+    began_ns = map_obtain(&helpers->running, KEY_OF(process->pid), sizeof *began_ns, RUNNING_MAX);
+    if (began_ns)
+        *began_ns = t_ns;
+    else
+        helpers->longest_ns = INT64_MAX;
+}
+
+void helpers_finish(struct helpers *helpers, int64_t wall_ns)
+{
+    helpers->are_slight = helpers->total_ns && !helpers->running.count &&
+                          helpers->longest_ns <= SHORT_NS &&
+                          ratio(helpers->total_ns, wall_ns) <= SLIGHT_SHARE;
+    map_free(&helpers->running);
+}

@@ -1,0 +1,134 @@
+"""What a healthy run must not be warned about, each beside a run that must."""
+import json
+from pathlib import Path
+
+from support import (BENCHLINE, BUILT, MS, PYTHON, SECOND, Recorded, cases, facts, findings, need,
+                     record, report, run, start, wait_for_timeline)
+from support.synthetic import Timeline
+
+
+def own_cost_noted(cpus, cores, own_ms, timeline=None):
+    timeline = timeline or Timeline(machine={"cpus": cpus})
+    timeline.wait(10_000).end(cpu_ns=int(cores * 10 * SECOND), launcher_cpu_ns=own_ms * MS)
+    return "own_cost" in [note["code"] for note in facts(timeline.save())["notes"]]
+
+
+def test_own_cost_is_noted_only_where_the_job_could_feel_it():
+    assert not own_cost_noted(2, 1, 2000)
+    assert not own_cost_noted(64, 63.9, 2000)
+    assert not own_cost_noted(1, 0.98, 150)
+    assert own_cost_noted(2, 1.8, 2000) and "slowed it by 10%" in report("made.jsonl")
+    traced = Timeline("ptrace", machine={"cpus": 8})
+    for _ in range(100):
+        traced.call("trim", 0.1)
+    assert own_cost_noted(8, 1, 500, traced)
+
+
+def with_helpers(*lengths_ms, run_ms=3000):
+    timeline = Timeline()
+    for pid, length in enumerate(lengths_ms, 101):
+        timeline.add("process", event="start", pid=pid, name="ldconfig", coverage="none",
+                     reason="static").wait(length).add("process", event="exit", pid=pid)
+    return timeline.wait(run_ms)
+
+
+def test_a_short_helper_gets_words_and_no_warning():
+    path = with_helpers(5).end().save()
+    assert "none seen   (could not see into ldconfig, a short helper)\n" in report(path)
+    assert not findings(path) and facts(path)["coverage"] == "partial"
+    text = report(with_helpers(5, 20, 1).call("trim", 1).end().save())
+    assert "could not see into ldconfig and 2 more short helpers" in text and "!" not in text
+
+
+def test_a_helper_that_is_not_short_is_a_warning():
+    for timeline in (with_helpers(600, run_ms=100_000), with_helpers(5, run_ms=50),
+                     with_helpers(*[100] * 5)):
+        assert list(findings(timeline.end().save())) == ["not_covered"]
+
+
+def test_the_real_ldconfig_is_such_a_helper():
+    result = record("sh", "-c", "ldconfig -p >/dev/null; sleep 3; echo; sleep 1")
+    assert result.facts["coverage"] == "partial" and "not_covered" not in result.findings
+    assert "ldconfig, a short helper" in report(result.path)
+
+
+LISTEN = """import select, socket, threading, time
+server = socket.create_server(("127.0.0.1", 0))
+"""
+IDLE = {
+    "accept": "server.accept()",
+    "select": "select.select([server], [], [])",
+    "epoll": "e = select.epoll(); e.register(server); e.poll()",
+    "unix": "server = socket.socket(socket.AF_UNIX); server.bind('s'); server.listen(); "
+            "server.accept()",
+    "in a thread": "threading.Thread(target=server.accept).start(); time.sleep(100)",
+}
+STUCK = {
+    "a client in recv": "socket.create_connection(server.getsockname()).recv(1)",
+    "a client in select": "c = socket.create_connection(server.getsockname()); "
+                          "select.select([c], [], [])",
+    "a unix client": "server.close(); a, b = socket.socketpair(); select.select([a], [], [])",
+    "a deadlock beside a listener": "threading.Thread(target=server.accept).start(); "
+                                    "lock = threading.Lock(); lock.acquire(); lock.acquire()",
+    "a full pipe beside a listener": "import os; r, w = os.pipe(); threading.Thread("
+                                     "target=os.write, args=(w, bytes(1 << 20))).start(); "
+                                     "server.accept()",
+}
+
+
+def settle(*argv):
+    """Lets a job block for long enough for a finding, and then ends it."""
+    job = start(*argv)
+    wait_for_timeline(lambda so_far: any(
+        state["t_ns"] - state["since_ns"] > 3.1 * SECOND
+        for state in so_far.of("state", verdict="blocked")[-1:]))
+    why = json.loads(run(BENCHLINE, "--why", job.pid, "--export-json", "-").stdout)
+    job.terminate()
+    job.communicate()
+    return Recorded("t.jsonl"), why
+
+
+def check_idle(result, why):
+    assert "blocked" not in result.findings and result.facts["idle_ns"] > 3 * SECOND
+    assert "waiting for connections" in report(result.path)
+    assert why["verdict"] == "blocked" and "It is idle" in why["evidence"], why
+
+
+@cases(*IDLE)
+def test_a_server_that_waits_for_connections_is_idle(name):
+    check_idle(*settle(PYTHON, "-c", LISTEN + IDLE[name]))
+
+
+def test_redis_is_idle():
+    need("redis-server")
+    check_idle(*settle("redis-server", "--port", 0, "--unixsocket", "s", "--logfile", "log"))
+
+
+def test_a_go_server_is_idle():
+    Path("serve.go").write_text("""package main
+        import "net"
+        func main() { l, _ := net.Listen("tcp", "127.0.0.1:0"); l.Accept() }""")
+    need("go")
+    run("go", "build", "serve.go", check=True, env={"GOCACHE": str(BUILT / "go")})
+    check_idle(*settle("./serve"))
+
+
+@cases(*STUCK)
+def test_a_job_that_waits_for_an_answer_is_blocked(name):
+    result, why = settle(PYTHON, "-c", LISTEN + STUCK[name])
+    assert "blocked" in result.findings and "idle" not in why["evidence"]
+    assert "idle_ns" not in result.facts
+
+
+def test_an_idle_server_gets_no_warning_at_the_timeout():
+    timeline = Timeline().add("state", verdict="blocked", idle=True, text="Idle.").wait(5000)
+    path = timeline.add("note", code="timeout", text="Idle.").end(timed_out=True).save()
+    assert not findings(path) and not facts(path)["notes"]
+
+
+def test_blocked_gives_the_telling_wait_and_the_json_all():
+    result, _ = settle("timeout", "--foreground", 20, "sh", "-c", "seq 1000000 | sleep 20")
+    (finding,) = [each for each in result.facts["findings"] if each["code"] == "blocked"]
+    assert finding["text"].count("waits for") == 1 and "a write to stdout" in finding["text"]
+    assert finding["waiting_on"][0].startswith("seq ")
+    assert len(finding["waiting_on"]) == 4
