@@ -47,6 +47,9 @@ $(BUILD)/obj/shim/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c -o $@ $<
 
+# The hook of --time runs between a function and its arguments.
+$(BUILD)/obj/shim/preload/timing/hook.o: SHIM_FLAGS += -mgeneral-regs-only
+
 # The page's script and style are assembled into this object with .incbin.
 $(BUILD)/obj/launcher/launcher/views/chart/html.o: $(wildcard launcher/views/chart/page/*)
 

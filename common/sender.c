@@ -137,7 +137,8 @@ static bool needs_ack(struct wire_page *page, const struct wire_record *record)
         page->streams[0].channel == CHANNEL_PTY || page->streams[1].channel == CHANNEL_PTY;
     bool is_ordered =
         record->kind == WIRE_CALL || record->kind == WIRE_MARK || record->kind == WIRE_SYNC;
-    return !given_up(page) && ((on_pty && is_ordered) || record->flags & WIRE_FIRST_STACK);
+    bool asks = record->flags & WIRE_FIRST_STACK || record->kind == WIRE_ASK_PLAN;
+    return !given_up(page) && ((on_pty && is_ordered) || asks);
 }
 
 void sender_post(struct wire_page *page, int fd, struct wire_record *record, const char *text,

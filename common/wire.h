@@ -56,6 +56,8 @@ enum wire_kind {
     WIRE_COUNTS, /* detail: the subject; text: a struct wire_totals */
     WIRE_RANGE,  /* the pinned range at `addr` has gone with its context */
     WIRE_GRAPHS, /* it has launched a graph */
+    WIRE_ASK_PLAN,  /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
+    WIRE_UNPATCHED, /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
     WIRE_UNAWAITED, /* it exits with no wait since its last launch */
 };
 
@@ -115,6 +117,7 @@ struct wire_record {
     int64_t faults_before; /* since the thread began */
     int64_t copied_bytes;  /* to and from a pinned range, at its end */
     int64_t copies;
+    int64_t nested_ns;
     int64_t cpu_ns;
     int64_t system_ns;
     int64_t data_before; /* the size of private, writable mappings */
@@ -179,6 +182,7 @@ struct wire_counter {
     _Atomic int64_t ended_ns; /* the latest of those calls */
     union {
         _Atomic int64_t entered_ns; /* the call in progress, or 0 */
+        _Atomic int64_t untimed;    /* of a function: calls whose time has not been added */
         _Atomic uint64_t addr;      /* of a range, or 0 once that has gone */
     };
 };
@@ -216,6 +220,8 @@ struct wire_page {
     _Atomic uint32_t tickets;
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
     struct wire_forks forks;
+    uint32_t function_names; /* how many --time has */
+    _Atomic uint32_t plans_size;
     bool wants_heap;
     bool has_ring;                  /* and the counters */
     _Atomic uint32_t counters_used; /* these have disk space, and may be read */

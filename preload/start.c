@@ -10,6 +10,7 @@
 #include "preload/objects.h"
 #include "preload/process/confinement.h"
 #include "preload/process/terminal.h"
+#include "preload/timing/timing.h"
 
 __attribute__((constructor)) static void shim_start(void)
 {
@@ -20,6 +21,7 @@ __attribute__((constructor)) static void shim_start(void)
     bool malloc_is_glibcs = calls_start();
     terminal_start();
     buffering_start();
+    timing_start();
     heap_start(malloc_is_glibcs);
     errno = saved_errno;
 }

@@ -107,7 +107,10 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event)
     call.end_ns = call.start_ns + duration;
     call.wall_ns = duration;
     call.max_ns = record->dur_ns;
-    accounts->returns++;
+    if (text_is(record->op, FUNCTION_OP)) /* it was counted as it began */
+        call.count = 0;
+    else
+        accounts->returns++;
     call.failed = op->returns_error && or_zero(record->result) != 0;
     if (op->bytes == BYTES_RELEASED && call.bytes == ABSENT)
         call.bytes = call_released_bytes(record);
@@ -157,7 +160,7 @@ void call_totals_add(struct call_totals *totals, const struct call *call)
     struct call_totals one = {
         .count = call->count,
         .failed = call->failed,
-        .total_ns = dur_ns,
+        .total_ns = dur_ns - min64(or_zero(call->record->nested_ns), dur_ns),
         .max_ns = call->max_ns,
         .work_ns = call->work_ns,
         .gpu_wait_ns = call->gpu_wait_ns,

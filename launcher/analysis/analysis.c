@@ -100,6 +100,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
                                  &run->metric, &run->follow, &run->time};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         copy_list(analysis, lists[i]);
+    functions_init(&analysis->functions, run->time);
     add_rules(analysis, (struct line_rules){run->phase, run->phase_end, run->metric});
 }
 
@@ -146,6 +147,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     accounts_add(&analysis->accounts, call);
     phases_call(&analysis->phases, call);
     spans_call(&analysis->spans, call);
+    functions_call(&analysis->functions, &event->call);
 }
 
 static void accept_counts(struct analysis *analysis, const struct event *event)
@@ -161,6 +163,7 @@ static void accept_counts(struct analysis *analysis, const struct event *event)
 static void accept_process(struct analysis *analysis, const struct process_event *process,
                            int64_t t_ns)
 {
+    functions_process(&analysis->functions, process);
     if (process->event == PROCESS_EXEC || process->event == PROCESS_EXIT) {
         pins_release(&analysis->pins, process->pid);
         trims_release(&analysis->trims, process->pid);
@@ -208,6 +211,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         break;
     case EVENT_COUNTS:
         accept_counts(analysis, event);
+        break;
+    case EVENT_FUNCTION:
+        functions_accept(&analysis->functions, &event->function);
         break;
     case EVENT_RANGE:
         pins_range(&analysis->pins, &event->range);
@@ -408,6 +414,7 @@ void analysis_free(struct analysis *analysis)
     map_free(&analysis->trims.debts);
     map_free(&analysis->heap.by_pid);
     map_free(&analysis->helpers.running);
+    functions_free(&analysis->functions);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
     phases_free(&analysis->phases);

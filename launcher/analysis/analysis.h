@@ -7,6 +7,7 @@
 #define ANALYSIS_ANALYSIS_H
 
 #include "analysis/accounts.h"
+#include "analysis/functions.h"
 #include "analysis/heap.h"
 #include "analysis/helpers.h"
 #include "analysis/memory.h"
@@ -56,6 +57,7 @@ struct analysis {
     struct trims trims;
     struct sites sites;
     struct heap heap;
+    struct functions functions;
     struct processes processes;
     struct helpers helpers;
     struct phases phases;

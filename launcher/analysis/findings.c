@@ -238,6 +238,7 @@ void findings_derive(struct analysis *analysis)
     promote_note(analysis, "output_differs", "output_differs");
     promote_note(analysis, "output_held", "output_held");
     not_covered(analysis);
+    findings_on_functions(analysis);
     events_dropped(analysis);
     stalls(analysis);
     idle_at_timeout(analysis);

@@ -145,42 +145,90 @@ static struct text section_bytes(const struct elf *elf, size_t index)
                : (struct text){0};
 }
 
-/* The first defined symbol that has the name or, with none, is a function that holds the address.
- */
-static struct text find_symbol(const struct elf *elf, const char *name, uint64_t *address)
+static bool open_next_table(const struct elf *elf, struct elf_cursor *cursor)
 {
     static const uint32_t TABLES[] = {SHT_DYNSYM, SHT_SYMTAB};
     Elf64_Shdr table;
-    Elf64_Sym symbol;
-    for (size_t kind = 0; kind < COUNT_OF(TABLES); kind++) {
-        if (!find_section(elf, TABLES[kind], &table))
-            continue;
-        struct text symbols = slice(elf->image, table.sh_offset, table.sh_size);
-        struct text strings = section_bytes(elf, table.sh_link);
-        struct text wanted = {name, name ? strlen(name) + 1 : 0};
-        for (size_t i = 0; read_item(symbols, i, &symbol, sizeof symbol); i++) {
-            bool fits = name ? text_equal(slice(strings, symbol.st_name, wanted.size), wanted)
-                             : *address - symbol.st_value < symbol.st_size &&
-                                   ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
-            if (fits && symbol.st_shndx != SHN_UNDEF) {
-                *address = symbol.st_value;
-                return string_at(strings, symbol.st_name);
-            }
+    while (cursor->tables_opened < COUNT_OF(TABLES)) {
+        if (find_section(elf, TABLES[cursor->tables_opened++], &table)) {
+            cursor->symbols = slice(elf->image, table.sh_offset, table.sh_size);
+            cursor->strings = section_bytes(elf, table.sh_link);
+            return true;
         }
     }
-    return (struct text){0};
+    return false;
+}
+
+/* The next defined symbol. Its name is not read, which spares a search most of its time. */
+static bool next_entry(const struct elf *elf, struct elf_cursor *cursor, Elf64_Sym *entry)
+{
+    do {
+        while (read_item(cursor->symbols, 0, entry, sizeof *entry)) {
+            cursor->symbols.data += sizeof *entry;
+            cursor->symbols.size -= sizeof *entry;
+            if (entry->st_shndx != SHN_UNDEF)
+                return true;
+        }
+    } while (open_next_table(elf, cursor));
+    return false;
+}
+
+bool elf_next_symbol(const struct elf *elf, struct elf_cursor *cursor, struct elf_symbol *symbol)
+{
+    Elf64_Sym entry;
+    if (!next_entry(elf, cursor, &entry))
+        return false;
+    unsigned type = ELF64_ST_TYPE(entry.st_info);
+    *symbol = (struct elf_symbol){string_at(cursor->strings, entry.st_name), entry.st_value,
+                                  entry.st_size, type == STT_FUNC || type == STT_GNU_IFUNC,
+                                  type == STT_GNU_IFUNC};
+    return true;
 }
 
 uint64_t elf_symbol(const struct elf *elf, const char *name)
 {
-    uint64_t address = 0;
-    find_symbol(elf, name, &address);
-    return address;
+    struct text wanted = {name, strlen(name) + 1};
+    Elf64_Sym entry;
+    for (struct elf_cursor cursor = {0}; next_entry(elf, &cursor, &entry);)
+        if (text_equal(slice(cursor.strings, entry.st_name, wanted.size), wanted))
+            return entry.st_value;
+    return 0;
 }
 
 struct text elf_function_at(const struct elf *elf, uint64_t address)
 {
-    return find_symbol(elf, NULL, &address);
+    Elf64_Sym entry;
+    for (struct elf_cursor cursor = {0}; next_entry(elf, &cursor, &entry);)
+        if (address - entry.st_value < entry.st_size && ELF64_ST_TYPE(entry.st_info) == STT_FUNC)
+            return string_at(cursor.strings, entry.st_name);
+    return (struct text){0};
+}
+
+static void add_slots_of(const struct elf *elf, size_t symbol_index, struct buffer *slots)
+{
+    Elf64_Shdr section;
+    Elf64_Rela entry;
+    for (size_t i = 0; read_section(elf, i, &section); i++) {
+        if (section.sh_type != SHT_RELA || !(section.sh_flags & SHF_ALLOC))
+            continue;
+        struct text entries = slice(elf->image, section.sh_offset, section.sh_size);
+        for (size_t at = 0; read_item(entries, at, &entry, sizeof entry); at++)
+            if (ELF64_R_SYM(entry.r_info) == symbol_index)
+                buffer_append(slots, &entry.r_offset, sizeof entry.r_offset);
+    }
+}
+
+void elf_import_slots(const struct elf *elf, const char *const *names, struct buffer *slots)
+{
+    struct elf_cursor table = {0};
+    Elf64_Sym entry;
+    open_next_table(elf, &table);
+    for (size_t i = 1; read_item(table.symbols, i, &entry, sizeof entry); i++) {
+        struct text name = string_at(table.strings, entry.st_name);
+        for (const char *const *wanted = names; *wanted; wanted++)
+            if (text_is(name, *wanted))
+                add_slots_of(elf, i, slots);
+    }
 }
 
 uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset)
@@ -207,6 +255,25 @@ uint64_t elf_unwind_index(const struct elf *elf)
 {
     Elf64_Phdr segment;
     return find_segment(elf, PT_GNU_EH_FRAME, &segment) ? segment.p_vaddr : 0;
+}
+
+uint64_t elf_dynamic_address(const struct elf *elf)
+{
+    Elf64_Phdr segment;
+    return find_segment(elf, PT_DYNAMIC, &segment) ? segment.p_vaddr : 0;
+}
+
+bool elf_next_segment(const struct elf *elf, size_t *cursor, struct elf_segment *segment)
+{
+    Elf64_Phdr entry;
+    do {
+        if (!read_segment(elf, (*cursor)++, &entry))
+            return false;
+    } while (entry.p_type != PT_LOAD);
+    *segment =
+        (struct elf_segment){entry.p_vaddr, slice(elf->image, entry.p_offset, entry.p_filesz),
+                             entry.p_flags & PF_X, entry.p_flags & PF_W};
+    return true;
 }
 
 bool elf_has_section(const struct elf *elf, const char *name)

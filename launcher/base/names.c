@@ -1,11 +1,14 @@
 /* C++ and Rust's older names are demangled by libstdc++, opened at run time, where it is installed.
- * Rust's newer ones are a path of components, each after its length. */
+ * Rust's newer ones are read in rust_names.c. */
 #include "base/names.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "base/rust_names.h"
+
+#define FORTRAN_MODULE "_MOD_"
 #define RUST_HASH "::h0123456789abcdef"
 #define ANONYMOUS "(anonymous namespace)::"
 #define SYMBOL_MAX 4096
@@ -29,31 +32,6 @@ static bool skip(const char **at, const char *word)
     bool found = !strncmp(*at, word, strlen(word));
     *at += found ? strlen(word) : 0;
     return found;
-}
-
-/* Each N stands for one component after the first. Generic arguments follow the last. */
-static void put_rust_path(struct buffer *out, const char *at)
-{
-    size_t wanted = 1;
-    for (at += *at == 'I'; at[0] == 'N' && at[1]; at += 2 + (at[2] == 'I'))
-        wanted++;
-    bool plain = *at == 'C'; /* a method has the path of its type in between */
-    for (size_t start = out->size; *at && (wanted || !plain);) {
-        char *name;
-        size_t length = strtoul(at, &name, 10);
-        if (*at == 's' || *at == 'B') { /* a number that tells equal names apart, or points back */
-            at = strchrnul(at, '_');
-        } else if (!isdigit((unsigned char)*at)) {
-            at += *at == 'N' && at[1] ? 2 : 1;
-        } else {
-            name += *name == '_';
-            length = strnlen(name, length);
-            buffer_printf(out, "%s%.*s", out->size > start && length ? "::" : "", (int)length,
-                          name);
-            at = name + length;
-            wanted--;
-        }
-    }
 }
 
 static void put_rust_unescaped(struct buffer *out, const char *at, const char *end)
@@ -100,22 +78,37 @@ static void put_bare(struct buffer *out, const char *at)
     }
 }
 
+/* Rust's older names hold dots of their own, in pairs. */
+struct text names_stem(struct text symbol)
+{
+    for (size_t at = 1; at < symbol.size; at++) {
+        bool paired =
+            symbol.data[at - 1] == '.' || (at + 1 < symbol.size && symbol.data[at + 1] == '.');
+        if (symbol.data[at] == '@' || (symbol.data[at] == '.' && !paired))
+            return (struct text){symbol.data, at};
+    }
+    return symbol;
+}
+
 void names_readable(struct buffer *out, struct text symbol)
 {
     char *name = text_copy((struct text){symbol.data, min_size(symbol.size, SYMBOL_MAX)});
+    name[names_stem(text_of(name)).size] = '\0';
     char *demangled = demangle(name);
     const char *text = demangled ? demangled : name;
     const char *hash = strrchr(text, ':');
+    const char *in_module = strncmp(text, "__", 2) ? NULL : strstr(text + 2, FORTRAN_MODULE);
     size_t start = out->size;
     if (!strncmp(text, "_R", 2) && isupper((unsigned char)text[2]))
-        put_rust_path(out, text + 2);
+        rust_names_put(out, text + 2);
     else if (hash && hash > text && hash[1] == 'h' &&
              strspn(hash + 2, "0123456789abcdef") == strlen(RUST_HASH) - 3)
         put_rust_unescaped(out, text, hash - 1);
     else if (demangled)
         put_bare(out, text);
-    else
-        buffer_append(out, text, strcspn(text, "."));
+    else if (in_module)
+        buffer_printf(out, "%.*s::%s", (int)(in_module - text - 2), text + 2,
+                      in_module + strlen(FORTRAN_MODULE));
     if (out->size == start)
         buffer_puts(out, name);
     free(demangled);

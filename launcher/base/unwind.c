@@ -253,6 +253,7 @@ struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address)
     machine.at = function;
     understood = understood && address - function < length && run(fde, &machine, address);
     machine.rule.known &= understood;
+    machine.rule.code_end = function + length;
     return machine.rule;
 }
 

@@ -17,6 +17,7 @@ struct unwind_rule {
     enum saved pc_saved;
     int64_t fp_offset;
     int64_t pc_offset;
+    uint64_t code_end; /* of the function or piece that holds the instruction */
 };
 
 struct unwind_state {

@@ -170,6 +170,10 @@ static void dispatch(struct order *order, const struct message *message, int64_t
         note_difference(order, &order->relay->lanes[record->detail], "", message->text,
                         " tried to seek in its output, which is benchline's pipe");
         break;
+    case WIRE_UNPATCHED:
+        plans_hear_failure(&order->plans, message);
+        break;
+    case WIRE_ASK_PLAN:
     case WIRE_SYNC:
         break;
     case WIRE_HELLO:
@@ -246,6 +250,8 @@ void order_pump(struct order *order, enum order_depth depth)
             catch_up(order, stream, record, t_ns);
         if (record->kind == WIRE_CALL)
             stacks_prepare(&order->stacks, record, order->emitter->clock());
+        if (record->kind == WIRE_ASK_PLAN)
+            plans_answer(&order->plans, &messages[i]);
         if (record->flags & WIRE_WAITING)
             acknowledge(order->workspace->page, record->ticket);
         dispatch(order, &messages[i], t_ns);
@@ -284,6 +290,7 @@ void order_finish(struct order *order, struct exit_event *exit)
                          : ABSENT;
     exit->write_calls = writes > 0 ? max64(writes, exit->write_calls) : ABSENT;
     exit->dropped = (int64_t)order->workspace->page->dropped;
+    plans_finish(&order->plans);
     stacks_finish(&order->stacks, order->emitter);
     if (order->released_bytes >= FAULT_COST_FROM_BYTES) {
         exit->fault_mib_ns = fault_cost_per_mib(order->released_bytes, false);

@@ -9,6 +9,7 @@
 #include "process/relay.h"
 #include "process/workspace.h"
 #include "sources/output/held.h"
+#include "sources/timing/plans.h"
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
@@ -24,6 +25,7 @@ struct order {
     struct held held;
     struct marks marks;
     struct stacks stacks;
+    struct plans plans;
     struct counters counters;
     int64_t released_bytes; /* by trims */
     struct inbox inbox;

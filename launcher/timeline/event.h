@@ -15,7 +15,7 @@
 #define EVENT_TYPES(X) \
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
     X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
-    X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range)
+    X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range) X(FUNCTION, function)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -167,7 +167,8 @@ struct output_event { OUTPUT_FIELDS(MEMBER) };
     X(call, AMOUNT, stack) \
     X(call, AMOUNT, faults_before) \
     X(call, AMOUNT, copied_bytes) \
-    X(call, AMOUNT, copies)
+    X(call, AMOUNT, copies) \
+    X(call, AMOUNT, nested_ns)
 struct call_event { CALL_FIELDS(MEMBER) };
 
 /* The calls of one op that had no record of their own, since the last of these. */
@@ -191,6 +192,17 @@ struct counts_event { COUNTS_FIELDS(MEMBER) };
     X(range, AMOUNT, copies) \
     X(range, FLAG, released)
 struct range_event { RANGE_FIELDS(MEMBER) };
+
+/* About a name of --time: a symbol that it matched, a problem, or calls that have no time. */
+#define FUNCTION_FIELDS(X) \
+    X(function, TEXT, name) \
+    X(function, TEXT, symbol) \
+    X(function, TEXT, function) \
+    X(function, TEXT, module) \
+    X(function, AMOUNT, hook_ns) \
+    X(function, TEXT, problem) \
+    X(function, AMOUNT, untimed)
+struct function_event { FUNCTION_FIELDS(MEMBER) };
 
 #define SAMPLE_FIELDS(X) \
     X(sample, AMOUNT, rss_bytes) \
@@ -308,6 +320,7 @@ struct event {
         struct heap_event heap;
         struct counts_event counts;
         struct range_event range;
+        struct function_event function;
         struct mark_event mark;
         struct state_event state;
         struct note_event note;

@@ -8,6 +8,7 @@
 #include "preload/libc.h"
 #include "preload/objects.h"
 #include "preload/shim.h"
+#include "preload/timing/timing.h"
 
 typedef void *dlsym_fn(void *handle, const char *name);
 
@@ -90,6 +91,8 @@ __attribute__((used)) dlsym_fn *lookup_route(void *handle, const char *name, con
 
 dlsym_fn *lookup_route(void *handle, const char *name, const void *caller)
 {
+    if (handle != RTLD_NEXT)
+        timing_catch_up();
     /* RTLD_NEXT is one interposer looking for the next: the call has passed the shim already. */
     int id = handle == RTLD_NEXT || !name ? NOT_WRAPPED : wrappers_identify(name);
     if (id == NOT_WRAPPED)

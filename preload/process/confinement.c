@@ -23,12 +23,7 @@
 
 #define STATUS "/proc/thread-self/status"
 
-static atomic_int confined; /* how many such filters have been installed, or are about to be */
-
-bool confinement_applies(void)
-{
-    return confined;
-}
+atomic_int confined;
 
 /* A system call has up to six arguments, and reading more than were passed is harmless. */
 #define TAKE_ARGUMENTS(array, last)              \

@@ -214,6 +214,7 @@ def test_the_shim_exports_only_its_hooks():
     }
     assert others == {
         "malloc_trim",
+        "__gmon_start__",
         "dlsym",
         "fexecve",
         "fork",

@@ -31,6 +31,7 @@ static void prepare(struct run *run, struct start *start)
     }
     spawn_prepare(&start->spawn);
     start->workspace_problem = workspace_create(&run->workspace, options->heap);
+    plans_announce(run->workspace.page, options_list(&options->functions).count);
     if (!relay_open(&run->relay, run->workspace.page,
                     (struct relay_setting){!options->no_capture, options->pty, options->live}))
         start->capture_error = errno;
@@ -144,6 +145,8 @@ static void begin(struct run *run, const struct start *start)
     order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
     run->order.counters.functions = options_list(&options->functions);
     held_start(&run->order.held, run->children.command, text_of(start->program.path), 0);
+    plans_init(&run->order.plans, &run->recording.emitter, &run->workspace,
+               options_list(&options->functions));
     note_problems(&run->recording.emitter, start);
     timeout_init(&run->timeout, start->origin_ns, options);
 }

@@ -59,6 +59,7 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, struc
             call->faults_before = reading(record->faults_before);
         call->copied_bytes = reading(record->copied_bytes);
         call->copies = reading(record->copies);
+        call->nested_ns = record->nested_ns > 0 ? record->nested_ns : ABSENT;
         if (kind.bytes == BYTES_RELEASED)
             call->bytes = call_released_bytes(call);
     }

@@ -82,6 +82,11 @@ static void emit_left(const struct counters *counters, struct emitter *emitter,
         event.call.tid = counter->tid;
         event.call.start_ns = emitter_time(emitter, counter->entered_ns);
         emit_event(emitter, &event);
+    } else if (subject >= WIRE_FIRST_FUNCTION && subject < WIRE_SUBJECTS && counter->untimed > 0) {
+        struct event event = event_blank(EVENT_FUNCTION, t_ns);
+        event.function.name = calls_kind_counted(subject, counters->functions).name;
+        event.function.untimed = counter->untimed;
+        emit_event(emitter, &event);
     }
 }
 

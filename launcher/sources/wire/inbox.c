@@ -43,6 +43,8 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_GRAPHS:
     case WIRE_UNAWAITED:
     case WIRE_LINE_WRITES:
+    case WIRE_ASK_PLAN:
+    case WIRE_UNPATCHED:
         return true;
     }
     return false;

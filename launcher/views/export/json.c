@@ -4,6 +4,7 @@
 #include "base/json_write.h"
 #include "views/export/export.h"
 #include "views/export/json_comparison.h"
+#include "views/export/json_functions.h"
 
 #define JSON_FORMAT 1
 
@@ -251,6 +252,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     json_int(out, "major_faults", run->major_faults);
     put_memory(out, run);
     put_heap(out, &run->heap);
+    json_functions_put(out, run);
     put_calls(out, run);
     put_sites(out, &run->sites);
     put_copies(out, run);

@@ -145,6 +145,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_HEAP:
     case EVENT_COUNTS:
     case EVENT_RANGE:
+    case EVENT_FUNCTION:
     case EVENT_OUTPUT:
         return;
     case EVENT_ENTER:

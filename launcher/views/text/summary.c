@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "views/text/calls.h"
+#include "views/text/functions.h"
 #include "views/text/metrics.h"
 
 #define ROWS_SHOWN 8
@@ -251,6 +252,7 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
     gpu_line(out, run, style);
     calls_write(out, run, style);
     pinned_line(out, run, style);
+    functions_write(out, run, style);
     phase_lines(out, run, style);
     metrics_write(out, run, style);
     process_lines(out, run, style);
