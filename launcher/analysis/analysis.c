@@ -178,6 +178,8 @@ static void accept_process(struct analysis *analysis, const struct process_event
 static void accept_sample(struct analysis *analysis, const struct sample_event *sample,
                           int64_t t_ns)
 {
+    if (sample->rss_bytes > analysis->memory.peak_bytes)
+        processes_new_peak(&analysis->processes, sample->rss_by_pid, t_ns);
     memory_sample(&analysis->memory, sample, t_ns);
     phases_sample(&analysis->phases, sample, t_ns);
     pins_note_rss(&analysis->pins, sample->rss_bytes);
@@ -341,6 +343,8 @@ void analysis_finish(struct analysis *analysis)
     spans_finish(&analysis->spans, &analysis->accounts, analysis->wall_ns);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
+    if (memory->peak_bytes < memory_near(analysis->peak_rss_bytes))
+        processes_peak_between_samples(&analysis->processes, memory_near(analysis->peak_rss_bytes));
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
     if (analysis->exit.timed_out)
         stretches_timeout(&analysis->stretches, analysis->wall_ns);

@@ -5,6 +5,8 @@
 
 #define LIVE_MAX 100000
 #define MUCH_SYSTEM_TIME 0.2
+/* The record of a program that is not covered waits up to a second for a hello. */
+#define UNCOVERED_RECORDED_WITHIN (1100 * MILLISECOND)
 
 static void keep_if_large(struct processes *processes, const struct process_figures *figures)
 {
@@ -36,12 +38,68 @@ static void count_program(struct processes *processes, const struct process_even
         uncovered->first = *figures;
 }
 
+void processes_new_peak(struct processes *processes, struct share_list shares, int64_t t_ns)
+{
+    processes->peak_t_ns = t_ns;
+    processes->at_peak_count = min_size(shares.count, SHARES_MAX);
+    for (size_t i = 0; i < processes->at_peak_count; i++) {
+        struct share share = shares.items[i];
+        struct holder *holder = &processes->at_peak[i];
+        struct process_figures *known = map_find(&processes->live, KEY_OF(share.pid));
+        *holder = (struct holder){{.pid = share.pid, .cpu_ns = ABSENT}, .rss_bytes = share.bytes};
+        if (known) {
+            known->peak_rss_bytes = max64(known->peak_rss_bytes, share.bytes);
+            holder->process = *known;
+        }
+    }
+}
+
+void processes_peak_between_samples(struct processes *processes, int64_t least_bytes)
+{
+    const struct process_figures *largest = &processes->largest[0];
+    processes->at_peak[0] = (struct holder){*largest, .rss_bytes = largest->peak_rss_bytes};
+    processes->at_peak_count = processes->largest_count && largest->peak_rss_bytes >= least_bytes;
+}
+
+static struct holder *find_holder(struct processes *processes, int64_t pid)
+{
+    for (size_t i = 0; i < processes->at_peak_count; i++)
+        if (processes->at_peak[i].process.pid == pid && !processes->at_peak[i].ended)
+            return &processes->at_peak[i];
+    return NULL;
+}
+
+/* A process's name and label may be recorded only after the sample that it is in. */
+static void update_holder(struct holder *holder, const struct process_figures *figures)
+{
+    if (holder && !holder->renamed)
+        holder->process = *figures;
+    else if (holder)
+        holder->process.cpu_ns = figures->cpu_ns;
+}
+
+static void follow_holder(struct processes *processes, const struct process_event *process,
+                          const struct process_figures *figures, int64_t t_ns)
+{
+    struct holder *holder = find_holder(processes, figures->pid);
+    if (!holder)
+        return;
+    bool began_before_peak = process->coverage == COVERAGE_NONE &&
+                             t_ns - processes->peak_t_ns < UNCOVERED_RECORDED_WITHIN;
+    holder->renamed |= process->event == PROCESS_EXEC && !began_before_peak;
+    holder->ended = process->event == PROCESS_EXIT;
+    update_holder(holder, figures);
+}
+
 void processes_change(struct processes *processes, const struct process_event *process,
                       int64_t t_ns)
 {
     struct process_figures *known = map_find(&processes->live, KEY_OF(process->pid));
     struct process_figures figures = {.pid = or_zero(process->pid)};
     utf8_copy(figures.name, sizeof figures.name, process->name);
+    bool same_program = known && process->event == PROCESS_EXIT;
+    utf8_copy(figures.label, sizeof figures.label,
+              text_of(same_program ? known->label : figures.name));
     figures.peak_rss_bytes = max64(process->peak_rss_bytes, known ? known->peak_rss_bytes : ABSENT);
     figures.cpu_ns = max64(process->cpu_ns, known ? known->cpu_ns : ABSENT);
 
@@ -50,6 +108,7 @@ void processes_change(struct processes *processes, const struct process_event *p
     struct process_figures *parent = map_find(&processes->live, KEY_OF(process->ppid));
     if (parent)
         parent->children += process->event == PROCESS_START;
+    follow_holder(processes, process, &figures, t_ns);
 
     if (process->event == PROCESS_EXIT) {
         int64_t life_ns = t_ns - figures.started_ns;
@@ -75,6 +134,9 @@ void processes_usage(struct processes *processes, const struct usage_event *usag
     if (known) {
         known->peak_rss_bytes = max64(known->peak_rss_bytes, usage->rss_bytes);
         known->cpu_ns = max64(known->cpu_ns, usage->cpu_ns);
+        if (usage->label.size)
+            utf8_copy(known->label, sizeof known->label, usage->label);
+        update_holder(find_holder(processes, known->pid), known);
     }
     struct line_writers *writers =
         usage->redirected ? &processes->redirected : &processes->captured;

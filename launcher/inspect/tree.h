@@ -21,7 +21,8 @@ struct tracking {
     bool presumed; /* taken as covered before its hello came */
     int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */
     bool forked_only;
-    bool outside; /* it reports from outside the tree, and counts as gone for all else */
+    bool labelled; /* samples.c has looked for this program's script */
+    bool outside;  /* it reports from outside the tree, and counts as gone for all else */
 };
 
 /* Kept by file_limit.c, as of its last look. */

@@ -66,6 +66,45 @@ static bool decode_list(struct decoder *decoder, const struct buffer *elements,
     return true;
 }
 
+static bool decode_pid(struct text key, int64_t *pid)
+{
+    const size_t digits_max = 18; /* which cannot overflow */
+    *pid = 0;
+    for (size_t i = 0; i < key.size; i++) {
+        if (i == digits_max || key.data[i] < '0' || key.data[i] > '9')
+            return false;
+        *pid = *pid * 10 + (key.data[i] - '0');
+    }
+    return key.size;
+}
+
+static int by_size(const void *first, const void *second)
+{
+    const struct share *a = first;
+    const struct share *b = second;
+    return a->bytes != b->bytes ? ORDER_OF(b->bytes, a->bytes) : ORDER_OF(a->pid, b->pid);
+}
+
+/* The largest come first, even if a tool has reordered the keys. */
+static bool decode_shares(struct decoder *decoder, const struct buffer *members,
+                          struct share_list *list)
+{
+    struct buffer *items = &decoder->shares;
+    items->size = 0;
+    buffer_each (const struct json_member, member, members) {
+        struct share share;
+        if (!decode_pid(passing_string(decoder, member->key), &share.pid) ||
+            !json_to_int(member->value, &share.bytes) || share.bytes < 0)
+            return false;
+        buffer_append(items, &share, sizeof share);
+    }
+    size_t count = BUFFER_COUNT(items, struct share);
+    if (count > 1)
+        qsort(items->data, count, sizeof(struct share), by_size);
+    *list = (struct share_list){BUFFER_ITEMS(items, struct share), count};
+    return true;
+}
+
 static bool decode_fields(struct decoder *decoder, const struct buffer *members,
                           const struct field *fields, struct event *event);
 
@@ -77,9 +116,13 @@ static bool decode_nested(struct decoder *decoder, struct json_value value,
     struct buffer members = {0};
     size_t used;
     json_read(value.text, &members, &used);
-    bool good = field->kind == FIELD_LIST
-                    ? decode_list(decoder, &members, FIELD_OF(event, field, struct text_list))
-                    : decode_fields(decoder, &members, field->group, event);
+    bool good;
+    if (field->kind == FIELD_LIST)
+        good = decode_list(decoder, &members, FIELD_OF(event, field, struct text_list));
+    else if (field->kind == FIELD_SHARES)
+        good = decode_shares(decoder, &members, FIELD_OF(event, field, struct share_list));
+    else
+        good = decode_fields(decoder, &members, field->group, event);
     buffer_free(&members);
     return good;
 }
@@ -96,6 +139,7 @@ static bool decode_value(struct decoder *decoder, struct json_value value,
         *FIELD_OF(event, field, bool) = value.type == JSON_TRUE;
         return value.type == JSON_TRUE || value.type == JSON_FALSE;
     case FIELD_LIST:
+    case FIELD_SHARES:
     case FIELD_GROUP:
         return decode_nested(decoder, value, field, event);
     default:
@@ -136,6 +180,7 @@ static void describe_bad_value(struct decoder *decoder, const struct field *fiel
         [FIELD_CHOICE] = "a string",
         [FIELD_TEXT] = "a string",
         [FIELD_LIST] = "one list of strings",
+        [FIELD_SHARES] = "an object of pids and sizes",
         [FIELD_GROUP] = "an object",
     };
     if (!decoder->problem[0])
@@ -221,6 +266,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
 void decoder_free(struct decoder *decoder)
 {
     buffer_free(&decoder->strings);
+    buffer_free(&decoder->shares);
     for (size_t i = 0; i < COUNT_OF(decoder->lists); i++)
         buffer_free(&decoder->lists[i]);
 }

@@ -10,6 +10,7 @@ struct decoder {
     struct buffer strings;
     struct buffer lists[8]; /* for those of one record */
     size_t lists_used;
+    struct buffer shares;
     char problem[160];
 };
 

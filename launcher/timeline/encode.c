@@ -14,10 +14,23 @@ static bool is_present(const struct event *event, const struct field *field)
         return *FIELD_OF(event, field, const bool);
     if (field->kind == FIELD_CHOICE)
         return *FIELD_OF(event, field, const int) != UNKNOWN_CHOICE;
+    if (field->kind == FIELD_SHARES)
+        return FIELD_OF(event, field, const struct share_list)->count;
     return field->kind != FIELD_TEXT || FIELD_OF(event, field, const struct text)->data;
 }
 
 static void encode_fields(struct buffer *out, const struct event *event, const struct field *field);
+
+static void encode_shares(struct buffer *out, const struct share_list *shares)
+{
+    for (size_t i = 0; i < shares->count; i++) {
+        buffer_puts(out, i ? ",\"" : "{\"");
+        buffer_int(out, shares->items[i].pid);
+        buffer_puts(out, "\":");
+        buffer_int(out, shares->items[i].bytes);
+    }
+    buffer_putc(out, '}');
+}
 
 static void encode_value(struct buffer *out, const struct event *event, const struct field *field)
 {
@@ -48,6 +61,9 @@ static void encode_value(struct buffer *out, const struct event *event, const st
         buffer_putc(out, ']');
         break;
     }
+    case FIELD_SHARES:
+        encode_shares(out, FIELD_OF(event, field, const struct share_list));
+        break;
     case FIELD_GROUP:
         buffer_putc(out, '{');
         encode_fields(out, event, field->group);

@@ -68,6 +68,19 @@ struct text_list {
     size_t count;
 };
 
+/* One process's part of a sample's RSS. */
+struct share {
+    int64_t pid;
+    int64_t bytes;
+};
+
+#define SHARES_MAX 64 /* that benchline writes in one sample; a file may have more */
+
+struct share_list {
+    const struct share *items;
+    size_t count;
+};
+
 /* The expressions of --phase, --phase-end and --metric. */
 struct line_rules {
     struct text_list phase;
@@ -86,6 +99,7 @@ struct line_rules {
 #define TYPE_OF_CHOICE int
 #define TYPE_OF_TEXT struct text
 #define TYPE_OF_LIST struct text_list
+#define TYPE_OF_SHARES struct share_list
 
 // clang-format off
 #define RUN_OWN_FIELDS(X) \
@@ -225,7 +239,8 @@ struct function_event { FUNCTION_FIELDS(MEMBER) };
     X(sample, AMOUNT, gpu_memory_bytes) \
     X(sample, AMOUNT, gpu_util_percent) \
     X(sample, AMOUNT, data_bytes) \
-    X(sample, AMOUNT, gpu_own_bytes)
+    X(sample, AMOUNT, gpu_own_bytes) \
+    X(sample, SHARES, rss_by_pid)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
 
 #define USAGE_FIELDS(X) \
@@ -238,6 +253,7 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, other_writes) \
     X(usage, AMOUNT, data_bytes) \
     X(usage, TEXT, allocator) \
+    X(usage, TEXT, label) \
     X(usage, FLAG, graphs)
 struct usage_event { USAGE_FIELDS(MEMBER) };
 

@@ -58,6 +58,8 @@ static void leave_out(struct event *event, const struct field *field)
             *FIELD_OF(event, field, struct text) = (struct text){0};
         else if (field->kind == FIELD_LIST)
             *FIELD_OF(event, field, struct text_list) = (struct text_list){0};
+        else if (field->kind == FIELD_SHARES)
+            *FIELD_OF(event, field, struct share_list) = (struct share_list){0};
         else
             leave_out(event, field->group);
     }

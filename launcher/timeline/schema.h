@@ -12,6 +12,7 @@ enum field_kind {
     FIELD_CHOICE,  /* int, an index into `choices` */
     FIELD_TEXT,    /* struct text */
     FIELD_LIST,    /* struct text_list */
+    FIELD_SHARES,  /* struct share_list, written as an object with the pids as keys */
     FIELD_GROUP,   /* a nested object with the fields in `group` */
 };
 

@@ -15,6 +15,7 @@ struct maker {
     size_t bytes_used;
     struct text items[64];
     size_t items_used;
+    struct share shares[4];
 };
 
 static inline struct text random_text(struct maker *maker)
@@ -48,6 +49,14 @@ static inline struct text_list random_list(struct maker *maker)
     return list;
 }
 
+static inline struct share_list random_shares(struct maker *maker)
+{
+    size_t count = (size_t)below(COUNT_OF(maker->shares) + 1);
+    for (size_t i = 0; i < count; i++) /* the largest first */
+        maker->shares[i] = (struct share){below(INT32_MAX), (INT64_MAX >> 16 * i) - below(1000)};
+    return (struct share_list){maker->shares, count};
+}
+
 static inline int random_choice(const char *const *choices)
 {
     int count = 1;
@@ -73,6 +82,8 @@ static inline void fill(struct maker *maker, struct event *event, const struct f
             *FIELD_OF(event, field, int) = random_choice(field->choices);
         else if (field->kind == FIELD_TEXT)
             *FIELD_OF(event, field, struct text) = random_text(maker);
+        else if (field->kind == FIELD_SHARES)
+            *FIELD_OF(event, field, struct share_list) = random_shares(maker);
         else
             *FIELD_OF(event, field, struct text_list) = random_list(maker);
     }
@@ -110,6 +121,12 @@ static inline void check_same(const struct event *a, const struct event *b,
             CHECK_EQUAL(list->count, other->count);
             for (size_t i = 0; i < list->count; i++)
                 check_same_text(&list->items[i], &other->items[i]);
+        } else if (field->kind == FIELD_SHARES) {
+            const struct share_list *list = FIELD_OF(a, field, struct share_list);
+            const struct share_list *other = FIELD_OF(b, field, struct share_list);
+            CHECK_EQUAL(list->count, other->count);
+            for (size_t i = 0; i < list->count; i++)
+                CHECK(!memcmp(&list->items[i], &other->items[i], sizeof(struct share)));
         } else {
             check_same(a, b, field->group);
         }

@@ -73,6 +73,7 @@ static void record_program(struct lifecycle *lifecycle, struct member *member, i
     tracking->coverage = coverage;
     tracking->reason = reason;
     tracking->image = 0;
+    tracking->labelled = false;
     tracking->presumed = tracking->forked_only = false;
     member->usage.stat_read_at = 0;
     member->usage.stale[USAGE_STAT] = true;

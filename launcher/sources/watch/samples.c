@@ -16,11 +16,14 @@
  * there is none of this choosing: each reading on the grid is written. */
 #include "sources/watch/samples.h"
 
+#include "inspect/script.h"
+
 #define SLOW_EVERY (100 * MILLISECOND)
 #define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
 #define PRESSURE_EVERY (500 * MILLISECOND)
 #define PRESSURE_FROM (5 * MILLISECOND)
 #define USAGE_EVERY SECOND
+#define SHARES_OFF_PEAK 8
 #define SMALL_TREE 4
 #define LARGE_TREE 16
 #define IDLE_AFTER (250 * MILLISECOND)
@@ -142,6 +145,15 @@ static int64_t read_pss(struct samples *samples, int64_t now)
     return total;
 }
 
+/* Says whose the memory is: in full for what may be the peak, and else only for the largest. */
+static void add_shares(const struct samples *samples, struct sample_event *sample,
+                       struct share shares[SHARES_MAX])
+{
+    bool highest = sample->rss_bytes > samples->highest_rss;
+    sample->rss_by_pid =
+        totals_shares(samples->tree, shares, highest ? SHARES_MAX : SHARES_OFF_PEAK);
+}
+
 static void write_sample(struct samples *samples, struct event *sample)
 {
     emit_event(samples->emitter, sample);
@@ -149,6 +161,7 @@ static void write_sample(struct samples *samples, struct event *sample)
     samples->cpu_rate =
         ratio(sample->sample.cpu_ns - or_zero(samples->written.sample.cpu_ns), elapsed);
     samples->written = *sample;
+    samples->written.sample.rss_by_pid = (struct share_list){0};
     samples->written_count++;
     samples->highest_rss = max64(samples->highest_rss, sample->sample.rss_bytes);
     if (sample->sample.rss_bytes != ABSENT)
@@ -177,6 +190,7 @@ static void hold_if_extreme(struct samples *samples, const struct event *reading
     if (rss > max64(samples->highest_rss, held) ||
         (rss != ABSENT && !held_high && rss < (held == ABSENT ? samples->lowest_rss : held))) {
         samples->unwritten_extreme = *reading;
+        add_shares(samples, &samples->unwritten_extreme.sample, samples->extreme_shares);
         samples->has_extreme = true;
     }
 }
@@ -200,6 +214,27 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
         event.usage.cpu_ns = usage->cpu_ns;
         event.usage.threads = usage->has_stat ? usage->stat.threads : ABSENT;
         emit_event(samples->emitter, &event);
+    }
+}
+
+/* Once for each program, and only for one that lives to be sampled. */
+static void report_labels(struct samples *samples)
+{
+    map_each (struct member, member, &samples->tree->members) {
+        struct tracking *tracking = &member->tracking;
+        if (tracking->labelled || !tracking->recorded || tracking->awaiting_hello ||
+            member->gone_at || member->usage.rss_bytes == ABSENT)
+            continue;
+        tracking->labelled = true;
+        struct buffer label = {0};
+        if (script_label(member->pid, member->name, &label)) {
+            /* At no later time than the last record, which would delay an extreme that is held. */
+            struct event event = event_blank(EVENT_USAGE, samples->emitter->last_t_ns);
+            event.usage.pid = member->pid;
+            event.usage.label = buffer_text(&label);
+            emit_event(samples->emitter, &event);
+        }
+        buffer_free(&label);
     }
 }
 
@@ -235,6 +270,8 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
     if (with_pss)
         reading.sample.pss_bytes = read_pss(samples, pace->now);
     write_extreme(samples, reading.sample.rss_bytes);
+    struct share shares[SHARES_MAX];
+    add_shares(samples, &reading.sample, shares);
     write_sample(samples, &reading);
     report_members(samples, pace->now, t_ns);
     return true;
@@ -283,6 +320,7 @@ void samples_tick(struct samples *samples, int64_t now)
         samples->extra_budget_ns =
             min64(samples->extra_budget_ns + now - samples->read_at, EXTRA_BUDGET_MAX);
     take(samples, now, emitter_time(samples->emitter, now), due);
+    report_labels(samples);
 }
 
 void samples_before_text(struct samples *samples, int64_t t_ns)

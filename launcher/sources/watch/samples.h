@@ -26,6 +26,7 @@ struct samples {
     struct event written; /* the latest sample in the timeline */
     double cpu_rate;      /* between the last two of them */
     struct event unwritten_extreme;
+    struct share extreme_shares[SHARES_MAX];
     bool has_extreme;
     int64_t highest_rss;
     int64_t lowest_rss;

@@ -75,6 +75,27 @@ void totals_add_up(struct totals *totals, const struct tree *tree, struct sample
     total->hwm_bytes = totals->highest_hwm;
 }
 
+static bool comes_before(struct share a, struct share b)
+{
+    return a.bytes != b.bytes ? a.bytes > b.bytes : a.pid < b.pid;
+}
+
+struct share_list totals_shares(const struct tree *tree, struct share *shares, size_t count)
+{
+    size_t used = 0;
+    map_each (const struct member, member, &tree->members) {
+        struct share share = {member->pid, member->usage.rss_bytes};
+        if (member->gone_at || !member->verified || share.bytes == ABSENT ||
+            (used == count && !comes_before(share, shares[count - 1])))
+            continue;
+        size_t at = used < count ? used++ : count - 1;
+        for (; at > 0 && comes_before(share, shares[at - 1]); at--)
+            shares[at] = shares[at - 1];
+        shares[at] = share;
+    }
+    return (struct share_list){shares, used};
+}
+
 void totals_add_pressure(struct totals *totals, struct sample_event *total)
 {
     static const char *const RESOURCES[] = {"cpu", "memory", "io"};

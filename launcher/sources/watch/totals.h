@@ -18,6 +18,9 @@ void totals_init(struct totals *totals);
 /* Fills in the tree's figures, in a sample that has none yet. Reads nothing. */
 void totals_add_up(struct totals *totals, const struct tree *tree, struct sample_event *total);
 
+/* The RSS of the `count` largest members, the largest first, kept in `shares`. Reads nothing. */
+struct share_list totals_shares(const struct tree *tree, struct share *shares, size_t count);
+
 /* Reads the machine's stall times, as counted from the first call. */
 void totals_add_pressure(struct totals *totals, struct sample_event *total);
 

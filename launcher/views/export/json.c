@@ -187,6 +187,23 @@ static void put_metrics(struct buffer *out, const struct metrics *metrics)
     json_int(out, "ambiguous_metrics", metrics->ambiguous.count);
 }
 
+static void put_holders(struct buffer *out, const struct processes *processes)
+{
+    if (!processes->at_peak_count)
+        return;
+    json_open(out, "processes_at_peak", '[');
+    for (size_t i = 0; i < processes->at_peak_count; i++) {
+        const struct process_figures *process = &processes->at_peak[i].process;
+        json_open(out, NULL, '{');
+        json_int(out, "pid", process->pid);
+        json_string(out, "name", process->name[0] ? process->name : NULL);
+        json_string(out, "label", process->label[0] ? process->label : NULL);
+        json_int(out, "rss_bytes", processes->at_peak[i].rss_bytes);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+}
+
 static void put_processes(struct buffer *out, const struct processes *processes)
 {
     json_int(out, "processes", processes->count);
@@ -195,6 +212,7 @@ static void put_processes(struct buffer *out, const struct processes *processes)
         json_open(out, NULL, '{');
         json_int(out, "pid", processes->largest[i].pid);
         json_string(out, "name", processes->largest[i].name);
+        json_string(out, "label", processes->largest[i].label);
         json_int(out, "peak_rss_bytes", processes->largest[i].peak_rss_bytes);
         json_int(out, "cpu_ns", processes->largest[i].cpu_ns);
         buffer_putc(out, '}');
@@ -264,6 +282,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_processes(out, &run->processes);
     int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
     json_int(out, "idle_ns", idle_ns ? idle_ns : ABSENT);
+    put_holders(out, &run->processes);
     json_open(out, "findings", '[');
     buffer_each (const struct finding, finding, &run->findings)
         put_coded(out, text_of(finding->code), finding->text, finding->waits);

@@ -8,13 +8,12 @@
 #include "base/utf8.h"
 #include "views/text/calls.h"
 #include "views/text/functions.h"
+#include "views/text/memory.h"
 #include "views/text/metrics.h"
 
 #define ROWS_SHOWN 8
 #define COMMAND_WIDTH 48
-#define SPARK_FROM_SAMPLES 4
 #define SLIGHT_SHARE 0.01 /* of a phase */
-#define SPARK_WIDTH 16
 
 static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
 {
@@ -27,64 +26,6 @@ static void headline(struct buffer *out, const struct analysis *run, const struc
         buffer_printf(out, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
                       ratio(run->cpu_ns, run->wall_ns));
     buffer_putc(out, '\n');
-}
-
-static void sparkline(struct buffer *out, const struct memory *memory)
-{
-    static const char *const BARS[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    buffer_puts(out, "   ");
-    for (int i = 0; i < SPARK_WIDTH; i++) {
-        struct range range =
-            trend_between(&memory->rss, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
-        size_t height = (size_t)round64(7 * ratio(range.high, memory->peak_bytes));
-        buffer_puts(out, BARS[min_size(height, COUNT_OF(BARS) - 1)]);
-    }
-}
-
-static void memory_peak(struct buffer *out, const struct analysis *run)
-{
-    const struct memory *memory = &run->memory;
-    /* The kernel's counters and a sample of them differ by a few pages. */
-    int64_t near_peak = run->peak_rss_bytes - max64(run->peak_rss_bytes / 50, MIB);
-    buffer_printf(out, "peak %s", label_bytes(run->peak_rss_bytes).s);
-    if (!memory->samples)
-        buffer_puts(out, " (the kernel's high-water mark; no sample was taken)");
-    else if (memory->peak_bytes >= near_peak)
-        buffer_printf(out, " at %s", label_duration(memory->peak_t_ns).s);
-    else if (memory->hwm_bytes >= near_peak)
-        buffer_printf(out, " between samples, before %s", label_duration(memory->hwm_t_ns).s);
-    else
-        buffer_puts(out, " between samples");
-}
-
-static void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style)
-{
-    const struct memory *memory = &run->memory;
-    put_label(out, style, "memory");
-    if (run->peak_rss_bytes == ABSENT) {
-        buffer_puts(out, "not measured\n");
-        return;
-    }
-    memory_peak(out, run);
-    if (memory->samples)
-        buffer_printf(out, "   first %s  min %s  last %s", label_bytes(memory->first_bytes).s,
-                      label_bytes(memory->min_bytes).s, label_bytes(memory->last_bytes).s);
-    if (memory->samples >= SPARK_FROM_SAMPLES)
-        sparkline(out, memory);
-    buffer_putc(out, '\n');
-
-    bool has_pss = memory->highest.pss_bytes != ABSENT;
-    if (memory->procs_at_peak > 1 && memory->peak_bytes == run->peak_rss_bytes)
-        buffer_printf(out,
-                      INDENT "the peak is a sum over %" PRId64
-                             " processes: pages that they share count in each%s\n",
-                      memory->procs_at_peak, has_pss ? "" : " (see --pss)");
-    if (has_pss)
-        buffer_printf(out, INDENT "peak PSS %s, with shared pages counted once\n",
-                      label_bytes(memory->highest.pss_bytes).s);
-    if (or_zero(memory->highest.swap_bytes) >= MIB)
-        buffer_printf(out, INDENT "up to %s more was swapped out\n",
-                      label_bytes(memory->highest.swap_bytes).s);
 }
 
 static void heap_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -205,24 +146,6 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
         buffer_printf(out, "  and %zu shorter ones, in --export-json\n", phases->count - shown);
 }
 
-static void process_lines(struct buffer *out, const struct analysis *run, const struct style *style)
-{
-    const struct processes *processes = &run->processes;
-    if (processes->count < 2 || !processes->largest_count)
-        return;
-    struct buffer text = {0};
-    buffer_printf(&text, "largest of %" PRId64 " processes", processes->count);
-    put_heading(out, style, buffer_string(&text), ROW_NAME_WIDTH);
-    buffer_printf(out, "%7s %10s %10s\n", "pid", "peak RSS", "CPU");
-    buffer_free(&text);
-    for (size_t i = 0; i < processes->largest_count; i++) {
-        const struct process_figures *process = &processes->largest[i];
-        put_row_name(out, text_of(process->name));
-        buffer_printf(out, "%7" PRId64 " %10s %10s\n", process->pid,
-                      label_bytes(process->peak_rss_bytes).s, label_duration(process->cpu_ns).s);
-    }
-}
-
 static void idle_line(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
@@ -246,7 +169,7 @@ static void rescued_line(struct buffer *out, const struct analysis *run, const s
 void summary_write(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     headline(out, run, style);
-    memory_lines(out, run, style);
+    memory_write(out, run, style);
     heap_line(out, run, style);
     kernel_line(out, run, style);
     gpu_line(out, run, style);
@@ -255,7 +178,7 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
     functions_write(out, run, style);
     phase_lines(out, run, style);
     metrics_write(out, run, style);
-    process_lines(out, run, style);
+    memory_write_processes(out, run, style);
     idle_line(out, run, style);
     rescued_line(out, run, style);
     put_findings(out, run, style);
