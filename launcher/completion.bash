@@ -8,7 +8,7 @@ _benchline_offer() {
 
 # Prints what --help says that an option takes, such as FILE; nothing for a flag.
 _benchline_argument() {
-    [[ $2 =~ \ $1(,\ --[a-z-]+)?\ ([A-Z\[][^ ]*|[a-z-]+\|[^ ]+)\  ]] && echo "${BASH_REMATCH[2]}"
+    [[ ${2//$'\n'/ } =~ \ $1(,\ --[a-z-]+)?\ ([A-Z\[][^ ]*|[a-z-]+\|[^ ]+)\  ]] && echo "${BASH_REMATCH[2]}"
 }
 
 _benchline() {

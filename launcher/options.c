@@ -4,23 +4,42 @@
 
 #include <stdlib.h>
 
+#include "analysis/what_if.h"
 #include "base/units.h"
 
 #define SHORTEST_INTERVAL MILLISECOND
 #define DEFAULT_KILL_AFTER (5 * SECOND)
+#define DEFAULT_RUNS 5
+#define RUNS_MAX 10000
+#define HELP_COLUMN 33
 
 enum {
-    RUN = 1 << MODE_RUN,
+    ONE_RUN = 1 << MODE_RUN,
+    SERIES = 1 << MODE_SERIES,
     ATTACH = 1 << MODE_ATTACH,
     WHY = 1 << MODE_WHY,
     REPORT = 1 << MODE_REPORT,
     COMPARE = 1 << MODE_COMPARE,
+    RUN = ONE_RUN | SERIES,
     RECORDING = RUN | ATTACH,
     TIMELINES = RECORDING | REPORT | COMPARE,
     ANY = TIMELINES | WHY,
 };
 
-enum value { FLAG, STRING, DURATION, INSTANT, CHOICE, PERCENT, PATTERN, METRIC, LIST, MODE };
+enum value {
+    FLAG,
+    STRING,
+    DURATION,
+    INSTANT,
+    CHOICE,
+    COUNT,
+    WORDS,
+    LIMIT,
+    PATTERN,
+    METRIC,
+    LIST,
+    MODE
+};
 
 struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of --help
     char letter;
@@ -33,6 +52,8 @@ struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the orde
 };
 
 #define AT(member) offsetof(struct options, member)
+#define WHAT_IF_CHOICE(id, name, ...) "|" name
+#define WHAT_IF_CHOICES (&WHAT_IF_TABLE(WHAT_IF_CHOICE)[1])
 #define EXPORT_OPTION(id, name, help)                                                \
     {0,      "export-" name,           "FILE",                                       \
      STRING, AT(exports[EXPORT_##id]), EXPORT_##id == EXPORT_JSON ? ANY : TIMELINES, \
@@ -42,7 +63,7 @@ struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the orde
 static const struct option OPTIONS[] = {
     {'o', "output", "FILE", STRING, AT(output), RECORDING, "the timeline; %p pid, %h host, %r rank"},
     {'q', "quiet", NULL, FLAG, AT(quiet), ANY, "no summary"},
-    {0, "live", NULL, FLAG, AT(live), RECORDING, "show the merged timeline in place of the output"},
+    {0, "live", NULL, FLAG, AT(live), ONE_RUN | ATTACH, "show the merged timeline in place of the output"},
     {'i', "interval", "DURATION", DURATION, AT(interval_ns), RECORDING, "sample at this rate and write every sample"},
     {'b', "buffer", "line|none|keep", CHOICE, AT(buffer), RUN, "the command's stdout (default: line)"},
     {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
@@ -59,28 +80,35 @@ static const struct option OPTIONS[] = {
     {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then send the tree SIGTERM"},
     {0, "kill-after", "DURATION", DURATION, AT(kill_after_ns), RUN, "then SIGKILL, this much later (default: 5s)"},
     {0, "wait-all", NULL, FLAG, AT(wait_all), RECORDING, "wait for every descendant"},
+    {0, "runs", "N", COUNT, AT(runs), SERIES, "run N times and summarise; -o is then a folder"},
+    {0, "warmup", "N", COUNT, AT(warmup), SERIES, "unrecorded runs of each side first"},
+    {0, "prepare", "CMD", STRING, AT(prepare), SERIES, "a shell command before every run, not timed"},
+    {0, "baseline", "CMD", WORDS, AT(baseline), SERIES, "alternate with this command, and compare"},
+    {0, "what-if", WHAT_IF_CHOICES, CHOICE, AT(what_if), SERIES, "compare with and without this change"},
     {'p', "pid", "PID", MODE, MODE_ATTACH, ANY, "record a process that is already running"},
     {0, "for", "DURATION", DURATION, AT(for_ns), ATTACH, "with -p: stop watching after this long"},
     {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
     {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
-    {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise saved timelines (- is stdin)"},
+    {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise timelines or a folder (- is stdin)"},
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
     {0, "from", "DURATION", INSTANT, AT(from_ns), REPORT | COMPARE, "leave out what came before this time"},
     {0, "to", "DURATION", DURATION, AT(to_ns), REPORT | COMPARE, "leave out what came after it"},
     {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
-    {0, "fail-over", "PERCENT", PERCENT, AT(fail_over), COMPARE, "exit 1 if wall time or peak RSS grew by more"},
+    {0, "fail-over", "[METRIC=]PERCENT", LIMIT, AT(limits), COMPARE | SERIES, "exit 1 if time, peak RSS or METRIC grew more"},
     EXPORT_TABLE(EXPORT_OPTION)
     {'h', "help", NULL, MODE, MODE_HELP, ANY, "show this help"},
     {'V', "version", NULL, MODE, MODE_VERSION, ANY, "show the version"},
 };
 // clang-format on
 
-static const char *const MODE_NAMES[] = {"a command", "-p", "--why", "--report", "--compare"};
+static const char *const MODE_NAMES[] = {"a command", "-p",        "--why",
+                                         "--report",  "--compare", "a series of runs"};
 CHECK_ROWS(MODE_NAMES, MODE_HELP);
 
 void options_help(struct buffer *out)
 {
     buffer_puts(out, "Usage: benchline [OPTIONS] [--] COMMAND [ARG...]\n"
+                     "       benchline [OPTIONS] --baseline 'OLD COMMAND' COMMAND [ARG...]\n"
                      "       benchline [OPTIONS] -p PID\n"
                      "       benchline --why PID [--expect TEXT]\n"
                      "       benchline --report FILE... [--timeline]\n"
@@ -93,7 +121,9 @@ void options_help(struct buffer *out)
             buffer_printf(out, "  -%c, ", option->letter);
         buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name,
                       option->argument ? option->argument : "");
-        buffer_printf(out, "%*s %s\n", 32 - (int)(out->size - start), "", option->help);
+        int gap = HELP_COLUMN - (int)(out->size - start);
+        buffer_printf(out, "%s%*s%s\n", gap > 0 ? "" : "\n", gap > 0 ? gap : HELP_COLUMN, "",
+                      option->help);
     }
     buffer_puts(
         out,
@@ -143,13 +173,42 @@ static bool set_choice(int *target, const struct option *option, const char *val
     return false;
 }
 
-static bool set_percent(double *target, const struct option *option, const char *value)
+static bool set_count(int *target, const struct option *option, const char *value, int least)
 {
+    long count = strtol(value, NULL, 10);
+    *target = (int)count;
+    if (value[0] && !value[strspn(value, "0123456789")] && count >= least && count <= RUNS_MAX)
+        return true;
+    complain("bad value '%s' for --%s: give a whole number from %d to %d", value, option->name,
+             least, RUNS_MAX);
+    return false;
+}
+
+static bool set_words(struct words *words, const struct option *option, const char *value)
+{
+    words_free(words);
+    if (!words_split(words, value))
+        return refuse(option, value, "a quote is not closed");
+    if (words->shell_operator)
+        complain("--%s starts no shell, so its '%c' is passed on as it is. Quote it, or use sh -c",
+                 option->name, words->shell_operator);
+    return words->items[0] || refuse(option, value, "it is empty");
+}
+
+/* A metric's name may itself have an equals sign, as Go's sub-benchmarks do. */
+static bool add_limit(struct buffer *limits, const struct option *option, const char *value)
+{
+    const char *equals = strrchr(value, '=');
+    struct limit limit = {.metric = {value, equals ? (size_t)(equals - value) : 0},
+                          .on_fall = equals && equals[1] == '-'};
+    const char *number = (equals ? equals + 1 : value) + limit.on_fall;
     char *end;
-    *target = strtod(value, &end) / 100;
-    return (end > value && end == value + strspn(value, "0123456789.") &&
+    limit.share = strtod(number, &end) / 100;
+    buffer_append(limits, &limit, sizeof limit);
+    return (equals != value && end > number && end == number + strspn(number, "0123456789.") &&
             (!*end || !strcmp(end, "%"))) ||
-           refuse(option, value, "give a percentage such as 5 or 2.5%");
+           refuse(option, value,
+                  "give a percentage such as 5 or 2.5%, or a metric's, such as load=5 or rate=-5");
 }
 
 static bool add_text(struct buffer *texts, const struct option *option, const char *value)
@@ -194,8 +253,12 @@ static bool set_value(struct options *options, const struct option *option, char
                       "give a duration above zero, such as 0.5, 500ms, 2s, 5m, 1h or 1d");
     case CHOICE:
         return set_choice(target, option, value);
-    case PERCENT:
-        return set_percent(target, option, value);
+    case COUNT:
+        return set_count(target, option, value, target == &options->runs);
+    case WORDS:
+        return set_words(target, option, value);
+    case LIMIT:
+        return add_limit(target, option, value);
     case PATTERN:
         return add_text(target, option, value) && check_pattern(option, value, value);
     case METRIC:
@@ -270,7 +333,7 @@ static bool parse_letters(struct parser *parser, char *word)
 static const char *find_conflict(const struct options *options)
 {
     size_t operands = options->operand_count;
-    if (options->mode == MODE_RUN && !operands)
+    if ((options->mode == MODE_RUN || options->mode == MODE_SERIES) && !operands)
         return "no command given; see benchline --help";
     if (options->mode == MODE_REPORT && !operands)
         return "--report needs a timeline file";
@@ -278,6 +341,10 @@ static const char *find_conflict(const struct options *options)
         return "--compare needs two files or folders: BEFORE and AFTER";
     if ((options->mode == MODE_ATTACH || options->mode == MODE_WHY) && operands)
         return "-p and --why take one process id, and no command or file";
+    if (options->baseline.items && options->what_if != UNKNOWN_CHOICE)
+        return "--baseline and --what-if cannot be used together: each says what to compare with";
+    if (options->mode == MODE_SERIES && options->limits.size && !options_have_two_sides(options))
+        return "--fail-over needs two sides; add --baseline or --what-if";
     bool reads_lines = options->phases.size || options->phase_ends.size || options->metrics.size;
     if (options->no_capture && (options->pty || options->live))
         return "--no-capture leaves the output alone, so it cannot be used with --pty or --live";
@@ -304,8 +371,12 @@ static bool check(const struct parser *parser)
     enum mode mode = parser->options->mode;
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
         if (parser->given[i] && !(OPTIONS[i].modes & 1 << mode)) {
-            complain("--%s does not apply to %s; see benchline --help", OPTIONS[i].name,
-                     MODE_NAMES[mode]);
+            bool needs_series = mode == MODE_RUN && OPTIONS[i].modes & SERIES;
+            complain("--%s does not apply to %s; %s", OPTIONS[i].name,
+                     needs_series ? "a single run" : MODE_NAMES[mode],
+                     !needs_series               ? "see benchline --help"
+                     : OPTIONS[i].value == LIMIT ? "add --baseline or --what-if"
+                                                 : "add --runs");
             return false;
         }
     }
@@ -327,7 +398,7 @@ bool options_parse(struct options *options, char **argv)
                                 .to_ns = ABSENT,
                                 .for_ns = ABSENT,
                                 .kill_after_ns = DEFAULT_KILL_AFTER,
-                                .fail_over = -1};
+                                .what_if = UNKNOWN_CHOICE};
     struct parser parser = {.options = options, .next = argv + (count > 0)};
     for (bool ended = false; *parser.next && options->mode < MODE_HELP;) {
         char *word = *parser.next++;
@@ -335,10 +406,15 @@ bool options_parse(struct options *options, char **argv)
             ended = true;
         } else if (ended || word[0] != '-' || !word[1]) {
             options->operands[options->operand_count++] = word;
-            ended |= options->mode == MODE_RUN; /* what follows the command is the command's */
+            /* What follows a command is the command's, even where none is wanted. */
+            ended |= options->mode != MODE_REPORT && options->mode != MODE_COMPARE;
         } else if (!(word[1] == '-' ? parse_long(&parser, word) : parse_letters(&parser, word))) {
             return false;
         }
+    }
+    if (options->mode == MODE_RUN && (options->runs || options_have_two_sides(options))) {
+        options->mode = MODE_SERIES;
+        options->runs = options->runs ? options->runs : DEFAULT_RUNS;
     }
     return options->mode >= MODE_HELP || check(&parser);
 }
@@ -346,6 +422,8 @@ bool options_parse(struct options *options, char **argv)
 void options_free(struct options *options)
 {
     free(options->operands);
+    words_free(&options->baseline);
+    buffer_free(&options->limits);
     buffer_free(&options->phases);
     buffer_free(&options->phase_ends);
     buffer_free(&options->metrics);

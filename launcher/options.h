@@ -2,6 +2,8 @@
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
+#include "analysis/gate.h"
+#include "base/words.h"
 #include "sources/ptrace/tracer.h"
 #include "views/export/export.h"
 
@@ -17,7 +19,16 @@ enum {
     STATUS_NOT_FOUND = 127,
 };
 
-enum mode { MODE_RUN, MODE_ATTACH, MODE_WHY, MODE_REPORT, MODE_COMPARE, MODE_HELP, MODE_VERSION };
+enum mode {
+    MODE_RUN,
+    MODE_ATTACH,
+    MODE_WHY,
+    MODE_REPORT,
+    MODE_COMPARE,
+    MODE_SERIES,
+    MODE_HELP,
+    MODE_VERSION
+};
 
 /* Strings point into argv. */
 struct options {
@@ -29,7 +40,9 @@ struct options {
     char *output;
     char *exports[EXPORT_KINDS];
     char *expect;
-    struct buffer phases; /* struct text, as are the next four */
+    char *prepare;
+    struct words baseline; /* `items` is NULL without one */
+    struct buffer phases;  /* struct text, as are the next four */
     struct buffer phase_ends;
     struct buffer metrics;
     struct buffer functions;
@@ -40,9 +53,12 @@ struct options {
     int64_t interval_ns;
     int64_t timeout_ns;
     int64_t kill_after_ns;
-    double fail_over; /* a fraction; negative if not given */
-    int buffer;       /* enum buffer_mode */
-    int ptrace;       /* enum ptrace_mode */
+    struct buffer limits; /* struct limit */
+    int runs;
+    int warmup;
+    int what_if; /* enum what_if_id, or UNKNOWN_CHOICE */
+    int buffer;  /* enum buffer_mode */
+    int ptrace;  /* enum ptrace_mode */
     bool quiet;
     bool live;
     bool pty;
@@ -71,6 +87,11 @@ static inline struct line_rules options_line_rules(const struct options *options
                                options_list(&options->metrics)};
 }
 
+static inline bool options_have_two_sides(const struct options *options)
+{
+    return options->baseline.items || options->what_if != UNKNOWN_CHOICE;
+}
+
 /* One for each mode. Each returns the exit status; a run may instead die of the command's signal.
  */
 int run_main(const struct options *options);
@@ -78,5 +99,6 @@ int attach_main(const struct options *options);
 int why_main(const struct options *options);
 int report_main(const struct options *options);
 int compare_main(const struct options *options);
+int series_main(const struct options *options);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "analysis/findings.h"
+#include "analysis/what_if.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
@@ -320,6 +321,17 @@ static void note_own_cost(struct analysis *analysis)
                  label_percent(felt).s);
 }
 
+static void note_what_if(struct analysis *analysis)
+{
+    const struct what_if *what_if = what_if_of(analysis);
+    if (!what_if)
+        return;
+    struct buffer text = {0};
+    what_if_describe(&text, what_if);
+    set_note(analysis, text_of("what_if"), buffer_text(&text));
+    buffer_free(&text);
+}
+
 void analysis_finish(struct analysis *analysis)
 {
     const struct memory *memory = &analysis->memory;
@@ -351,6 +363,7 @@ void analysis_finish(struct analysis *analysis)
     stretches_finish(&analysis->stretches, analysis->wall_ns);
     helpers_finish(&analysis->helpers, analysis->wall_ns);
     analysis->helpers.are_slight &= analysis->coverage == RUN_COVERED_PARTIAL;
+    note_what_if(analysis);
     note_limits(analysis);
     note_own_cost(analysis);
     findings_derive(analysis);

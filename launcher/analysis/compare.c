@@ -1,10 +1,14 @@
 /* Medians, spreads and the order of the rows. */
 #include "analysis/compare.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#define MISSING ((double)NAN)
+#include "analysis/findings.h"
+#include "analysis/metric_names.h"
+
+#define NOTABLE_FOLD 1.05
+#define NOTABLE_BYTES (4 * MIB)
+#define SAME_CORES_SHARE 0.8
 
 const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
                                    "gpu_wait", "copies",   "timed calls"};
@@ -13,87 +17,94 @@ CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
 enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
 
 /* One run's value for a row, or MISSING. */
-typedef double reader_fn(const struct analysis *run, struct text name, int index);
+typedef double reader_fn(const struct analysis *run, const struct row *row, int index);
 
 static double known(int64_t value)
 {
     return value == ABSENT ? MISSING : (double)value;
 }
 
-static double read_total(const struct analysis *run, struct text name, int index)
+static double read_total(const struct analysis *run, const struct row *row, int index)
 {
-    (void)name;
+    (void)row;
     const int64_t totals[] = {run->wall_ns,        run->cpu_ns, run->exit.system_cpu_ns,
                               run->peak_rss_bytes, run->faults, analysis_refault_wall_ns(run)};
     return known(totals[index]);
 }
 
-static double read_call(const struct analysis *run, struct text name, int index)
+static double read_call(const struct analysis *run, const struct row *row, int index)
 {
     (void)index;
-    const struct op_account *account = map_find(&run->accounts.ops, name);
+    const struct op_account *account = map_find(&run->accounts.ops, row->name);
     return run->coverage == RUN_COVERED_NONE || !account ? MISSING
                                                          : known(account->time.covered_ns);
 }
 
-static double read_cause(const struct analysis *run, struct text name, int cause)
+static double read_cause(const struct analysis *run, const struct row *row, int cause)
 {
-    (void)name;
+    (void)row;
     return known(analysis_cause_ns(run, (enum cause)cause));
 }
 
-static double read_phase(const struct analysis *run, struct text name, int wants_peak)
+static double read_phase(const struct analysis *run, const struct row *row, int wants_peak)
 {
-    const struct phase *phase = map_find(&run->phases.by_name, name);
+    const struct phase *phase = map_find(&run->phases.by_name, row->name);
     return phase ? known(wants_peak ? phase->peak_rss_bytes : phase->wall_ns) : MISSING;
 }
 
-static double read_metric(const struct analysis *run, struct text name, int index)
+/* "x=0" says nothing of its unit. */
+static bool has_unit_or_none(const struct metric *metric)
+{
+    return metric->unit[0] || metric->bare;
+}
+
+static bool mean_in(const struct metric *metric, const char *unit, double *mean)
+{
+    *mean = metric->sum / (double)metric->count;
+    return !has_unit_or_none(metric) || !strcmp(metric->unit, unit) ||
+           metric_convert(mean, metric->unit, unit);
+}
+
+static double read_metric(const struct analysis *run, const struct row *row, int index)
 {
     (void)index;
-    const struct metric *metric = map_find(&run->metrics.by_name, name);
-    return metric ? metric->sum / (double)metric->count : MISSING;
+    const struct metric *metric = map_find(&run->metrics.by_name, row->name);
+    double mean = MISSING;
+    if (metric)
+        mean_in(metric, row->metric_unit, &mean);
+    return mean;
 }
 
-static int by_value(const void *a, const void *b)
+/* Free its values. */
+static struct repeats gather(struct runs runs, const struct row *row, reader_fn *read, int index)
 {
-    return ORDER_OF(*(const double *)a, *(const double *)b);
-}
-
-struct figure figure_of(double *values, size_t n)
-{
-    qsort(values, n, sizeof *values, by_value);
-    return n ? (struct figure){n, values[(n - 1) / 2] / 2 + values[n / 2] / 2,
-                               values[n - 1 - n / 10] / 2 - values[n / 10] / 2}
-             : (struct figure){0};
-}
-
-static struct figure gather(struct runs runs, reader_fn *read, struct text name, int index)
-{
-    double *values = allocate(runs.count * sizeof *values);
-    size_t n = 0;
+    struct repeats side = {allocate(runs.count * sizeof *side.values), 0};
     for (size_t i = 0; i < runs.count; i++) {
-        values[n] = read(runs.items[i], name, index);
-        n += isfinite(values[n]) != 0;
+        side.values[side.count] = read(runs.items[i], row, index);
+        side.count += isfinite(side.values[side.count]) != 0;
     }
-    struct figure figure = figure_of(values, n);
-    free(values);
-    return figure;
+    return side;
+}
+
+static void fill_row(struct row *row, const struct comparison *comparison, reader_fn *read,
+                     int index)
+{
+    struct repeats before = gather(comparison->before, row, read, index);
+    struct repeats after = gather(comparison->after, row, read, index);
+    row->before = figure_of(before.values, before.count);
+    row->after = figure_of(after.values, after.count);
+    row->comparable = before.count && after.count && !row->units_differ;
+    row->change = row->after.median - row->before.median;
+    row->contrast = row->comparable ? contrast_of(before, after) : NO_CONTRAST;
+    free(before.values);
+    free(after.values);
 }
 
 static struct row make_row(const struct comparison *comparison, enum row_kind kind,
                            enum row_unit unit, struct text name, reader_fn *read, int index)
 {
-    struct row row = {.kind = kind,
-                      .unit = unit,
-                      .name = name,
-                      .before = gather(comparison->before, read, name, index),
-                      .after = gather(comparison->after, read, name, index)};
-    row.comparable = row.before.runs && row.after.runs;
-    row.change = row.after.median - row.before.median;
-    if (row.before.runs > 1 && row.after.runs > 1)
-        row.noise = magnitude(row.change) <= row.before.spread + row.after.spread ? NOISE_WITHIN
-                                                                                  : NOISE_BEYOND;
+    struct row row = {.kind = kind, .unit = unit, .name = name, .metric_unit = ""};
+    fill_row(&row, comparison, read, index);
     return row;
 }
 
@@ -110,27 +121,52 @@ static const struct analysis *run_at(const struct comparison *comparison, size_t
                           : comparison->after.items[index - before];
 }
 
-static struct row metric_row(const struct comparison *comparison, struct text name)
+static bool is_a_main_figure(const struct metric *metric)
 {
-    struct row row = make_row(comparison, ROW_METRIC, UNIT_PLAIN, name, read_metric, 0);
-    const char *unit = NULL;
+    if (metric->from_harness || metric->origin == ORIGIN_RULE)
+        return true;
+    return metric->origin != ORIGIN_DETAIL && metric->origin != ORIGIN_PROSE &&
+           (metric->unit[0] || !name_is_id(map_key(metric)));
+}
+
+static struct row metric_row(const struct comparison *comparison, struct text name, size_t place)
+{
+    struct row row = {.kind = ROW_METRIC, .unit = UNIT_PLAIN, .name = name, .place = place};
     for (size_t i = 0; i < comparison->before.count + comparison->after.count; i++) {
         const struct metric *metric = map_find(&run_at(comparison, i)->metrics.by_name, name);
-        if (!metric || !(metric->unit[0] || metric->bare))
+        if (!metric)
             continue;
-        row.units_differ |= unit && strcmp(unit, metric->unit) != 0;
-        unit = metric->unit;
+        if (!row.metric_unit && has_unit_or_none(metric))
+            row.metric_unit = metric->unit;
+        double mean;
+        row.units_differ |= row.metric_unit && !mean_in(metric, row.metric_unit, &mean);
+        row.from_harness |= metric->from_harness;
+        row.higher_is_better |= metric->higher_is_better;
+        row.is_main_figure |= is_a_main_figure(metric);
+        row.mixed |= metric->mixed;
     }
-    if (row.units_differ) {
-        row.comparable = false;
-        row.noise = NOISE_UNKNOWN;
-    }
+    row.metric_unit = row.metric_unit ? row.metric_unit : "";
+    fill_row(&row, comparison, read_metric, 0);
     return row;
 }
 
 static bool is_new(struct map *seen, const void *value)
 {
     return !map_find(seen, map_key(value)) && map_add(seen, map_key(value), 0);
+}
+
+static void add_metric_rows(struct comparison *comparison, const struct metrics *metrics,
+                            struct map *seen)
+{
+    size_t count;
+    const struct metric **ranked = metrics_ranked(metrics, &count);
+    for (size_t i = 0; i < count; i++)
+        if (is_new(seen, ranked[i]))
+            add_row(comparison, metric_row(comparison, map_key(ranked[i]), seen->count));
+    free(ranked);
+    map_each (const struct metric, metric, &metrics->by_name)
+        if (is_new(seen, metric))
+            add_row(comparison, metric_row(comparison, map_key(metric), seen->count));
 }
 
 /* Adds the rows for whatever this run has that no earlier one had. */
@@ -149,28 +185,28 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
         add_row(comparison,
                 make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, true));
     }
-    map_each (const struct metric, metric, &run->metrics.by_name)
-        if (is_new(&seen[ROW_METRIC], metric))
-            add_row(comparison, metric_row(comparison, map_key(metric)));
+    add_metric_rows(comparison, &run->metrics, &seen[ROW_METRIC]);
 }
 
-double row_relative_change(const struct row *row)
+/* By how many times it grew or shrank. A change from or to 0, or of sign, counts as a doubling. */
+static double fold_of(const struct row *row)
 {
-    return row->comparable && magnitude(row->before.median) > 0
-               ? row->change / magnitude(row->before.median)
-               : 0;
+    double ratio = row->contrast.ratio;
+    if (!row->comparable || magnitude(row->change) <= 0)
+        return 1;
+    if (row->before.median < 0 && row->after.median < 0)
+        ratio = row->after.median / row->before.median;
+    return ratio >= 1 ? ratio : ratio > 0 ? 1 / ratio : 2;
 }
 
-/* Metrics have no common unit, so theirs is the relative change; one from 0 counts as a doubling.
- */
+/* Metrics have no common unit, so they are ordered by their fold, and those within noise last. */
 static double weight(const struct row *row)
 {
     if (row->unit != UNIT_PLAIN)
         return magnitude(row->change);
     if (!row->comparable)
         return 0;
-    return magnitude(row->before.median) > 0 ? magnitude(row_relative_change(row))
-                                             : magnitude(row->change) > 0;
+    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + fold_of(row)) : fold_of(row);
 }
 
 static int by_change(const void *first, const void *second)
@@ -179,7 +215,10 @@ static int by_change(const void *first, const void *second)
     const struct row *b = second;
     if (a->unit != b->unit)
         return (int)a->unit - (int)b->unit;
+    if (a->is_main_figure != b->is_main_figure)
+        return b->is_main_figure - a->is_main_figure;
     int order = ORDER_OF(weight(b), weight(a));
+    order = order ? order : ORDER_OF(a->place, b->place);
     return order                ? order
            : a->kind != b->kind ? (int)a->kind - (int)b->kind
                                 : strcmp(a->name.data, b->name.data);
@@ -214,29 +253,75 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
               sizeof(struct row), by_change);
 }
 
-enum cause compare_main_cause(const struct comparison *comparison)
+bool row_is_notable(const struct row *row)
+{
+    return row->contrast.noise != NOISE_WITHIN && fold_of(row) >= NOTABLE_FOLD &&
+           (row->unit != UNIT_BYTES || magnitude(row->change) >= NOTABLE_BYTES);
+}
+
+static const struct row *more_changed(const struct row *lead, const struct row *other)
+{
+    return row_is_notable(other) && (!row_is_notable(lead) || fold_of(other) > fold_of(lead))
+               ? other
+               : lead;
+}
+
+const struct row *compare_lead(const struct comparison *comparison)
+{
+    buffer_each (const struct row, row, &comparison->rows)
+        if (row->from_harness && row->comparable)
+            return row;
+    const struct row *lead = more_changed(&comparison->wall, &comparison->peak);
+    buffer_each (const struct row, row, &comparison->rows)
+        if (row->is_main_figure && !row->mixed)
+            lead = more_changed(lead, row);
+    return lead;
+}
+
+const struct row *compare_main_cause(const struct comparison *comparison)
 {
     double direction = comparison->wall.change < 0 ? -1 : 1;
-    enum cause main_cause = CAUSE_PINNING;
-    for (enum cause cause = CAUSE_PINNING; cause < CAUSE_ALL; cause++)
-        if (comparison->causes[cause].change * direction >
-            comparison->causes[main_cause].change * direction)
+    const struct row *main_cause = NULL;
+    for (const struct row *cause = comparison->causes; cause < &comparison->causes[CAUSE_ALL];
+         cause++)
+        if (cause->comparable &&
+            (!main_cause || cause->change * direction > main_cause->change * direction))
             main_cause = cause;
     return main_cause;
+}
+
+/* A stall is a finding only once it has lasted a while. So one may have been there before, in runs
+ * that were too short for it, if those got no more of the CPU. */
+static bool only_ran_longer(const struct comparison *comparison, const struct analysis *run,
+                            enum verdict verdict)
+{
+    double wall_before = comparison->wall.before.median;
+    double stalled_share = ratio(run->stretches.by_verdict[verdict].total_ns, run->wall_ns);
+    return wall_before * stalled_share < STRETCH_NS && wall_before < (double)run->wall_ns &&
+           ratio(run->cpu_ns, run->wall_ns) * wall_before >=
+               SAME_CORES_SHARE * comparison->cpu.before.median;
+}
+
+bool compare_is_new(const struct comparison *comparison, const struct analysis *run,
+                    const char *code)
+{
+    for (enum verdict verdict = VERDICT_STARVED; verdict <= VERDICT_PAGING; verdict++)
+        if (!strcmp(code, VERDICT_NAMES[verdict]) && !run->exit.timed_out &&
+            only_ran_longer(comparison, run, verdict))
+            return false;
+    return !runs_have_finding(comparison->before, code);
 }
 
 size_t compare_count_failed(struct runs runs)
 {
     size_t failed = 0;
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct analysis *run = runs.items[i];
-        failed += !run->complete || run->exit.timed_out || run->exit.signal != ABSENT ||
-                  or_zero(run->exit.code);
-    }
+    for (size_t i = 0; i < runs.count; i++)
+        failed += run_has_failed(runs.items[i]);
     return failed;
 }
 
 void compare_free(struct comparison *comparison)
 {
     buffer_free(&comparison->rows);
+    buffer_free(&comparison->gate_reasons);
 }

@@ -3,16 +3,11 @@
 #define ANALYSIS_COMPARE_H
 
 #include "analysis/runs.h"
+#include "analysis/statistics.h"
 
 enum row_kind { ROW_TOTAL, ROW_CALL, ROW_PHASE, ROW_PHASE_PEAK, ROW_METRIC, ROW_KIND_COUNT };
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };
-enum noise { NOISE_UNKNOWN, NOISE_WITHIN, NOISE_BEYOND };
-
-struct figure {
-    size_t runs; /* that have it; with 0, the rest means nothing */
-    double median;
-    double spread; /* half the range, without the outer tenths when there are ten runs or more */
-};
+enum gate { GATE_NONE, GATE_PASSED, GATE_FAILED };
 
 struct row {
     enum row_kind kind;
@@ -21,9 +16,16 @@ struct row {
     struct figure before;
     struct figure after;
     bool comparable;   /* both sides have it, in one unit */
-    bool units_differ; /* a metric, such as 900ms in one run and 1.2s in another */
+    bool units_differ; /* a metric, such as 900ms in one run and 3MB in another */
     double change;
-    enum noise noise;
+    struct contrast contrast;
+    /* For a metric; otherwise empty and false. */
+    const char *metric_unit; /* of the first run that has it; the others are converted */
+    bool from_harness;
+    bool higher_is_better;
+    bool is_main_figure; /* not an id, nor one that was printed in passing */
+    bool mixed;          /* unrelated values share its name */
+    size_t place;        /* in the order of a single run's summary */
 };
 
 struct comparison {
@@ -39,21 +41,34 @@ struct comparison {
     /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
     struct row causes[CAUSE_COUNT];
     struct row refault; /* that last part */
+    enum gate gate;
+    struct buffer gate_reasons; /* whole lines, safe to show */
 };
 
 extern const char *const CAUSE_NAMES[];
 
-/* Sorts the values. */
-struct figure figure_of(double *values, size_t count);
-
-/* The runs must outlive the comparison. */
+/* The runs must outlive the comparison. With none after, it has the medians of those before. */
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after);
 
-/* The change as a fraction of the value before; 0 where there is none. */
-double row_relative_change(const struct row *row);
+static inline bool row_is_on_every_side(const struct comparison *comparison, const struct row *row)
+{
+    return row->before.runs && (row->after.runs || !comparison->after.count);
+}
 
-/* The single cause that moved most in the direction of the wall time. */
-enum cause compare_main_cause(const struct comparison *comparison);
+/* Whether its change is large enough for the headline. */
+bool row_is_notable(const struct row *row);
+
+/* What changed most: one of a harness's results if there are any, or else wall time, peak RSS or a
+ * metric. */
+const struct row *compare_lead(const struct comparison *comparison);
+
+/* Of the causes that both sides could see, the one that moved most in the direction of the wall
+ * time. NULL if there is none. */
+const struct row *compare_main_cause(const struct comparison *comparison);
+
+/* Whether a finding of a run after tells of something that was not so before. */
+bool compare_is_new(const struct comparison *comparison, const struct analysis *run,
+                    const char *code);
 
 /* The runs that failed or are incomplete. */
 size_t compare_count_failed(struct runs runs);

@@ -7,6 +7,9 @@
 /* Fills analysis->findings from its finished accounts. Notes that become findings are removed. */
 void findings_derive(struct analysis *analysis);
 
+/* A stall that is shorter makes no finding. */
+#define STRETCH_NS (3 * SECOND)
+
 /* For the files that derive them. */
 #define NOTICEABLE_SHARE 0.01
 void findings_add(struct analysis *analysis, const char *code, const char *format, ...)

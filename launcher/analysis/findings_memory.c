@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/findings.h"
+#include "analysis/what_if.h"
 #include "base/units.h"
 
 #define NOTICEABLE_NS (10 * MILLISECOND)
@@ -38,6 +39,8 @@ static void trim_useless(struct analysis *analysis)
     bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
                     ratio(accounts->useless_trims, totals->sized) >= USELESS_SHARE &&
                     totals->bytes < accounts->useless_trims * USELESS_MEAN_BYTES;
+    struct buffer check = {0};
+    what_if_suggest(&check, analysis, WHAT_IF_NO_TRIM);
     if (allocator && totals->count && !totals->sized)
         findings_add(
             analysis, "trim_other_allocator",
@@ -52,11 +55,13 @@ static void trim_useless(struct analysis *analysis)
                      allocator, totals->count, plural(totals->count, "call", "calls"),
                      label_bytes(totals->bytes).s);
     else if (costly || habitual)
-        findings_add(
-            analysis, "trim_useless",
-            "%" PRId64 " of %" PRId64 " measured trims released less than 1 MiB each, and took %s. "
-            "Trim less often: only after a large free.",
-            accounts->useless_trims, totals->sized, label_duration(accounts->useless_trim_ns).s);
+        findings_add(analysis, "trim_useless",
+                     "%" PRId64 " of %" PRId64
+                     " measured trims released less than 1 MiB each, and took %s. "
+                     "Trim less often: only after a large free.%s",
+                     accounts->useless_trims, totals->sized,
+                     label_duration(accounts->useless_trim_ns).s, buffer_string(&check));
+    buffer_free(&check);
     free(allocator);
 }
 
@@ -69,8 +74,9 @@ static void trim_refault(struct analysis *analysis)
         return;
     struct buffer text = {0};
     trims_describe(&text, trims);
-    findings_add(analysis, "trim_refault",
-                 "%s Trim only where the memory is not needed again soon.", buffer_string(&text));
+    buffer_puts(&text, " Trim only where the memory is not needed again soon.");
+    what_if_suggest(&text, analysis, WHAT_IF_NO_TRIM);
+    findings_add(analysis, "trim_refault", "%s", buffer_string(&text));
     buffer_free(&text);
 }
 
@@ -94,6 +100,8 @@ static void heap_churn(struct analysis *analysis)
         buffer_puts(&hint, "If malloc is returning memory only to take it again, try "
                            "GLIBC_TUNABLES=glibc.malloc.trim_threshold=4000000000:glibc.malloc."
                            "mmap_threshold=4000000000 (a hint).");
+    if (!analysis->allocator[0])
+        what_if_suggest(&hint, analysis, WHAT_IF_KEEP_HEAP);
     findings_add(analysis, "heap_churn",
                  "%s (pid %" PRId64
                  ") faulted in %s, %.0f times its peak, and spent %s of its %s in the kernel. %s",

@@ -5,6 +5,37 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+bool run_has_failed(const struct analysis *run)
+{
+    return !run->complete || run->exit.timed_out || run->exit.signal != ABSENT ||
+           or_zero(run->exit.code);
+}
+
+bool runs_share_command(const struct analysis *a, const struct analysis *b)
+{
+    bool same = a->run.argv.count == b->run.argv.count;
+    for (size_t i = 0; same && i < a->run.argv.count; i++)
+        same = text_equal(a->run.argv.items[i], b->run.argv.items[i]);
+    return same;
+}
+
+bool runs_are_alike(struct runs runs)
+{
+    for (size_t i = 0; i < runs.count; i++)
+        if (run_has_failed(runs.items[i]) || !runs_share_command(runs.items[i], runs.items[0]) ||
+            !text_equal(runs.items[i]->run.what_if, runs.items[0]->run.what_if))
+            return false;
+    return true;
+}
+
+bool runs_have_finding(struct runs runs, const char *code)
+{
+    for (size_t i = 0; i < runs.count; i++)
+        if (analysis_has_finding(runs.items[i], code))
+            return true;
+    return false;
+}
+
 bool ranks_add(struct ranks *ranks, int64_t rank)
 {
     rank = or_zero(rank);

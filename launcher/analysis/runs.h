@@ -10,6 +10,16 @@ struct runs {
     size_t count;
 };
 
+/* It failed, or its timeline is incomplete. */
+bool run_has_failed(const struct analysis *run);
+
+bool runs_share_command(const struct analysis *a, const struct analysis *b);
+
+/* Whether a median over them means something: one command and one --what-if, and no failure. */
+bool runs_are_alike(struct runs runs);
+
+bool runs_have_finding(struct runs runs, const char *code);
+
 /* Runs are the ranks of one job if no two have the same rank. Starts zeroed; free `seen`. */
 struct ranks {
     struct map seen;

@@ -1,72 +1,23 @@
 /* --compare: two timelines, or two folders of repeats. */
-#include <stdlib.h>
+#include "modes/compare.h"
+
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/units.h"
 #include "modes/loading.h"
 #include "views/text/comparison.h"
+#include "views/text/repeats.h"
 
-static int is_timeline(const struct dirent *entry)
+int compare_paths(const struct options *options, const struct paths *paths, size_t before_files,
+                  const char *folder)
 {
-    const char *extension = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && extension && !strcmp(extension, ".jsonl");
-}
-
-/* Appends the side's files to `paths`, as strings to be freed. */
-static bool list_side(struct buffer *paths, const char *side)
-{
-    struct dirent **entries;
-    int count = scandir(side, &entries, is_timeline, versionsort);
-    if (count < 0) { /* a file; if it is not, reading it gives the error */
-        char *path = text_copy(text_of(side));
-        buffer_append(paths, &path, sizeof path);
-        return true;
-    }
-    for (int i = 0; i < count; i++) {
-        struct buffer path = {0};
-        buffer_printf(&path, "%s/%s", side, entries[i]->d_name);
-        buffer_string(&path);
-        buffer_append(paths, &path.data, sizeof path.data);
-        free(entries[i]);
-    }
-    free(entries);
-    if (!count)
-        complain("%s: this folder has no .jsonl timeline", side);
-    return count;
-}
-
-static bool is_over(struct buffer *out, const struct row *row, double limit)
-{
-    double grown = row_relative_change(row);
-    if (limit < 0 || grown <= limit * (1 + 1e-9))
-        return false;
-    buffer_printf(out, "over the limit: %.*s grew by %.1f%%, more than %s%%\n",
-                  TEXT_ARGS(row->name), 100 * grown, label_number(100 * limit).s);
-    return true;
-}
-
-/* A job that crashes early is quick and small, which must not pass for good news. */
-static bool began_to_fail(struct buffer *out, const struct comparison *comparison, double limit)
-{
-    if (limit < 0 || compare_count_failed(comparison->before) ||
-        !compare_count_failed(comparison->after))
-        return false;
-    buffer_puts(out,
-                "cannot pass the limit: runs failed or are incomplete after, and none before\n");
-    return true;
-}
-
-static int compare(const struct options *options, char *const *paths, size_t count,
-                   size_t before_files)
-{
+    char *const *files = BUFFER_ITEMS(&paths->items, char *);
     struct loading loading;
-    int status = loading_start(&loading, options, paths, count, false);
+    int status = loading_start(&loading, options, files, paths_count(paths), false);
     if (status)
         return status;
     size_t before_runs = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!loading_read(&loading, paths[i]))
+    for (size_t i = 0; i < paths_count(paths); i++) {
+        if (!loading_read(&loading, files[i]))
             return loading_finish(&loading, NULL, STATUS_UNREADABLE);
         if (i < before_files)
             before_runs = loading_runs(&loading).count;
@@ -75,28 +26,34 @@ static int compare(const struct options *options, char *const *paths, size_t cou
     struct comparison comparison;
     compare_runs(&comparison, (struct runs){runs.items, before_runs},
                  (struct runs){runs.items + before_runs, runs.count - before_runs});
+    gate_judge(&comparison, &options->limits);
     struct style style = style_for(STDOUT_FILENO);
-    struct buffer *out = &loading.text.buffer;
-    comparison_write(out, &comparison, &style);
-    bool over = is_over(out, &comparison.wall, options->fail_over);
-    over |= is_over(out, &comparison.peak, options->fail_over);
-    over |= began_to_fail(out, &comparison, options->fail_over);
-    status = loading_finish(&loading, &comparison, over ? STATUS_OVER : 0);
+    comparison_write(&loading.text.buffer, &comparison, &style);
+    repeats_put_folder(&loading.text.buffer, folder);
+    status =
+        loading_finish(&loading, &comparison, comparison.gate == GATE_FAILED ? STATUS_OVER : 0);
     compare_free(&comparison);
     return status;
 }
 
+static bool add_side(struct paths *paths, const char *operand)
+{
+    size_t before;
+    if (!paths_add_operand(paths, operand, &before))
+        return false;
+    if (before)
+        complain("%s has two sides of its own; name its before/ or after/, or use --report",
+                 operand);
+    return !before;
+}
+
 int compare_main(const struct options *options)
 {
-    struct buffer paths = {0};
-    bool listed = list_side(&paths, options->operands[0]);
-    size_t before_files = BUFFER_COUNT(&paths, char *);
-    listed = listed && list_side(&paths, options->operands[1]);
-    size_t count = BUFFER_COUNT(&paths, char *);
-    int status = listed ? compare(options, BUFFER_ITEMS(&paths, char *), count, before_files)
-                        : STATUS_UNREADABLE;
-    buffer_each (char *, path, &paths)
-        free(*path);
-    buffer_free(&paths);
+    struct paths paths = {0};
+    bool listed = add_side(&paths, options->operands[0]);
+    size_t before_files = paths_count(&paths);
+    listed = listed && add_side(&paths, options->operands[1]);
+    int status = listed ? compare_paths(options, &paths, before_files, NULL) : STATUS_UNREADABLE;
+    paths_free(&paths);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -47,6 +48,17 @@ char *naming_expand(const char *pattern)
     return buffer_string(&path);
 }
 
+char *naming_escape(const char *path)
+{
+    struct buffer pattern = {0};
+    for (const char *c = path; *c; c++) {
+        if (*c == '%')
+            buffer_putc(&pattern, '%');
+        buffer_putc(&pattern, *c);
+    }
+    return buffer_string(&pattern);
+}
+
 static void put_stem(struct buffer *out, const char *command)
 {
     const char *name = basename(command);
@@ -62,11 +74,13 @@ static void put_stem(struct buffer *out, const char *command)
     buffer_printf(out, "-%s-%d", date, getpid());
 }
 
-void naming_open_default(struct output *output, const char *command)
+/* Tries names until `create` succeeds. Returns that name, or NULL with errno set. */
+static char *create_default(const char *command, const char *extension,
+                            bool (*create)(void *context, const char *path), void *context)
 {
     const char *folders[] = {"", getenv("TMPDIR"), "/tmp", "/var/tmp"};
     struct buffer path = {0};
-    for (size_t i = 0; i < COUNT_OF(folders) && !output->path; i++) {
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
         /* Hosts that share a folder can have the same pid in the same second. */
         for (int attempt = 0; folders[i] && attempt < NAME_ATTEMPTS; attempt++) {
             path.size = 0;
@@ -74,13 +88,42 @@ void naming_open_default(struct output *output, const char *command)
             put_stem(&path, command);
             if (attempt)
                 buffer_printf(&path, "-%d", attempt);
-            buffer_puts(&path, ".jsonl");
-            if (output_open(output, buffer_string(&path), OUTPUT_NEW) || errno != EEXIST)
+            buffer_puts(&path, extension);
+            if (create(context, buffer_string(&path)))
+                return path.data;
+            if (errno != EEXIST)
                 break;
         }
     }
-    if (!output->path)
+    buffer_free(&path);
+    return NULL;
+}
+
+static bool create_file(void *output, const char *path)
+{
+    return output_open(output, path, OUTPUT_NEW);
+}
+
+static bool create_folder(void *unused, const char *path)
+{
+    (void)unused;
+    return mkdir(path, 0777) == 0;
+}
+
+void naming_open_default(struct output *output, const char *command)
+{
+    char *path = create_default(command, ".jsonl", create_file, output);
+    if (!path)
         complain("cannot write a timeline here or in a temporary folder (%s); running without one",
                  strerror(errno));
-    buffer_free(&path);
+    free(path);
+}
+
+char *naming_make_folder(const char *command)
+{
+    char *path = create_default(command, "", create_folder, NULL);
+    if (!path)
+        complain("cannot make a folder for the runs, here or in a temporary folder: %s",
+                 strerror(errno));
+    return path;
 }

@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "analysis/what_if.h"
 #include "base/fd.h"
 #include "modes/naming.h"
 #include "timeline/encode.h"
@@ -80,6 +81,8 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->metric = options_list(&options->metrics);
     run->follow = options_list(&options->followed);
     run->time = options_list(&options->functions);
+    if (options->what_if != UNKNOWN_CHOICE)
+        run->what_if = text_of(WHAT_IFS[options->what_if].name);
     run->interval_ns = options->interval_ns;
     run->no_capture = options->no_capture;
     run->pty = options->pty;

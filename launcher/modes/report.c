@@ -1,24 +1,49 @@
-/* --report: the summary of saved timelines. */
+/* --report: the summary of saved timelines, or of the folder that a series wrote. */
 #include <unistd.h>
 
+#include "modes/compare.h"
 #include "modes/loading.h"
-#include "views/text/summary.h"
+#include "views/text/repeats.h"
 
-int report_main(const struct options *options)
+/* `folder` is the one that they all came from, or NULL. */
+static int report_paths(const struct options *options, const struct paths *paths,
+                        const char *folder)
 {
+    char *const *files = BUFFER_ITEMS(&paths->items, char *);
     struct loading loading;
-    int status = loading_start(&loading, options, options->operands, options->operand_count, true);
+    int status = loading_start(&loading, options, files, paths_count(paths), true);
     if (status)
         return status;
-    for (size_t i = 0; i < options->operand_count; i++)
-        if (!loading_read(&loading, options->operands[i]))
+    loading.plan.repeats = folder && !loading.plan.by_rank;
+    if (loading.plan.repeats)
+        loading.plan.earliest_unix_us = ABSENT;
+    for (size_t i = 0; i < paths_count(paths); i++)
+        if (!loading_read(&loading, files[i]))
             return loading_finish(&loading, NULL, STATUS_UNREADABLE);
 
     struct runs runs = loading_runs(&loading);
     struct style style = style_for(STDOUT_FILENO);
-    if (runs.count > 1 && !options->timeline)
-        ranks_write(&loading.text.buffer, runs, &style);
-    else if (!options->timeline)
-        summary_write(&loading.text.buffer, runs.items[0], &style);
+    if (!options->timeline) {
+        runs_write(&loading.text.buffer, runs, loading.plan.repeats, &style);
+        repeats_put_folder(&loading.text.buffer, runs.count > 1 ? folder : NULL);
+    }
     return loading_finish(&loading, NULL, 0);
+}
+
+int report_main(const struct options *options)
+{
+    struct paths paths = {0};
+    size_t before_files = 0;
+    bool listed = true;
+    for (size_t i = 0; i < options->operand_count && listed; i++)
+        listed = paths_add_operand(&paths, options->operands[i], &before_files);
+    const char *first = options->operands[0];
+    const char *folder = options->operand_count == 1 && is_folder(first) ? first : NULL;
+    int status = STATUS_UNREADABLE;
+    if (listed && folder && before_files && !options->timeline)
+        status = compare_paths(options, &paths, before_files, folder);
+    else if (listed)
+        status = report_paths(options, &paths, folder);
+    paths_free(&paths);
+    return status;
 }

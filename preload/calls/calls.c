@@ -165,8 +165,11 @@ int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
     enum cause cause = HOOKS[id].op->cause;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     struct open_call *pinning = &open_calls[CAUSE_PINNING];
-    if (!channel_page() || (cause != CAUSE_TRIMMING && inside(CAUSE_GPU_INIT, frame)))
+    const struct wire_page *page = channel_page();
+    if (!page || (cause != CAUSE_TRIMMING && inside(CAUSE_GPU_INIT, frame)))
         return hook_forward(real, arguments);
+    if (cause == CAUSE_TRIMMING && page->skips_trims)
+        return 0; /* nothing was released */
 
     /* The runtime starts CUDA inside its first call. All up to the end of that, and up to the
      * driver's own pin if that is seen, is start-up: the outer call's clock starts again. */

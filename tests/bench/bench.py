@@ -55,6 +55,21 @@ def start_up():
     ratio_row("Start to exit of `true`", results, "time stdbuf", 1.0)
 
 
+def series():
+    """With its summary, so that each side pays for the analysis."""
+    true, runs = shutil.which("true"), 100
+
+    def per_run():
+        shutil.rmtree("runs", ignore_errors=True)
+        return wall([BENCHLINE, "-o", "runs", "--runs", runs, true]) / runs
+
+    def singly():
+        return statistics.mean(wall([*B, true]) for _ in range(runs))
+
+    results = interleave(15, benchline=per_run, **{"a single run": singly})
+    ratio_row(f"Each of `--runs {runs} true`", results, "a single run", 1.0)
+
+
 def lines():
     need("ts", "unbuffer")
     million = [load(), "lines", 1_000_000]
@@ -344,8 +359,8 @@ def buffering():
 
 
 def main():
-    rows = [start_up, lines, keep, bulk, calls, sampling, jobs, real_jobs, refaults, memory, report,
-            stamps, buffering]
+    rows = [start_up, series, lines, keep, bulk, calls, sampling, jobs, real_jobs, refaults, memory,
+            report, stamps, buffering]
     with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
         support.enter(Path(folder))
         del os.environ["TMPDIR"]

@@ -1,8 +1,11 @@
 """--compare, on made-up timelines."""
 import json
 import os
+import re
+from html import unescape
+from pathlib import Path
 
-from support import BENCHLINE, GIB, MIB, MS, one_complaint, run
+from support import BENCHLINE, GIB, MIB, MS, near, need, one_complaint, report, run
 from support.synthetic import Timeline
 
 
@@ -37,8 +40,10 @@ def test_shares_of_the_change():
     assert "cannot tell a change from noise" in text
     result = figures(*sides)
     assert (result["explained_ns"], result["unexplained_ns"]) == (5500 * MS, 500 * MS)
-    assert result["causes_ns"] == {"pinning": 5400 * MS, "trimming": 100 * MS, "gpu_init": 0}
-    assert "within_noise" not in result["wall"]
+    assert {cause: ns for cause, ns in result["causes_ns"].items() if ns} == {
+        "pinning": 5400 * MS, "trimming": 100 * MS}
+    assert result["causes_ns"]["gpu_init"] == 0 and result["wall"]["ratio"] == 1.6
+    assert not {"within_noise", "ratio_low", "ratio_high"} & set(result["wall"])
     assert "The main cause is pinning: -5.40 s, 90%" in compare(*reversed(sides))
 
 
@@ -56,11 +61,12 @@ def test_largest_change_first():
         ("metric", "old", None)]
 
 
-def test_a_metric_that_changed_its_unit_shows_no_change():
-    rows = figures(job("a", line="t=900ms u=1s"), job("b", line="t=1.2s u=2s"))["rows"]
-    assert {row["name"]: row.get("change") for row in rows if row["kind"] == "metric"} == {
-        "t": None, "u": 1}
+def test_a_metric_is_converted_to_the_unit_before_if_it_can_be():
+    rows = figures(job("a", line="t=900ms u=1s v=1s"), job("b", line="t=1.25s u=2s v=3MB"))["rows"]
+    assert {row["name"]: (row.get("change"), row["unit"]) for row in rows
+            if row["kind"] == "metric"} == {"t": (350, "ms"), "u": (1, "s"), "v": (None, "s")}
     assert "units differ" in compare("a", "b")
+    assert "cannot be converted" in compare("a", "b", "--fail-over", "v=5", status=1)
 
 
 def test_folders_give_median_and_spread():
@@ -87,6 +93,132 @@ def test_fail_over():
     assert "wall time grew by 10.0%" in compare("a", "slower", "--fail-over", "9.9%", status=1)
     assert "peak RSS grew by 20.0%" in compare("--fail-over", "10", "a", "larger", status=1)
     assert compare("a", "larger", "-q", "--fail-over=10", status=1) == ""
+
+
+def test_a_ratio_has_its_interval_and_stands_up_to_an_outlier():
+    sides = folder("a", 9000, 590, 600, 610, 605), folder("b", 790, 800, 810, 795, 805)
+    wall = figures(*sides)["wall"]
+    assert near(wall["ratio"], 1200 / 1005, 1e-9) and 1.1 < wall["ratio_low"] < wall["ratio"]
+    assert wall["ratio"] < wall["ratio_high"] < 1.3
+    assert re.search(r"a ratio of 1.19 \(95%: 1.1\d to 1.2\d\)", compare(*sides))
+
+
+def test_fail_over_excuses_only_noise_and_asks_for_more_runs():
+    folder("a", 1000, 1400, 1800), folder("noisy", 1100, 1700, 1900)
+    text = compare("a", "noisy", "--fail-over", "5")
+    assert "wall time grew by 16.7%" in text and "more runs are needed" in text
+    assert "more runs" not in compare("a", "noisy", "--fail-over", "20")
+    assert figures("a", "noisy", "--fail-over", "5")["passed"] is True
+    folder("doubled", 1900, 3200, 90_000)
+    assert "over the limit" in compare("a", "doubled", "--fail-over", "5", status=1)
+
+
+def test_fail_over_on_a_metric():
+    job("a", line="load=10 rate=100 zero=0 gone=1")
+    job("b", line="load=12 rate=80 zero=1", work_ms=50_000)
+    for limits, words in {
+        "load=20 rate=-20 rate=0 load=-0": None, "load=19": "load grew by 20.0%",
+        "load=50 rate=-19%": "rate fell by 20.0%", "zero=500": "zero grew from 0",
+        "gone=5": "missing after", "typo=5": "on neither side", "load=50 5": "wall time grew",
+        "5 900": None,
+    }.items():
+        text = compare("a", "b", *[f"--fail-over={each}" for each in limits.split()],
+                       status=int(bool(words)))
+        assert words in text if words else "limit" not in text
+
+
+def test_a_harness_leads_and_is_judged_though_its_wall_time_fell():
+    def go(path, ns, work_ms):
+        timeline = Timeline().line("BenchmarkSteady-2 \t 100\t 50.0 ns/op")
+        return timeline.line(f"BenchmarkSort-2 \t 100\t {ns} ns/op").wait(work_ms).end().save(path)
+
+    text = compare(go("a", 100, 2000), go("b", 450, 1400), "--fail-over", "10", status=1)
+    assert re.match(r"benchline: .*: BenchmarkSort\S* went from 100 ns", text)
+    assert "Wall time" not in text and "grew by 350.0%" in text
+    name = figures("a", "b")["rows"][0]["name"]
+    compare("a", "b", "--fail-over", "10", "--fail-over", f"{name}=400")
+    compare("a", "a", "--fail-over", "10")
+
+
+def test_a_large_suite_fits_the_screen():
+    for path, ns in (("a", 100), ("b", 200)):
+        timeline = Timeline()
+        for i in range(300):
+            timeline.line(f"BenchmarkCase{i} \t 100\t {ns + i * (path == 'b')} ns/op")
+        timeline.end().save(path)
+    text = compare("a", "b", "--fail-over", "10", status=1)
+    assert "BenchmarkCase299 went from" in text and "over the limit: 295 more" in text
+    assert text.count("\n") < 30
+
+
+def headline(*sides):
+    return compare(*sides).splitlines()[0]
+
+
+def test_the_headline_names_the_commands_and_what_changed_most():
+    job("a", argv=["./old", "1"], line="pid=10 load=10ms")
+    assert headline("a", job("b", argv=["./new", "a b"], line="pid=99")).startswith(
+        "benchline: ./old 1 → ./new 'a b': Wall time went")
+    assert ": Peak RSS went from 1000.0 MiB to 2.0 GiB" in headline(
+        "a", job("b", mib=2048, work_ms=11_000))
+    assert ": load went from 10 ms to 30 ms" in headline("a", job("b", mib=2048, line="load=30ms"))
+    shared = ["./job"] + ["--some-long-option"] * 9
+    assert "./job … -j1 → ./job … -j2: " in headline(job("a", argv=shared + ["-j1"]),
+                                                     job("b", argv=shared + ["-j2"]))
+
+
+def test_the_headline_leads_with_a_crash_and_leaves_out_calls_that_nobody_made():
+    Timeline().wait(900).end().save("a")
+    Timeline().wait(5).end(code=None, signal=11, signal_name="SIGSEGV").save("b")
+    assert headline("a", "b").startswith("benchline: After, the command was killed by SIGSEGV. ")
+    assert headline("b", "a").startswith("benchline: Before, the command was killed")
+    assert "alls" not in headline("a", "b")
+
+
+def test_the_machine_is_not_blamed_for_a_side_that_only_ran_longer():
+    def starved(path, seconds, cores=0.5):
+        timeline = Timeline().add("state", verdict="starved", since_ns=0, text="Others use it.")
+        return timeline.wait(1000 * seconds).end(cpu_ns=int(cores * seconds * 1e9)).save(path)
+
+    assert "starved" in report(starved("b", 8)) and "starved" not in compare(starved("a", 2), "b")
+    assert "new: The job was starved" in compare(Timeline().wait(2000).end().save("a"), "b")
+    assert "new: The job was starved" in compare(
+        Timeline().wait(6000).end(cpu_ns=3000 * MS).save("a"), "b")
+
+
+def test_a_folder_gets_medians_if_its_runs_are_alike():
+    folder("a", 100, 200, 900)
+    assert re.search(r"wall time +600 ms ± 400 ms +500 ms +1.30 s\n", report("a"))
+    for i in range(2):
+        Timeline().add("note", code="all", text="In all.").add(
+            "note", code=f"one{i}", text="In one.").end().save(f"b/{i}.jsonl")
+    assert "note: In all." in report("b") and "In one" not in report("b")
+    job("a/other.jsonl", argv=["./other"])
+    assert "slowest: run 4" in report("a") and "±" not in report("a")
+
+
+def test_recorded_text_stays_text_in_markdown():
+    need("cmark-gfm")
+    nasty = ["<img src=x>", "a|b", "a\\|b", "`x``", "**b**", "[l](u)", "@all", "#1", "www.x.org",
+             "http://x.org", "&amp;", "~~s~~", "$m$", "```", "end\\", "_i_", ":smile:"]
+    for number, text in enumerate(nasty):
+        for side in "ab":
+            for i in range(2):
+                timeline = Timeline(argv=["./job", text]).mark(text, "begin").wait(9)
+                if side == "b":
+                    timeline.add("note", code="survivors", text=f"x {text}\n# y")
+                timeline.end().save(f"{side}{number}/{i}.jsonl")
+        for arguments, cells in ((["--compare", f"a{number}", f"b{number}"], 5),
+                                 (["--report", f"b{number}"], 4),
+                                 (["--report", f"b{number}/0.jsonl"], 0)):
+            run(BENCHLINE, *arguments, "--export-markdown", "m.md", check=True)
+            html = run("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e",
+                       "strikethrough", "m.md").stdout.decode()
+            assert set(re.findall(r"<(\w+)", html)) <= {"p", "strong", "code", "pre", "table",
+                                                        "thead", "tbody", "tr", "th", "td"}
+            assert len(re.findall("<th[ >]", html)) == cells, Path("m.md").read_text()
+            assert unescape(re.sub("<.*?>", "", html)).count(text) >= 3, html
+            assert not re.search("[@#$]|:smile", re.sub("(?s)<code.*?</code>", "", html))
 
 
 def test_fail_over_does_not_pass_runs_that_were_quick_because_they_failed():
@@ -123,6 +255,11 @@ def test_a_new_finding_in_any_repeat_is_shown_once():
     for name in ("b/1.jsonl", "b/2.jsonl"):
         Timeline().call("pin", 1, result=2).end().save(name)
     assert compare("a", "b").count("new: 1 of 1 pin calls failed") == 1
+
+
+def test_a_finding_on_both_sides_is_only_named():
+    Timeline().call("pin", 1, result=2).end().save("a")
+    assert "Found on both sides: pin_failed. " in compare("a", "a") and "!" not in compare("a", "a")
 
 
 def test_unreadable_sides():

@@ -35,7 +35,8 @@ def test_what_comes_back_is_priced_and_found():
     assert refault(regrown(1000)) == (1000, 1000)
     assert findings("made.jsonl") == {"trim_refault": (
         "1000.0 MiB of what the trims released was faulted back in, for about 1.00 s more (an "
-        "estimate). The peak did not fall. Trim only where the memory is not needed again soon.")}
+        "estimate). The peak did not fall. Trim only where the memory is not needed again soon. "
+        "Check it: benchline --what-if no-trim ./job")}
     assert refault(regrown(250)) == (250, 250)
     assert refault(regrown(1500, ms=5000)) == (1000, 1000)
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "modes/run/change.h"
 #include "process/environment.h"
 
 /* What set-up learns before there is a timeline to put it in. */
@@ -14,6 +15,7 @@ struct start {
     struct spawn spawn;
     const char *workspace_problem;
     const char *gpu_problem;
+    const char *what_if_obstacle;
     int capture_error;
     bool tracing;
     int trace_error;
@@ -42,6 +44,7 @@ static void prepare(struct run *run, struct start *start)
         options->no_capture && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
     environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
                         start->program.kind != PROGRAM_FOREIGN, stdout_is_file);
+    start->what_if_obstacle = change_make(options->what_if, &start->program, run->workspace.page);
     start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
                                       &start->static_reason) &&
                      run->workspace.pipe_fd >= 0;
@@ -148,6 +151,7 @@ static void begin(struct run *run, const struct start *start)
     plans_init(&run->order.plans, &run->recording.emitter, &run->workspace,
                options_list(&options->functions));
     note_problems(&run->recording.emitter, start);
+    change_note_obstacle(&run->recording.emitter, options->what_if, start->what_if_obstacle);
     timeout_init(&run->timeout, start->origin_ns, options);
 }
 

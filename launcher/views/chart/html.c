@@ -4,7 +4,7 @@
 #include "views/chart/scene.h"
 #include "views/text/calls.h"
 #include "views/text/comparison.h"
-#include "views/text/summary.h"
+#include "views/text/repeats.h"
 
 #define FINDING_WIDTH 600
 #define SITES_MAX 50
@@ -74,16 +74,15 @@ static void put_header(struct buffer *out, const struct scene *scene)
     buffer_puts(out, "</ul>\n</header>\n");
 }
 
-static void put_summary(struct buffer *out, struct runs runs, const struct comparison *comparison)
+static void put_summary(struct buffer *out, struct runs runs, bool repeats,
+                        const struct comparison *comparison)
 {
     struct buffer text = {0};
     struct style plain = style_for(-1);
     if (comparison)
         comparison_write(&text, comparison, &plain);
-    else if (runs.count > 1)
-        ranks_write(&text, runs, &plain);
     else
-        summary_write(&text, runs.items[0], &plain);
+        runs_write(&text, runs, repeats, &plain);
     put_element(out, "<section>\n<h2>Summary</h2>\n<pre id=\"summary\" tabindex=\"0\">",
                 utf8_cut(buffer_text(&text), SUMMARY_MAX),
                 text.size > SUMMARY_MAX ? "…\n(cut here)</pre>\n</section>\n"
@@ -309,7 +308,7 @@ static void html_finish(struct export_file *file, struct runs runs,
     buffer_printf(out, "%s</style>\n</head>\n<body>\n", PAGE_STYLE);
     put_header(out, &scene);
     buffer_puts(out, PAGE_BODY);
-    put_summary(out, runs, comparison);
+    put_summary(out, runs, file->plan.repeats, comparison);
     put_stacks(out, &scene);
 
     struct buffer json = {0};

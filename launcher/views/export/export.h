@@ -10,11 +10,12 @@
 #include "base/output.h"
 
 /* X(ID, the option's name after "export-", its help) */
-#define EXPORT_TABLE(X)                                 \
-    X(JSON, "json", "the same facts as JSON")           \
-    X(CSV, "csv", "the samples as CSV")                 \
-    X(TRACE, "trace", "a trace for Perfetto")           \
-    X(HTML, "html", "an interactive chart in one file") \
+#define EXPORT_TABLE(X)                                        \
+    X(JSON, "json", "the same facts as JSON")                  \
+    X(MARKDOWN, "markdown", "the summary, for a pull request") \
+    X(CSV, "csv", "the samples as CSV")                        \
+    X(TRACE, "trace", "a trace for Perfetto")                  \
+    X(HTML, "html", "an interactive chart in one file")        \
     X(SVG, "svg", "the chart as a picture")
 
 #define EXPORT_ID(id, ...) EXPORT_##id,
@@ -27,6 +28,7 @@ struct export_plan {
     size_t runs;              /* at least; a file may hold several */
     int64_t earliest_unix_us; /* where the time axis starts; ABSENT to start each run at 0 */
     bool by_rank;             /* their files start with the ranks of one job */
+    bool repeats;             /* they are a folder's, and not ranks */
 };
 
 struct export_file {

@@ -24,15 +24,18 @@ static void put_row(struct buffer *out, const char *key, const struct row *row)
     json_open(out, key, '{');
     json_string(out, "kind", KINDS[row->kind]);
     json_text(out, "name", row->name);
-    json_string(out, "unit", UNITS[row->unit]);
+    json_string(out, "unit", row->metric_unit[0] ? row->metric_unit : UNITS[row->unit]);
     put_figure(out, "before", row->before);
     put_figure(out, "after", row->after);
     if (row->comparable)
         json_double(out, "change", row->change);
     if (row->units_differ)
         json_bool(out, "units_differ", true);
-    if (row->noise != NOISE_UNKNOWN)
-        json_bool(out, "within_noise", row->noise == NOISE_WITHIN);
+    json_double(out, "ratio", row->contrast.ratio);
+    json_double(out, "ratio_low", row->contrast.interval.low);
+    json_double(out, "ratio_high", row->contrast.interval.high);
+    if (row->contrast.noise != NOISE_UNKNOWN)
+        json_bool(out, "within_noise", row->contrast.noise == NOISE_WITHIN);
     buffer_putc(out, '}');
 }
 
@@ -41,6 +44,8 @@ void json_put_comparison(struct buffer *out, const struct comparison *comparison
     json_open(out, "comparison", '{');
     json_int(out, "before_runs", (int64_t)comparison->before.count);
     json_int(out, "after_runs", (int64_t)comparison->after.count);
+    if (comparison->gate != GATE_NONE)
+        json_bool(out, "passed", comparison->gate == GATE_PASSED);
     put_row(out, "wall", &comparison->wall);
     put_row(out, "cpu", &comparison->cpu);
     put_row(out, "peak_rss", &comparison->peak);
@@ -52,7 +57,8 @@ void json_put_comparison(struct buffer *out, const struct comparison *comparison
         json_int(out, "unexplained_ns", round64(comparison->wall.change - all->change));
         json_open(out, "causes_ns", '{');
         for (int cause = 0; cause < CAUSE_ALL; cause++)
-            json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
+            if (comparison->causes[cause].comparable)
+                json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
         buffer_putc(out, '}');
     }
     json_open(out, "rows", '[');

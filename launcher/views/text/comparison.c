@@ -1,114 +1,43 @@
 /* The answer first, then the table, then what could make the two sides unlike. */
 #include "views/text/comparison.h"
 
-#include "base/units.h"
-#include "base/utf8.h"
+#include "analysis/what_if.h"
+#include "views/text/rows.h"
 
-#define NAME_WIDTH 30
-#define ROWS_OF_A_UNIT 8
-#define LEAST_SHOWN_CHANGE 0.0005
-#define CAUSE_NAMED_FROM_SHARE 0.1
-#define MAIN_CAUSE_FROM_SHARE 0.5
-
-static struct label label_value(enum row_unit unit, double value)
+static void finish_row(struct sheet *sheet, const struct row *row)
 {
-    return unit == UNIT_NS      ? label_duration(round64(value))
-           : unit == UNIT_BYTES ? label_bytes(round64(value))
-                                : label_number(value);
+    const struct contrast *contrast = &row->contrast;
+    rows_add_figure(sheet, row, row->before);
+    rows_add_figure(sheet, row, row->after);
+    sheet_add(sheet, "%s",
+              row->comparable     ? row_signed_label(row, row->change).s
+              : row->units_differ ? "units differ"
+                                  : "");
+    sheet_add(sheet, "%s", isfinite(contrast->ratio) ? label_ratio(contrast->ratio).s : "");
+    if (isfinite(contrast->interval.high))
+        sheet_add(sheet, "(%s to %s)", label_ratio(contrast->interval.low).s,
+                  label_ratio(contrast->interval.high).s);
+    else
+        sheet_add_empty(sheet);
+    sheet_add(sheet, "%s", contrast->noise == NOISE_WITHIN ? "within noise" : "");
 }
 
-static const char *plus(double value)
+static void put_what_if(struct buffer *out, struct runs changed, struct runs plain,
+                        const struct style *style)
 {
-    return value > 0 ? "+" : "";
-}
-
-void comparison_explain(struct buffer *out, const struct comparison *comparison)
-{
-    const struct row *wall = &comparison->wall;
-    const struct row *all = &comparison->causes[CAUSE_ALL];
-    buffer_printf(out, "Wall time went from %s to %s (%s%s)%s.",
-                  label_value(UNIT_NS, wall->before.median).s,
-                  label_value(UNIT_NS, wall->after.median).s, plus(wall->change),
-                  label_value(UNIT_NS, wall->change).s,
-                  wall->noise == NOISE_WITHIN ? ", which is within noise" : "");
-    if (!all->comparable) {
-        buffer_puts(out,
-                    " Calls could not be seen on both sides, so their part in that is unknown.");
+    const struct what_if *what_if = changed.count ? what_if_of(changed.items[0]) : NULL;
+    if (!what_if)
         return;
+    struct buffer text = {0};
+    for (size_t i = 0; i < changed.count && !text.size; i++)
+        what_if_doubt(&text, changed.items[i], plain);
+    if (text.size) {
+        put_warning(out, style, "%s", buffer_string(&text));
+    } else {
+        what_if_describe(&text, what_if);
+        buffer_printf(out, "note: %s\n", buffer_string(&text));
     }
-    double rest = wall->change - all->change;
-    bool estimated = magnitude(comparison->refault.change) >= MILLISECOND;
-    buffer_printf(out, " Timed calls%s account for %s%s of that; %s%s lies outside them.",
-                  estimated ? ", with an estimate for faulting back what trims released," : "",
-                  plus(all->change), label_value(UNIT_NS, all->change).s, plus(rest),
-                  label_value(UNIT_NS, rest).s);
-    enum cause cause = compare_main_cause(comparison);
-    double change = comparison->causes[cause].change;
-    double share = magnitude(wall->change) > 0 ? change / wall->change : 0;
-    if (share >= CAUSE_NAMED_FROM_SHARE && wall->noise != NOISE_WITHIN)
-        buffer_printf(out, " %s is %s: %s%s, %s of the change.",
-                      share >= MAIN_CAUSE_FROM_SHARE ? "The main cause" : "One cause",
-                      CAUSE_NAMES[cause], plus(change), label_value(UNIT_NS, change).s,
-                      label_percent(share).s);
-}
-
-static void put_figure(struct buffer *out, const struct row *row, struct figure figure,
-                       bool repeats)
-{
-    const char *missing = row->kind == ROW_CALL ? "not seen" : "-";
-    buffer_printf(out, " %11s", figure.runs ? label_value(row->unit, figure.median).s : missing);
-    if (figure.runs > 1)
-        buffer_printf(out, " ± %-9s", label_value(row->unit, figure.spread).s);
-    else if (repeats)
-        buffer_printf(out, "%12s", "");
-}
-
-static void put_row(struct buffer *out, const struct row *row, bool repeats)
-{
-    static const char *const PREFIXES[] = {"", "call ", "phase ", "peak in ", "metric "};
-    CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
-    buffer_puts(out, PREFIXES[row->kind]);
-    utf8_show_column(out, row->name, NAME_WIDTH - strlen(PREFIXES[row->kind]));
-    put_figure(out, row, row->before, repeats);
-    put_figure(out, row, row->after, repeats);
-    if (row->comparable) {
-        struct buffer change = {0};
-        buffer_printf(&change, "%s%s", plus(row->change), label_value(row->unit, row->change).s);
-        buffer_printf(out, " %12s", buffer_string(&change));
-        buffer_free(&change);
-    }
-    if (row->units_differ)
-        buffer_printf(out, " %12s", "units differ");
-    double relative = row_relative_change(row);
-    if (magnitude(relative) >= LEAST_SHOWN_CHANGE)
-        buffer_printf(out, " %+8.1f%%", 100 * relative);
-    buffer_puts(out, row->noise == NOISE_WITHIN ? "  within noise\n" : "\n");
-}
-
-static void put_table(struct buffer *out, const struct comparison *comparison,
-                      const struct style *style)
-{
-    bool repeats = comparison->before.count > 1 || comparison->after.count > 1;
-    int gap = repeats ? 12 : 0;
-    buffer_printf(out, "%s%*s %11s%*s %11s%*s %12s%s\n", style->bold, NAME_WIDTH, "", "before", gap,
-                  "", "after", gap, "", "change", style->plain);
-    put_row(out, &comparison->wall, repeats);
-    put_row(out, &comparison->cpu, repeats);
-    if (comparison->system.comparable)
-        put_row(out, &comparison->system, repeats);
-    put_row(out, &comparison->peak, repeats);
-    if (comparison->faults.comparable)
-        put_row(out, &comparison->faults, repeats);
-    size_t shown[UNIT_COUNT] = {0};
-    size_t hidden = 0;
-    buffer_each (const struct row, row, &comparison->rows) {
-        if (row->kind == ROW_CALL || shown[row->unit]++ < ROWS_OF_A_UNIT)
-            put_row(out, row, repeats);
-        else
-            hidden++;
-    }
-    if (hidden)
-        buffer_printf(out, "and %zu smaller changes, in --export-json\n", hidden);
+    buffer_free(&text);
 }
 
 static void put_caveats(struct buffer *out, const char *side, struct runs runs,
@@ -116,62 +45,80 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
 {
     size_t failed = compare_count_failed(runs);
     if (failed)
-        put_warning(
-            out, style,
-            "%s: %zu of %zu runs failed or are incomplete, so they may have done less work.", side,
-            failed, runs.count);
-    static const char *const GAPS[] = {
-        "some calls could not be seen",
-        "metrics were NaN or infinite; those values are left out",
-        "some values could not be read as metrics",
-    };
-    size_t counts[COUNT_OF(GAPS)] = {0};
-    for (size_t i = 0; i < runs.count; i++) {
-        const struct analysis *run = runs.items[i];
-        counts[0] += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
-        counts[1] += run->metrics.not_finite.count > 0;
-        counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
-    }
-    for (size_t i = 0; i < COUNT_OF(GAPS); i++)
-        if (counts[i])
-            put_warning(out, style, "%s: in %zu of %zu runs, %s.", side, counts[i], runs.count,
-                        GAPS[i]);
-}
-
-static bool has_finding(struct runs runs, const char *code)
-{
-    for (size_t i = 0; i < runs.count; i++)
-        if (analysis_has_finding(runs.items[i], code))
-            return true;
-    return false;
+        put_warning(out, style,
+                    "%s%zu of %zu runs failed or are incomplete, so they may have done less work.",
+                    side, failed, runs.count);
+    rows_put_gaps(out, side, runs, style);
 }
 
 static void put_new_findings(struct buffer *out, const struct comparison *comparison,
                              const struct style *style)
 {
     struct runs earlier = {comparison->after.items, 0};
-    for (; earlier.count < comparison->after.count; earlier.count++)
-        buffer_each (const struct finding, finding, &earlier.items[earlier.count]->findings)
-            if (!has_finding(comparison->before, finding->code) &&
-                !has_finding(earlier, finding->code))
+    for (; earlier.count < comparison->after.count; earlier.count++) {
+        const struct analysis *run = earlier.items[earlier.count];
+        buffer_each (const struct finding, finding, &run->findings)
+            if (compare_is_new(comparison, run, finding->code) &&
+                !runs_have_finding(earlier, finding->code))
                 put_warning(out, style, "new: %s", finding->text);
+    }
+}
+
+/* They are not what changed, so they are only named. */
+static void put_shared_findings(struct buffer *out, const struct comparison *comparison)
+{
+    struct map named = {0};
+    for (size_t i = 0; i < comparison->after.count; i++) {
+        buffer_each (const struct finding, finding, &comparison->after.items[i]->findings) {
+            struct text code = text_of(finding->code);
+            if (map_find(&named, code) || !runs_have_finding(comparison->before, finding->code))
+                continue;
+            buffer_printf(out, "%s%s",
+                          named.count ? ", " : "note: Found on both sides: ", finding->code);
+            map_add(&named, code, 0);
+        }
+    }
+    buffer_puts(out, named.count ? ". --report on one side says more.\n" : "");
+    map_free(&named);
+}
+
+static void put_method(struct buffer *out, const struct comparison *comparison)
+{
+    if (comparison->wall.contrast.noise == NOISE_UNKNOWN)
+        buffer_puts(out, "note: With a single run on a side, benchline cannot tell a change from "
+                         "noise. Use --baseline, or compare folders of repeats.\n");
+    else
+        buffer_printf(out,
+                      "note: Medians of %zu and %zu runs, ± their spread; ratios with their 95%% "
+                      "intervals.\n",
+                      comparison->before.count, comparison->after.count);
+}
+
+struct sheet comparison_sheet(const struct comparison *comparison, const struct style *style)
+{
+    static const char *const HEADINGS[] = {"",       "before", "", "after", "",
+                                           "change", "ratio",  "", ""};
+    struct sheet sheet = {.columns = COUNT_OF(HEADINGS)};
+    comparison_explain(&sheet.headline, comparison);
+    for (size_t i = 0; i < sheet.columns; i++)
+        sheet_add(&sheet, "%s", HEADINGS[i]);
+    rows_add(&sheet, comparison, finish_row);
+    struct buffer *out = &sheet.remarks;
+    put_caveats(out, "before: ", comparison->before, style);
+    put_caveats(out, "after: ", comparison->after, style);
+    put_new_findings(out, comparison, style);
+    put_what_if(out, comparison->before, comparison->after, style);
+    put_what_if(out, comparison->after, comparison->before, style);
+    put_shared_findings(out, comparison);
+    put_method(out, comparison);
+    buffer_put(out, buffer_text(&comparison->gate_reasons));
+    return sheet;
 }
 
 void comparison_write(struct buffer *out, const struct comparison *comparison,
                       const struct style *style)
 {
-    buffer_printf(out, "%sbenchline:%s ", style->bold, style->plain);
-    comparison_explain(out, comparison);
-    buffer_putc(out, '\n');
-    put_table(out, comparison, style);
-    put_caveats(out, "before", comparison->before, style);
-    put_caveats(out, "after", comparison->after, style);
-    put_new_findings(out, comparison, style);
-    if (comparison->wall.noise == NOISE_UNKNOWN)
-        buffer_puts(out,
-                    "note: With a single run on a side, benchline cannot tell a change from noise. "
-                    "Compare folders of repeats for that.\n");
-    else
-        buffer_printf(out, "note: Medians of %zu and %zu runs, ± their spread.\n",
-                      comparison->before.count, comparison->after.count);
+    struct sheet sheet = comparison_sheet(comparison, style);
+    sheet_write(out, &sheet, style);
+    sheet_free(&sheet);
 }

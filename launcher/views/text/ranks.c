@@ -1,4 +1,6 @@
 /* The table of several timelines. */
+#include "views/text/ranks.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -30,6 +32,8 @@ static void put_row(struct buffer *out, const struct numbered_run *entry, bool b
         buffer_puts(out, "  ");
         utf8_show(out, run->run.output);
     }
+    buffer_puts(out, run->run.what_if.size ? "  --what-if " : "");
+    utf8_show(out, run->run.what_if);
     buffer_putc(out, '\n');
 }
 
@@ -54,11 +58,11 @@ static void put_extreme(struct buffer *out, const struct numbered_run *entries, 
     free(amounts);
 }
 
-/* Each kind of finding once. */
-static void put_shared_findings(struct buffer *out, const struct numbered_run *entries,
-                                size_t count, const struct style *style)
+void ranks_put_findings(struct buffer *out, struct runs runs, const struct style *style)
 {
-    struct map groups = runs_group_findings(entries, count);
+    bool by_rank;
+    struct numbered_run *entries = runs_number(runs, &by_rank);
+    struct map groups = runs_group_findings(entries, runs.count);
     map_each (const struct finding_group, group, &groups) {
         if (!group->repeats_code && group->others)
             put_warning(out, style, "%s (and %zu more): %s", group->first->label, group->others,
@@ -67,6 +71,7 @@ static void put_shared_findings(struct buffer *out, const struct numbered_run *e
             put_warning(out, style, "%s: %s", group->first->label, group->text);
     }
     map_free(&groups);
+    free(entries);
 }
 
 void ranks_write(struct buffer *out, struct runs runs, const struct style *style)
@@ -83,6 +88,6 @@ void ranks_write(struct buffer *out, struct runs runs, const struct style *style
         put_row(out, &entries[i], by_rank);
     put_extreme(out, entries, runs.count, true);
     put_extreme(out, entries, runs.count, false);
-    put_shared_findings(out, entries, runs.count, style);
+    ranks_put_findings(out, runs, style);
     free(entries);
 }

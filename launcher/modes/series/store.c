@@ -1,0 +1,118 @@
+/* Makes the folder, and keeps a second series out of it. */
+#include "modes/series/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "modes/naming.h"
+
+static void put_side(struct buffer *path, const struct store *store, int side)
+{
+    buffer_puts(path, store->path);
+    if (store->sides > 1)
+        buffer_printf(path, "/%s", SIDE_NAMES[side]);
+}
+
+static bool make_folder(const char *path)
+{
+    return mkdir(path, 0777) == 0;
+}
+
+/* With its parents. Sets `made` if the folder itself is new. */
+static bool make_folders(char *path, bool *made)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        make_folder(path);
+        *slash = '/';
+    }
+    *made = make_folder(path);
+    if (*made || (errno == EEXIST && is_folder(path) && access(path, W_OK) == 0))
+        return true;
+    complain("cannot write the runs to %s: %s", path,
+             errno == EEXIST ? "it is a file, and a series needs a folder" : strerror(errno));
+    return false;
+}
+
+static bool make_named(struct store *store, const char *pattern)
+{
+    store->path = naming_expand(pattern);
+    if (!store->path)
+        return false;
+    for (size_t size = strlen(store->path); size > 1 && store->path[size - 1] == '/';)
+        store->path[--size] = '\0';
+    return make_folders(store->path, &store->made);
+}
+
+static bool make_sides(const struct store *store)
+{
+    bool good = true;
+    for (int side = 0; side < store->sides && good; side++) {
+        struct buffer path = {0};
+        bool made;
+        put_side(&path, store, side);
+        good = make_folders(buffer_string(&path), &made);
+        buffer_free(&path);
+    }
+    return good;
+}
+
+static bool claim(struct store *store)
+{
+    store->lock = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Other failures mean a file system without locks. */
+    if (flock(store->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        complain("another benchline is writing its runs to %s", store->path);
+    else if (store_count_runs(store))
+        complain("%s already has runs; remove them, or name another folder", store->path);
+    else
+        return true;
+    store->made = false;
+    return false;
+}
+
+bool store_open(struct store *store, const char *pattern, const char *command, int sides)
+{
+    *store = (struct store){.lock = -1};
+    if (!pattern)
+        store->made = (store->path = naming_make_folder(command));
+    if (!(pattern ? make_named(store, pattern) : store->made) || !claim(store))
+        return false;
+    store->sides = sides;
+    return make_sides(store);
+}
+
+char *store_file(const struct store *store, int side, int run, const char *extension)
+{
+    struct buffer path = {0};
+    put_side(&path, store, side);
+    buffer_printf(&path, "/run-%d.%s", run, extension);
+    return buffer_string(&path);
+}
+
+size_t store_count_runs(const struct store *store)
+{
+    struct paths paths = {0};
+    folder_list(&paths, store->path);
+    size_t count = paths_count(&paths);
+    paths_free(&paths);
+    return count;
+}
+
+void store_close(struct store *store)
+{
+    for (int side = 0; side < store->sides && store->sides > 1; side++) {
+        struct buffer path = {0};
+        put_side(&path, store, side);
+        rmdir(buffer_string(&path));
+        buffer_free(&path);
+    }
+    if (store->made)
+        rmdir(store->path);
+    fd_close(&store->lock);
+    free(store->path);
+}

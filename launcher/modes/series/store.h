@@ -1,0 +1,27 @@
+/* The folder that a series fills: run-N.jsonl and run-N.log, in before/ and after/ for two sides.
+ */
+#ifndef MODES_SERIES_STORE_H
+#define MODES_SERIES_STORE_H
+
+#include "modes/folders.h"
+
+struct store {
+    char *path;
+    int lock; /* a descriptor of the folder */
+    bool made;
+    int sides;
+};
+
+/* `pattern` is -o, or NULL for a new folder named after the command. Complains and returns false if
+ * the folder cannot be had. Close the store either way. */
+bool store_open(struct store *store, const char *pattern, const char *command, int sides);
+
+/* The path of a run's file. Free it. */
+char *store_file(const struct store *store, int side, int run, const char *extension);
+
+size_t store_count_runs(const struct store *store);
+
+/* Removes the folders that it made, if they are empty. */
+void store_close(struct store *store);
+
+#endif

@@ -1,0 +1,126 @@
+/* A harness's results come first, then the totals, then the rest. */
+#include "views/text/rows.h"
+
+#include <stdio.h>
+
+#include "base/utf8.h"
+
+#define ROWS_OF_A_UNIT 8
+#define HARNESS_ROWS 12
+
+/* In the program's own unit, unless that is ns or ns/op, which harnesses print for any length of
+ * time. Four digits are as many as repeats agree on, but large numbers keep all theirs. */
+static struct label label_metric(double value, const char *unit)
+{
+    struct label label;
+    bool large = magnitude(value) >= 1000 && magnitude(value) < 1e15;
+    if (large && (!strcmp(unit, "ns") || !strcmp(unit, "ns/op")))
+        snprintf(label.s, sizeof label.s, "%.24s%.3s", label_duration(round64(value)).s,
+                 unit + strlen("ns"));
+    else
+        snprintf(label.s, sizeof label.s, large ? "%.0f%s%s" : "%.4g%s%s", value,
+                 unit[0] ? " " : "", unit);
+    return label;
+}
+
+struct label row_label(const struct row *row, double value)
+{
+    return row->unit == UNIT_NS      ? label_duration(round64(value))
+           : row->unit == UNIT_BYTES ? label_bytes(round64(value))
+                                     : label_metric(value, row->metric_unit);
+}
+
+struct label row_signed_label(const struct row *row, double value)
+{
+    struct label label;
+    snprintf(label.s, sizeof label.s, "%s%.*s", value > 0 ? "+" : "", (int)sizeof label.s - 2,
+             row_label(row, value).s);
+    return label;
+}
+
+struct label label_ratio(double ratio)
+{
+    struct label label;
+    int decimals = ratio >= 100 ? 0 : ratio >= 10 ? 1 : ratio >= 1.1 ? 2 : 3;
+    bool extreme = ratio >= 1e6 || (ratio > 0 && ratio < 0.01);
+    snprintf(label.s, sizeof label.s, extreme ? "%.*g" : "%.*f", extreme ? 2 : decimals, ratio);
+    return label;
+}
+
+void rows_add_figure(struct sheet *sheet, const struct row *row, struct figure figure)
+{
+    const char *missing = row->kind == ROW_CALL ? "not seen" : "-";
+    sheet_add(sheet, "%s", figure.runs ? row_label(row, figure.median).s : missing);
+    if (figure.runs > 1)
+        sheet_add(sheet, "± %s", row_label(row, figure.spread).s);
+    else
+        sheet_add_empty(sheet);
+}
+
+static void add_row(struct sheet *sheet, const struct row *row,
+                    void (*finish)(struct sheet *sheet, const struct row *row))
+{
+    static const char *const PREFIXES[] = {"", "call ", "phase ", "peak in ", "metric "};
+    CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
+    struct buffer name = {0};
+    buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);
+    utf8_show_short(&name, row->name, ROW_NAME_MAX - name.size);
+    sheet_add(sheet, "%s", buffer_string(&name));
+    buffer_free(&name);
+    finish(sheet, row);
+}
+
+void rows_add(struct sheet *sheet, const struct comparison *comparison,
+              void (*finish)(struct sheet *sheet, const struct row *row))
+{
+    size_t hidden = 0;
+    size_t results = 0;
+    buffer_each (const struct row, row, &comparison->rows) {
+        if (row->from_harness && results++ < HARNESS_ROWS)
+            add_row(sheet, row, finish);
+        else
+            hidden += row->from_harness;
+    }
+    add_row(sheet, &comparison->wall, finish);
+    add_row(sheet, &comparison->cpu, finish);
+    if (row_is_on_every_side(comparison, &comparison->system))
+        add_row(sheet, &comparison->system, finish);
+    add_row(sheet, &comparison->peak, finish);
+    if (row_is_on_every_side(comparison, &comparison->faults))
+        add_row(sheet, &comparison->faults, finish);
+    size_t shown[UNIT_COUNT] = {0};
+    buffer_each (const struct row, row, &comparison->rows) {
+        if (row->from_harness || row->mixed)
+            continue;
+        if (row->kind == ROW_CALL || shown[row->unit]++ < ROWS_OF_A_UNIT)
+            add_row(sheet, row, finish);
+        else
+            hidden++;
+    }
+    if (hidden)
+        buffer_printf(&sheet->remarks, "and %zu %s, in --export-json\n", hidden,
+                      comparison->after.count ? "smaller changes" : "more");
+}
+
+void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
+                   const struct style *style)
+{
+    static const char *const GAPS[] = {
+        "some calls could not be seen",
+        "metrics were NaN or infinite; those values are left out",
+        "some values could not be read as metrics",
+        "the job was suspended, which its wall time includes",
+    };
+    size_t counts[COUNT_OF(GAPS)] = {0};
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        counts[0] += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
+        counts[1] += run->metrics.not_finite.count > 0;
+        counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
+        counts[3] += analysis_note(run, "paused") != NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(GAPS); i++)
+        if (counts[i])
+            put_warning(out, style, "%sin %zu of %zu runs, %s.", side, counts[i], runs.count,
+                        GAPS[i]);
+}
