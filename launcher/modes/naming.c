@@ -13,17 +13,50 @@
 #define COMMAND_CHARACTERS 40
 #define NAME_ATTEMPTS 100
 
+/* Innermost first: mpirun runs under Flux or Slurm, and Flux may itself be started through PMIx. */
+static const struct launcher {
+    const char *rank;
+    const char *tasks;
+} LAUNCHERS[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"PALS_RANKID", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* srun sets that; a batch script is one task */
+};
+
+static int64_t number_in(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value ? proc_column(value, 0) : ABSENT;
+}
+
+/* A count that is not given is the least that has room for the rank. */
+static int64_t last_rank(int64_t rank, const char *count_variable)
+{
+    return max64(rank, or_zero(number_in(count_variable)) - 1);
+}
+
+/* RANK comes either from a tool inside the launcher's task, or from the script that called the
+ * launcher, and is then the same in all tasks. It counts only on a sign of the former: torchrun's
+ * own variable, a launcher with a single task, or more workers than tasks, as under DeepSpeed. */
+static bool rank_is_from_inside(int64_t rank, int64_t last_task)
+{
+    return getenv("TORCHELASTIC_RUN_ID") || !last_task ||
+           (getenv("LOCAL_RANK") && last_rank(rank, "WORLD_SIZE") > last_task);
+}
+
 int64_t naming_rank(void)
 {
-    /* Innermost launcher first: torchrun runs under mpirun or srun, and mpirun under Slurm. */
-    static const char *const NAMES[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK",    "PMIX_RANK",
-                                        "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "RANK",
-                                        "SLURM_PROCID"};
-    const char *value =
-        getenv("TORCHELASTIC_RUN_ID") || getenv("LOCAL_RANK") ? getenv("RANK") : NULL;
-    for (size_t i = 0; i < COUNT_OF(NAMES) && (!value || proc_column(value, 0) == ABSENT); i++)
-        value = getenv(NAMES[i]);
-    return value ? or_zero(proc_column(value, 0)) : 0;
+    int64_t task = ABSENT;
+    int64_t last_task = 0;
+    for (size_t i = 0; i < COUNT_OF(LAUNCHERS) && task == ABSENT; i++)
+        if ((task = number_in(LAUNCHERS[i].rank)) != ABSENT)
+            last_task = last_rank(task, LAUNCHERS[i].tasks);
+    int64_t rank = number_in("RANK");
+    return rank != ABSENT && rank_is_from_inside(rank, last_task) ? rank : or_zero(task);
 }
 
 char *naming_expand(const char *pattern)

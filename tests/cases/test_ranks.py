@@ -38,7 +38,11 @@ def test_open_mpi():
 
 
 def test_the_rank_comes_from_the_innermost_launcher():
-    torchrun = {"RANK": "5", "LOCAL_RANK": "1"}
+    torchrun = {"RANK": "5", "LOCAL_RANK": "1", "TORCHELASTIC_RUN_ID": "none"}
+    script = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "8"}
+    workers = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "16"}
+    srun = {"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "8"}
+    flux = {"FLUX_TASK_RANK": "6", "FLUX_JOB_SIZE": "8"}
     for environment, expected in [
             ({}, 0),
             ({"SLURM_PROCID": "12", "SLURM_LOCALID": "4"}, 12),
@@ -46,6 +50,16 @@ def test_the_rank_comes_from_the_innermost_launcher():
             ({"OMPI_COMM_WORLD_RANK": "3", "SLURM_PROCID": "0"}, 3),
             (torchrun, 5),
             ({**torchrun, "SLURM_PROCID": "1", "PMIX_RANK": "1"}, 5),
+            ({**torchrun, **srun}, 5),
+            ({"RANK": "0", "SLURM_PROCID": "3"}, 3),
+            ({"RANK": "1", **srun, "SLURM_PROCID": "0"}, 0),
+            ({"RANK": "0", "WORLD_SIZE": "64", **srun}, 3),
+            ({**script, **srun}, 3),
+            ({**script, "OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_SIZE": "8"}, 2),
+            ({**workers, **srun}, 0),
+            ({"RANK": "4", "SLURM_PROCID": "0", "SLURM_NTASKS": "8"}, 4),
+            ({**script, **srun, "PMIX_RANK": "3", **flux}, 6),
+            ({**flux, "PMI_RANK": "1"}, 1),
             ({"RANK": "captain", "SLURM_PROCID": "7"}, 7),
             ({"RANK": "../x"}, 0)]:
         run(BENCHLINE, "-q", "-o", "run.%r.jsonl", "true", env=environment, check=True)
