@@ -63,47 +63,84 @@ struct option { // NOLINT(clang-analyzer-optin.performance.Padding): in the orde
 static const struct option OPTIONS[] = {
     {'o', "output", "FILE", STRING, AT(output), RECORDING, "the timeline; %p pid, %h host, %r rank"},
     {'q', "quiet", NULL, FLAG, AT(quiet), ANY, "no summary"},
-    {0, "live", NULL, FLAG, AT(live), ONE_RUN | ATTACH, "show the merged timeline in place of the output"},
-    {'i', "interval", "DURATION", DURATION, AT(interval_ns), RECORDING, "sample at this rate and write every sample"},
-    {'b', "buffer", "line|none|keep", CHOICE, AT(buffer), RUN, "the command's stdout (default: line)"},
-    {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
-    {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave stdout and stderr alone; record no lines"},
-    {0, "ptrace", "auto|always|never", CHOICE, AT(ptrace), RUN, "trace static programs (auto: the command only)"},
-    {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also sample PSS, which counts shared pages once"},
-    {0, "heap", NULL, FLAG, AT(heap), RUN, "also sample glibc's heap: in use, and freed but held"},
-    {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also sample NVIDIA memory and utilisation"},
-    {0, "phase", "REGEX", PATTERN, AT(phases), TIMELINES, "a matching line starts a phase; repeatable"},
-    {0, "phase-end", "REGEX", PATTERN, AT(phase_ends), TIMELINES, "a matching line names the phase that it ends"},
-    {0, "metric", "NAME=REGEX", METRIC, AT(metrics), TIMELINES, "group 1 of a matching line is a value; repeatable"},
-    {0, "follow", "FILE", LIST, AT(followed), RECORDING, "record the lines added to this log; repeatable"},
-    {0, "time", "FUNCTION", LIST, AT(functions), RUN, "time this function too; * matches any text"},
-    {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then send the tree SIGTERM"},
+    {0, "live", NULL, FLAG, AT(live), ONE_RUN | ATTACH, "show the timeline in place of the output"},
+    {0, "timeout", "DURATION", DURATION, AT(timeout_ns), RUN, "record a diagnosis, then SIGTERM to the tree"},
     {0, "kill-after", "DURATION", DURATION, AT(kill_after_ns), RUN, "then SIGKILL, this much later (default: 5s)"},
     {0, "wait-all", NULL, FLAG, AT(wait_all), RECORDING, "wait for every descendant"},
-    {0, "runs", "N", COUNT, AT(runs), SERIES, "run N times and summarise; -o is then a folder"},
-    {0, "warmup", "N", COUNT, AT(warmup), SERIES, "unrecorded runs of each side first"},
-    {0, "prepare", "CMD", STRING, AT(prepare), SERIES, "a shell command before every run, not timed"},
-    {0, "baseline", "CMD", WORDS, AT(baseline), SERIES, "alternate with this command, and compare"},
-    {0, "what-if", WHAT_IF_CHOICES, CHOICE, AT(what_if), SERIES, "compare with and without this change"},
     {'p', "pid", "PID", MODE, MODE_ATTACH, ANY, "record a process that is already running"},
     {0, "for", "DURATION", DURATION, AT(for_ns), ATTACH, "with -p: stop watching after this long"},
+
     {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
     {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
+    {'b', "buffer", "line|none|keep", CHOICE, AT(buffer), RUN, "the command's stdout (default: line)"},
+    {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
+    {0, "follow", "FILE", LIST, AT(followed), RECORDING, "record the lines that are added to this log"},
+    {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave the output alone; record no lines"},
+
+    {0, "time", "FUNCTION", LIST, AT(functions), RUN, "time this function too; * matches any text"},
+    {0, "heap", NULL, FLAG, AT(heap), RUN, "also glibc's heap: in use, and freed but held"},
+    {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also PSS, which counts shared pages once"},
+    {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also NVIDIA memory and utilisation"},
+    {'i', "interval", "DURATION", DURATION, AT(interval_ns), RECORDING, "sample at this rate, and keep every sample"},
+    {0, "ptrace", "auto|always|never", CHOICE, AT(ptrace), RUN, "trace static programs (auto: the command only)"},
+
+    {0, "phase", "REGEX", PATTERN, AT(phases), TIMELINES, "a matching line starts a phase"},
+    {0, "phase-end", "REGEX", PATTERN, AT(phase_ends), TIMELINES, "a matching line names the phase that it ends"},
+    {0, "metric", "NAME=REGEX", METRIC, AT(metrics), TIMELINES, "group 1 of a matching line is a value"},
+
+    {0, "runs", "N", COUNT, AT(runs), SERIES, "run N times and summarise; -o is then a folder"},
+    {0, "baseline", "CMD", WORDS, AT(baseline), SERIES, "alternate with this command, and compare"},
+    {0, "what-if", WHAT_IF_CHOICES, CHOICE, AT(what_if), SERIES, "compare with and without this change"},
+    {0, "warmup", "N", COUNT, AT(warmup), SERIES, "unrecorded runs of each side first"},
+    {0, "prepare", "CMD", STRING, AT(prepare), SERIES, "a shell command before every run, not timed"},
+    {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
+    {0, "fail-over", "[METRIC=]PERCENT", LIMIT, AT(limits), COMPARE | SERIES, "exit 1 if time, peak RSS or METRIC grew more"},
+
     {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise timelines or a folder (- is stdin)"},
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
     {0, "from", "DURATION", INSTANT, AT(from_ns), REPORT | COMPARE, "leave out what came before this time"},
     {0, "to", "DURATION", DURATION, AT(to_ns), REPORT | COMPARE, "leave out what came after it"},
-    {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
-    {0, "fail-over", "[METRIC=]PERCENT", LIMIT, AT(limits), COMPARE | SERIES, "exit 1 if time, peak RSS or METRIC grew more"},
+
     EXPORT_TABLE(EXPORT_OPTION)
+
     {'h', "help", NULL, MODE, MODE_HELP, ANY, "show this help"},
     {'V', "version", NULL, MODE, MODE_VERSION, ANY, "show the version"},
 };
 // clang-format on
 
+/* The groups of --help. */
+static const struct heading {
+    const char *first_option;
+    const char *text;
+} HEADINGS[] = {
+    {"output", "Record a run"},
+    {"why", "Find missing output"},
+    {"time", "Measure more"},
+    {"phase", "Read phases and numbers from the output"},
+    {"runs", "Repeat and compare"},
+    {"report", "Read saved runs"},
+    {"export-json", "Export"},
+    {"help", "About benchline"},
+};
+
 static const char *const MODE_NAMES[] = {"a command", "-p",        "--why",
                                          "--report",  "--compare", "a series of runs"};
 CHECK_ROWS(MODE_NAMES, MODE_HELP);
+
+static void put_option(struct buffer *out, const struct option *option)
+{
+    for (size_t i = 0; i < COUNT_OF(HEADINGS); i++)
+        if (!strcmp(HEADINGS[i].first_option, option->name))
+            buffer_printf(out, "\n%s:\n", HEADINGS[i].text);
+    size_t start = out->size;
+    if (option->letter)
+        buffer_printf(out, "  -%c, ", option->letter);
+    buffer_printf(out, "%s--%s%s%s", option->letter ? "" : "      ", option->name,
+                  option->argument ? " " : "", option->argument ? option->argument : "");
+    int gap = HELP_COLUMN - (int)(out->size - start);
+    buffer_printf(out, "%s%*s%s\n", gap > 0 ? "" : "\n", gap > 0 ? gap : HELP_COLUMN, "",
+                  option->help);
+}
 
 void options_help(struct buffer *out)
 {
@@ -114,21 +151,13 @@ void options_help(struct buffer *out)
                      "       benchline --report FILE... [--timeline]\n"
                      "       benchline --compare BEFORE AFTER\n\n"
                      "Runs a command and writes one timeline of its output, its memory, and its\n"
-                     "calls of malloc_trim and CUDA pinning.\n\n");
-    for (const struct option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++) {
-        size_t start = out->size;
-        if (option->letter)
-            buffer_printf(out, "  -%c, ", option->letter);
-        buffer_printf(out, "%s--%s %s", option->letter ? "" : "      ", option->name,
-                      option->argument ? option->argument : "");
-        int gap = HELP_COLUMN - (int)(out->size - start);
-        buffer_printf(out, "%s%*s%s\n", gap > 0 ? "" : "\n", gap > 0 ? gap : HELP_COLUMN, "",
-                      option->help);
-    }
-    buffer_puts(
-        out,
-        "\nA DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's own, or\n"
-        "124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
+                     "calls of malloc_trim and CUDA pinning.\n");
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
+        put_option(out, &OPTIONS[i]);
+    buffer_puts(out,
+                "\n--time, --follow, --phase, --phase-end, --metric and --fail-over are repeatable.\n"
+                "A DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's,\n"
+                "or 124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
 }
 
 struct parser {

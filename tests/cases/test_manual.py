@@ -26,6 +26,15 @@ def complete(*words, before=""):
     return sorted(set(done.stdout.decode().splitlines()) - {""})
 
 
+def test_the_help_is_grouped_by_task_and_fits_a_terminal():
+    text = run(BENCHLINE, "--help", check=True).stdout.decode()
+    groups = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", text, re.M))
+    sizes = [len(re.findall(r"^ +-", group, re.M)) for group in groups.values()]
+    assert sum(sizes) == len(options()) and max(sizes) <= 8
+    assert "--why" in groups["Find missing output"] and "--runs" in groups["Repeat and compare"]
+    assert max(map(len, text.splitlines())) <= 80
+
+
 def test_the_man_page_has_each_option_and_no_other():
     plain = re.sub(r"\\f[BIR]", "", MANUAL.read_text()).replace("\\-", "-")
     assert sorted(re.findall(r"^\.TP\n(-.*)", plain, re.M)) == sorted(
