@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "analysis/findings.h"
+#include "analysis/what_if.h"
 #include "base/units.h"
 
+#define LARGEST_SMALL_PAGE_BYTES (64 * KIB)
 #define COLD_BYTES (32 * MIB)
 #define COLD_SLACK_BYTES (COLD_BYTES / 50) /* the kernel's RSS counters lag by some pages */
 #define REPEATED_TIMES 4
@@ -162,6 +164,11 @@ static void pin_cold_pages(struct analysis *analysis, int64_t blamed_ns)
                       label_duration(elapsed(analysis, extra)).s,
                       blamed_ns ? " besides the above" : "");
     buffer_puts(&text, ". Touch them in parallel first, or reuse a pinned pool.");
+    bool small_pages = pins->cold_faults >= pins->cold_bytes / LARGEST_SMALL_PAGE_BYTES;
+    if (small_pages && !analysis->allocator[0] && !analysis->run.what_if.size) {
+        buffer_puts(&text, " If they are malloc's, huge pages may help too.");
+        what_if_suggest(&text, analysis, WHAT_IF_HUGE_PAGES);
+    }
     findings_add(analysis, "pin_cold_pages", "%s", buffer_string(&text));
     buffer_free(&text);
 }

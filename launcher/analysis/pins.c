@@ -45,6 +45,7 @@ static int64_t count_cold_pages(struct pins *pins, const struct call *call)
     int64_t cold_ns = round64(ratio(cold, call->bytes) * (double)call->work_ns);
     pins->cold_bytes = sum64(pins->cold_bytes, cold);
     pins->cold_ns = sum64(pins->cold_ns, cold_ns);
+    pins->cold_faults = sum64(pins->cold_faults, record->faults);
     return cold_ns;
 }
 

@@ -19,6 +19,7 @@ struct pins {
 
     int64_t cold_bytes; /* brought in by the pin itself */
     int64_t cold_ns;    /* the part of the pins' work in proportion to that */
+    int64_t cold_faults;
     int64_t warm_bytes; /* of pins that brought in next to nothing */
     int64_t warm_ns;
 

@@ -49,6 +49,12 @@ def test_cold_pages_are_not_hidden_by_huge_pages():
     only("pin_cold_pages", pin(Timeline(), 64, 9, 64, faults=32), "64.0 MiB")
 
 
+def test_cold_pages_suggest_huge_pages_unless_they_were_huge():
+    check = "Check it: benchline --what-if huge-pages ./job"
+    assert check in found(pin(Timeline(), 64, 9, 64, faults=16384))["pin_cold_pages"]
+    assert check not in found(pin(Timeline(), 64, 9, 64, faults=600))["pin_cold_pages"]
+
+
 def test_cold_pages_cost_is_what_warm_pins_did_not_take():
     timeline = pin(pin(Timeline(), 512, 50), 1024, 600, 1024, addr="0x2000")
     only("pin_cold_pages", timeline, "1.0 GiB", "about 500 ms")
