@@ -36,14 +36,29 @@ static double read_call(const struct analysis *run, const struct row *row, int i
 {
     (void)index;
     const struct op_account *account = map_find(&run->accounts.ops, row->name);
-    return run->coverage == RUN_COVERED_NONE || !account ? MISSING
-                                                         : known(account->time.covered_ns);
+    if (!account ||
+        (!account->totals.count && analysis_cause_ns(run, account->op.cause) == ABSENT))
+        return MISSING;
+    return run->coverage == RUN_COVERED_NONE ? MISSING : known(account->time.covered_ns);
 }
 
 static double read_cause(const struct analysis *run, const struct row *row, int cause)
 {
     (void)row;
     return known(analysis_cause_ns(run, (enum cause)cause));
+}
+
+/* All timed calls but copies and waits for the GPU. */
+static double read_recorded_causes(const struct analysis *run, const struct row *row, int index)
+{
+    (void)row;
+    (void)index;
+    int64_t all = analysis_cause_ns(run, CAUSE_ALL);
+    int64_t sum = 0;
+    for (enum cause cause = 0; cause < CAUSE_ALL; cause++)
+        if (!cause_is_counted(cause))
+            sum = sum64(sum, analysis_cause_ns(run, cause));
+    return all == ABSENT ? MISSING : (double)min64(all, sum);
 }
 
 static double read_phase(const struct analysis *run, const struct row *row, int wants_peak)
@@ -230,6 +245,19 @@ static struct row total_row(const struct comparison *comparison, const char *nam
     return make_row(comparison, ROW_TOTAL, unit, text_of(name), read_total, (int)total);
 }
 
+/* Time that only one side could see would pass for a change, so it is left out of the whole. */
+static void add_causes(struct comparison *comparison)
+{
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        struct row *row = &comparison->causes[cause];
+        bool partly = cause == CAUSE_ALL && comparison->counts_on_one_side;
+        *row = make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]),
+                        partly ? read_recorded_causes : read_cause, cause);
+        comparison->counts_on_one_side |= cause_is_counted((enum cause)cause) && !row->comparable &&
+                                          (row->before.max > 0 || row->after.max > 0);
+    }
+}
+
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after)
 {
     *comparison = (struct comparison){.before = before, .after = after};
@@ -239,9 +267,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
     comparison->peak = total_row(comparison, "peak RSS", UNIT_BYTES, TOTAL_PEAK);
     comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
     comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
-    for (int cause = 0; cause < CAUSE_COUNT; cause++)
-        comparison->causes[cause] =
-            make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]), read_cause, cause);
+    add_causes(comparison);
 
     struct map seen[ROW_KIND_COUNT] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)

@@ -41,6 +41,7 @@ struct comparison {
     /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
     struct row causes[CAUSE_COUNT];
     struct row refault; /* that last part */
+    bool counts_on_one_side; /* there were copies or GPU waits, which the other could not see */
     enum gate gate;
     struct buffer gate_reasons; /* whole lines, safe to show */
 };

@@ -52,6 +52,32 @@ def test_no_cause_is_named_for_a_change_elsewhere():
     assert "cause" not in compare("a", "a")
 
 
+def counted(path, op, ms, **run):
+    timeline = Timeline(**run).call("pin", 100, bytes=GIB, addr="0x1").wait(ms)
+    if op:
+        timeline.add("counts", op=op, count=9, total_ns=ms * MS, max_ns=MS, start_ns=100 * MS,
+                     wall_ns=ms * MS)
+    return timeline.end().save(path)
+
+
+def test_copies_and_waits_for_the_gpu_are_causes():
+    for op, cause in (("copy_pageable", "copies"), ("gpu_wait", "gpu_wait")):
+        text = compare(counted("a", None, 0, counts_copies=True),
+                       counted("b", op, 3000, counts_copies=True))
+        assert f"The main cause is {cause}: +3.00 s, 100% of the change." in text
+        assert re.search(f"call {op} +0 s +3.00 s", text)
+
+
+def test_copies_that_one_side_could_not_see_explain_nothing():
+    sides = counted("old", None, 2000), counted("new", "copy_pageable", 3000, counts_copies=True)
+    text = compare(*sides)
+    assert re.search("call copy_pageable +not seen +3.00 s\n", text)
+    assert "account for 0 s of that" in text and "seen on one side only" in text
+    assert "cause" not in text
+    result = figures(*sides)
+    assert result["explained_ns"] == 0 and "copies" not in result["causes_ns"]
+
+
 def test_largest_change_first():
     rows = figures(job("a", line="x=100 y=1 old=1"),
                    job("b", pin_ms=400, trim_ms=900, mib=1001, line="x=150 y=3"))["rows"]

@@ -144,6 +144,9 @@ static void put_timed_calls(struct buffer *out, const struct comparison *compari
                     "Calls could not be seen on both sides, so their part in that is unknown. ");
         return;
     }
+    if (comparison->counts_on_one_side)
+        buffer_puts(out, "Copies and waits for the GPU were seen on one side only, so their part "
+                         "in that is unknown. ");
     if (all->before.max <= 0 && all->after.max <= 0)
         return;
     bool estimated = magnitude(comparison->refault.change) >= MILLISECOND;
