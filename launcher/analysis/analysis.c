@@ -93,6 +93,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
     struct run_event *run = &analysis->run;
     *run = *given;
     analysis->pins.page_bytes = run->page_bytes;
+    memory_run(&analysis->memory, run);
     struct text *texts[] = {&run->version, &run->cwd,    &run->host,
                             &run->output,  &run->kernel, &run->what_if};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -172,6 +173,7 @@ static void accept_process(struct analysis *analysis, const struct process_event
     }
     if (process->event == PROCESS_EXIT && process->pid != ABSENT)
         spans_abandon(&analysis->spans, &analysis->accounts, process->pid, t_ns);
+    memory_process(&analysis->memory, process, t_ns);
     processes_change(&analysis->processes, process, t_ns);
     helpers_change(&analysis->helpers, process, t_ns);
 }
@@ -348,7 +350,7 @@ void analysis_finish(struct analysis *analysis)
     analysis->faults = max64(analysis->exit.faults, memory->highest.faults);
     analysis->major_faults = max64(analysis->exit.major_faults, memory->highest.major_faults);
 
-    trend_finish(&analysis->memory.rss, analysis->wall_ns);
+    memory_finish(&analysis->memory, &analysis->exit, analysis->peak_rss_bytes, analysis->wall_ns);
     heap_finish(&analysis->heap, analysis->wall_ns);
     trims_finish(&analysis->trims, &analysis->run, &analysis->exit);
     sites_finish(&analysis->sites);

@@ -3,6 +3,13 @@
 
 /* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
 #define CPU_WINDOW (40 * MILLISECOND)
+/* A program's RSS starts from nothing, and has its code and libraries after about this long. */
+#define SETTLES_IN (25 * MILLISECOND)
+#define WRAPPER_EXECS_WITHIN SECOND /* as env and version managers do, at the start */
+#define EXEC_RECORDED_WITHIN SECOND
+#define PARTS_FROM_SHARE 0.9 /* of the peak */
+
+static const struct memory_parts NO_PARTS = {ABSENT, ABSENT, ABSENT};
 
 void memory_init(struct memory *memory)
 {
@@ -10,6 +17,78 @@ void memory_init(struct memory *memory)
     memory->first_bytes = memory->min_bytes = memory->last_bytes = memory->peak_bytes = ABSENT;
     memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = memory->cpu.to_ns =
         ABSENT;
+    memory->cgroup_tmpfs_bytes = memory->machine_tmpfs_bytes = ABSENT;
+    memory->parts = NO_PARTS;
+    memory->settled = (struct settled){.first_bytes = ABSENT,
+                                       .min_bytes = ABSENT,
+                                       .command_pid = ABSENT,
+                                       .from_ns = SETTLES_IN,
+                                       .pending = true,
+                                       .min_before_fall_bytes = ABSENT};
+}
+
+void memory_run(struct memory *memory, const struct run_event *run)
+{
+    memory->settled.on_a_grid = run->interval_ns != ABSENT;
+    if (run->attach_pid != ABSENT)
+        memory->settled.from_ns = 0;
+}
+
+void memory_process(struct memory *memory, const struct process_event *process, int64_t t_ns)
+{
+    struct settled *settled = &memory->settled;
+    /* A covered program's record is written as it starts; another's only some time later. */
+    bool starts_now = settled->command_pid == ABSENT && process->coverage != COVERAGE_NONE;
+    if (settled->command_pid == ABSENT)
+        settled->command_pid = process->pid;
+    if (process->pid != settled->command_pid || (process->event != PROCESS_EXEC && !starts_now))
+        return;
+    if (t_ns < WRAPPER_EXECS_WITHIN || starts_now)
+        settled->first_bytes = settled->min_bytes = ABSENT;
+    else if (t_ns - settled->fall_t_ns < EXEC_RECORDED_WITHIN)
+        settled->min_bytes = settled->min_before_fall_bytes;
+    settled->from_ns = sum64(t_ns, SETTLES_IN);
+    settled->pending = true;
+}
+
+static void count_settled(struct settled *settled, int64_t rss)
+{
+    if (settled->first_bytes == ABSENT)
+        settled->first_bytes = rss;
+    settled->min_bytes = settled->min_bytes == ABSENT ? rss : min64(settled->min_bytes, rss);
+    settled->pending = false;
+}
+
+/* Unchanged readings are not written, so the last sample before `from_ns` stands for that moment.
+ */
+static void settle_until(struct memory *memory, int64_t t_ns)
+{
+    struct settled *settled = &memory->settled;
+    if (settled->pending && t_ns > settled->from_ns && !settled->on_a_grid && memory->samples)
+        count_settled(settled, memory->last_bytes);
+}
+
+static void add_settled(struct memory *memory, int64_t rss, int64_t t_ns)
+{
+    struct settled *settled = &memory->settled;
+    settle_until(memory, t_ns);
+    if (rss < memory->last_bytes) {
+        settled->fall_t_ns = t_ns;
+        settled->min_before_fall_bytes = settled->min_bytes;
+    }
+    if (t_ns >= settled->from_ns)
+        count_settled(settled, rss);
+}
+
+/* What the job has mapped is in its RSS. The most so far is taken off, not the latest: the kernel
+ * frees shared memory only after it has left the RSS. */
+static void add_tmpfs(struct memory *memory, int64_t of_cgroup, int64_t of_machine)
+{
+    int64_t mapped = or_zero(memory->highest.shmem_bytes);
+    if (of_cgroup > mapped)
+        memory->cgroup_tmpfs_bytes = max64(memory->cgroup_tmpfs_bytes, of_cgroup - mapped);
+    if (of_machine > mapped)
+        memory->machine_tmpfs_bytes = max64(memory->machine_tmpfs_bytes, of_machine - mapped);
 }
 
 static void add_gpu(struct memory *memory, const struct sample_event *sample, int64_t t_ns)
@@ -41,12 +120,15 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     KEEP_HIGHEST(faults);
     KEEP_HIGHEST(major_faults);
     KEEP_HIGHEST(swap_bytes);
+    KEEP_HIGHEST(shmem_bytes);
+    KEEP_HIGHEST(hugetlb_bytes);
     KEEP_HIGHEST(pss_bytes);
     KEEP_HIGHEST(write_calls);
     KEEP_HIGHEST(memory_pressure_ns);
     KEEP_HIGHEST(gpu_memory_bytes);
     KEEP_HIGHEST(gpu_own_bytes);
     KEEP_HIGHEST(gpu_util_percent);
+    add_tmpfs(memory, sample->cgroup_tmpfs_bytes, sample->machine_tmpfs_bytes);
     add_gpu(memory, sample, t_ns);
     add_cpu(&memory->cpu, sample->cpu_ns, t_ns);
     if (sample->hwm_bytes > memory->hwm_bytes) {
@@ -57,6 +139,9 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     if (rss == ABSENT)
         return;
     trend_add(&memory->rss, rss, t_ns);
+    add_settled(memory, rss, t_ns);
+    if (sample->file_bytes != ABSENT && rss > memory->parts.rss_bytes)
+        memory->parts = (struct memory_parts){rss, sample->file_bytes, sample->shmem_bytes};
     if (!memory->samples++)
         memory->first_bytes = memory->min_bytes = rss;
     memory->min_bytes = min64(memory->min_bytes, rss);
@@ -67,4 +152,14 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
         memory->peak_t_ns = t_ns;
         memory->procs_at_peak = sample->procs;
     }
+}
+
+void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t peak_bytes,
+                   int64_t t_ns)
+{
+    trend_finish(&memory->rss, t_ns);
+    settle_until(memory, t_ns);
+    add_tmpfs(memory, exit->cgroup_tmpfs_bytes, exit->machine_tmpfs_bytes);
+    if (ratio(memory->parts.rss_bytes, peak_bytes) < PARTS_FROM_SHARE)
+        memory->parts = NO_PARTS;
 }

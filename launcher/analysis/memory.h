@@ -13,6 +13,25 @@ struct cpu_rate {
     int64_t cpu_ns; /* the total at `to_ns` */
 };
 
+/* The first and the lowest RSS, without the moments in which the command's program is loaded. */
+struct settled {
+    int64_t first_bytes; /* ABSENT if the run ended too soon */
+    int64_t min_bytes;
+    int64_t command_pid;
+    int64_t from_ns;
+    bool pending;      /* nothing has counted since `from_ns` */
+    bool on_a_grid;    /* with -i, a sample does not hold until the next */
+    int64_t fall_t_ns; /* of the latest fall, which an exec record may yet explain */
+    int64_t min_before_fall_bytes;
+};
+
+/* The parts of RSS, in the highest sample that has them. */
+struct memory_parts {
+    int64_t rss_bytes;
+    int64_t file_bytes;
+    int64_t shmem_bytes;
+};
+
 struct memory {
     int64_t samples; /* with an RSS */
     int64_t first_bytes;
@@ -25,6 +44,10 @@ struct memory {
     int64_t hwm_bytes;
     int64_t hwm_t_ns;            /* when that was first seen */
     struct sample_event highest; /* the largest value of each field */
+    struct settled settled;
+    struct memory_parts parts;  /* after memory_finish, ABSENT unless they are near the peak's */
+    int64_t cgroup_tmpfs_bytes; /* the most growth that the job's RSS does not show */
+    int64_t machine_tmpfs_bytes;
     int64_t first_gpu_bytes;
     double gpu_busy_ns;
     struct cpu_rate cpu;
@@ -35,7 +58,11 @@ struct memory {
 };
 
 void memory_init(struct memory *memory);
+void memory_run(struct memory *memory, const struct run_event *run);
+void memory_process(struct memory *memory, const struct process_event *process, int64_t t_ns);
 void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns);
+void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t peak_bytes,
+                   int64_t t_ns);
 
 /* The least that counts as having seen this peak: the kernel's counters and a sample of them differ
  * by a few pages. */

@@ -7,6 +7,8 @@
 #include "base/fd.h"
 #include "base/proc.h"
 
+#define NEAR_LIMIT_SHARE 0.9
+
 static bool lists(struct text controllers, const char *controller)
 {
     for (size_t start = 0, end = 0; start < controllers.size; start = ++end) {
@@ -67,7 +69,7 @@ void cgroup_of(struct cgroup *group, pid_t pid, const char *controller)
 static int64_t read_value(const struct cgroup *group, size_t size, const char *file,
                           const char *key)
 {
-    char text[1024];
+    char text[PROC_FILE_MAX];
     if (!size || !file_read(text, sizeof text, "%.*s/%s", (int)size, group->folder, file))
         return ABSENT;
     return key ? proc_field(text, key) : proc_column(text, 0);
@@ -83,25 +85,48 @@ static size_t parent_size(const struct cgroup *group, size_t size)
     return size;
 }
 
-int64_t cgroup_oom_kills(const struct cgroup *group)
+/* Under v2 a group lacks a controller's files unless its parent has handed the controller down. */
+static int64_t read_nearest(const struct cgroup *group, const char *file, const char *key)
 {
-    /* Under v2 a group lacks the file unless its parent has handed the controller down. */
-    const char *file = group->unified ? "memory.events" : "memory.oom_control";
-    int64_t kills = ABSENT;
-    for (size_t size = strlen(group->folder); size && kills == ABSENT;
+    int64_t value = ABSENT;
+    for (size_t size = strlen(group->folder); size && value == ABSENT;
          size = parent_size(group, size))
-        kills = read_value(group, size, file, "oom_kill");
-    return kills;
+        value = read_value(group, size, file, key);
+    return value;
 }
 
-int64_t cgroup_memory_limit(const struct cgroup *group)
+int64_t cgroup_oom_kills(const struct cgroup *group)
+{
+    return read_nearest(group, group->unified ? "memory.events" : "memory.oom_control", "oom_kill");
+}
+
+int64_t cgroup_shmem_bytes(const struct cgroup *group)
+{
+    return read_nearest(group, "memory.stat", group->unified ? "shmem" : "total_shmem");
+}
+
+static int64_t limit_at(const struct cgroup *group, size_t size)
 {
     /* "max", and v1's huge number for the same, both read as ABSENT. */
-    const char *file = group->unified ? "memory.max" : "memory.limit_in_bytes";
+    return read_value(group, size, group->unified ? "memory.max" : "memory.limit_in_bytes", NULL);
+}
+
+static bool may_have_reached_limit(const struct cgroup *group, size_t size)
+{
+    if (group->unified)
+        return read_value(group, size, "memory.events", "oom") != 0;
+    /* v1 has no such count that every kernel keeps. Its highest use is near enough. */
+    int64_t highest = read_value(group, size, "memory.max_usage_in_bytes", NULL);
+    return highest == ABSENT || ratio(highest, limit_at(group, size)) >= NEAR_LIMIT_SHARE;
+}
+
+int64_t cgroup_reached_limit(const struct cgroup *group)
+{
     int64_t lowest = ABSENT;
     for (size_t size = strlen(group->folder); size; size = parent_size(group, size)) {
-        int64_t limit = read_value(group, size, file, NULL);
-        if (limit != ABSENT && (lowest == ABSENT || limit < lowest))
+        int64_t limit = limit_at(group, size);
+        if (limit != ABSENT && (lowest == ABSENT || limit < lowest) &&
+            may_have_reached_limit(group, size))
             lowest = limit;
     }
     return lowest;

@@ -18,9 +18,12 @@ void cgroup_locate(struct cgroup *group, const char *mount, const char *membersh
                    const char *controller);
 void cgroup_of(struct cgroup *group, pid_t pid, const char *controller);
 
-/* For the memory controller. The limit is the lowest on the way to the root. */
+/* For the memory controller. Shared memory includes files in tmpfs. */
 int64_t cgroup_oom_kills(const struct cgroup *group);
-int64_t cgroup_memory_limit(const struct cgroup *group);
+int64_t cgroup_shmem_bytes(const struct cgroup *group);
+
+/* The lowest limit on memory on the way to the root, leaving out those that were never reached. */
+int64_t cgroup_reached_limit(const struct cgroup *group);
 
 /* For the cpu controller: the time lost to a quota, here or further up. */
 int64_t cgroup_throttled_ns(const struct cgroup *group);

@@ -28,6 +28,30 @@ void oom_start(struct oom *oom)
     oom->started = true;
 }
 
+static bool has_several_nodes(void)
+{
+    char nodes[256];
+    return file_read(nodes, sizeof nodes, "/sys/devices/system/node/has_memory") &&
+           strpbrk(nodes, ",-");
+}
+
+/* Only the kernel's log tells a full machine from a full NUMA node, or from the limit of a cgroup
+ * above a container's or below this one. */
+static void put_cause(const struct oom *oom, struct buffer *out)
+{
+    int64_t limit = cgroup_reached_limit(&oom->group);
+    if (limit != ABSENT) {
+        buffer_printf(out, " The cgroup's limit is %s: raise it, or lower the peak.",
+                      label_bytes(limit).s);
+        return;
+    }
+    buffer_printf(out,
+                  " No cgroup limit in sight was reached, which leaves a limit out of sight%s or "
+                  "the machine's %s: dmesg says which.",
+                  has_several_nodes() ? ", a NUMA policy" : "",
+                  label_bytes((int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize()).s);
+}
+
 bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int64_t peak_rss_bytes,
                  struct buffer *out)
 {
@@ -46,11 +70,6 @@ bool oom_explain(const struct oom *oom, int status, int64_t last_rss_bytes, int6
     /* A wrapper script outlives the process that was killed, and is then all that is sampled. */
     if (peak_rss_bytes > or_zero(last_rss_bytes) + peak_rss_bytes / 10)
         buffer_printf(out, " The peak was %s.", label_bytes(peak_rss_bytes).s);
-    int64_t limit = cgroup_memory_limit(&oom->group);
-    if (limit != ABSENT)
-        buffer_printf(out, " The cgroup's limit is %s: raise it, or lower the peak.",
-                      label_bytes(limit).s);
-    else
-        buffer_puts(out, " No cgroup limit is set, so the machine itself ran out of memory.");
+    put_cause(oom, out);
     return true;
 }

@@ -149,6 +149,7 @@ static void read_status(struct usage *usage, const struct usage_pace *pace)
     usage->file_bytes = proc_field(text, "RssFile");
     usage->shmem_bytes = proc_field(text, "RssShmem");
     usage->swap_bytes = proc_field(text, "VmSwap");
+    usage->hugetlb_bytes = or_zero(proc_field(text, "HugetlbPages"));
     int64_t hwm_bytes = proc_field(text, "VmHWM");
     if (usage->old_hwm_bytes == ABSENT)
         usage->old_hwm_bytes = or_zero(hwm_bytes);

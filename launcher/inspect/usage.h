@@ -27,6 +27,7 @@ struct usage {
     int64_t file_bytes;
     int64_t shmem_bytes;
     int64_t swap_bytes;
+    int64_t hugetlb_bytes; /* which are no part of RSS; 0 if not known */
     int64_t hwm_bytes;     /* the highest seen, across execs */
     int64_t old_hwm_bytes; /* reached before -p began to record, and so not counted */
     int64_t read_bytes;

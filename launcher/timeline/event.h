@@ -240,6 +240,9 @@ struct function_event { FUNCTION_FIELDS(MEMBER) };
     X(sample, AMOUNT, gpu_util_percent) \
     X(sample, AMOUNT, data_bytes) \
     X(sample, AMOUNT, gpu_own_bytes) \
+    X(sample, AMOUNT, hugetlb_bytes) \
+    X(sample, AMOUNT, cgroup_tmpfs_bytes) \
+    X(sample, AMOUNT, machine_tmpfs_bytes) \
     X(sample, SHARES, rss_by_pid)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
 
@@ -304,6 +307,8 @@ struct note_event { NOTE_FIELDS(MEMBER) };
     X(exit, AMOUNT, cpu_ns) \
     X(exit, AMOUNT, system_cpu_ns) \
     X(exit, AMOUNT, peak_rss_bytes) \
+    X(exit, AMOUNT, cgroup_tmpfs_bytes) \
+    X(exit, AMOUNT, machine_tmpfs_bytes) \
     X(exit, AMOUNT, dropped) \
     X(exit, AMOUNT, launcher_cpu_ns) \
     X(exit, AMOUNT, write_calls) \

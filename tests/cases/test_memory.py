@@ -1,8 +1,10 @@
 """Whose memory the peak is, and of what kind."""
 import json
+import re
+import tempfile
 from pathlib import Path
 
-from support import (BENCHLINE, MIB, PYTHON, cases, facts, held, near, one_complaint, report,
+from support import (BENCHLINE, MIB, MS, PYTHON, cases, facts, held, near, one_complaint, report,
                      run, target)
 from support.synthetic import Timeline
 
@@ -127,3 +129,81 @@ def test_an_older_timeline_does_not_say_who_held_the_peak():
 def test_bad_shares_are_refused(shares):
     path = Timeline().sample(1, rss_by_pid=json.loads(shares)).end().save()
     one_complaint(run(BENCHLINE, "--report", path), 2, "rss_by_pid", "pids and sizes")
+
+
+def memory_lines(path):
+    return re.search(r"^memory.*\n( .*\n)*", report(path), re.M)[0].splitlines()
+
+
+def test_a_peak_of_mapped_files_says_so():
+    with open("data", "wb") as data:
+        data.truncate(100 * MIB)
+    code = ("import mmap, sys; file = open('data'); "
+            "m = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ); m[::4096]; sys.stdin.read()")
+    result = held(PYTHON, "-c", code, until=lambda seen: any(
+        sample.get("file_bytes", 0) + sample.get("shmem_bytes", 0) > 100 * MIB
+        for sample in seen.of("sample")))
+    memory = result.facts["memory"]  # the folder may be in tmpfs
+    near(memory["file_at_peak_bytes"] + memory["shmem_at_peak_bytes"], 105 * MIB, 0.06)
+    assert re.search(r"\d\d% of the peak is .*mapped", memory_lines(result.path)[1])
+
+
+def test_what_a_job_leaves_in_tmpfs_is_seen():
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        result = held("sh", "-c", f"read x; head -c 48M /dev/zero >{file.name}",
+                      until=lambda seen: any(s["t_ns"] > 10 * MS for s in seen.of("sample")))
+    assert max(result.exit.get(f"{whose}_tmpfs_bytes", 0)
+               for whose in ("cgroup", "machine")) > 32 * MIB
+    assert "more went into tmpfs" in report(result.path)
+
+
+KINDS = {
+    "anonymous": (100, {"file_bytes": 49 * MIB, "shmem_bytes": 40 * MIB}, None),
+    "a small program's libraries": (12, {"file_bytes": 10 * MIB}, None),
+    "files": (100, {"file_bytes": 90 * MIB}, "90% of the peak is mapped files"),
+    "shared": (100, {"file_bytes": 0, "shmem_bytes": 80 * MIB}, "80% of the peak is shared"),
+    "hugetlb": (2, {"hugetlb_bytes": 256 * MIB}, "256.0 MiB more was in hugetlb"),
+    "cgroup": (4, {"cgroup_tmpfs_bytes": 300 * MIB}, "300.0 MiB more.*whole cgroup"),
+    "machine": (4, {"machine_tmpfs_bytes": 300 * MIB}, "300.0 MiB more.*whole machine"),
+    "tmpfs that is in the RSS": (900, {"cgroup_tmpfs_bytes": 300 * MIB, "shmem_bytes": 299 * MIB},
+                                 None),
+    "tmpfs that is slight": (9000, {"cgroup_tmpfs_bytes": 300 * MIB}, None),
+}
+
+
+@cases(*KINDS)
+def test_a_kind_of_memory_gets_a_line_only_when_it_matters(case):
+    mib, parts, words = KINDS[case]
+    path = Timeline().wait(100).sample(mib, **parts).end().save()
+    more = memory_lines(path)[1:]
+    assert len(more) == bool(words) and (not words or re.search(words, more[0])), more
+    assert facts(path)["peak_rss_bytes"] == mib * MIB
+
+
+def test_the_kind_is_that_of_the_peak():
+    files = Timeline().wait(100).sample(100, file_bytes=90 * MIB)
+    assert len(memory_lines(files.sample(100.1).end().save())) == 2
+    path = Timeline().sample(100, file_bytes=90 * MIB).end(peak_rss_bytes=500 * MIB).save()
+    assert len(memory_lines(path)) == 1 and "file_at_peak_bytes" not in facts(path)["memory"]
+
+
+def first_and_min(timeline):
+    line = memory_lines(timeline.wait(5).end().save())[0]
+    return [float(mib) for mib in re.findall(r"(?:first|min) (\S+) MiB", line)]
+
+
+def test_first_and_min_are_not_the_moment_of_an_exec():
+    def loaded(**run):
+        return Timeline(**run).wait(5).sample(1.5).wait(10).sample(9).wait(200).sample(50)
+
+    def execs(timeline):
+        timeline.wait(10).sample(1.25).wait(1)
+        return timeline.add("process", event="exec", pid=100, name="next", coverage="preload")
+    assert first_and_min(loaded()) == [9, 9]
+    assert facts("made.jsonl")["memory"]["first_bytes"] == 1.5 * MIB
+    assert first_and_min(loaded(options={"interval_ns": 200 * MS})) == [50, 50]
+    assert first_and_min(loaded(options={"attach_pid": 100}, coverage="none")) == [1.5, 1.5]
+    assert first_and_min(loaded().wait(10).sample(2)) == [9, 2]
+    assert first_and_min(execs(loaded()).wait(10).sample(20).wait(100)) == [20, 20]
+    assert first_and_min(execs(loaded().wait(5000)).wait(10).sample(20).wait(100)) == [9, 9]
+    assert first_and_min(Timeline().wait(5).sample(1.5)) == []

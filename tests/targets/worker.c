@@ -1,5 +1,6 @@
 /* Uses memory, CPU, threads and signals in known ways. The first argument picks one; several say
  * "ready" and then wait for the end of stdin. */
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -62,6 +64,14 @@ static int resident(void)
     return hold();
 }
 
+/* Holds `number` MiB for two seconds, in which at least one sample is written. */
+static int hugetlb(void)
+{
+    return mmap(NULL, (size_t)number << 20, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE | MAP_HUGETLB, -1, 0) == MAP_FAILED ||
+           sleep(2);
+}
+
 /* Writes to every page of `number` MiB, over and over. */
 static int churn(void)
 {
@@ -72,6 +82,12 @@ static int churn(void)
         for (size_t at = 0; at < size; at += 4096)
             memory[at]++;
     return 1;
+}
+
+static int churn_on_one_node(void)
+{
+    unsigned long second_node = 1 << 1;
+    return syscall(SYS_set_mempolicy, MPOL_BIND, &second_node, 8 * sizeof second_node) || churn();
 }
 
 static int oddly_named(void)
@@ -246,6 +262,8 @@ int main(int argc, char **argv)
         {"spike", spike},
         {"resident", resident},
         {"churn", churn},
+        {"one-node", churn_on_one_node},
+        {"hugetlb", hugetlb},
         {"named", oddly_named},
         {"sleepers", forked_sleepers},
         {"vfork", in_vfork},

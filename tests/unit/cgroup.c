@@ -34,7 +34,7 @@ static void check_hierarchy(const char *mount, int64_t throttled_ns)
     CHECK(file_read(membership, sizeof membership, "%s.membership", mount));
     struct cgroup memory = locate(mount, membership, "memory");
     CHECK_EQUAL(cgroup_oom_kills(&memory), 2);
-    CHECK_EQUAL(cgroup_memory_limit(&memory), 64 * MIB); /* the parent's, which is lower */
+    CHECK_EQUAL(cgroup_reached_limit(&memory), 64 * MIB); /* the parent's, which is lower */
     struct cgroup cpu = locate(mount, membership, "cpu");
     CHECK_EQUAL(cgroup_throttled_ns(&cpu), throttled_ns);
 
@@ -55,7 +55,7 @@ int main(void)
 
     /* In a container, the host's path does not exist and the group is the root. */
     struct cgroup group = locate("v2/slurm", "0::/docker/0123abcd", "memory");
-    CHECK_EQUAL(cgroup_memory_limit(&group), 64 * MIB);
+    CHECK_EQUAL(cgroup_reached_limit(&group), 64 * MIB);
 
     /* With both versions mounted, the controller is in v1. */
     group = locate("v1", "0::/init.scope\n4:memory:/slurm/job\n0::/init.scope\n", "memory");
@@ -63,8 +63,8 @@ int main(void)
 
     group = locate("v1", "4:memory:/\n", "memory");
     CHECK_EQUAL(cgroup_oom_kills(&group), 0);
-    CHECK_EQUAL(cgroup_memory_limit(&group), ABSENT);
-    expect(group, 1, SIGKILL, "No cgroup limit");
+    CHECK_EQUAL(cgroup_reached_limit(&group), ABSENT);
+    expect(group, 1, SIGKILL, "No cgroup limit in sight was reached, which leaves a limit out of");
 
     group = locate("v1", "5:cpuset:/\nnonsense\n", "cpu");
     CHECK(cgroup_throttled_ns(&group) == ABSENT && cgroup_oom_kills(&group) == ABSENT);

@@ -1,5 +1,5 @@
-"""What a test must not do to its own machine, in a virtual one: OOM kills, swapping, CPU quotas.
-And gVisor, whose runsc does not start on every processor.
+"""What a test must not do to its own machine, in a virtual one: OOM kills, swapping, CPU quotas,
+hugetlb pages. And gVisor, whose runsc does not start on every processor.
 
 KERNEL names an x86-64 kernel with NVMe built in, such as Debian's cloud one. With KEEP naming a
 folder, each guest's results are copied there; the kernel's files in tests/data come from that.
@@ -10,10 +10,12 @@ import shutil
 from pathlib import Path
 
 from support import (BENCHLINE, BUILD, CALLERS_ENVIRONMENT, MIB, ROOT, Recorded, Skip, cases, near,
-                     need, run, target, timeout)
+                     need, report, run, target, timeout)
 
 DISK_BYTES = 256 * MIB
 SWAP_READS_A_SECOND = 500
+TWO_NODES = ("-object memory-backend-ram,id=large,size=384M -numa node,memdev=large,cpus=0 "
+             "-object memory-backend-ram,id=small,size=128M -numa node,memdev=small,cpus=1").split()
 
 
 def make_initramfs(job):
@@ -36,7 +38,7 @@ def make_initramfs(job):
     run("sh", "-c", "find . | busybox cpio -o -H newc >../initramfs", cwd=root, check=True)
 
 
-def in_guest(name, cgroup, job):
+def in_guest(name, cgroup, job, machine=()):
     """Runs a script, and leaves what it wrote in the current folder."""
     need("qemu-system-x86_64", "busybox")
     if "KERNEL" not in CALLERS_ENVIRONMENT:
@@ -50,7 +52,8 @@ def in_guest(name, cgroup, job):
     console = run("qemu-system-x86_64", "-m", 512, "-smp", 2, "-nic", "none", "-nographic",
                   "-no-reboot", "-kernel", ROOT / CALLERS_ENVIRONMENT["KERNEL"],
                   "-append", f"console=ttyS0 quiet panic=-1 CGROUP={cgroup}",
-                  "-initrd", "initramfs", "-device", "nvme,serial=1", *disks, check=True).stdout
+                  "-initrd", "initramfs", "-device", "nvme,serial=1", *disks, *machine,
+                  check=True).stdout
     Path("out").mkdir()
     run("tar", "xf", "out.disk", "-C", "out", check=True)
     assert Path("out/log").exists(), console.decode(errors="replace")
@@ -83,6 +86,45 @@ def test_oom_kill(cgroup):
     assert re.search(r"perhaps one of the job's.*(peak|sampled) was 6\d\.\d MiB",
                      Recorded("out/child.jsonl").findings["oom_kill"])
     assert "oom_kill" not in Recorded("out/innocent.jsonl").findings
+
+
+@timeout(600)
+@cases("v1", "v2")
+def test_oom_kill_of_unknown_cause(cgroup):
+    """A full NUMA node, under a limit that is not reached; and a limit that a container hides."""
+    own, mount = ("memory/slurm/job", "memory") if cgroup == "v1" else ("slurm/job", "")
+    in_guest("unknown", cgroup, f"""limit_memory 300M
+        benchline -o node.jsonl worker one-node 200
+        limit_memory 64M; mount --bind /sys/fs/cgroup/{own} /sys/fs/cgroup/{mount}
+        benchline -o hidden.jsonl worker churn 200""", TWO_NODES)
+    for name in ("node", "hidden"):
+        text = Recorded(f"out/{name}.jsonl").findings["oom_kill"]
+        assert "ended the job" in text and "raise it" not in text
+        assert re.search(r"a limit out of sight, a NUMA policy or the machine's 4\d\d", text)
+
+
+@timeout(600)
+@cases("v1", "v2")
+def test_memory_outside_rss(cgroup):
+    """Hugetlb pages; and tmpfs as filled by the job, by a neighbour, and with no cgroup in sight."""
+    top = "memory/cgroup.procs" if cgroup == "v1" else "cgroup.procs"
+    in_guest("outside", cgroup, f"""echo 32 >/proc/sys/vm/nr_hugepages
+        benchline -o hugetlb.jsonl worker hugetlb 64
+        mount -t tmpfs none /tmp
+        fill() {{ echo "until grep -qs pressure $1.jsonl; do sleep 1; done; $2
+            dd if=/dev/zero of=/tmp/$1 bs=1M count=64"; }}
+        benchline -o own.jsonl sh -c "$(fill own)"
+        benchline -o neighbour.jsonl sh -c "$(fill neighbour 'echo 0 >/sys/fs/cgroup/{top}')"
+        mount -t tmpfs none /sys/fs/cgroup
+        benchline -o machine.jsonl sh -c "$(fill machine)" """)
+    huge = Recorded("out/hugetlb.jsonl")
+    assert huge.facts["memory"]["peak_hugetlb_bytes"] == 64 * MIB > huge.facts["peak_rss_bytes"]
+    assert "64.0 MiB more was in hugetlb pages" in report(huge.path)
+    for name, whose in (("own", "cgroup"), ("machine", "machine")):
+        result = Recorded(f"out/{name}.jsonl")
+        near(result.facts["memory"][f"peak_{whose}_tmpfs_bytes"], 64 * MIB, 0.1)
+        assert f"the whole {whose}" in report(result.path)
+    assert "more went into tmpfs" not in report("out/neighbour.jsonl")
 
 
 @timeout(300)

@@ -20,8 +20,8 @@
 
 #define SLOW_EVERY (100 * MILLISECOND)
 #define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
-#define PRESSURE_EVERY (500 * MILLISECOND)
-#define PRESSURE_FROM (5 * MILLISECOND)
+#define SURROUNDINGS_EVERY (500 * MILLISECOND)
+#define SURROUNDINGS_FROM (5 * MILLISECOND)
 #define USAGE_EVERY SECOND
 #define SHARES_OFF_PEAK 8
 #define SMALL_TREE 4
@@ -124,14 +124,24 @@ static bool has_changed(const struct samples *samples, const struct event *readi
            magnitude((double)(now->cpu_ns - then->cpu_ns) - expected_cpu) >= cpu_step;
 }
 
-static void add_pressure(struct samples *samples, struct sample_event *sample, int64_t now)
+static void read_tmpfs(struct tmpfs *tmpfs, int64_t *of_cgroup, int64_t *of_machine)
+{
+    *(tmpfs_is_of_cgroup(tmpfs) ? of_cgroup : of_machine) = tmpfs_growth(tmpfs);
+}
+
+/* What is known only for the machine or the cgroup. */
+static void add_surroundings(struct samples *samples, struct sample_event *sample, int64_t now)
 {
     /* Not in a run's first moments, so that a very short command does not pay for it. */
-    if (now - samples->pressure_at < PRESSURE_EVERY ||
-        now - samples->emitter->origin_ns < PRESSURE_FROM)
+    if (now - samples->surroundings_at < SURROUNDINGS_EVERY ||
+        now - samples->emitter->origin_ns < SURROUNDINGS_FROM)
         return;
-    samples->pressure_at = now;
+    samples->surroundings_at = now;
     totals_add_pressure(&samples->totals, sample);
+    if (samples->tmpfs.started)
+        read_tmpfs(&samples->tmpfs, &sample->cgroup_tmpfs_bytes, &sample->machine_tmpfs_bytes);
+    else
+        tmpfs_start(&samples->tmpfs, samples->tree->root);
 }
 
 static int64_t read_pss(struct samples *samples, int64_t now)
@@ -266,7 +276,7 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
         drop(samples, &reading);
         return false;
     }
-    add_pressure(samples, &reading.sample, pace->now);
+    add_surroundings(samples, &reading.sample, pace->now);
     if (with_pss)
         reading.sample.pss_bytes = read_pss(samples, pace->now);
     write_extreme(samples, reading.sample.rss_bytes);
@@ -394,6 +404,7 @@ int64_t samples_cpu_since_stop(struct samples *samples)
 void samples_finish(struct samples *samples, struct exit_event *exit)
 {
     samples_stop(samples);
+    read_tmpfs(&samples->tmpfs, &exit->cgroup_tmpfs_bytes, &exit->machine_tmpfs_bytes);
     exit->cpu_ns = samples->end.cpu_ns;
     exit->write_calls = samples->totals.floor.write_calls;
     exit->faults = samples->end.faults;

@@ -2,6 +2,7 @@
 #ifndef SOURCES_WATCH_SAMPLES_H
 #define SOURCES_WATCH_SAMPLES_H
 
+#include "inspect/tmpfs.h"
 #include "sources/watch/gpu.h"
 #include "sources/watch/totals.h"
 #include "timeline/emitter.h"
@@ -33,7 +34,8 @@ struct samples {
     int64_t highest_dropped_rss; /* its time is not known, but it counts for the peak */
 
     struct totals totals;
-    int64_t pressure_at;
+    struct tmpfs tmpfs;
+    int64_t surroundings_at;
     int64_t pss_due;
 
     struct {

@@ -28,6 +28,8 @@ static void add_member(struct sample_event *total, const struct usage *usage)
     total->file_bytes = sum64(total->file_bytes, usage->file_bytes);
     total->shmem_bytes = sum64(total->shmem_bytes, usage->shmem_bytes);
     total->swap_bytes = sum64(total->swap_bytes, usage->swap_bytes);
+    if (usage->hugetlb_bytes)
+        total->hugetlb_bytes = sum64(total->hugetlb_bytes, usage->hugetlb_bytes);
 }
 
 /* A child's counts move to its parent when it is reaped, and may be missed for a moment. */

@@ -130,6 +130,11 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_int(out, "last_bytes", memory->last_bytes);
     json_int(out, "peak_pss_bytes", memory->highest.pss_bytes);
     json_int(out, "peak_swap_bytes", memory->highest.swap_bytes);
+    json_int(out, "file_at_peak_bytes", memory->parts.file_bytes);
+    json_int(out, "shmem_at_peak_bytes", memory->parts.shmem_bytes);
+    json_int(out, "peak_hugetlb_bytes", memory->highest.hugetlb_bytes);
+    json_int(out, "peak_cgroup_tmpfs_bytes", memory->cgroup_tmpfs_bytes);
+    json_int(out, "peak_machine_tmpfs_bytes", memory->machine_tmpfs_bytes);
     json_int(out, "peak_gpu_bytes", memory->highest.gpu_memory_bytes);
     json_int(out, "peak_own_gpu_bytes", memory->highest.gpu_own_bytes);
     buffer_putc(out, '}');

@@ -7,6 +7,9 @@
 
 #define SPARK_FROM_SAMPLES 4
 #define SPARK_WIDTH 16
+#define KIND_FROM_BYTES (32 * MIB) /* more than the libraries of most programs */
+#define MOSTLY_SHARE 0.5
+#define TMPFS_FROM_SHARE 0.1 /* of the peak */
 #define HOLDERS_SHOWN 5
 #define SLIGHT_SHARE 0.02   /* of the peak: a process that gets no row */
 #define SUM_FROM_SHARE 0.05 /* of the peak, held by others than the largest */
@@ -51,6 +54,44 @@ static void memory_peak(struct buffer *out, const struct analysis *run)
         buffer_puts(out, " between samples");
 }
 
+static bool is_most_of_peak(const struct memory_parts *parts, int64_t bytes)
+{
+    return bytes >= KIND_FROM_BYTES && ratio(bytes, parts->rss_bytes) > MOSTLY_SHARE;
+}
+
+static void tmpfs_line(struct buffer *out, const struct analysis *run, int64_t bytes,
+                       const char *whose)
+{
+    if (bytes >= KIND_FROM_BYTES && ratio(bytes, run->peak_rss_bytes) >= TMPFS_FROM_SHARE)
+        buffer_printf(out,
+                      INDENT "up to %s more went into tmpfs, such as /dev/shm (the whole %s, other "
+                             "jobs included)\n",
+                      label_bytes(bytes).s, whose);
+}
+
+static void kind_lines(struct buffer *out, const struct analysis *run)
+{
+    const struct memory *memory = &run->memory;
+    const struct memory_parts *parts = &memory->parts;
+    if (is_most_of_peak(parts, parts->file_bytes))
+        buffer_printf(out,
+                      INDENT "%s of the peak is mapped files, which the kernel can take back\n",
+                      label_percent(ratio(parts->file_bytes, parts->rss_bytes)).s);
+    /* CUDA's pinned allocations count as shared, and have a line of their own. */
+    if (is_most_of_peak(parts, difference64(parts->shmem_bytes, run->pins.at_memory_peak_bytes)))
+        buffer_printf(out, INDENT "%s of the peak is shared memory, or files mapped from tmpfs\n",
+                      label_percent(ratio(parts->shmem_bytes, parts->rss_bytes)).s);
+    if (memory->highest.hugetlb_bytes > 0)
+        buffer_printf(out, INDENT "up to %s more was in hugetlb pages%s\n",
+                      label_bytes(memory->highest.hugetlb_bytes).s,
+                      memory->highest.procs > 1 ? ", summed over the processes" : "");
+    tmpfs_line(out, run, memory->cgroup_tmpfs_bytes, "cgroup");
+    tmpfs_line(out, run, memory->machine_tmpfs_bytes, "machine");
+    if (or_zero(memory->highest.swap_bytes) >= MIB)
+        buffer_printf(out, INDENT "up to %s more was swapped out\n",
+                      label_bytes(memory->highest.swap_bytes).s);
+}
+
 void memory_write(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct memory *memory = &run->memory;
@@ -60,9 +101,10 @@ void memory_write(struct buffer *out, const struct analysis *run, const struct s
         return;
     }
     memory_peak(out, run);
-    if (memory->samples)
-        buffer_printf(out, "   first %s  min %s  last %s", label_bytes(memory->first_bytes).s,
-                      label_bytes(memory->min_bytes).s, label_bytes(memory->last_bytes).s);
+    if (memory->settled.min_bytes != ABSENT)
+        buffer_printf(out, "   first %s  min %s  last %s",
+                      label_bytes(memory->settled.first_bytes).s,
+                      label_bytes(memory->settled.min_bytes).s, label_bytes(memory->last_bytes).s);
     if (memory->samples >= SPARK_FROM_SAMPLES)
         sparkline(out, memory);
     buffer_putc(out, '\n');
@@ -76,9 +118,7 @@ void memory_write(struct buffer *out, const struct analysis *run, const struct s
     if (has_pss)
         buffer_printf(out, INDENT "peak PSS %s, with shared pages counted once\n",
                       label_bytes(memory->highest.pss_bytes).s);
-    if (or_zero(memory->highest.swap_bytes) >= MIB)
-        buffer_printf(out, INDENT "up to %s more was swapped out\n",
-                      label_bytes(memory->highest.swap_bytes).s);
+    kind_lines(out, run);
 }
 
 /* For when it is not known who held the peak. */
