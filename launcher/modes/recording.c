@@ -215,7 +215,9 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
         recording->view = view;
         recording->listing.style = style_for(STDOUT_FILENO);
     }
-    emitter_init(&recording->emitter, (struct sink){accept, recording}, clock_now, origin_ns);
+    struct sink sink =
+        thinning_init(&recording->thinning, (struct sink){accept, recording}, options->live);
+    emitter_init(&recording->emitter, sink, clock_now, origin_ns);
     emit_event(&recording->emitter, &recording->run);
     free(recording->run_argv);
     recording->run_argv = NULL;
@@ -249,6 +251,7 @@ int64_t recording_tend(struct recording *recording, int64_t now)
         if (FILE_AT(recording, i)->left)
             output_flush(FILE_AT(recording, i));
     if (now >= recording->flush_due) {
+        thinning_tend(&recording->thinning, emitter_time(&recording->emitter, now));
         output_flush(&recording->timeline);
         if (recording->view)
             listing_flush(&recording->listing, &recording->view->data);
@@ -263,6 +266,7 @@ void recording_end(struct recording *recording, struct event *exit)
         emit_note(&recording->emitter, "timeline_cut", "The timeline file is incomplete: %s.",
                   strerror(recording->timeline.error));
     emit_event(&recording->emitter, exit);
+    thinning_free(&recording->thinning);
     output_close(&recording->timeline);
 }
 

@@ -10,12 +10,14 @@
 
 #include "options.h"
 #include "timeline/emitter.h"
+#include "timeline/thinning.h"
 #include "views/export/exports.h"
 #include "views/text/listing.h"
 
 struct recording {
     const struct options *options;
     struct emitter emitter;
+    struct thinning thinning;
     struct output timeline;
     struct exports exports;
     struct analysis *analysis; /* NULL when nothing needs it */

@@ -243,6 +243,7 @@ struct function_event { FUNCTION_FIELDS(MEMBER) };
     X(sample, AMOUNT, hugetlb_bytes) \
     X(sample, AMOUNT, cgroup_tmpfs_bytes) \
     X(sample, AMOUNT, machine_tmpfs_bytes) \
+    X(sample, FLAG, after_thinning) \
     X(sample, SHARES, rss_by_pid)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
 

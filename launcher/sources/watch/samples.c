@@ -17,12 +17,14 @@
 #include "sources/watch/samples.h"
 
 #include "inspect/script.h"
+#include "timeline/thinning.h"
 
 #define SLOW_EVERY (100 * MILLISECOND)
 #define WRITE_AT_LEAST_EVERY (900 * MILLISECOND) /* a second, with room for a late tick */
 #define SURROUNDINGS_EVERY (500 * MILLISECOND)
 #define SURROUNDINGS_FROM (5 * MILLISECOND)
 #define USAGE_EVERY SECOND
+#define LONG_RUN_USAGES_A_SECOND 5 /* over all processes */
 #define SHARES_OFF_PEAK 8
 #define SMALL_TREE 4
 #define LARGE_TREE 16
@@ -205,14 +207,23 @@ static void hold_if_extreme(struct samples *samples, const struct event *reading
     }
 }
 
+static int64_t usage_interval(const struct samples *samples, int64_t t_ns)
+{
+    if (t_ns < THINNING_FROM || samples->setting.interval_ns != ABSENT)
+        return USAGE_EVERY;
+    return max64(USAGE_EVERY,
+                 (int64_t)samples->tree->members.count * SECOND / LONG_RUN_USAGES_A_SECOND);
+}
+
 static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
 {
+    int64_t interval_ns = usage_interval(samples, t_ns);
     map_each (struct member, member, &samples->tree->members) {
         struct usage *usage = &member->usage;
         bool same = usage->cpu_ns == usage->reported_cpu_ns &&
                     usage->rss_bytes == usage->reported_rss_bytes;
         if (same || member->gone_at || !member->tracking.recorded || usage->rss_bytes == ABSENT ||
-            now - usage->reported_at < USAGE_EVERY)
+            now - usage->reported_at < interval_ns)
             continue;
         usage->reported_at = now;
         usage->reported_cpu_ns = usage->cpu_ns;
