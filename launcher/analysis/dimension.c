@@ -1,9 +1,12 @@
 /* A unit is a prefix and a base, or one such over another. */
 #include "analysis/dimension.h"
 
+#include <limits.h>
+
 #include "analysis/scan.h"
 
 #define NS ((double)SECOND)
+#define CACHE_SIZE 127 /* a prime */
 
 enum prefixes { PREFIXES_NONE, PREFIXES_SMALL, PREFIXES_LARGE };
 
@@ -42,7 +45,7 @@ static const struct prefix {
     double over;
 } PREFIXES[] = {
     {LITERAL("m"), 1, 1e3}, {LITERAL("u"), 1, 1e6}, {LITERAL("n"), 1, 1e9}, {LITERAL("p"), 1, 1e12},
-    {LITERAL("\xc2\xb5"), 1, 1e6}, {LITERAL("\xce\xbc"), 1, 1e6}, /* the micro sign, and mu */
+    {LITERAL(MICRO_SIGN), 1, 1e6}, {LITERAL(GREEK_MU), 1, 1e6},
     {LITERAL("milli"), 1, 1e3}, {LITERAL("micro"), 1, 1e6}, {LITERAL("nano"), 1, 1e9},
     {LITERAL("k"), 1e3, 1}, {LITERAL("K"), 1e3, 1}, {LITERAL("M"), 1e6, 1}, {LITERAL("G"), 1e9, 1},
     {LITERAL("T"), 1e12, 1}, {LITERAL("P"), 1e15, 1},
@@ -102,12 +105,30 @@ static struct fraction fraction_of(struct text unit)
                              term_of(slice(unit, slash + 1, unit.size))};
 }
 
-enum dimension dimension_of(struct text unit)
+static enum dimension look_up(struct text unit)
 {
-    if (!unit.size)
-        return DIMENSION_UNKNOWN;
     struct fraction fraction = fraction_of(unit);
     return fraction.under.dimension == DIMENSION_TIME ? DIMENSION_RATE : fraction.over.dimension;
+}
+
+/* Every word behind a number is asked about, and a log repeats a few, so answers are cached. */
+enum dimension dimension_of(struct text unit)
+{
+    static struct {
+        uint64_t word;
+        enum dimension dimension;
+    } cache[CACHE_SIZE];
+    if (!unit.size || unit.size >= sizeof cache->word)
+        return unit.size ? look_up(unit) : DIMENSION_UNKNOWN;
+    uint64_t word = unit.size;
+    for (size_t i = 0; i < unit.size; i++)
+        word = word << CHAR_BIT | (unsigned char)unit.data[i];
+    size_t slot = word % CACHE_SIZE;
+    if (cache[slot].word != word) {
+        cache[slot].word = word;
+        cache[slot].dimension = look_up(unit);
+    }
+    return cache[slot].dimension;
 }
 
 bool dimension_convert(double *value, struct text from, struct text to)

@@ -4,6 +4,9 @@
 
 #include "base/core.h"
 
+#define MICRO_SIGN "\xc2\xb5"
+#define GREEK_MU "\xce\xbc"
+
 /* Time and size may be per something, as in ns/op. A rate is anything per time. */
 enum dimension {
     DIMENSION_UNKNOWN,

@@ -18,6 +18,7 @@ static void add_result(struct metrics *metrics, const struct quantity *time,
                        const struct caption *package)
 {
     struct text name = buffer_text(&metrics->memory.benchmark);
+    metrics->line_was_result = true;
     if (!metrics_add(metrics, ORIGIN_RESULT, name, time, package))
         metrics_unread(metrics, QUANTITY_AMBIGUOUS, name);
 }

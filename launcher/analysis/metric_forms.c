@@ -46,19 +46,19 @@ static void find_heading(struct search *search, size_t name_start, struct text n
 }
 
 static void add_found(struct search *search, enum origin origin, struct text name,
-                      size_t name_start, enum quantity_status status,
+                      size_t name_start, size_t start, enum quantity_status status,
                       const struct quantity *quantity)
 {
     struct text line = search->line;
     find_heading(search, name_start, name);
     if (status == QUANTITY_GOOD && search->cut && quantity->end + 1 >= line.size)
         status = QUANTITY_AMBIGUOUS;
-    if (status == QUANTITY_GOOD &&
-        metrics_add(search->metrics, origin, name, quantity, &search->heading))
-        return;
-    if (status == QUANTITY_NOT_FINITE || !name_is_id(name))
-        metrics_unread(search->metrics, status,
-                       slice(line, name_start, skip_word(line, quantity->end)));
+    struct metrics *metrics = search->metrics;
+    bool added =
+        status == QUANTITY_GOOD && metrics_add(metrics, origin, name, quantity, &search->heading);
+    shape_add(&metrics->shape, start, added ? metrics->simply_added : NULL, quantity);
+    if (!added && (status == QUANTITY_NOT_FINITE || !name_is_id(name)))
+        metrics_unread(metrics, status, slice(line, name_start, skip_word(line, quantity->end)));
 }
 
 static bool in_key(char c)
@@ -95,7 +95,7 @@ static size_t read_pair(struct search *search, size_t equals)
         return start;
     struct text key = key_before(line, equals);
     if (key.size && search->pairs)
-        add_found(search, ORIGIN_PAIR, key, equals - key.size, status, &quantity);
+        add_found(search, ORIGIN_PAIR, key, equals - key.size, start, status, &quantity);
     search->done = quantity.end;
     search->latest_dimension = DIMENSION_UNKNOWN;
     return quantity.end;
@@ -124,10 +124,12 @@ static size_t read_captioned(struct search *search, size_t start)
     struct text line = search->line;
     struct quantity quantity;
     enum quantity_status status = quantity_read(line, start, &quantity);
-    size_t sign = skip_blanks_back(line, start);
-    bool may_name_unit = !quantity.unit[0] && has_ending(slice(line, 0, sign), "):");
+    bool may_name_unit =
+        !quantity.unit[0] && has_ending(slice(line, 0, skip_blanks_back(line, start)), "):");
     if (!may_name_unit && !dimension_is_measure(quantity.dimension))
         return quantity.end;
+    if (status != QUANTITY_GOOD) /* with other digits, it might be */
+        shape_forget(&search->metrics->shape);
     const struct caption *caption = &search->caption;
     bool found = find_caption(search, start, quantity.dimension);
     if (found && may_name_unit)
@@ -136,7 +138,7 @@ static size_t read_captioned(struct search *search, size_t start)
             (caption->introduces || (status == QUANTITY_GOOD && !is_doubtful_unit(quantity.unit)));
     if (found)
         add_found(search, caption->introduces ? ORIGIN_CAPTION : ORIGIN_PROSE,
-                  caption_text(caption), caption->start, status, &quantity);
+                  caption_text(caption), caption->start, start, status, &quantity);
     search->done = quantity.end;
     search->latest_dimension = found ? quantity.dimension : DIMENSION_UNKNOWN;
     return quantity.end;
@@ -265,15 +267,24 @@ static struct text last_overwrite(struct text line)
 
 void metrics_line(struct metrics *metrics, struct text line, bool cut)
 {
+    metrics->line_was_result = false;
     if (!line.size)
         return;
     line = utf8_strip_escapes(line, &metrics->plain);
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
     struct text shown = last_overwrite(line);
-    for (size_t i = 0; i < COUNT_OF(FORMS) && !cut; i++)
-        if (FORMS[i](metrics, shown))
+    for (size_t i = 0; i < COUNT_OF(FORMS) && !cut; i++) {
+        if (FORMS[i](metrics, shown)) {
+            shape_forget(&metrics->shape);
             return;
+        }
+    }
     remember_line(metrics, shown);
+    if (!cut && shape_read(&metrics->shape, line))
+        return;
+    shape_start(&metrics->shape, line);
     search_line(metrics, line, cut, true, true);
+    if (cut)
+        shape_forget(&metrics->shape);
 }

@@ -58,7 +58,7 @@ static void set_unit(struct metric *metric, const char *unit)
         metric->higher_is_better = dimension == DIMENSION_RATE;
 }
 
-static bool accumulate(struct metric *metric, double value, const char *unit)
+bool metric_accumulate(struct metric *metric, double value, const char *unit)
 {
     bool is_bare_zero = !unit[0] && magnitude(value) <= 0; /* the same in any unit */
     if (!metric->unit[0] && !metric->bare && unit[0])
@@ -151,7 +151,7 @@ static bool add_to_part(struct metrics *metrics, struct metric *whole, struct qu
     }
     if (!quantity.unit[0])
         copy_heading_unit(quantity.unit, whole, heading);
-    return part && accumulate(part, quantity.value, quantity.unit);
+    return part && metric_accumulate(part, quantity.value, quantity.unit);
 }
 
 /* The metric for values of this name that have another dimension than its first. */
@@ -190,6 +190,7 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
 {
     if (name.size > NAME_MAX_BYTES)
         name = utf8_cut(name, NAME_MAX_BYTES);
+    metrics->simply_added = NULL;
     if (origin != ORIGIN_RULE && is_name_of_rule(metrics, name))
         return true;
     metrics->values++;
@@ -199,13 +200,15 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
             metric = obtain_aside(metrics, origin, name, quantity->unit);
         } else if (metric->origin > ORIGIN_PAIR) {
             make_way(metrics, metric);
+            shape_forget(&metrics->shape);
             metric = obtain(metrics, origin, name);
         }
     }
     if (!metric)
         return true;
     bool taken = heading && add_to_part(metrics, metric, *quantity, heading);
-    return accumulate(metric, quantity->value, quantity->unit) || taken;
+    metrics->simply_added = metric->mixed || metric->whole ? NULL : metric;
+    return metric_accumulate(metric, quantity->value, quantity->unit) || taken;
 }
 
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown)
@@ -245,6 +248,7 @@ void metrics_free(struct metrics *metrics)
     buffer_free(&metrics->rules);
     buffer_free(&metrics->memory.previous);
     buffer_free(&metrics->memory.benchmark);
+    buffer_free(&metrics->shape.line);
     buffer_free(&metrics->plain);
     buffer_free(&metrics->name);
     buffer_free(&metrics->part_name);

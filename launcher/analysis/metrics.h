@@ -3,7 +3,7 @@
 #define ANALYSIS_METRICS_H
 
 #include "analysis/caption.h"
-#include "analysis/quantity.h"
+#include "analysis/line_shape.h"
 #include "base/buffer.h"
 #include "base/map.h"
 #include "timeline/event.h"
@@ -75,8 +75,11 @@ struct metrics {
     int64_t cut_lines; /* that had a value before the cut */
     int64_t left_out;  /* values whose names are past the limit */
     int64_t values;
+    bool line_was_result; /* the latest, of a harness */
     size_t names[ORIGIN_COUNT];
     struct line_memory memory;
+    struct line_shape shape;
+    struct metric *simply_added; /* the one metric that took the latest value, or NULL */
     struct buffer plain;
     struct buffer name;
     struct buffer part_name;
@@ -97,6 +100,9 @@ bool metric_convert(double *value, const char *from_unit, const char *to_unit);
 /* `heading` may be NULL. False if the unit does not fit the earlier values of that name. */
 bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
                  const struct quantity *quantity, const struct caption *heading);
+
+/* False if the unit does not fit. */
+bool metric_accumulate(struct metric *metric, double value, const char *unit);
 
 /* Counts a value that could not be read. `shown` is the piece of the line to quote. */
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown);

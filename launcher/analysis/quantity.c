@@ -9,11 +9,14 @@
 #define NUMBER_MAX 64
 #define GROUP_DIGITS 3
 #define CLOCK_BASE 60
+#define PER " per "
 
 /* Where the exponent at `at` ends; `at` if there is none. Fortran's D and Q forms always follow a
  * point and have a sign, which tells them from a unit. */
 static size_t exponent_end(struct text line, size_t at, bool after_point)
 {
+    if (!is_letter(peek(line, at)))
+        return at;
     bool has_sign = is_one_of(peek(line, at + 1), "+-");
     size_t digits = at + 1 + has_sign;
     bool found = is_digit(peek(line, digits)) &&
@@ -62,11 +65,13 @@ static double value_of(struct text number)
 static struct text word_at(struct text line, size_t start)
 {
     size_t at = start;
-    if (has_at(line, at, "\xc2\xb5") || has_at(line, at, "\xce\xbc")) /* the micro sign, or mu */
-        at += 2;
-    while (is_letter(peek(line, at)) || peek(line, at) == '%' ||
-           (peek(line, at) == '/' && is_letter(peek(line, at + 1))))
-        at++;
+    if (peek(line, at) & 0x80 && (has_at(line, at, MICRO_SIGN) || has_at(line, at, GREEK_MU)))
+        at += strlen(MICRO_SIGN);
+    for (; at < line.size; at++) {
+        char c = line.data[at];
+        if (!is_letter(c) && c != '%' && (c != '/' || !is_letter(peek(line, at + 1))))
+            break;
+    }
     return slice(line, start, at);
 }
 
@@ -82,7 +87,6 @@ void quantity_set_unit(struct quantity *quantity, struct text unit)
 static bool read_rate_in_words(struct text line, size_t start, struct text word,
                                struct quantity *quantity)
 {
-    static const char PER[] = " per ";
     size_t per = start + word.size;
     if (!has_at(line, per, PER))
         return false;
@@ -150,7 +154,7 @@ static bool add_smaller_parts(struct text line, struct quantity *quantity)
     }
     if (end == quantity->end)
         return false;
-    *quantity = (struct quantity){seconds, "s", DIMENSION_TIME, end};
+    *quantity = (struct quantity){seconds, "s", DIMENSION_TIME, end, true};
     return true;
 }
 
@@ -227,6 +231,11 @@ enum quantity_status quantity_read(struct text line, size_t start, struct quanti
     return QUANTITY_AMBIGUOUS;
 }
 
+double quantity_number_at(struct text line, size_t start)
+{
+    return value_of(slice(line, start, number_end(line, start)));
+}
+
 /* Copies the text without the commas that group the thousands of its first number. */
 static struct text ungrouped(struct text text, char copy[NUMBER_MAX])
 {
@@ -257,7 +266,7 @@ static bool read_clock(struct text text, struct quantity *quantity)
         seconds = CLOCK_BASE * seconds + value_of(slice(text, at + 1, end));
         at = end;
     }
-    *quantity = (struct quantity){seconds, "s", DIMENSION_TIME, at};
+    *quantity = (struct quantity){seconds, "s", DIMENSION_TIME, at, true};
     return at == text.size && isfinite(seconds);
 }
 

@@ -13,12 +13,16 @@ struct quantity {
     char unit[UNIT_MAX]; /* may be empty */
     enum dimension dimension;
     size_t end; /* its position in the line */
+    bool in_parts;
 };
 
 /* Any word that touches the number is its unit; after a space, only a known one. A time in parts,
  * such as 1m30s, comes in seconds. A number that could be read in two ways is ambiguous; of such a
  * one, only `dimension` and `end` are valid. */
 enum quantity_status quantity_read(struct text line, size_t start, struct quantity *quantity);
+
+/* The value of a number that is known to start there. It may be infinite or NaN. */
+double quantity_number_at(struct text line, size_t start);
 
 /* For a text that is known to be one value and nothing else. Commas may then group thousands,
  * h:mm:ss and m:ss are times, and any word is a unit. */

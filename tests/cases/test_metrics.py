@@ -175,6 +175,16 @@ def test_a_chatty_log_does_not_crowd_out_other_forms():
     assert "3 values" in notes(result)["metrics_limit"]
 
 
+def test_a_line_that_repeats_with_other_digits_is_read_like_any_other():
+    lines = ["a=1 b=2ms", "a=-100 b=2ms", "a=30 b=4000ms", "a=5 b=1s", "p50=1", "p99=7", "c=1e2",
+             "c=1e999", "d=1m5s", "d=2m10s", f"e {'9' * 70}ms", "e 3ms", "e 40ms", "f=0", "f=1ms",
+             "f=0", "f=2", "x1 took 1s", "x2 took 2s"]
+    together = of_lines(*lines)
+    apart = of_lines(*(each for line in lines for each in (line, "-")))
+    assert (together["metrics"], together["notes"]) == (apart["metrics"], apart["notes"])
+    assert {"a": -64, "b": 5004, "p99": 7, "d": 195, "e": 43}.items() <= sums(together).items()
+
+
 def test_rules():
     path = save_lines("Requests: 1,234,567 in all", "load took 950ms", "load took 2 s", "x nan y",
                       "Elapsed 1:02.5", "Elapsed 1:00:00", "| 12 widgets |", "x 1,5 y")
@@ -214,7 +224,7 @@ def test_google_statistics_are_told_from_benchmarks_of_that_name():
                                       for name, count in pairs)), "benchmark"))
     assert rows(("a_mean", 3), ("a_median", 3), ("a_stddev", 3)) == ["a_mean"]
     assert rows(("BM", 70), ("BM_mean", 80), ("BM_median", 90)) == ["BM", "BM_mean", "BM_median"]
-    assert not values(of_lines("a table of one's own, with two times  3 ms  4 ms  100"), "benchmark")
+    assert not values(of_lines("any other table, with its two times  3 ms  4 ms  100"), "benchmark")
 
 
 def test_go_benchmarks():
