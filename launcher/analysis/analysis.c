@@ -104,6 +104,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
         copy_list(analysis, lists[i]);
     functions_init(&analysis->functions, run->time);
     add_rules(analysis, (struct line_rules){run->phase, run->phase_end, run->metric});
+    line_phases_start(analysis);
 }
 
 static void accept_line(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
@@ -120,14 +121,7 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
     if (line->rescued || line->written_ns != ABSENT)
         return;
     stretches_activity(&analysis->stretches, t_ns);
-    bool *unfinished = &analysis->line_unfinished[line->stream == STREAM_STDERR];
-    struct text name = patterns_match(&analysis->patterns, line->text);
-    /* A later piece of a line, as of a progress bar, does not repeat the phase that is open. */
-    if (name.data && !(*unfinished && phases_is_from_line(&analysis->phases, name))) {
-        analysis->line_started = phases_line(&analysis->phases, name, t_ns);
-        spans_line_phase(&analysis->spans, analysis->line_started, t_ns);
-    }
-    *unfinished = line->partial;
+    line_phases_accept(analysis, line, t_ns);
 }
 
 static void accept_call(struct analysis *analysis, const struct event *event)
@@ -262,6 +256,14 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     }
 }
 
+void analysis_carry(struct analysis *analysis, const struct event *event)
+{
+    if (event->type == EVENT_LINE)
+        line_phases_carry(analysis, &event->line, event->t_ns);
+    else
+        pins_carry(&analysis->pins, &event->call, event->t_ns);
+}
+
 static void note_limits(struct analysis *analysis)
 {
     const struct unread *ambiguous = &analysis->metrics.ambiguous;
@@ -290,6 +292,10 @@ static void note_limits(struct analysis *analysis)
                  "There were too many metric names to keep; %" PRId64
                  " values of the later ones were left out.",
                  analysis->metrics.left_out);
+    if (analysis->line_phases.started_by_result && !patterns_any(&analysis->end_patterns))
+        add_note(analysis, "phase_after_result",
+                 "--phase matched lines that are printed after a benchmark has run, so each phase "
+                 "has the figures of the next one. Use --phase-end.");
     if (analysis->phases.left_out)
         add_note(analysis, "phases_limit",
                  "Only the first %d phase names are kept; %" PRId64
@@ -425,6 +431,7 @@ void analysis_free(struct analysis *analysis)
     buffer_free(&analysis->owned);
     buffer_free(&analysis->findings);
     buffer_free(&analysis->last_rescued);
+    buffer_free(&analysis->line_phases.carried);
     map_free(&analysis->notes);
     patterns_free(&analysis->patterns);
     patterns_free(&analysis->end_patterns);

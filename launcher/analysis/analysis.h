@@ -10,6 +10,7 @@
 #include "analysis/functions.h"
 #include "analysis/heap.h"
 #include "analysis/helpers.h"
+#include "analysis/line_phases.h"
 #include "analysis/memory.h"
 #include "analysis/metrics.h"
 #include "analysis/phases.h"
@@ -40,6 +41,11 @@ struct analysis {
     struct patterns patterns; /* of --phase */
     struct patterns end_patterns;
 
+    /* Whoever reads a saved file sets these three. */
+    int64_t from_ns; /* where in the run the events begin */
+    bool goes_on;    /* the run went on after them */
+    bool running;    /* the file is still being written */
+
     bool complete;
     struct exit_event exit;
     int64_t wall_ns;
@@ -68,7 +74,7 @@ struct analysis {
     int64_t lines;
     int64_t stdout_lines;
     int64_t rescued_lines;
-    bool line_unfinished[2]; /* of stdout, and of stderr */
+    struct line_phases line_phases;
     struct buffer last_rescued;
     struct map notes;       /* struct note */
     struct buffer findings; /* struct finding, most important first */
@@ -81,6 +87,10 @@ struct analysis {
 /* Each list of `rules` that is not empty replaces the run's own. They must be valid. */
 struct analysis *analysis_new(struct line_rules rules, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
+
+/* A line or a pin from outside the window of --from and --to, for its effects within. */
+void analysis_carry(struct analysis *analysis, const struct event *event);
+
 void analysis_finish(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
 

@@ -172,6 +172,12 @@ void pins_call(struct pins *pins, const struct call *call, struct site *site, in
         pin(pins, call, site ? &site->payoffs : &pins->unnamed, t_ns);
 }
 
+void pins_carry(struct pins *pins, const struct call_event *record, int64_t t_ns)
+{
+    if (record->bytes != ABSENT)
+        pin(pins, &(struct call){record, &OPS[OP_PIN_ALLOC], .bytes = record->bytes}, NULL, t_ns);
+}
+
 void pins_range(struct pins *pins, const struct range_event *end)
 {
     struct pinned_range *range = find_range(pins, end->pid, end->addr);

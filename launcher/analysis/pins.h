@@ -40,6 +40,9 @@ void pins_find_size(const struct pins *pins, struct call *call);
 /* After that and work_split. `site` may be NULL. */
 void pins_call(struct pins *pins, const struct call *call, struct site *site, int64_t t_ns);
 
+/* Counts a range as pinned, but nothing of the call that pinned it. */
+void pins_carry(struct pins *pins, const struct call_event *record, int64_t t_ns);
+
 void pins_range(struct pins *pins, const struct range_event *range);
 
 /* The process has launched a graph, whose copies are not seen. */

@@ -48,8 +48,8 @@ static void end_phase(struct spans *spans, struct open_phase *phase, int64_t t_n
                               .lane = (int)(phase - spans->phases)});
 }
 
-static void begin_phase(struct spans *spans, const struct mark_event *mark, bool from_line,
-                        int64_t t_ns)
+static void begin_phase(struct spans *spans, const struct mark_event *mark,
+                        enum phase_source source, int64_t t_ns)
 {
     struct open_phase *phase = spans->phases;
     while (phase < spans->phases + PHASE_LANES && phase->open)
@@ -59,7 +59,7 @@ static void begin_phase(struct spans *spans, const struct mark_event *mark, bool
         return;
     }
     struct text name = utf8_cut(mark->name, PHASE_NAME_MAX);
-    *phase = (struct open_phase){"",   name.size, true,      from_line, spans->phases_begun++,
+    *phase = (struct open_phase){"",   name.size, true,      source,  spans->phases_begun++,
                                  t_ns, mark->pid, mark->tid, mark->id};
     utf8_copy(phase->name, sizeof phase->name, name);
 }
@@ -70,7 +70,7 @@ enum fit { FITS_NOT, FITS_BY_NAME, FITS_PROCESS, FITS_EXACTLY };
  * have neither ids nor pids, so the name alone is enough, as it is for the phases' totals. */
 static enum fit fit(const struct open_phase *phase, const struct mark_event *end)
 {
-    if (!phase->open || phase->from_line ||
+    if (!phase->open || phase->source != SOURCE_MARK ||
         !text_equal((struct text){phase->name, phase->name_size},
                     utf8_cut(end->name, PHASE_NAME_MAX)))
         return FITS_NOT;
@@ -100,30 +100,54 @@ void spans_mark(struct spans *spans, const struct mark_event *mark, int64_t t_ns
     if (!spans->sink.accept)
         return;
     if (mark->kind == MARK_BEGIN)
-        begin_phase(spans, mark, false, t_ns);
+        begin_phase(spans, mark, SOURCE_MARK, t_ns);
     else if (mark->kind == MARK_END)
         end_best_fit(spans, mark, t_ns);
     else if (mark->kind == MARK_POINT)
         pass(spans, (struct span){SPAN_MARK, mark->name, t_ns, t_ns, mark->pid, .tid = mark->tid});
 }
 
-static void end_phases(struct spans *spans, bool only_from_line, int64_t t_ns)
+static struct open_phase *find_open(struct spans *spans, enum phase_source source)
 {
     for (struct open_phase *phase = spans->phases; phase < spans->phases + PHASE_LANES; phase++)
-        if (phase->open && (phase->from_line || !only_from_line))
-            end_phase(spans, phase, t_ns);
+        if (phase->open && phase->source == source)
+            return phase;
+    return NULL;
+}
+
+static void begin_from_line(struct spans *spans, struct text name, enum phase_source source,
+                            int64_t t_ns)
+{
+    begin_phase(spans, &(struct mark_event){name, MARK_BEGIN, ABSENT, ABSENT, ABSENT}, source,
+                t_ns);
 }
 
 void spans_line_phase(struct spans *spans, const struct phase *next, int64_t t_ns)
 {
-    end_phases(spans, true, t_ns);
+    struct open_phase *phase = find_open(spans, SOURCE_LINE);
+    if (phase)
+        end_phase(spans, phase, t_ns);
     if (next)
-        begin_phase(spans, &(struct mark_event){map_key(next), MARK_BEGIN, ABSENT, ABSENT, ABSENT},
-                    true, t_ns);
+        begin_from_line(spans, map_key(next), SOURCE_LINE, t_ns);
+}
+
+void spans_name_phase(struct spans *spans, const struct phase *ended, int64_t t_ns)
+{
+    struct open_phase *phase = find_open(spans, SOURCE_UNNAMED);
+    if (phase && ended) {
+        utf8_copy(phase->name, sizeof phase->name, map_key(ended));
+        phase->name_size = strlen(phase->name);
+        end_phase(spans, phase, t_ns);
+    } else if (phase) {
+        phase->open = false;
+    }
+    begin_from_line(spans, text_of(""), SOURCE_UNNAMED, t_ns);
 }
 
 void spans_finish(struct spans *spans, struct accounts *accounts, int64_t t_ns)
 {
     spans_abandon(spans, accounts, ABSENT, t_ns);
-    end_phases(spans, false, t_ns);
+    for (struct open_phase *phase = spans->phases; phase < spans->phases + PHASE_LANES; phase++)
+        if (phase->open && phase->source != SOURCE_UNNAMED)
+            end_phase(spans, phase, t_ns);
 }

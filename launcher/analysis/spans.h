@@ -22,11 +22,13 @@ struct span {
     const struct call *call; /* of a call */
 };
 
+enum phase_source { SOURCE_MARK, SOURCE_LINE, SOURCE_UNNAMED };
+
 struct open_phase {
     char name[PHASE_NAME_MAX + 1];
     size_t name_size;
     bool open;
-    bool from_line;
+    enum phase_source source;
     int64_t order;
     int64_t start_ns;
     int64_t pid;
@@ -54,6 +56,9 @@ void spans_mark(struct spans *spans, const struct mark_event *mark, int64_t t_ns
 
 /* A line has ended the phase that the last matching line started. `next` may be NULL. */
 void spans_line_phase(struct spans *spans, const struct phase *next, int64_t t_ns);
+
+/* For --phase-end: a line has named the time since the last call, or with NULL, has not. */
+void spans_name_phase(struct spans *spans, const struct phase *ended, int64_t t_ns);
 
 /* Ends the calls that a process never returned from; or with ABSENT, those of all. */
 void spans_abandon(struct spans *spans, struct accounts *accounts, int64_t pid, int64_t t_ns);

@@ -96,6 +96,9 @@ int loading_start(struct loading *loading, const struct options *options, char *
     }
     if (by_wall_clock && count > 1)
         plan_one_axis(&loading->plan, paths, count);
+    if (loading->plan.earliest_unix_us != ABSENT)
+        loading->plan.earliest_unix_us =
+            sum64(loading->plan.earliest_unix_us, or_zero(options->from_ns) / MICROSECOND);
     if (!exports_open(&loading->exports, options->exports))
         return STATUS_FAILED;
     if (!loading->exports.on_stdout && (!options->quiet || options->timeline))
@@ -114,40 +117,87 @@ struct runs loading_runs(const struct loading *loading)
                          BUFFER_COUNT(&loading->runs, struct analysis *)};
 }
 
-static struct analysis *start_run(struct loading *loading, struct analysis *previous)
+static bool has_window(const struct options *options)
 {
-    if (previous)
-        analysis_finish(previous);
+    return options->from_ns > 0 || options->to_ns != ABSENT;
+}
+
+static void accept_event(void *context, const struct event *event)
+{
+    struct loading *loading = context;
+    loading->run->goes_on = window_cut(&loading->window);
+    analysis_accept(loading->run, event);
+    exports_event(&loading->exports, loading->run, event);
+    if (loading->options->timeline) {
+        listing_event(&loading->listing, &loading->text.buffer, loading->run, event);
+        output_spill(&loading->text);
+    }
+}
+
+static void carry_event(void *context, const struct event *event)
+{
+    analysis_carry(((struct loading *)context)->run, event);
+}
+
+static void open_window(void *context)
+{
+    line_phases_open_window(((struct loading *)context)->run);
+}
+
+static void start_run(struct loading *loading)
+{
+    const struct options *options = loading->options;
     /* Only now, so that a file that is no timeline does not cost an earlier export. */
     if (!loading->runs.size)
         exports_begin(&loading->exports, loading->plan);
-    struct analysis *run =
-        analysis_new(options_line_rules(loading->options), exports_span_sink(&loading->exports));
-    buffer_append(&loading->runs, &run, sizeof(struct analysis *));
-    return run;
+    loading->run = analysis_new(options_line_rules(options), exports_span_sink(&loading->exports));
+    buffer_append(&loading->runs, &loading->run, sizeof(struct analysis *));
+    window_init(&loading->window, options->from_ns, options->to_ns,
+                (struct window_sink){accept_event, carry_event, open_window, loading});
+    loading->run->from_ns = loading->window.from_ns;
 }
 
-static enum read_result read_events(struct loading *loading, struct reader *reader)
+/* False, with a problem in the reader, if the run has nothing in the window. */
+static bool finish_run(struct loading *loading, struct reader *reader)
 {
-    struct analysis *run = NULL;
+    struct analysis *run = loading->run;
+    struct window *window = &loading->window;
+    if (!run)
+        return true;
+    bool reached = window_finish(window);
+    analysis_finish(run);
+    loading->run = NULL;
+    if (!reached && !reader->problem[0])
+        snprintf(reader->problem, sizeof reader->problem,
+                 "--from %s is past the end of what was recorded, at %s",
+                 label_duration(window->from_ns).s, label_duration(window->last_ns).s);
+    return reached;
+}
+
+/* Whether the file was read to its end. */
+static bool read_events(struct loading *loading, struct reader *reader)
+{
+    bool windowed = has_window(loading->options);
     struct event event;
     enum read_result result;
     for (unsigned count = 0; (result = reader_next(reader, &event)) == READ_EVENT; count++) {
-        if (event.type == EVENT_RUN || !run)
-            run = start_run(loading, run);
-        analysis_accept(run, &event);
-        exports_event(&loading->exports, run, &event);
-        if (loading->options->timeline) {
-            listing_event(&loading->listing, &loading->text.buffer, run, &event);
-            output_spill(&loading->text);
+        if (event.type == EVENT_RUN || !loading->run) {
+            if (!finish_run(loading, reader))
+                return false;
+            start_run(loading);
         }
+        if (windowed)
+            window_accept(&loading->window, &event);
+        else
+            accept_event(loading, &event);
         if (count % EVENTS_PER_CLOCK_READING == 0)
             show_progress(loading, reader->bytes_read);
     }
+    if (loading->run && !loading->run->complete)
+        loading->run->running = reader_has_writer(reader);
+    bool reached = finish_run(loading, reader);
     listing_flush(&loading->listing, &loading->text.buffer);
-    if (run)
-        analysis_finish(run);
-    return result;
+    return reached && result == READ_END;
 }
 
 bool loading_read(struct loading *loading, const char *path)
@@ -160,7 +210,7 @@ bool loading_read(struct loading *loading, const char *path)
     }
     struct reader reader;
     reader_init(&reader, fd);
-    bool good = read_events(loading, &reader) == READ_END;
+    bool good = read_events(loading, &reader);
     const char *name = is_stdin(path) ? "standard input" : path;
     if (!good)
         clear_progress(loading);

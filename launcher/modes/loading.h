@@ -3,6 +3,7 @@
 #define MODES_LOADING_H
 
 #include "options.h"
+#include "timeline/window.h"
 #include "views/export/exports.h"
 #include "views/text/listing.h"
 
@@ -12,7 +13,9 @@ struct loading {
     struct export_plan plan;
     struct output text; /* stdout, unless it is silenced or taken by an export */
     struct listing listing;
-    struct buffer runs; /* struct analysis * */
+    struct buffer runs;   /* struct analysis * */
+    struct analysis *run; /* the one being read */
+    struct window window;
     int64_t total_bytes;
     int64_t done_bytes;
     int64_t progress_due; /* INT64_MAX when no progress is shown */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -175,6 +176,18 @@ enum read_result reader_next(struct reader *reader, struct event *event)
 void reader_init(struct reader *reader, int fd)
 {
     *reader = (struct reader){.fd = fd, .line = 1};
+}
+
+/* A writer holds a lock. One that has only just let go has left the file longer than was read. */
+bool reader_has_writer(const struct reader *reader)
+{
+    struct stat status;
+    if (fstat(reader->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    if (flock(reader->fd, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(reader->fd, LOCK_UN);
+    return fstat(reader->fd, &status) == 0 && status.st_size > lseek(reader->fd, 0, SEEK_CUR);
 }
 
 void reader_free(struct reader *reader)

@@ -28,6 +28,9 @@ void reader_init(struct reader *reader, int fd);
  * one, times never decrease. The event is valid until the next call. */
 enum read_result reader_next(struct reader *reader, struct event *event);
 
+/* After the last event: whether a benchline has not finished writing the file. */
+bool reader_has_writer(const struct reader *reader);
+
 void reader_free(struct reader *reader);
 
 /* Whether the path is a regular file that starts as a timeline. Fills in `run` unless it is

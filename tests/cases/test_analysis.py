@@ -90,10 +90,10 @@ def test_what_was_not_measured_is_left_out():
 
 def test_the_limit_on_phase_names():
     timeline = Timeline()
-    for i in range(10_002):
-        timeline.line(f"step {i}").wait(1)
+    for i in range(11_002):
+        timeline.line("step " + "".join("abcdefghij"[int(digit)] for digit in str(i))).wait(1)
     result = facts(timeline.end().save(), "--phase", "step.*")
-    assert len(result["phases"]) == 10_000 and result["phases"][-1]["wall_ns"] == MS
+    assert len(result["phases"]) == 11_000 and result["phases"][-1]["wall_ns"] == MS
     assert "2 starts" in notes(result)["phases_limit"]
     assert report("made.jsonl", "--phase", "step.*").count("\n") < 24
 

@@ -389,7 +389,11 @@ def test_runs_unharmed(name):
     result = record(PYTHON, "job.py")
     print(report(result.path))
     assert result.out == run(PYTHON, "job.py", check=True).stdout and not about_the_gpu(result)
-    assert "phases_limit" not in [note["code"] for note in result.facts["notes"]]
+    found = result.facts
+    assert "phases_limit" not in [note["code"] for note in found["notes"]]
+    if name == "torch emit_nvtx":
+        counts = {phase["name"]: phase["count"] for phase in found["phases"]}
+        assert counts["aten::mul"] >= 6000 and not any("op_id" in each for each in counts)
 
 
 @timeout(240)

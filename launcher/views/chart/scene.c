@@ -100,8 +100,8 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
     show(scene, chart, 1, ABSENT);
     put_command(&scene->title, run, TITLE_WIDTH);
     buffer_puts(&scene->headline, "The command ");
-    put_outcome(&scene->headline, run);
-    buffer_printf(&scene->headline, " after %s.", label_duration(run->wall_ns).s);
+    put_outcome_and_time(&scene->headline, run);
+    buffer_putc(&scene->headline, '.');
     if (run->peak_rss_bytes != ABSENT)
         buffer_printf(&scene->headline, " Peak RSS %s.", label_bytes(run->peak_rss_bytes).s);
     if (run->cpu_ns != ABSENT)

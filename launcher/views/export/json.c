@@ -159,6 +159,7 @@ static void put_phase(struct buffer *out, const struct analysis *run, const stru
     json_int(out, "start_rss_bytes", phase->rss_start_bytes);
     json_int(out, "peak_rss_bytes", phase->peak_rss_bytes);
     json_int(out, "end_rss_bytes", phase->rss_end_bytes);
+    json_int(out, "unended", phase->unended ? phase->unended : ABSENT);
     json_open(out, "calls", '{');
     map_each (const struct op_account, account, &run->accounts.ops) {
         const struct call_totals *totals = map_find(&phase->calls, map_key(account));
@@ -252,6 +253,14 @@ static void put_identity(struct buffer *out, const struct analysis *run)
     json_int(out, "rank", run->run.rank);
     json_int(out, "start_unix_us", run->run.start_unix_us);
     json_bool(out, "complete", run->complete);
+    if (run->running)
+        json_bool(out, "running", true);
+    if (run->from_ns || run->goes_on) {
+        json_open(out, "window", '{');
+        json_int(out, "from_ns", run->from_ns);
+        json_int(out, "to_ns", sum64(run->from_ns, run->wall_ns));
+        buffer_putc(out, '}');
+    }
     json_open(out, "exit", '{');
     json_int(out, "code", run->exit.code);
     json_int(out, "signal", run->exit.signal);

@@ -154,8 +154,9 @@ static void unfinished_calls(struct buffer *out, const struct analysis *run)
         utf8_show(out, open->record.name);
         buffer_printf(out, " in process %" PRId64 " began at %s and %s\n",
                       or_zero(open->record.pid), label_duration(open->call.start_ns).s,
-                      or_zero(run->exit.dropped) ? "never returned, or its record was lost"
-                                                 : "never returned");
+                      run->running                 ? "has not returned yet"
+                      : or_zero(run->exit.dropped) ? "never returned, or its record was lost"
+                                                   : "never returned");
     }
 }
 

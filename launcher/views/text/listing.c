@@ -192,7 +192,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
         break;
     case EVENT_EXIT:
         list_stacks(listing, out, &run->sites, t_ns);
-        put_exit(start_row(listing, out, t_ns, "exit"), &event->exit);
+        put_exit(start_row(listing, out, t_ns, run->goes_on ? "end" : "exit"), &event->exit);
     }
     buffer_putc(out, '\n');
 }

@@ -24,7 +24,7 @@ static void put_row(struct buffer *out, const struct numbered_run *entry, bool b
     buffer_printf(out, "%10s %10s %10s %10s %10s  ", label_duration(run->wall_ns).s,
                   label_duration(run->cpu_ns).s, label_bytes(run->peak_rss_bytes).s,
                   time_in(run, CAUSE_PINNING).s, time_in(run, CAUSE_TRIMMING).s);
-    if (run->complete)
+    if (run->complete || run->running || run->goes_on)
         put_outcome(out, run);
     else
         buffer_puts(out, "incomplete");

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "base/utf8.h"
 
 struct style style_for(int fd)
@@ -33,7 +34,11 @@ void put_command(struct buffer *out, const struct analysis *run, size_t width)
 void put_outcome(struct buffer *out, const struct analysis *run)
 {
     const struct exit_event *exit = &run->exit;
-    if (exit->timed_out) {
+    if (run->goes_on) {
+        buffer_puts(out, "ran on");
+    } else if (run->running) {
+        buffer_puts(out, "is still running");
+    } else if (exit->timed_out) {
         buffer_puts(out, "timed out");
     } else if (!run->complete) {
         buffer_puts(out, "has an incomplete timeline, which ends");
@@ -48,6 +53,19 @@ void put_outcome(struct buffer *out, const struct analysis *run)
     } else {
         buffer_puts(out, "was watched, and recording ended");
     }
+}
+
+void put_outcome_and_time(struct buffer *out, const struct analysis *run)
+{
+    if (!run->from_ns && !run->goes_on) {
+        put_outcome(out, run);
+        buffer_printf(out, " after %s", label_duration(run->wall_ns).s);
+        return;
+    }
+    buffer_printf(out, "from %s to %s (it ", label_duration(run->from_ns).s,
+                  label_duration(sum64(run->from_ns, run->wall_ns)).s);
+    put_outcome(out, run);
+    buffer_puts(out, run->complete || run->goes_on || run->running ? ")" : " there)");
 }
 
 void put_warning(struct buffer *out, const struct style *style, const char *format, ...)

@@ -21,6 +21,9 @@ void put_command(struct buffer *out, const struct analysis *run, size_t width);
 /* "exited 0", "was killed by SIGSEGV" and the like. */
 void put_outcome(struct buffer *out, const struct analysis *run);
 
+/* Such as "exited 0 after 3 s", or for a window, "from 1 s to 3 s (it ran on)". */
+void put_outcome_and_time(struct buffer *out, const struct analysis *run);
+
 /* What follows a call's size: " released", or nothing. */
 static inline const char *bytes_word(const struct op *op)
 {

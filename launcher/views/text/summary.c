@@ -20,8 +20,7 @@ static void headline(struct buffer *out, const struct analysis *run, const struc
     buffer_printf(out, "%sbenchline:%s ", style->bold, style->plain);
     put_command(out, run, COMMAND_WIDTH);
     buffer_putc(out, ' ');
-    put_outcome(out, run);
-    buffer_printf(out, " after %s", label_duration(run->wall_ns).s);
+    put_outcome_and_time(out, run);
     if (run->cpu_ns != ABSENT)
         buffer_printf(out, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
                       ratio(run->cpu_ns, run->wall_ns));
@@ -85,7 +84,7 @@ static void pinned_line(struct buffer *out, const struct analysis *run, const st
     buffer_printf(out, "peak %s at %s   %s at the memory peak   %s still pinned at %s\n",
                   label_bytes(pins->peak_bytes).s, label_duration(pins->peak_t_ns).s,
                   label_bytes(pins->at_memory_peak_bytes).s, label_bytes(pins->left_bytes).s,
-                  run->complete ? "exit" : "the end");
+                  run->complete && !run->goes_on ? "exit" : "the end");
     if (analysis_cause_ns(run, CAUSE_COPIES) == ABSENT)
         buffer_puts(out, INDENT "copies were not seen, so whether the pinning paid is not known\n");
     else if (pins->any_graphs)
@@ -102,7 +101,7 @@ static int by_wall_time(const void *first, const void *second)
 
 static void phase_row(struct buffer *out, const struct analysis *run, const struct phase *phase)
 {
-    put_row_name(out, map_key(phase));
+    put_row_name_ends(out, map_key(phase));
     buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s %10s", phase->count,
                   label_duration(phase->wall_ns).s, label_duration(phase->cpu_ns).s,
                   label_bytes(phase->rss_start_bytes).s, label_bytes(phase->peak_rss_bytes).s,
@@ -118,6 +117,11 @@ static void phase_row(struct buffer *out, const struct analysis *run, const stru
         if (account->op.bytes == BYTES_COPIED)
             buffer_printf(out, " (%s)", label_bytes(totals->bytes).s);
     }
+    if (phase->unended && phase->count > 1)
+        buffer_printf(out, "  %" PRId64, phase->unended);
+    if (phase->unended)
+        buffer_printf(out, "%s%s", phase->count > 1 ? " " : "  ",
+                      run->goes_on || run->running ? "still open" : "never ended");
     buffer_putc(out, '\n');
 }
 
@@ -126,9 +130,10 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
 {
     const struct map *phases = &run->phases.by_name;
     if (!phases->count) {
-        if (patterns_any(&run->patterns)) {
+        if (patterns_any(&run->patterns) || patterns_any(&run->end_patterns)) {
             put_label(out, style, "phases");
-            buffer_puts(out, "no line matched --phase\n");
+            buffer_printf(out, "no line matched --phase%s\n",
+                          patterns_any(&run->patterns) ? "" : "-end");
         }
         return;
     }
