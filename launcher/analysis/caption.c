@@ -43,7 +43,7 @@ static bool is_hash(struct text word)
             return false;
         has_digit |= is_digit(c);
     }
-    return has_digit && word.size >= HASH_MIN;
+    return has_digit && word.size >= HASH_MIN && word.data[0] != '-';
 }
 
 /* "error" and "log" are ordinary words too, so only capitals or a colon make them a level. */
@@ -65,7 +65,7 @@ static enum role role_of(struct text line, size_t start, size_t end)
     unsigned char first = (unsigned char)word.data[0];
     if (is_digit(peek(word, first == '#')) || is_hash(word))
         return before == ':' ? ROLE_BOUNDARY : ROLE_COUNTER; /* the end of a time of day */
-    bool is_path = (first == '/' || first == '.') && word.size > 1;
+    bool is_path = (first == '/' || first == '.') && word.size > 1 && !is_digit(word.data[1]);
     bool is_text = first & 0x80 && first != UTF8_SYMBOL && first != UTF8_EMOJI;
     bool is_name = is_letter((char)first) || first == '_' || is_path || is_text;
     return is_name && word.data[word.size - 1] != '.' && !is_log_word(word, peek(line, end))

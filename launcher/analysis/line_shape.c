@@ -28,9 +28,10 @@ void shape_add(struct line_shape *shape, size_t start, struct metric *metric,
     memcpy(value->unit, quantity->unit, sizeof value->unit);
 }
 
-/* Whether the digit at `at` is in a word that begins with a digit, as 3.25 and 2026-01-02T03 do. */
-static bool is_in_number(struct text line, size_t at)
+/* Whether this digit is in a word that begins with a digit, as 3.25 and 2026-01-02T03 do. */
+static bool is_in_number(struct text line, size_t digit)
 {
+    size_t at = digit;
     while (at && !is_one_of(line.data[at - 1], " =:[(,\t"))
         at--;
     bool is_scoped = peek_before(line, at) == ':' && peek_before(line, at - 1) == ':';
@@ -42,7 +43,7 @@ static bool is_in_number(struct text line, size_t at)
     /* Behind other punctuation, a name could begin within the word. */
     while (is_letter(peek(line, at)))
         at++;
-    return at == line.size || is_one_of(line.data[at], " :]),\t");
+    return at > digit && (at == line.size || is_one_of(line.data[at], " :]),\t"));
 }
 
 /* Finds where the values start in `line`. */

@@ -178,7 +178,7 @@ def test_a_chatty_log_does_not_crowd_out_other_forms():
 def test_a_line_that_repeats_with_other_digits_is_read_like_any_other():
     lines = ["a=1 b=2ms", "a=-100 b=2ms", "a=30 b=4000ms", "a=5 b=1s", "p50=1", "p99=7", "c=1e2",
              "c=1e999", "d=1m5s", "d=2m10s", f"e {'9' * 70}ms", "e 3ms", "e 40ms", "f=0", "f=1ms",
-             "f=0", "f=2", "x1 took 1s", "x2 took 2s"]
+             "f=0", "f=2", "x1 took 1s", "x2 took 2s", "1,5]k9=1s", "1,5]k1=2s"]
     together = of_lines(*lines)
     apart = of_lines(*(each for line in lines for each in (line, "-")))
     assert (together["metrics"], together["notes"]) == (apart["metrics"], apart["notes"])
