@@ -354,7 +354,19 @@ static struct event clip_call(const struct call_event *call, int64_t dur_ns)
     event.call.dur_ns = dur_ns;
     event.call.cpu_ns = share_of(call->cpu_ns, share);
     event.call.system_ns = share_of(call->system_ns, share);
+    event.call.nested_ns = share_of(call->nested_ns, share);
     return event;
+}
+
+/* A function of --time is counted as it begins, which for this call was before the window. */
+static void count_again(struct window *window, const struct call_event *call)
+{
+    struct event event = event_blank(EVENT_COUNTS, 0);
+    event.counts.op = call->op;
+    event.counts.name = call->name;
+    event.counts.count = 1;
+    event.counts.start_ns = event.counts.end_ns = 0;
+    pass(window, event);
 }
 
 static void accept_call(struct window *window, const struct event *event)
@@ -375,6 +387,8 @@ static void accept_call(struct window *window, const struct event *event)
         else if (effect == BYTES_UNPINNED)
             within.call.addr = call->addr;
     }
+    if (start_ns < window->from_ns && text_is(call->op, FUNCTION_OP))
+        count_again(window, call);
     within.call.start_ns = time_within(window, start_ns);
     pass(window, within);
 }
@@ -625,6 +639,7 @@ void window_accept(struct window *window, const struct event *event)
         accept_note(window, event);
         break;
     case EVENT_FRAME:
+    case EVENT_FUNCTION:
         pass(window, *event);
         break;
     case EVENT_EXIT:

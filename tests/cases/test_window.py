@@ -143,6 +143,17 @@ def test_counted_calls_are_shared_out():
     assert [copies[key] for key in ("count", "bytes", "total_ns")] == [100, 1000, 10 * MS]
 
 
+def test_timed_functions():
+    made = Timeline(options={"time": ["f"]}).add("function", name="f", symbol="f", module="/job")
+    for ms in 100, 1400, 200, 600, 50:
+        made.add("counts", op="function", name="f", count=1, start_ns=made.t_ns, end_ns=made.t_ns)
+        made.call("function", ms, name="f")
+    found = within(made.end())
+    assert {"count": 3, "total_ns": SECOND, "max_ns": 500 * MS, "symbols": ["f"]}.items() <= found[
+        "functions"]["f"].items()
+    assert not found["findings"]
+
+
 def test_frames_from_outside_name_the_sites():
     made = Timeline().add("frame", id=1, module="/job", offset="0x10").wait(1500)
     made.call("trim", 10, stack=1).wait(1000)
