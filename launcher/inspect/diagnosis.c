@@ -165,6 +165,7 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     snapshot_take(&after, &tree);
     struct observation seen = snapshot_compare(&before, &after);
     diagnosis->verdict = verdict_judge(&seen);
+    diagnosis->gpu_wait = verdict_is_gpu_wait(diagnosis->verdict, &seen);
     verdict_explain(&diagnosis->evidence, diagnosis->verdict, &seen);
     waits_collect(&diagnosis->waits, &after);
     if (diagnosis->verdict == VERDICT_BLOCKED && idle_is_server(&diagnosis->waits))

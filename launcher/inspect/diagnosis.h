@@ -34,6 +34,7 @@ struct diagnosis {
     bool has_cuda;
     struct buffer evidence;
     enum verdict verdict;
+    bool gpu_wait; /* that says more than the verdict, which is computing or blocked */
     struct waits waits;
     struct text expected; /* left out without --expect */
     bool searched;

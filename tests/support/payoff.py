@@ -152,8 +152,11 @@ def test_a_wait_for_the_gpu_is_called_that(how):
         os.environ["MOCK_BLOCKING"] = "1"
     job = start(*mover("kernel 5000 wait 1"))
     wait_for_timeline(lambda so_far: so_far.of("state", gpu_wait=True))
-    why = json.loads(run(BENCHLINE, "--why", job.pid, "--export-json", "-").stdout)
-    print(why)
+    text = run(BENCHLINE, "--why", job.pid, "--export-json", "why.json").stdout.decode()
+    why = json.loads(Path("why.json").read_text())
+    print(text)
+    if why["verdict"] != "starved":  # as on a busy machine
+        assert why["gpu_wait"] and text.splitlines()[0].endswith(") is waiting for the GPU")
     assert "waits for the GPU" in why["evidence"]
     assert any("for the GPU, in a synchronise call" in wait for wait in why["waiting_on"])
     assert job.wait() == 0 and "blocked" not in report("t.jsonl")

@@ -227,7 +227,7 @@ void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
 {
     struct buffer text = {0};
     buffer_printf(&text, " %s (pid %d) is %s", diagnosis->own.name, diagnosis->own.pid,
-                  VERDICT_NAMES[diagnosis->verdict]);
+                  diagnosis->gpu_wait ? "waiting for the GPU" : VERDICT_NAMES[diagnosis->verdict]);
     put_row(out, style, "benchline:", &text);
     buffer_put(&text, buffer_text(&diagnosis->evidence));
     put_row(out, style, "evidence", &text);
@@ -323,6 +323,8 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
     json_int(out, "format", 1);
     json_int(out, "pid", diagnosis->own.pid);
     json_string(out, "verdict", VERDICT_NAMES[diagnosis->verdict]);
+    if (diagnosis->gpu_wait)
+        json_bool(out, "gpu_wait", true);
     json_text(out, "evidence", buffer_text(&diagnosis->evidence));
     json_open(out, "waiting_on", '[');
     map_each (const void, wait, &diagnosis->waits.kinds)
