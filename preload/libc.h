@@ -12,7 +12,7 @@
     X(lseek) X(lseek64) X(fseek) X(fseeko) X(fseeko64) X(rewind) X(pwrite) X(pwrite64)       \
     X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)                \
     X(ftruncate) X(ftruncate64) X(fopen) X(fopen64) X(fdopen) X(freopen) X(freopen64) \
-    X(dup2)
+    X(dup2) X(fclose)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,

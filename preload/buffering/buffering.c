@@ -66,9 +66,13 @@ enum buffering buffering_wanted(void)
 
 static int apply(enum buffering wanted)
 {
+    static FILE *buffer_owner; /* a program may assign another stream to `stdout`, and use both */
     if (wanted == BUFFERING_NONE)
         return NEXT(setvbuf)(stdout, NULL, _IONBF, 0);
-    return NEXT(setvbuf)(stdout, line_buffer, _IOLBF, sizeof line_buffer);
+    if (!buffer_owner)
+        buffer_owner = stdout;
+    char *buffer = stdout == buffer_owner ? line_buffer : NULL;
+    return NEXT(setvbuf)(stdout, buffer, _IOLBF, sizeof line_buffer);
 }
 
 /* What the program has asked for itself. An unbuffered stdout holds nothing back and is left so. */
@@ -178,21 +182,46 @@ static bool remedy_was_used(void)
                                        setting == BUFFERING_NONE || (line_buffer[0] && !in_blocks));
 }
 
-/* A program may redirect its own stdout, and close or restore it before it exits. */
+#define NO_FILE (-1)
+
+/* The size of stdout, if it is a regular file. */
+static int64_t stdout_file_bytes(void)
+{
+    struct stat status;
+    return sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode)
+               ? status.st_size
+               : NO_FILE;
+}
+
+/* A program may redirect its own stdout, and close or restore it before it exits. So stdout is
+ * looked at just before it is given up. */
 static bool was_replaced;
 static int64_t earlier_file_bytes; /* in the largest file that stdout has been */
+static bool was_closed;            /* descriptor 1 may be some other file's by now */
+static int64_t closed_file_bytes;
 
 EXPORT int dup2(int from, int to)
 {
-    struct stat status;
     int saved_errno = errno;
-    if (to == STDOUT_FILENO && started_at && remedy_was_used() &&
-        sys_call(SYS_fstat, to, &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_size > earlier_file_bytes)
-        earlier_file_bytes = status.st_size;
+    int64_t bytes =
+        to == STDOUT_FILENO && started_at && remedy_was_used() ? stdout_file_bytes() : NO_FILE;
+    if (bytes > earlier_file_bytes)
+        earlier_file_bytes = bytes;
     was_replaced |= to == STDOUT_FILENO;
     errno = saved_errno;
     return NEXT(dup2)(from, to);
+}
+
+EXPORT int fclose(FILE *stream)
+{
+    if (stream == stdout && started_at && !was_closed && remedy_was_used()) {
+        int saved_errno = errno;
+        closed_file_bytes = stdout_file_bytes();
+        locate_stdout();
+        was_closed = true;
+        errno = saved_errno;
+    }
+    return NEXT(fclose)(stream);
 }
 
 /* What that many writes, with that many bytes in all, most likely were. */
@@ -200,13 +229,14 @@ static enum wire_writes judge_writes(int64_t writes, int64_t bytes)
 {
     if (!remedy_was_used() || bytes / writes > LINE_BYTES_AT_MOST)
         return WRITES_OWN;
-    struct stat status;
-    bool is_open = sys_call(SYS_fstat, STDOUT_FILENO, &status) == 0;
-    if (earlier_file_bytes > bytes / 2 || (was_replaced && !is_open))
+    if (earlier_file_bytes > bytes / 2 ||
+        (was_replaced && !was_closed && sys_call(SYS_fcntl, STDOUT_FILENO, F_GETFD) < 0))
         return WRITES_REDIRECTED;
-    if (is_open && S_ISREG(status.st_mode) && status.st_size < writes)
+    int64_t file_bytes = was_closed ? closed_file_bytes : stdout_file_bytes();
+    if (file_bytes != NO_FILE && file_bytes < writes)
         return WRITES_OWN;
-    locate_stdout();
+    if (!was_closed)
+        locate_stdout();
     return redirected ? WRITES_REDIRECTED : WRITES_CAPTURED;
 }
 

@@ -34,7 +34,7 @@ bool fortran_start(void);
 /* Whether one has applied since, to a runtime that was loaded later. */
 bool runtimes_found_late(void);
 
-/* Sees each call of isatty. True if a starting interpreter asks about stdout. */
+/* Sees each call of isatty. True if a starting interpreter asks about stdout or stderr. */
 bool python_wants_terminal(int fd);
 
 /* Whether the stream leads to a file of --follow, and -b allows a remedy. */

@@ -185,11 +185,14 @@ static int finish_remedy(void *unused)
 bool python_wants_terminal(int fd)
 {
     static PER_THREAD bool stdout_was_asked;
+    static PER_THREAD bool is_finish_due;
     if (fd == STDOUT_FILENO)
-        return stdout_was_asked = is_starting();
-    if (fd == STDERR_FILENO && stdout_was_asked) {
-        stdout_was_asked = false;
+        return is_finish_due = stdout_was_asked = is_starting();
+    if (fd != STDERR_FILENO || !stdout_was_asked)
+        return false;
+    stdout_was_asked = is_starting();
+    if (stdout_was_asked && is_finish_due)
         Py_AddPendingCall(finish_remedy, NULL);
-    }
-    return false;
+    is_finish_due = false;
+    return stdout_was_asked; /* before 3.9, stderr too is kept in blocks unless it is a terminal */
 }

@@ -29,6 +29,8 @@ static const struct remedy REMEDIES[] = {
     /* For line buffering in these two, see isatty below. */
     {"Py_Initialize", PYTHON_UNBUFFERED, PYTHON_UNBUFFERED_VALUE, NULL, NULL, true},
     {"perl_parse", "PERL5OPT", "-M5;$|=1", NULL, " ", true},
+    /* PyPy has no remedy for line buffering. */
+    {"pypy_main_startup", PYTHON_UNBUFFERED, PYTHON_UNBUFFERED_VALUE, NULL, NULL, true},
 };
 
 static size_t append_shim_folder(char *value, size_t size, size_t capacity)

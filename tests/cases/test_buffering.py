@@ -1,5 +1,6 @@
 """Two lines printed before a SIGKILL are in the log, whatever the runtime."""
 import os
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -90,7 +91,20 @@ def test_pythons_binary_stdout_is_otherwise_the_same(code):
     assert (wrapped.status, wrapped.out, wrapped.err) == (bare.returncode, bare.stdout, bare.stderr)
 
 
-@cases("STDOUT.clone", "STDOUT.dup.dup",
+def test_ruby_writes_any_object_as_it_would():
+    need("ruby")
+    code = """odd = Object.new; def odd.to_s; 5; end
+text = Class.new(String) { def to_s; 'other'; end }.new('own')
+STDOUT.write(odd, text, nil, 1, "\\n".encode('UTF-16LE'))"""
+    assert re.fullmatch(rb"#<Object:\w+>own1\n\0", record("ruby", "-e", code).out)
+
+
+def test_a_stream_that_is_assigned_to_stdout_has_a_buffer_of_its_own():
+    assert record(target("producers/assigns.c")).out == b"first stream\n"
+    assert Path("second").read_bytes() == b"second stream\n"
+
+
+@cases("STDOUT.clone", "STDOUT.dup.dup", "STDERR.reopen(STDOUT)",
        "STDOUT.dup.then { |saved| STDOUT.reopen('/dev/null', mode: 'w'); STDOUT.reopen(saved) }")
 def test_rubys_copies_of_stdout(copy):
     need("ruby")

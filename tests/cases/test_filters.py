@@ -166,7 +166,7 @@ def test_a_program_that_redirects_itself_is_named():
     assert "from python" in buffering_cost(f"{PYTHON} -c '{code}\nfor i in range(50000): print(i)'")
 
 
-@cases("closes", "restores", "reopens")
+@cases("closes", "restores", "reopens", "replaces", "reuses")
 def test_a_program_that_gives_its_redirected_stdout_up_is_named(how):
     assert "from redirects" in buffering_cost(f"{target('producers/redirects.c')} {how}")
 

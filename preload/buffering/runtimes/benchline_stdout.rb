@@ -13,7 +13,7 @@ else
     end
 
     def write(*pieces)
-      pieces = pieces.map(&:to_s)
+      pieces.map! { |piece| String === piece ? piece : "#{piece}" } # to_s may give no string
       written = super(*pieces)
       flush if pieces.any? { |piece| piece.b.include?("\n") }
       written
@@ -30,4 +30,13 @@ else
     ruby2_keywords :reopen if respond_to?(:ruby2_keywords, true)
   end
   BenchlineStdout.apply(STDOUT)
+
+  # STDERR.reopen(STDOUT) takes over stdout's buffering along with its file.
+  module BenchlineStderr
+    def reopen(*arguments)
+      BenchlineStdout === arguments[0] ? BenchlineStdout.apply(super) : super
+    end
+    ruby2_keywords :reopen if respond_to?(:ruby2_keywords, true)
+  end
+  STDERR.singleton_class.prepend(BenchlineStderr)
 end
