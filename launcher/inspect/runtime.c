@@ -64,6 +64,7 @@ static bool is_stripped(const struct elf *elf)
 }
 
 #define COUT_ADVICE "Flush cout, drop sync_with_stdio(false), or link libstdc++ dynamically"
+#define PYTHON_ADVICE "Use python -u, or print with flush=True"
 #define RUST_ADVICE "Print with println!, or flush it"
 
 /* The first row that fits counts, so a runtime comes before those that it may be built on. */
@@ -74,35 +75,44 @@ static const struct row {
 } ROWS[] = {
     // clang-format off
     {{WIRE_ENV_FOLDER}, NULL, {0}}, /* benchline itself, which has all of these texts */
-    {{"GHCRTS", "libHSrts"}, NULL, {"Haskell", REACH_HELD, true,
+    {{"GHCRTS", "libHSrts"}, NULL, {"Haskell", REACH_HELD, HELP_PTY,
         "Haskell's stdout handle", "Call hSetBuffering stdout LineBuffering"}},
-    {{"OCAMLRUNPARAM"}, NULL, {"OCaml", REACH_HELD, false,
+    {{"OCAMLRUNPARAM"}, NULL, {"OCaml", REACH_HELD, HELP_NOTHING,
         "OCaml's stdout channel", "End the format with %!, or call flush stdout"}},
-    {{"node_module_register", "libnode.so"}, NULL, {"Node", REACH_DIRECT, false,
+    {{"node_module_register", "libnode.so"}, NULL, {"Node", REACH_DIRECT, HELP_NOTHING,
         "Node's queue for a full pipe or for a write stream", "Write with fs.writeSync"}},
-    {{"libjli.so", "libjvm.so"}, NULL, {"Java", REACH_DIRECT, false,
+    {{"libjli.so", "libjvm.so"}, NULL, {"Java", REACH_DIRECT, HELP_NOTHING,
         "a PrintWriter or other buffered stream of Java's", "Flush it"}},
-    {{"Py_Initialize", "libpython"}, NULL, {"Python", REACH_REMEDIED, false,
-        "Python's sys.stdout or another of its files", "Use python -u, or print with flush=True"}},
-    {{"perl_parse", "libperl.so"}, NULL, {"Perl", REACH_REMEDIED, false,
+    {{"libjulia"}, NULL, {"Julia", REACH_UNSURE, HELP_NOTHING,
+        "Julia's stdout, if that is a file", "Call flush(stdout)"}},
+    {{"pypy_main_startup", "libpypy"}, NULL, {"PyPy", REACH_HELD, HELP_PTY | HELP_UNBUFFERED,
+        "PyPy's sys.stdout", PYTHON_ADVICE}},
+    {{"_Py_Finalizing", "libpython3.6"}, NULL, {"Python", REACH_HELD, HELP_PTY | HELP_UNBUFFERED,
+        "the sys.stdout of a Python before 3.7", PYTHON_ADVICE}},
+    {{"Py_Initialize", "libpython"}, NULL, {"Python", REACH_REMEDIED, HELP_NOTHING,
+        "Python's sys.stdout or another of its files", PYTHON_ADVICE}},
+    {{"perl_parse", "libperl.so"}, NULL, {"Perl", REACH_REMEDIED, HELP_NOTHING,
         "Perl's STDOUT or another of its handles", "Set $| = 1, or call autoflush"}},
-    {{"ruby_init", "libruby"}, NULL, {"Ruby", REACH_REMEDIED, false,
+    {{"ruby_init", "libruby"}, NULL, {"Ruby", REACH_REMEDIED, HELP_NOTHING,
         "Ruby's $stdout or another IO", "Set its sync to true"}},
-    {{"bufio.(*Writer).Flush"}, NULL, {"Go", REACH_UNSURE, false,
+    {{"bufio.(*Writer).Flush"}, NULL, {"Go", REACH_UNSURE, HELP_NOTHING,
         "any bufio.Writer of Go's", "Call its Flush, or print to os.Stdout itself"}},
-    {{"BufWriter$LT$std..io..stdio..Stdout"}, NULL, {"Rust", REACH_HELD, false,
+    {{"BufWriter$LT$std..io..stdio..Stdout"}, NULL, {"Rust", REACH_HELD, HELP_NOTHING,
         "Rust's BufWriter around stdout", RUST_ADVICE}},
-    {{"RUST_BACKTRACE"}, NULL, {"Rust", REACH_UNSURE, false,
+    {{"RUST_BACKTRACE"}, NULL, {"Rust", REACH_UNSURE, HELP_NOTHING,
         "any BufWriter of Rust's", RUST_ADVICE}},
-    {{"_gfortran_st_write"}, NULL, {"Fortran", REACH_REMEDIED, false,
+    {{"GFORTRAN_UNBUFFERED_ALL"}, NULL, {"Fortran", REACH_UNSURE, HELP_NOTHING,
+        "a static libgfortran's buffer, if stdout is a file",
+        "Set GFORTRAN_UNBUFFERED_ALL=y, or call flush"}},
+    {{"_gfortran_st_write"}, NULL, {"Fortran", REACH_REMEDIED, HELP_NOTHING,
         "gfortran's units", "Set GFORTRAN_UNBUFFERED_ALL=y, or call flush"}},
-    {{LIBSTDCXX_LINKED_IN}, calls_own_sync_with_stdio, {"C++", REACH_HELD, false,
+    {{LIBSTDCXX_LINKED_IN}, calls_own_sync_with_stdio, {"C++", REACH_HELD, HELP_NOTHING,
         "C++'s unsynchronised cout", COUT_ADVICE}},
-    {{SYNC_WITH_STDIO}, imports_sync_with_stdio, {"C++", REACH_REMEDIED, false,
+    {{SYNC_WITH_STDIO}, imports_sync_with_stdio, {"C++", REACH_REMEDIED, HELP_NOTHING,
         "C++'s unsynchronised cout or an ofstream", "Flush it, as std::endl does"}},
-    {{LIBSTDCXX_LINKED_IN}, is_stripped, {"C++", REACH_UNSURE, false,
+    {{LIBSTDCXX_LINKED_IN}, is_stripped, {"C++", REACH_UNSURE, HELP_NOTHING,
         "C++'s cout, if that is unsynchronised", COUT_ADVICE}},
-    {{LIBSTDCXX_LINKED_IN, "basic_ofstreamIc"}, NULL, {"C++", REACH_STDIO, false,
+    {{LIBSTDCXX_LINKED_IN, "basic_ofstreamIc"}, NULL, {"C++", REACH_STDIO, HELP_NOTHING,
         "an ofstream of C++'s", "Flush it, as std::endl does"}},
     // clang-format on
 };

@@ -66,6 +66,36 @@ def test_a_pty_is_advised_only_where_it_helps():
     assert "--pty" not in record(ocaml(), status=-9).findings["output_held"]
 
 
+@cases("pypy_main_startup", "_Py_Finalizing")
+def test_pypy_and_old_pythons_are_named_unless_an_option_helps(marker):
+    program = target("producers/holds.c", f'-DMARKER="{marker}"')
+    assert "python -u" in record(program, status=-9).findings["output_held"]
+    for option in ["--pty"], ["-b", "none"]:
+        assert "output_held" not in record(*option, program, status=-9).findings
+
+
+def test_julia_is_named_when_it_prints_to_a_file():
+    program = target("producers/holds.c", '-DMARKER="libjulia"')
+    assert "Julia" in record("sh", "-c", "$0 >log", program, status=None).findings["output_held"]
+
+
+@cases("-static-libgfortran", "-static -s")
+def test_a_static_libgfortran_between_two_files_is_named(flags):
+    program = target("producers/reader.f90", *flags.split(), compiler="gfortran", optional=True)
+    Path("input").write_text("1\n" * 100_000)
+    result = record("sh", "-c", "exec $0 <input >log", program, status=-9)
+    assert Path("log").read_text() == "" and "libgfortran" in result.findings["output_held"]
+    assert "output_held" not in record("sh", "-c", "exec $0 <input", program, status=-9).findings
+
+
+def test_a_parent_that_keeps_all_the_output_is_named_at_a_timeout():
+    collects = "text=$(echo kept; read line)"
+    assert "sh (pid" in hung("sh", "-c", collects).findings["output_held"]
+    for arguments in (["sh", "-c", f"echo started; {collects}"], ["sh", "-c", "cat | cat"],
+                      ["--no-capture", "cat"]):
+        assert "output_held" not in hung(*arguments).findings
+
+
 def test_a_healthy_run_and_b_keep_get_no_warning():
     assert not record(haskell(), "exit", input=b"").findings
     assert not record("-b", "keep", haskell(), status=-9).findings

@@ -12,6 +12,7 @@ EXPECTED = b"line 1\nline 2\n"
 PYTHON_CODE = "import os\nfor i in 1, 2: print('line', i)\nos.kill(os.getpid(), 9)"
 PYTHON_BYTES = PYTHON_CODE.replace("print('line', i)", "write(b'line'); write(b' %d\\n' % i)")
 PYTHON_BYTES = "import sys\nwrite = sys.stdout.buffer.write\n" + PYTHON_BYTES
+JULIA_CODE = 'for i in 1:2 println("line $i") end; ccall(:raise, Cint, (Cint,), 9)'
 RUBY_CODE = '[1, 2].each { |i| out.print "line "; out.puts i }; Process.kill 9, $$'
 
 
@@ -65,6 +66,12 @@ def frozen():
     Path("frozen.py").write_text(PYTHON_CODE)
     run("pyinstaller", "-y", "frozen.py", check=True)
     return ["dist/frozen/frozen"]
+
+
+def between_files(*flags):
+    Path("input").touch()
+    program = target("producers/fortran.f90", *flags, compiler="gfortran", optional=True)
+    return ["sh", "-c", 'exec "$0" <input >log', program]
 
 
 def two_lines():
@@ -125,10 +132,21 @@ LARGE_TOOLCHAINS = {
     "R": lambda: tool(
         "Rscript", "-e", 'writeLines(paste("line", 1:2)); tools::pskill(Sys.getpid(), 9)'
     ),
+    "Julia": lambda: tool("julia", "-e", JULIA_CODE),
+    "Julia, redirected by the job": lambda: [
+        "sh", "-c", 'exec "$0" -e "$1" >log', *tool("julia"), JULIA_CODE
+    ],
+    "Python 3.6": lambda: tool("python3.6", "-c", PYTHON_CODE),
+    "PyPy": lambda: tool("pypy3", "-c", PYTHON_CODE),
     "Haskell": lambda: compiled("prints.hs", "ghc", "-v0"),
     "OCaml": lambda: compiled("prints.ml", "ocamlopt", "unix.cmxa"),
 }
-ALL = {**PRODUCERS, **FLUSH_BY_THEMSELVES, **LARGE_TOOLCHAINS, **HELD, **ONLY_WITH_PTY}
+BETWEEN_FILES = {
+    "gfortran from file to file": between_files,
+    "gfortran from file to file, static libgfortran": lambda: between_files("-static-libgfortran"),
+}
+ALL = {**PRODUCERS, **FLUSH_BY_THEMSELVES, **LARGE_TOOLCHAINS, **BETWEEN_FILES, **HELD,
+       **ONLY_WITH_PTY}
 
 
 def rust_home():

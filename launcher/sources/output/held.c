@@ -101,6 +101,12 @@ struct inquiry {
     struct suspect suspect;
 };
 
+static unsigned help_given(struct ending ending)
+{
+    return (ending.on_terminal ? HELP_PTY : 0U) |
+           (ending.buffer == BUFFER_NONE ? HELP_UNBUFFERED : 0U);
+}
+
 static void examine(struct inquiry *inquiry, const struct started *started)
 {
     if (inquiry->examined.count == FILES_EXAMINED ||
@@ -111,7 +117,7 @@ static void examine(struct inquiry *inquiry, const struct started *started)
     program_inspect(&program, started->path);
     const struct runtime *runtime = runtime_identify(program.image, (struct text){0});
     struct suspect *suspect = &inquiry->suspect;
-    if (!runtime || (runtime->pty_helps && inquiry->ending.on_terminal) ||
+    if (!runtime || runtime->helps & help_given(inquiry->ending) ||
         (suspect->runtime && suspect->runtime->reach <= runtime->reach))
         return;
     *suspect = (struct suspect){.runtime = runtime, .pid = started->pid};
@@ -140,7 +146,15 @@ static void note_suspect(struct emitter *emitter, const struct suspect *suspect,
     emit_note(emitter, "output_held",
               "Output of %s (pid %d) may have %s in %s, which benchline cannot reach. %s%s.",
               suspect->name, suspect->pid, fate, runtime->buffer, runtime->advice,
-              runtime->pty_helps ? ", or use --pty" : "");
+              runtime->helps & HELP_PTY ? ", or use --pty" : "");
+}
+
+static void note_collector(struct emitter *emitter, const struct reader *collector)
+{
+    emit_note(emitter, "output_held",
+              "Nothing came on stdout. %s (pid %d) reads a child's output, and may have been "
+              "keeping it. Have it pass the output on, as conda run does with --no-capture-output.",
+              collector->name, collector->pid);
 }
 
 static int fatal_signal(int status)
@@ -179,6 +193,8 @@ static void note_death(const struct held *held, const struct watch *watch,
     if (runtime && (runtime->reach == REACH_HELD ||
                     (runtime->reach == REACH_UNSURE && !lines->silence.saw_small_write)))
         note_suspect(watch->emitter, &suspect, "been lost");
+    else if (ending.collector.pid && lines->silence.last_output_ns == ABSENT)
+        note_collector(watch->emitter, &ending.collector);
     else if (!lines->any_rescued && may_lack_last_words(runtime, watch, ending))
         emit_note(watch->emitter, "unfinished_line",
                   "An unfinished last line may be lost; -b none shows it.");

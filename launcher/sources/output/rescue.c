@@ -4,6 +4,7 @@
 #include "sources/output/rescue.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -28,6 +29,17 @@ static bool writes_to(pid_t pid, struct wire_identity stream)
            makedev(status.stx_dev_major, status.stx_dev_minor) == stream.device;
 }
 
+static void find_collector(struct rescue *rescue, pid_t writer)
+{
+    char target[PATH_MAX];
+    struct buffer readers = {0};
+    if (proc_read_link(writer, "fd/1", target, sizeof target) && !strncmp(target, "pipe:", 5))
+        readers_find(&readers, writer, target, true);
+    if (readers.size)
+        memcpy(&rescue->collector, readers.data, sizeof rescue->collector);
+    buffer_free(&readers);
+}
+
 void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *lines,
                  struct wire_identity stream)
 {
@@ -36,6 +48,8 @@ void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *l
     map_each (const struct member, member, &tree->members) {
         if (!tree_state(tree, member) || peeked++ >= PROCESSES_PEEKED)
             continue;
+        if (lines->silence.last_output_ns == ABSENT && !rescue->collector.pid)
+            find_collector(rescue, member->pid);
         struct copy *copy =
             map_obtain(&rescue->copies, KEY_OF(member->pid), sizeof *copy, SIZE_MAX);
         int64_t whole;

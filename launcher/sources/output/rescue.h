@@ -3,12 +3,15 @@
 #ifndef SOURCES_OUTPUT_RESCUE_H
 #define SOURCES_OUTPUT_RESCUE_H
 
+#include "inspect/readers.h"
 #include "inspect/tree.h"
 #include "sources/output/lines.h"
 
 struct rescue {
     struct map copies; /* by pid */
     bool root_unread;  /* the command's buffer could not be found or read */
+    /* If nothing has come on stdout: a process that reads a descendant's. Its pid may be 0. */
+    struct reader collector;
 };
 
 /* Copies the buffers, just before a signal. `stream` is the stdout that the command was given. */

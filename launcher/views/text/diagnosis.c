@@ -116,7 +116,7 @@ static void put_runtime(const struct page *page, const struct output_state *stat
     begin_row(page, state);
     buffer_printf(page->text, "text may wait in %s, which cannot be read here. %s", runtime->buffer,
                   runtime->advice);
-    if (runtime->pty_helps)
+    if (runtime->helps & HELP_PTY)
         buffer_puts(page->text, ", or run it under benchline --pty");
     else if (runtime->reach == REACH_REMEDIED && !state->has_shim)
         buffer_puts(page->text, ". Under benchline, its stdout is line-buffered");
