@@ -16,6 +16,10 @@ static char **read_arguments(pid_t pid, const struct proc_stat *stat, struct buf
     char **argv = allocate((ARGUMENTS_MAX + 1) * sizeof *argv);
     if (!proc_read_whole(pid, "cmdline", storage))
         buffer_puts(storage, stat->name);
+    /* A program that sets its title, as Redis does, fills the rest of its arguments with zeros. */
+    if (storage->size > 3 && !memcmp(storage->data + storage->size - 3, "\0\0", 3))
+        while (storage->size > 1 && !storage->data[storage->size - 1])
+            storage->size--;
     char *at = buffer_string(storage);
     size_t count = 0;
     do {

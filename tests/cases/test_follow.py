@@ -3,8 +3,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, Recorded, cases, need, one_complaint, record, report, run, start,
-                     target, wait_for, wait_for_timeline)
+from support import (BENCHLINE, PYTHON, Recorded, cases, need, one_complaint, record, report, run,
+                     start, target, wait_for, wait_for_timeline)
 
 LOG = Path("job.log")
 
@@ -115,6 +115,15 @@ def test_a_log_that_could_not_be_read_is_noted():
     assert "not a regular file" in follow("mkfifo job.log").of("note", code="no_log")[0]["text"]
 
 
+@cases("flush=False", "flush=True")
+def test_a_log_in_a_runtimes_own_buffer_is_named(flush):
+    code = f"import os; log = open('{LOG}', 'w'); print(1, file=log, {flush})"
+    code += "; os.kill(os.getpid(), 9)"
+    result = record("--follow", LOG, PYTHON, "-c", code, status=-9)
+    held = "job.log may have been lost in a buffer of Python" in str(result.findings)
+    assert (logged(result), held) == ((["1"], False) if "True" in flush else ([], True))
+
+
 def test_what_cannot_be_followed_is_refused():
     def refused(path, *words, **options):
         done = run(BENCHLINE, "-o", "t.jsonl", "--follow", path, "touch", "ran", **options)
@@ -144,3 +153,4 @@ def test_redis_gets_phases_from_its_log():
     result = Recorded("t.jsonl")
     assert [phase["name"] for phase in result.facts["phases"]] == ["started", "term"]
     assert "bye bye" in logged(result)[-1] and "Server initialized" not in str(logged(result))
+    assert "''" not in report("t.jsonl").splitlines()[0], "the padding of its title is no argument"

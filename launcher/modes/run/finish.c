@@ -56,6 +56,7 @@ static void finish_output(struct run *run)
         .on_terminal = options->no_capture ? isatty(STDOUT_FILENO)
                                            : run->relay.lanes[0].shared->channel == CHANNEL_PTY,
         .stdout_unread = run->timeout.rescue.root_unread,
+        .unflushed_log = logs_unflushed(&run->logs),
         .collector = options->no_capture ? (struct reader){0} : run->timeout.rescue.collector,
     };
     held_note(&run->order.held, &run->watch, lines, ending);

@@ -157,6 +157,14 @@ static void note_collector(struct emitter *emitter, const struct reader *collect
               collector->name, collector->pid);
 }
 
+static void note_log(struct emitter *emitter, const struct suspect *suspect, const char *path)
+{
+    emit_note(emitter, "output_held",
+              "Lines of %s (pid %d) for %s may have been lost in a buffer of %s's, which benchline "
+              "cannot reach. Flush that file after each line.",
+              suspect->name, suspect->pid, path, suspect->runtime->name);
+}
+
 static int fatal_signal(int status)
 {
     int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SHELL_SIGNAL_BASE;
@@ -193,6 +201,8 @@ static void note_death(const struct held *held, const struct watch *watch,
     if (runtime && (runtime->reach == REACH_HELD ||
                     (runtime->reach == REACH_UNSURE && !lines->silence.saw_small_write)))
         note_suspect(watch->emitter, &suspect, "been lost");
+    else if (runtime && ending.unflushed_log)
+        note_log(watch->emitter, &suspect, ending.unflushed_log);
     else if (ending.collector.pid && lines->silence.last_output_ns == ABSENT)
         note_collector(watch->emitter, &ending.collector);
     else if (!lines->any_rescued && may_lack_last_words(runtime, watch, ending))

@@ -21,12 +21,13 @@ void held_hear(struct held *held, const struct watch *watch, const struct messag
                int64_t t_ns);
 
 struct ending {
-    int status;              /* the command's, as from wait */
-    int64_t timeout_ns;      /* if it timed out, or else ABSENT */
-    int buffer;              /* enum buffer_mode */
-    bool on_terminal;        /* the command's stdout was one */
-    bool stdout_unread;      /* at the timeout, the command's stdio could not be read */
-    struct reader collector; /* at the timeout, as in struct rescue */
+    int status;                /* the command's, as from wait */
+    int64_t timeout_ns;        /* if it timed out, or else ABSENT */
+    int buffer;                /* enum buffer_mode */
+    bool on_terminal;          /* the command's stdout was one */
+    bool stdout_unread;        /* at the timeout, the command's stdio could not be read */
+    const char *unflushed_log; /* see logs_unflushed */
+    struct reader collector;   /* at the timeout, as in struct rescue */
 };
 
 /* Writes the note output_held or unfinished_line, if one is due. */

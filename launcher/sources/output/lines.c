@@ -9,7 +9,6 @@
 
 #define BAR_EVERY (250 * MILLISECOND)
 #define OUTPUT_EVERY (500 * MILLISECOND)
-#define BLOCK_FROM_BYTES ((size_t)(2 * KIB))
 #define LATER_BYTES_MAX ((size_t)(4 * MIB))
 
 void lines_want(struct patterns *patterns, struct line_rules rules)

@@ -22,6 +22,8 @@ struct splitter {
     int64_t binary_run; /* bytes of binary output since the last text */
 };
 
+#define BLOCK_FROM_BYTES ((size_t)(2 * KIB)) /* less at a time shows that the writer flushes */
+
 /* Signs that stdout is being held back. */
 struct silence {
     int64_t last_output_ns; /* ABSENT before the first */

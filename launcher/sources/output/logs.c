@@ -29,6 +29,7 @@ struct log {
     bool only_old_text;       /* nothing has been added since before the run */
     bool seemed_rewritten;    /* at the last look */
     bool at_start;            /* no text has been read since it started again */
+    bool saw_small_write;     /* so not everything has come in blocks */
     off_t offset;
     char last_bytes[REMEMBERED_BYTES]; /* those before the offset */
     size_t last_size;
@@ -173,6 +174,7 @@ static bool read_chunk(struct log *log, const struct look *look)
         return false;
     struct text bytes = {chunk, (size_t)size};
     remember(log, bytes);
+    log->saw_small_write |= bytes.size < BLOCK_FROM_BYTES;
     if (log->last_size < REMEMBERED_BYTES) /* just after a hole */
         log->last_size = read_last_bytes(log, log->last_bytes);
     for (; log->at_start && bytes.size && !bytes.data[0]; bytes.size--)
@@ -246,6 +248,14 @@ void logs_finish(struct logs *logs, struct lines *lines)
     if (problems.size)
         emit_note(lines->emitter, "no_log", "%s", buffer_string(&problems));
     buffer_free(&problems);
+}
+
+const char *logs_unflushed(const struct logs *logs)
+{
+    buffer_each (const struct log, log, &logs->files)
+        if (log->fd >= 0 && !log->saw_small_write)
+            return log->path;
+    return NULL;
 }
 
 void logs_free(struct logs *logs)

@@ -30,6 +30,9 @@ void logs_tend(struct logs *logs, struct lines *lines, struct samples *samples, 
 /* Records the rest, and notes the logs that could not be read. */
 void logs_finish(struct logs *logs, struct lines *lines);
 
+/* The path of a log that exists and has given nothing, or only blocks; or NULL. */
+const char *logs_unflushed(const struct logs *logs);
+
 void logs_free(struct logs *logs);
 
 #endif
