@@ -56,7 +56,7 @@ def counted(path, op, ms, **run):
     timeline = Timeline(**run).call("pin", 100, bytes=GIB, addr="0x1").wait(ms)
     if op:
         timeline.add("counts", op=op, count=9, total_ns=ms * MS, max_ns=MS, start_ns=100 * MS,
-                     wall_ns=ms * MS)
+                     wall_ns=ms * MS, bytes=15 * GIB)
     return timeline.end().save(path)
 
 
