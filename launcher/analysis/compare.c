@@ -8,6 +8,7 @@
 
 #define NOTABLE_FOLD 1.05
 #define NOTABLE_BYTES (4 * MIB)
+#define NEARLY_AS_MUCH_SHARE 0.8
 #define SAME_CORES_SHARE 0.8
 
 const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
@@ -36,10 +37,18 @@ static double read_call(const struct analysis *run, const struct row *row, int i
 {
     (void)index;
     const struct op_account *account = map_find(&run->accounts.ops, row->name);
-    if (!account ||
-        (!account->totals.count && analysis_cause_ns(run, account->op.cause) == ABSENT))
+    if (!account || (!account->totals.count && analysis_cause_ns(run, account->op.cause) == ABSENT))
         return MISSING;
     return run->coverage == RUN_COVERED_NONE ? MISSING : known(account->time.covered_ns);
+}
+
+static double read_function(const struct analysis *run, const struct row *row, int wants_count)
+{
+    const struct timed_function *function = map_find(&run->functions.names, row->name);
+    const struct op_account *account =
+        function ? functions_account(function, &run->accounts) : NULL;
+    return account ? known(wants_count ? account->totals.count : account->time.covered_ns)
+                   : MISSING;
 }
 
 static double read_cause(const struct analysis *run, const struct row *row, int cause)
@@ -189,9 +198,13 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
                         struct map seen[ROW_KIND_COUNT])
 {
     map_each (const struct op_account, account, &run->accounts.ops)
-        if (account->totals.count && is_new(&seen[ROW_CALL], account))
+        if (account->totals.count && !account->is_function && is_new(&seen[ROW_CALL], account))
             add_row(comparison,
                     make_row(comparison, ROW_CALL, UNIT_NS, map_key(account), read_call, 0));
+    map_each (const struct timed_function, function, &run->functions.names)
+        if (is_new(&seen[ROW_FUNCTION], function))
+            add_row(comparison, make_row(comparison, ROW_FUNCTION, UNIT_NS, map_key(function),
+                                         read_function, false));
     map_each (const struct phase, phase, &run->phases.by_name) {
         if (!is_new(&seen[ROW_PHASE], phase))
             continue;
@@ -314,6 +327,34 @@ const struct row *compare_main_cause(const struct comparison *comparison)
             (!main_cause || cause->change * direction > main_cause->change * direction))
             main_cause = cause;
     return main_cause;
+}
+
+/* By how much a function's time went the way that the wall time did; otherwise 0 or less. */
+static double function_part(const struct comparison *comparison, const struct row *row)
+{
+    if (row->kind != ROW_FUNCTION || !row->comparable || row->contrast.noise == NOISE_WITHIN)
+        return 0;
+    return comparison->wall.change < 0 ? -row->change : row->change;
+}
+
+const struct row *compare_main_function(const struct comparison *comparison)
+{
+    double most = 0;
+    buffer_each (const struct row, row, &comparison->rows)
+        if (function_part(comparison, row) > most)
+            most = function_part(comparison, row);
+    const struct row *inner = NULL;
+    buffer_each (const struct row, row, &comparison->rows)
+        if (most > 0 && function_part(comparison, row) >= NEARLY_AS_MUCH_SHARE * most &&
+            (!inner ||
+             row->before.median + row->after.median < inner->before.median + inner->after.median))
+            inner = row;
+    return inner;
+}
+
+struct row compare_function_calls(const struct comparison *comparison, const struct row *function)
+{
+    return make_row(comparison, ROW_FUNCTION, UNIT_PLAIN, function->name, read_function, true);
 }
 
 /* A stall is a finding only once it has lasted a while. So one may have been there before, in runs

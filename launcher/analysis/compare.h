@@ -5,7 +5,15 @@
 #include "analysis/runs.h"
 #include "analysis/statistics.h"
 
-enum row_kind { ROW_TOTAL, ROW_CALL, ROW_PHASE, ROW_PHASE_PEAK, ROW_METRIC, ROW_KIND_COUNT };
+enum row_kind {
+    ROW_TOTAL,
+    ROW_CALL,
+    ROW_FUNCTION,
+    ROW_PHASE,
+    ROW_PHASE_PEAK,
+    ROW_METRIC,
+    ROW_KIND_COUNT
+};
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };
 enum gate { GATE_NONE, GATE_PASSED, GATE_FAILED };
 
@@ -40,7 +48,7 @@ struct comparison {
     struct buffer rows;
     /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
     struct row causes[CAUSE_COUNT];
-    struct row refault; /* that last part */
+    struct row refault;      /* that last part */
     bool counts_on_one_side; /* there were copies or GPU waits, which the other could not see */
     enum gate gate;
     struct buffer gate_reasons; /* whole lines, safe to show */
@@ -66,6 +74,13 @@ const struct row *compare_lead(const struct comparison *comparison);
 /* Of the causes that both sides could see, the one that moved most in the direction of the wall
  * time. NULL if there is none. */
 const struct row *compare_main_cause(const struct comparison *comparison);
+
+/* The function of --time that moved most in the direction of the wall time, beyond noise; or one
+ * that moved nearly as much and takes less time, as one that it calls would. NULL if none did. */
+const struct row *compare_main_function(const struct comparison *comparison);
+
+/* For a function's row, one of how often it was called. */
+struct row compare_function_calls(const struct comparison *comparison, const struct row *function);
 
 /* Whether a finding of a run after tells of something that was not so before. */
 bool compare_is_new(const struct comparison *comparison, const struct analysis *run,

@@ -31,10 +31,16 @@ static bool has_trims(const struct analysis *run)
     return account_of(&run->accounts, &OPS[OP_TRIM])->totals.count > 0;
 }
 
+/* Short helpers aside. */
+static bool is_covered(const struct analysis *run)
+{
+    return run->coverage == RUN_COVERED_FULL || run->helpers.are_slight;
+}
+
 static bool never_trims(struct runs runs)
 {
     for (size_t i = 0; i < runs.count; i++)
-        if (has_trims(runs.items[i]) || runs.items[i]->coverage != RUN_COVERED_FULL)
+        if (has_trims(runs.items[i]) || !is_covered(runs.items[i]))
             return false;
     return runs.count > 0;
 }
@@ -58,7 +64,7 @@ void what_if_doubt(struct buffer *out, const struct analysis *changed, struct ru
     else if (changed->allocator[0])
         buffer_printf(out, "--what-if %s could not take effect where malloc comes from %s.", name,
                       changed->allocator);
-    else if (changed->coverage != RUN_COVERED_FULL)
+    else if (!is_covered(changed))
         buffer_printf(out, "--what-if %s may not have taken effect: %s not covered.", name,
                       changed->coverage == RUN_COVERED_NONE ? "the program was"
                                                             : "some of the processes were");

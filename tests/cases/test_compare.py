@@ -78,6 +78,58 @@ def test_copies_that_one_side_could_not_see_explain_nothing():
     assert result["explained_ns"] == 0 and "copies" not in result["causes_ns"]
 
 
+def timed(path, other_ms=0, absent=(), **calls):
+    """`prove` holds the calls of the other functions, which are given as lists of their ms."""
+    names = ["prove", *calls, *absent]
+    timeline = Timeline(options={"time": names})
+    for name in ["prove", *calls]:
+        timeline.add("function", name=name, symbol=name, module="/job")
+
+    def count(name, start_ns, times):
+        spent = timeline.t_ns - start_ns
+        timeline.add("counts", op="function", name=name, count=times, total_ns=spent,
+                     max_ns=spent, start_ns=start_ns, wall_ns=spent)
+
+    for name, times in calls.items():
+        start_ns = timeline.t_ns
+        timeline.wait(sum(times))
+        count(name, start_ns, len(times))
+    timeline.wait(100)
+    count("prove", 0, 1)
+    return timeline.wait(other_ms).end().save(path)
+
+
+def test_the_innermost_function_that_accounts_for_a_change_is_named():
+    sides = timed("a", ntt=[400], msm=[500], idle=[]), timed("b", ntt=[475] * 4, msm=[600], idle=[])
+    assert headline(*sides).endswith("a ratio of 2.60. The function ntt accounts for +1.50 s, 94% of "
+                                     "the change; its calls went from 1 to 4.")
+    assert "ntt accounts for -1.50 s, 94%" in headline("b", "a")
+    assert {row["name"]: row["change"] / MS for row in figures(*sides)["rows"]
+            if row["kind"] == "function"} == {"prove": 1600, "ntt": 1500, "msm": 100, "idle": 0}
+    assert re.search("function idle +0 s +0 s", compare(*sides)) and "call " not in compare(*sides)
+    assert headline("a", timed("b", ntt=[900], msm=[1000])).endswith(
+        "The function prove accounts for +1.00 s, 100% of the change.")
+
+
+def test_functions_that_do_not_account_for_a_change():
+    timed("a", 9000, ntt=[100], msm=[1])
+    assert "No timed function" in headline("a", timed("b", 12_000, ntt=[110], msm=[1]))
+    assert headline("a", timed("b", 9000, ntt=[300], msm=[1])).endswith(
+        "went from 100 ms to 300 ms (+200 ms), a ratio of 3.00.")
+    text = compare("a", timed("b", ntt=[100], absent=["msm"]))
+    assert re.search("function msm +1.00 ms +not seen\n", text) and "new: --time msm" in text
+
+
+def test_cpu_time_is_given_where_the_wall_time_is_too_noisy():
+    for side, cpu_ms, waits in (("a", 500, (900, 1500, 4000)), ("b", 1000, (1100, 2000, 3000))):
+        for i, ms in enumerate(waits):
+            Timeline().line("threads=4").wait(ms).end(cpu_ns=(cpu_ms + i) * MS).save(
+                f"{side}/{i}.jsonl")
+    assert re.search(r"within noise \(ratio, 95%: 0.\d+ to [\d.]+\). CPU time went from 501 ms",
+                     headline("a", "b"))
+    assert "threads" not in compare("a", "b") and "and 1 more" in compare("a", "b")
+
+
 def test_largest_change_first():
     rows = figures(job("a", line="x=100 y=1 old=1"),
                    job("b", pin_ms=400, trim_ms=900, mib=1001, line="x=150 y=3"))["rows"]

@@ -1,9 +1,12 @@
 /* The first line of a comparison. */
+#include <ctype.h>
+
 #include "base/utf8.h"
 #include "views/text/comparison.h"
 #include "views/text/rows.h"
 
 #define COMMAND_WIDTH 64
+#define NAME_WIDTH 88
 #define SHARED_START_MAX 32 /* of two long commands, before their shared arguments are left out */
 #define CAUSE_NAMED_FROM_SHARE 0.1
 #define MAIN_CAUSE_FROM_SHARE 0.5
@@ -88,22 +91,23 @@ static void put_commands(struct buffer *out, const struct analysis *before,
     buffer_puts(out, ": ");
 }
 
-static void put_change(struct buffer *out, const struct comparison *comparison,
-                       const struct row *row)
+static void put_change(struct buffer *out, const struct row *row)
 {
     const struct contrast *contrast = &row->contrast;
+    size_t start = out->size;
+    buffer_puts(out, row->kind == ROW_FUNCTION ? "The time in " : "");
+    utf8_show_short(out, row->name, NAME_WIDTH);
     if (row->kind == ROW_TOTAL)
-        buffer_puts(out, row == &comparison->wall ? "Wall time" : "Peak RSS");
-    else
-        utf8_show_short(out, row->name, 2 * (size_t)ROW_NAME_MAX);
+        out->data[start] = (char)toupper((unsigned char)out->data[start]);
     buffer_printf(out, " went from %s to %s (%s)", row_label(row, row->before.median).s,
                   row_label(row, row->after.median).s, row_signed_label(row, row->change).s);
     if (contrast->noise == NOISE_WITHIN)
         buffer_puts(out, ", which is within noise");
     else if (isfinite(contrast->ratio))
         buffer_printf(out, ", a ratio of %s", label_ratio(contrast->ratio).s);
-    if (contrast->noise == NOISE_BEYOND && isfinite(contrast->interval.high))
-        buffer_printf(out, " (95%%: %s to %s)", label_ratio(contrast->interval.low).s,
+    if (isfinite(contrast->interval.high))
+        buffer_printf(out, " (%s95%%: %s to %s)", contrast->noise == NOISE_WITHIN ? "ratio, " : "",
+                      label_ratio(contrast->interval.low).s,
                       label_ratio(contrast->interval.high).s);
     buffer_puts(out, ". ");
 }
@@ -157,6 +161,43 @@ static void put_timed_calls(struct buffer *out, const struct comparison *compari
     put_main_cause(out, comparison);
 }
 
+static void put_main_function(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *wall = &comparison->wall;
+    const struct row *function = compare_main_function(comparison);
+    double share = function ? function->change / wall->change : 0;
+    if (share < CAUSE_NAMED_FROM_SHARE) {
+        buffer_puts(out, "No timed function is seen to account for the change. ");
+        return;
+    }
+    buffer_puts(out, "The function ");
+    utf8_show_short(out, function->name, NAME_WIDTH);
+    buffer_printf(out, " accounts for %s, %s of the change",
+                  row_signed_label(wall, function->change).s, label_percent(share).s);
+    struct row calls = compare_function_calls(comparison, function);
+    if (row_is_notable(&calls))
+        buffer_printf(out, "; its calls went from %.0f to %.0f", calls.before.median,
+                      calls.after.median);
+    buffer_puts(out, ". ");
+}
+
+/* Where the wall time hardly moved, shares of its change mean nothing. The user still asked about
+ * these functions, so the largest change among them is given. */
+static void put_functions(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *wall = &comparison->wall;
+    bool wall_moved = wall->contrast.noise == NOISE_BEYOND || row_is_notable(wall);
+    buffer_each (const struct row, row, &comparison->rows) {
+        if (row->kind != ROW_FUNCTION || !row->comparable || !(wall_moved || row_is_notable(row)))
+            continue;
+        if (wall_moved)
+            put_main_function(out, comparison);
+        else
+            put_change(out, row);
+        return;
+    }
+}
+
 static void put_other_results(struct buffer *out, const struct comparison *comparison,
                               const struct row *lead)
 {
@@ -182,15 +223,19 @@ void comparison_explain(struct buffer *out, const struct comparison *comparison)
     if (comparison->before.count && comparison->after.count)
         put_commands(out, comparison->before.items[0], comparison->after.items[0]);
     const struct row *lead = compare_lead(comparison);
-    put_change(out, comparison, lead);
+    put_change(out, lead);
     if (lead->from_harness) {
         put_other_results(out, comparison, lead);
     } else {
         if (lead != &comparison->wall)
-            put_change(out, comparison, &comparison->wall);
+            put_change(out, &comparison->wall);
+        /* On a busy machine, CPU time can show a change that waiting for a CPU hides. */
+        if (comparison->wall.contrast.noise == NOISE_WITHIN && row_is_notable(&comparison->cpu))
+            put_change(out, &comparison->cpu);
         put_timed_calls(out, comparison);
+        put_functions(out, comparison);
     }
     if (lead != &comparison->peak && row_is_notable(&comparison->peak))
-        put_change(out, comparison, &comparison->peak);
+        put_change(out, &comparison->peak);
     out->size--; /* each sentence ends with a space */
 }

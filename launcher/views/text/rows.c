@@ -47,9 +47,21 @@ struct label label_ratio(double ratio)
     return label;
 }
 
+static bool is_timed(const struct row *row)
+{
+    return row->kind == ROW_CALL || row->kind == ROW_FUNCTION;
+}
+
+/* A metric with one value in all runs of both sides, such as a setting. */
+static bool never_varies(const struct row *row)
+{
+    return row->kind == ROW_METRIC && row->contrast.noise == NOISE_WITHIN &&
+           row->before.max <= row->after.min && row->after.max <= row->before.min;
+}
+
 void rows_add_figure(struct sheet *sheet, const struct row *row, struct figure figure)
 {
-    const char *missing = row->kind == ROW_CALL ? "not seen" : "-";
+    const char *missing = is_timed(row) ? "not seen" : "-";
     sheet_add(sheet, "%s", figure.runs ? row_label(row, figure.median).s : missing);
     if (figure.runs > 1)
         sheet_add(sheet, "± %s", row_label(row, figure.spread).s);
@@ -60,7 +72,8 @@ void rows_add_figure(struct sheet *sheet, const struct row *row, struct figure f
 static void add_row(struct sheet *sheet, const struct row *row,
                     void (*finish)(struct sheet *sheet, const struct row *row))
 {
-    static const char *const PREFIXES[] = {"", "call ", "phase ", "peak in ", "metric "};
+    static const char *const PREFIXES[] = {"",       "call ",    "function ",
+                                           "phase ", "peak in ", "metric "};
     CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
     struct buffer name = {0};
     buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);
@@ -92,14 +105,22 @@ void rows_add(struct sheet *sheet, const struct comparison *comparison,
     buffer_each (const struct row, row, &comparison->rows) {
         if (row->from_harness || row->mixed)
             continue;
-        if (row->kind == ROW_CALL || shown[row->unit]++ < ROWS_OF_A_UNIT)
+        if (is_timed(row) || (!never_varies(row) && shown[row->unit]++ < ROWS_OF_A_UNIT))
             add_row(sheet, row, finish);
         else
             hidden++;
     }
     if (hidden)
         buffer_printf(&sheet->remarks, "and %zu %s, in --export-json\n", hidden,
-                      comparison->after.count ? "smaller changes" : "more");
+                      comparison->after.count ? "more that changed less" : "more");
+}
+
+static bool has_untimed_calls(const struct analysis *run)
+{
+    map_each (const struct timed_function, function, &run->functions.names)
+        if (function->untimed > 0)
+            return true;
+    return false;
 }
 
 void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
@@ -110,14 +131,17 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         "metrics were NaN or infinite; those values are left out",
         "some values could not be read as metrics",
         "the job was suspended, which its wall time includes",
+        "some calls of a timed function had no return, so their time is missing",
     };
     size_t counts[COUNT_OF(GAPS)] = {0};
     for (size_t i = 0; i < runs.count; i++) {
         const struct analysis *run = runs.items[i];
-        counts[0] += run->coverage == RUN_COVERED_PARTIAL || or_zero(run->exit.dropped);
+        counts[0] += (run->coverage == RUN_COVERED_PARTIAL && !run->helpers.are_slight) ||
+                     or_zero(run->exit.dropped);
         counts[1] += run->metrics.not_finite.count > 0;
         counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
         counts[3] += analysis_note(run, "paused") != NULL;
+        counts[4] += has_untimed_calls(run);
     }
     for (size_t i = 0; i < COUNT_OF(GAPS); i++)
         if (counts[i])
