@@ -97,10 +97,31 @@ static void judge_results(struct comparison *comparison, const struct buffer *li
                    count - RESULTS_NAMED);
 }
 
+/* A pull request may remove a benchmark. But with no result to judge, a pass would mean nothing. */
+static void judge_missing_results(struct comparison *comparison)
+{
+    size_t judged = 0;
+    size_t lost = 0;
+    const struct row *first = NULL;
+    buffer_each (const struct row, row, &comparison->rows) {
+        judged += row->from_harness && row->comparable;
+        if (row->from_harness && !row->comparable && row->before.runs && !lost++)
+            first = row;
+    }
+    if (!first)
+        return;
+    add_reason(comparison, "%s: %zu of %zu results have no match after, such as %.*s",
+               judged ? "not judged" : "cannot pass the limit", lost, lost + judged,
+               TEXT_ARGS(first->name));
+    if (!judged)
+        comparison->gate = GATE_FAILED;
+}
+
 static void judge_all(struct comparison *comparison, const struct buffer *limits, double share)
 {
     judge_results(comparison, limits, share, false);
     judge_results(comparison, limits, share, true);
+    judge_missing_results(comparison);
     judge_row(comparison, &comparison->wall, share, false);
     judge_row(comparison, &comparison->peak, share, false);
 }

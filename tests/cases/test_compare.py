@@ -218,6 +218,21 @@ def test_a_harness_leads_and_is_judged_though_its_wall_time_fell():
     compare("a", "a", "--fail-over", "10")
 
 
+def test_a_gate_does_not_pass_a_harness_whose_results_have_no_match():
+    def go(path, *names):
+        timeline = Timeline()
+        for name in names:
+            timeline.line(f"Benchmark{name} \t 100\t 50.0 ns/op")
+        return timeline.wait(10).end().save(path)
+
+    go("a", "Sort-2", "Sum-2")
+    assert "not judged: 1 of 2 results have no match after, such as BenchmarkSum-2\n" in compare(
+        "a", go("b", "Sort-2", "New-2"), "--fail-over", "10")
+    for names in (["Sort-8", "Sum-8"], []):
+        assert "cannot pass the limit: 2 of 2" in compare("a", go("b", *names), "--fail-over", "10",
+                                                          status=1)
+
+
 def test_a_large_suite_fits_the_screen():
     for path, ns in (("a", 100), ("b", 200)):
         timeline = Timeline()
