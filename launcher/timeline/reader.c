@@ -139,11 +139,26 @@ static enum read_result judge_broken(struct reader *reader, enum json_status sta
 
 static enum read_result accept_event(struct reader *reader, struct event *event)
 {
-    if (event->type == EVENT_RUN)
+    if (event->type == EVENT_RUN) {
         reader->last_t_ns = 0;
+        reader->skipped[0] = '\0';
+    }
     reader->in_run = true;
     event->t_ns = reader->last_t_ns = max64(event->t_ns, reader->last_t_ns);
     return READ_EVENT;
+}
+
+/* A later version's records are skipped, and so is one whose type was mistyped in an edit. */
+static enum read_result note_unknown_type(struct reader *reader, int64_t line, struct event *event)
+{
+    snprintf(reader->skipped, sizeof reader->skipped,
+             "Records of types that this version does not know were skipped; the first is on "
+             "line %lld.",
+             (long long)line);
+    *event = event_blank(EVENT_NOTE, 0);
+    event->note.code = text_of("unknown_records");
+    event->note.text = text_of(reader->skipped);
+    return accept_event(reader, event);
 }
 
 enum read_result reader_next(struct reader *reader, struct event *event)
@@ -164,9 +179,12 @@ enum read_result reader_next(struct reader *reader, struct event *event)
             return refuse_other_file(reader);
         if (result == DECODE_NO_TYPE)
             return refuse(reader, reader->line, "a record has no \"type\"");
+        int64_t line = reader->line;
         consume(reader, used);
         if (result == DECODED)
             return accept_event(reader, event);
+        if (!reader->skipped[0])
+            return note_unknown_type(reader, line, event);
     }
     if (!reader->in_run)
         return refuse(reader, 0, "not a benchline timeline: it is empty");

@@ -15,6 +15,7 @@ struct reader {
     int64_t last_t_ns;
     struct buffer members;
     struct decoder decoder;
+    char skipped[128]; /* the note on this run's unknown records, if it has any */
     char problem[256];
     int64_t problem_line; /* 0 when the problem is with the file as a whole */
 };

@@ -66,11 +66,18 @@ def test_resaved_forms_read_the_same():
                         for key, value in record.items()} for record in records),
         "nulls": dump({"faults": None, "text": None, **record} for record in records),
         "unknown fields": dump({**extra, **record} for record in records),
-        "unknown types": dump(records[:2]) + nested(32) + dump(records[2:]),
         "NULs after a crash": dump(records) + bytes(5000),
     }
     for name, content in forms.items():
         assert facts(save(content)) == expected, name
+
+
+def test_unknown_types_are_skipped_with_a_note():
+    records = example().records
+    result = facts(save(dump(records[:2]) + nested(32) + dump([{"type": "Sample"}, *records[2:]])))
+    (note,) = result["notes"]
+    assert note["code"] == "unknown_records" and note["text"].endswith("on line 3.")
+    assert {**result, "notes": []} == facts(example().save())
 
 
 def test_a_last_line_cut_anywhere():
