@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "common/ops.h"
@@ -31,14 +30,8 @@ static const size_t TOTALS[] = {
 };
 CHECK_ROWS(TOTALS, WINDOW_TOTALS);
 
-/* A copy of an event, which owns its texts. */
-struct held {
-    struct event event;
-    int64_t times;
-};
-
 struct process {
-    struct map events; /* struct held: its program, usage, heap, open calls and pins */
+    struct map events; /* struct held_event: its program, usage, heap, open calls and pins */
     struct running_total cpu;
     bool carried; /* it began before the window */
 };
@@ -93,21 +86,51 @@ static int64_t *total_in(struct sample_event *sample, size_t index)
 
 /* Holding events. */
 
-static void free_texts(struct event *event)
+static void forget_copy(struct held_event *held)
 {
-    for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++)
-        if (field->kind == FIELD_TEXT)
-            free((char *)FIELD_OF(event, field, struct text)->data);
+    buffer_each (void *, memory, &held->owned)
+        free(*memory);
+    buffer_free(&held->owned);
 }
 
-static void copy_texts(struct event *event)
+static void *own_copy(struct held_event *held, const void *data, size_t size)
 {
-    size_t limit = event->type == EVENT_STATE ? EVIDENCE_MAX : HELD_TEXT_MAX;
+    void *copy = allocate(size);
+    if (size)
+        memcpy(copy, data, size);
+    buffer_append(&held->owned, &copy, sizeof copy);
+    return copy;
+}
+
+static void copy_text(struct held_event *held, struct text *text)
+{
+    if (!text->data)
+        return;
+    *text = utf8_cut(*text, held->event.type == EVENT_STATE ? EVIDENCE_MAX : HELD_TEXT_MAX);
+    text->data = own_copy(held, text->data, text->size);
+}
+
+static void copy_list(struct held_event *held, struct text_list *list)
+{
+    struct text *items = own_copy(held, list->items, list->count * sizeof *items);
+    for (size_t i = 0; i < list->count; i++)
+        copy_text(held, &items[i]);
+    list->items = items;
+}
+
+/* Replaces what `held` had. */
+static void copy_event(struct held_event *held, const struct event *event)
+{
+    forget_copy(held);
+    held->event = *event;
     for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {
-        struct text *text = FIELD_OF(event, field, struct text);
-        if (field->kind == FIELD_TEXT && text->data) {
-            *text = utf8_cut(*text, limit);
-            text->data = text_copy(*text);
+        if (field->kind == FIELD_TEXT) {
+            copy_text(held, FIELD_OF(&held->event, field, struct text));
+        } else if (field->kind == FIELD_LIST) {
+            copy_list(held, FIELD_OF(&held->event, field, struct text_list));
+        } else if (field->kind == FIELD_SHARES) {
+            struct share_list *list = FIELD_OF(&held->event, field, struct share_list);
+            list->items = own_copy(held, list->items, list->count * sizeof *list->items);
         }
     }
 }
@@ -128,20 +151,18 @@ static void *obtain(struct window *window, struct map *map, struct text key, siz
 /* Replaces what was held under this key. */
 static void hold(struct window *window, struct map *map, struct text key, const struct event *event)
 {
-    struct held *held = obtain(window, map, key, sizeof *held);
+    struct held_event *held = obtain(window, map, key, sizeof *held);
     if (!held)
         return;
-    if (held->times++)
-        free_texts(&held->event);
-    held->event = *event;
-    copy_texts(&held->event);
+    held->times++;
+    copy_event(held, event);
 }
 
-static void release(struct window *window, struct map *map, struct held *held)
+static void release(struct window *window, struct map *map, struct held_event *held)
 {
     if (!held)
         return;
-    free_texts(&held->event);
+    forget_copy(held);
     map_remove(map, held);
     window->held--;
 }
@@ -225,7 +246,7 @@ static int64_t peak_within(const struct window *window, int64_t peak_bytes)
 /* The memory of the latest sample, which holds until the next one, with the totals of now. */
 static void pass_sample(struct window *window, bool is_fresh)
 {
-    struct event event = window->sample;
+    struct event event = window->sample.event;
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++)
         if (!is_fresh || *total_in(&event.sample, i) != ABSENT)
             *total_in(&event.sample, i) = total_within(&window->totals[i]);
@@ -236,7 +257,7 @@ static void pass_sample(struct window *window, bool is_fresh)
 
 /* The window's start. */
 
-static void tell_again(struct window *window, const struct held *held)
+static void tell_again(struct window *window, const struct held_event *held)
 {
     struct event event = held->event;
     if (event.type == EVENT_PROCESS)
@@ -251,7 +272,7 @@ static void tell_again(struct window *window, const struct held *held)
 
 static void tell_all_again(struct window *window, struct map *map)
 {
-    map_each (const struct held, held, map)
+    map_each (const struct held_event, held, map)
         tell_again(window, held);
     release_all(window, map);
 }
@@ -293,7 +314,7 @@ static void accept_sample(struct window *window, struct event event)
         total_read(window, &window->totals[i], event.t_ns, *total_in(&event.sample, i));
     if (window_cut(window))
         return;
-    window->sample = event;
+    copy_event(&window->sample, &event);
     window->sampled = true;
     /* The first sample within may show a peak from just before the start. */
     if (!window->sampled_within)
@@ -439,7 +460,7 @@ static void hold_mark(struct window *window, const struct event *event)
     struct buffer key = {0};
     buffer_put(&key, KEY_OF(numbers));
     buffer_put(&key, utf8_cut(mark->name, HELD_TEXT_MAX));
-    struct held *held = map_find(&window->marks, buffer_text(&key));
+    struct held_event *held = map_find(&window->marks, buffer_text(&key));
     if (mark->kind == MARK_BEGIN)
         hold(window, &window->marks, buffer_text(&key), event);
     else if (mark->kind == MARK_END && held && !--held->times)
@@ -486,11 +507,22 @@ static void accept_process(struct window *window, struct event event)
     }
 }
 
+/* A label is written once, and outlasts the reading that it came with. */
+static void hold_label(struct window *window, const struct usage_event *usage)
+{
+    struct event event = event_blank(EVENT_USAGE, 0);
+    event.usage.pid = usage->pid;
+    event.usage.label = usage->label;
+    hold_for(window, usage->pid, (struct key){EVENT_USAGE, true, 0}, &event);
+}
+
 static void accept_usage(struct window *window, struct event event)
 {
     struct usage_event *usage = &event.usage;
     struct process *process = map_find(&window->processes, KEY_OF(usage->pid));
-    bool is_reading = usage->rss_bytes != ABSENT || usage->cpu_ns != ABSENT;
+    if (process && !window->open && usage->label.size)
+        hold_label(window, usage);
+    bool is_reading = usage->rss_bytes != ABSENT || usage->cpu_ns != ABSENT || usage->label.size;
     bool of_whole_life = usage->line_writes != ABSENT;
     usage->cpu_ns = read_cpu_of(window, process, usage->cpu_ns);
     if (!process || process->carried)
@@ -667,5 +699,6 @@ bool window_finish(struct window *window)
     map_free(&window->processes);
     release_all(window, &window->marks);
     release_all(window, &window->verdict);
+    forget_copy(&window->sample);
     return window->open || !window->from_ns;
 }

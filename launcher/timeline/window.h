@@ -5,6 +5,7 @@
 #ifndef TIMELINE_WINDOW_H
 #define TIMELINE_WINDOW_H
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "timeline/event.h"
 
@@ -27,6 +28,13 @@ struct running_total {
 
 #define WINDOW_TOTALS 9
 
+/* A copy of an event, with all that it points to. */
+struct held_event {
+    struct event event;
+    struct buffer owned; /* void * */
+    int64_t times;
+};
+
 struct window {
     struct window_sink sink;
     int64_t from_ns;
@@ -39,7 +47,7 @@ struct window {
     struct map verdict;   /* the latest state record */
     size_t held;
     bool overflowed;
-    struct event sample; /* the latest before the window's end */
+    struct held_event sample; /* the latest before the window's end */
     bool sampled;
     bool sampled_within;
     int64_t earlier_peak_bytes;

@@ -182,12 +182,25 @@ def test_only_the_processes_of_the_window():
         (MIB, 500 * MS)]
 
 
+def test_those_who_hold_the_memory_are_carried_in():
+    made = Timeline().add("process", event="start", pid=7, name="python3", coverage="preload")
+    made.add("usage", pid=7, rss_bytes=GIB, label="python3 serve.py")
+    made.add("usage", pid=7, rss_bytes=6 * MIB)
+    made.sample(10, procs=2, rss_by_pid={"7": 6 * MIB, "100": 4 * MIB}).wait(1500)
+    found = within(made.sample(3, procs=2, rss_by_pid={"100": 2 * MIB, "7": MIB}).wait(900).end())
+    assert [(each["label"], each["rss_bytes"]) for each in found["processes_at_peak"]] == [
+        ("python3 serve.py", 6 * MIB), ("job", 4 * MIB)]
+    assert found["largest_processes"][0]["peak_rss_bytes"] == 6 * MIB
+
+
 def test_a_stall_is_carried_in_and_a_later_timeout_is_not():
-    made = Timeline().add("state", verdict="blocked", since_ns=0, text="It sleeps.").wait(20_000)
+    made = Timeline().add("state", verdict="blocked", since_ns=0, text="So.", waiting_on=["A lock"])
+    made.wait(1000).add("note", code="other", text="x" * 500).wait(19_000)
     path = made.add("note", code="timeout", text="Late.").end(timed_out=True).save()
     found = facts(path, "--from", "5s", "--to", "9s")
     assert "blocked for 4.00 s" in found["findings"][0]["text"]
-    assert [note["code"] for note in found["notes"]] == ["window"]
+    assert [note["code"] for note in found["notes"]] == ["other", "window"]
+    assert "A lock" in json.dumps(found["findings"])
 
 
 def test_a_file_that_is_being_written_is_still_running():

@@ -1,4 +1,4 @@
-/* A file through the reader, the analysis and the text and JSON views. */
+/* A file through the reader, a window, the analysis and the text and JSON views. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -6,12 +6,14 @@
 #include "base/utf8.h"
 #include "tests/fuzz/fuzz.h"
 #include "timeline/reader.h"
+#include "timeline/window.h"
 #include "views/export/export.h"
 #include "views/text/comparison.h"
 #include "views/text/listing.h"
 #include "views/text/summary.h"
 
 #define RUNS_MAX 4
+#define WINDOW_SCALES 35 /* powers of two, from 1 ns to 17 s */
 
 static void check_harmless(struct buffer *text)
 {
@@ -45,25 +47,57 @@ static void show(struct runs runs)
     compare_free(&comparison);
 }
 
-static void read_runs(struct reader *reader, struct runs *runs)
+struct reading {
+    struct analysis *run;
+    struct listing listing;
+    struct buffer text;
+};
+
+static void accept_event(void *context, const struct event *event)
+{
+    struct reading *reading = context;
+    analysis_accept(reading->run, event);
+    listing_event(&reading->listing, &reading->text, reading->run, event);
+}
+
+static void carry_event(void *context, const struct event *event)
+{
+    analysis_carry(((struct reading *)context)->run, event);
+}
+
+static void open_window(void *context)
+{
+    line_phases_open_window(((struct reading *)context)->run);
+}
+
+/* With `from_ns` other than 0, through a window from there to twice that. */
+static void read_runs(struct reader *reader, struct runs *runs, int64_t from_ns)
 {
     /* In place of the file's own expressions, which would only exercise libc's regcomp. */
     struct text phase = text_of("^== (.*)");
-    struct listing listing = {.style = style_for(-1)};
-    struct buffer text = {0};
+    struct text phase_end = text_of("^done (.*)");
+    struct line_rules rules = {.phase = {&phase, 1}, .phase_end = {&phase_end, 1}};
+    struct reading reading = {.listing.style = style_for(-1)};
+    struct window window = {0};
     struct event event;
     while (reader_next(reader, &event) == READ_EVENT) {
         if (event.type == EVENT_RUN && runs->count == RUNS_MAX)
             break;
-        if (event.type == EVENT_RUN)
-            runs->items[runs->count++] =
-                analysis_new((struct line_rules){.phase = {&phase, 1}}, (struct span_sink){0});
+        if (event.type == EVENT_RUN) {
+            window_finish(&window);
+            window_init(&window, from_ns, 2 * from_ns,
+                        (struct window_sink){accept_event, carry_event, open_window, &reading});
+            reading.run = runs->items[runs->count++] = analysis_new(rules, (struct span_sink){0});
+        }
         CHECK(runs->count > 0);
-        analysis_accept(runs->items[runs->count - 1], &event);
-        listing_event(&listing, &text, runs->items[runs->count - 1], &event);
+        if (from_ns)
+            window_accept(&window, &event);
+        else
+            accept_event(&reading, &event);
     }
-    listing_flush(&listing, &text);
-    check_harmless(&text);
+    window_finish(&window);
+    listing_flush(&reading.listing, &reading.text);
+    check_harmless(&reading.text);
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
@@ -74,7 +108,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     reader_init(&reader, fd);
     struct analysis *items[RUNS_MAX];
     struct runs runs = {items, 0};
-    read_runs(&reader, &runs);
+    read_runs(&reader, &runs, size % 2 ? (int64_t)1 << size % WINDOW_SCALES : 0);
     reader_free(&reader);
     close(fd);
 
