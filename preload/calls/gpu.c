@@ -4,6 +4,7 @@
 #include "common/sys.h"
 #include "preload/calls/copies.h"
 #include "preload/calls/counters.h"
+#include "preload/calls/streak.h"
 #include "preload/channel.h"
 #include "preload/self.h"
 #include "preload/shim.h"
@@ -110,6 +111,8 @@ static int copy_memory(enum hook_id id, hook_fn *real, const uintptr_t *argument
             book_copy(id, copy, (struct timed){timed.counter, 0, start_ns, start_ns + share_ns},
                       arguments);
     }
+    if (first.range && !timed.result && is_asynchronous(id))
+        streak_note(id, real, first, timed.start_ns, timed.end_ns);
     return timed.result;
 }
 

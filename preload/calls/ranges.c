@@ -75,12 +75,6 @@ struct range *ranges_find(uintptr_t key)
     return NULL;
 }
 
-static bool holds(const struct range *range, uintptr_t address)
-{
-    uintptr_t start = range->start;
-    return start && address - start < range->size;
-}
-
 static _Atomic uint16_t *cache_entry(uintptr_t address)
 {
     return &cache[(address >> 12) * FIBONACCI_HASH >> (64 - CACHE_BITS)];
@@ -89,13 +83,13 @@ static _Atomic uint16_t *cache_entry(uintptr_t address)
 struct range *ranges_guess(uintptr_t address)
 {
     struct range *range = &ranges[*cache_entry(address)];
-    return holds(range, address) ? range : NULL;
+    return range_holds(range, address) ? range : NULL;
 }
 
 struct range *ranges_holding(uintptr_t address)
 {
     for (size_t i = 0, count = used; i < count; i++) {
-        if (holds(&ranges[i], address)) {
+        if (range_holds(&ranges[i], address)) {
             *cache_entry(address) = (uint16_t)i;
             return &ranges[i];
         }

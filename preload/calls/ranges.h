@@ -17,6 +17,12 @@ struct range {
     bool released; /* a handle, which lives on while it is mapped */
 };
 
+static inline bool range_holds(const struct range *range, uintptr_t address)
+{
+    uintptr_t start = range->start;
+    return start && address - start < range->size;
+}
+
 /* After a pin has succeeded. */
 void ranges_add(enum hook_id id, const uintptr_t *arguments, const struct wire_record *record);
 

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "preload/calls/gpu.h"
+#include "preload/calls/streak.h"
 #include "preload/channel.h"
 #include "preload/objects.h"
 #include "preload/shim.h"
@@ -21,6 +22,8 @@ static int call_slot(int slot, const uintptr_t *arguments)
 {
     uintptr_t bound = slots[slot];
     hook_fn *real = (hook_fn *)(bound & (((uintptr_t)1 << ID_SHIFT) - 1));
+    if (streak_continues(real, arguments))
+        return streak_copy(real, arguments);
     return wrappers_invoke((int)(bound >> ID_SHIFT), real, arguments);
 }
 

@@ -288,10 +288,11 @@ def side_by_side(what, rounds, *argv):
 def test_every_copy_of_a_tight_loop_is_counted():
     steps = ("touched 1 small 1000 wait 1 lap 0 small 50000 wait 1 lap 50000 pin 0 lap 0 "
              "small 100000 wait 1 lap 100000 within 100000 wait 1 lap 100000 "
-             "wait 200000 lap 200000")
-    what = [f"ns for a {name}" for name in ("pageable copy", "pinned copy", "copy within", "wait")]
-    calls = side_by_side(what, 11, *mover(steps)).facts["calls"]
-    assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 100000)
+             "wait 200000 lap 200000 tight 100000 wait 1 lap 100000")
+    what = [f"ns for a {name}" for name in
+            ("pageable copy", "pinned copy", "copy within", "wait", "directed pinned copy")]
+    calls = side_by_side(what, 7, *mover(steps)).facts["calls"]
+    assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 200000)
 
 
 TRAINING = """import time, torch
@@ -314,13 +315,13 @@ def train():
     for _ in range(20):
         loss = model(batch.cuda(non_blocking=True)).square().mean()
         optimiser.zero_grad(); loss.backward(); optimiser.step(); loss.item()
-best(copy, 100); best(train, 5)"""
+best(copy, 100); best(train, 3)"""
 
 
 @timeout(240)
 def test_a_training_loop_gets_no_finding():
     need_gpu("torch")
-    result = side_by_side(["ms to copy", "ms to train"], 7, PYTHON, "-c", TRAINING)
+    result = side_by_side(["ms to copy", "ms to train"], 6, PYTHON, "-c", TRAINING)
     print(report(result.path))
     assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 200000
 

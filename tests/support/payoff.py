@@ -88,8 +88,14 @@ def test_copies_are_counted_in_their_phases_without_a_record_each():
     assert len(result.of("call")) + len(result.of("counts")) < 1000
 
 
+def test_a_tight_loop_of_copies_ends_with_its_pin():
+    facts = record(*mover("touched 1 pin 0 tight 5000 unpin 0 tight 70 pin 0 tight 3000")).facts
+    assert [facts["calls"][op]["count"] for op in ("copy_pinned", "copy_pageable")] == [8000, 70]
+    assert sum(s["copied_bytes"] for s in facts["sites"] if s["op"] == "pin") == 8000 * 256
+
+
 def test_counts_survive_a_kill():
-    result = record(*mover("touched 1 pin 0 small 500 wait 40 die 9"), status=-signal.SIGKILL)
+    result = record(*mover("touched 1 pin 0 tight 500 wait 40 die 9"), status=-signal.SIGKILL)
     assert result.facts["calls"]["gpu_wait"]["count"] == 40
     assert [s["copied_bytes"] for s in result.facts["sites"] if s["op"] == "pin"] == [500 * 256]
 

@@ -178,6 +178,11 @@ int cuMemcpyHtoD_v2(uintptr_t to, uintptr_t from, size_t bytes)
     return wait_until(busy_until) + cuMemcpyAsync(to, from, bytes);
 }
 
+int cuMemcpyHtoDAsync_v2(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    return cuMemcpyAsync(to, from, bytes);
+}
+
 int cuMemcpyDtoH_v2(uintptr_t to, uintptr_t from, size_t bytes)
 {
     return cuMemcpyHtoD_v2(to, from, bytes);
@@ -281,6 +286,7 @@ int cuGetProcAddress(const char *name, void **function, int version, uint64_t fl
         {"cuMemFreeHost", 2000, cuMemFreeHost},
         {"cuMemcpyAsync", 4000, cuMemcpyAsync},
         {"cuMemcpyHtoD", 3020, cuMemcpyHtoD_v2},
+        {"cuMemcpyHtoDAsync", 3020, cuMemcpyHtoDAsync_v2},
         {"cuMemcpyDtoH", 3020, cuMemcpyDtoH_v2},
         {"cuCtxSynchronize", 2000, cuCtxSynchronize},
         {"cuStreamQuery", 2000, cuStreamQuery},

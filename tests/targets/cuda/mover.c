@@ -118,6 +118,13 @@ static void small(long count)
         check(cudaMemcpyAsync(device, memory + 4096, 256, cudaMemcpyDefault, 0));
 }
 
+/* Like `small`, but it names the direction, as PyTorch does. */
+static void tight(long count)
+{
+    while (count--)
+        check(cudaMemcpyAsync(device, memory + 4096, 256, cudaMemcpyHostToDevice, 0));
+}
+
 static void within(long count)
 {
     while (count--)
@@ -211,7 +218,7 @@ int main(int argc, char **argv)
     } STEPS[] = {STEP(kernel), STEP(graph), STEP(cold),  STEP(touched), STEP(renew),
                  STEP(pin),    STEP(unpin), STEP(up),    STEP(down),    STEP(small),
                  STEP(within), STEP(wait),  STEP(query), STEP(reset),   STEP(threads),
-                 STEP(churn),  STEP(phase), STEP(lap),   STEP(die)};
+                 STEP(churn),  STEP(phase), STEP(lap),   STEP(die),     STEP(tight)};
 #ifdef __CUDACC__
     if (getenv("MOCK_BLOCKING"))
         check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));

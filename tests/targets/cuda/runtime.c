@@ -19,7 +19,7 @@ static struct {
     int (*unpin)(void *);
     int (*allocate)(void **, size_t, unsigned);
     int (*release)(void *);
-    int (*copy[3])(void *, const void *, size_t); /* without waiting, to the device and from it */
+    int (*copy[4])(void *, const void *, size_t); /* any way, up, down, and up without waiting */
     int (*wait)(void);
     int (*query)(void);
     int (*reset)(void);
@@ -66,6 +66,7 @@ static void start(void)
     driver.copy[0] = find(library, "cuMemcpyAsync", "cuMemcpyAsync");
     driver.copy[1] = find(library, "cuMemcpyHtoD", "cuMemcpyHtoD_v2");
     driver.copy[2] = find(library, "cuMemcpyDtoH", "cuMemcpyDtoH_v2");
+    driver.copy[3] = find(library, "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync_v2");
     driver.wait = find(library, "cuCtxSynchronize", "cuCtxSynchronize");
     driver.query = find(library, "cuStreamQuery", "cuStreamQuery");
     driver.reset = find(library, "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2");
@@ -130,7 +131,8 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             void *stream)
 {
-    return !kind || stream ? 0 : driver.copy[0](to, from, bytes);
+    return !kind || stream ? 0
+                           : driver.copy[kind == cudaMemcpyHostToDevice ? 3 : 0](to, from, bytes);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
