@@ -78,14 +78,14 @@ static bool find_functions(void)
 /* A program that embeds Python may ask about its own output first; its thread has no state then. */
 static bool is_starting(void)
 {
-    static _Atomic uint64_t ruled_out_for = UINT64_MAX; /* until a library is loaded or unloaded */
+    static _Atomic uint64_t searched_for = UINT64_MAX; /* until a library is loaded or unloaded */
+    static atomic_bool is_loaded;
     uint64_t generation = objects_generation();
-    if (generation == ruled_out_for)
-        return false;
-    if (find_functions() && !Py_IsInitialized() && !is_finalizing())
-        return PyGILState_GetThisThreadState();
-    ruled_out_for = generation;
-    return false;
+    if (generation != searched_for) {
+        is_loaded = find_functions();
+        searched_for = generation;
+    }
+    return is_loaded && !Py_IsInitialized() && !is_finalizing() && PyGILState_GetThisThreadState();
 }
 
 static bool has_newline(object *data)

@@ -76,6 +76,11 @@ def test_each_python_writes_bytes_by_the_line(version):
     assert writes_of(*embedded(PYTHON_BYTES, version)) == [b"line 1\n", b"line 2\n"]
 
 
+def test_a_python_that_is_started_again_is_line_buffered_again():
+    first = embedded("import os; os.isatty(1)")
+    assert writes_of(*first, PYTHON_BYTES) == [b"line 1\n", b"line 2\n"]
+
+
 def test_neither_python_nor_its_host_sees_a_terminal():
     code = "import os, sys; print(sys.stdout.isatty(), os.isatty(1))"
     result = record(*embedded(code))

@@ -1,5 +1,6 @@
 /* Runs Python code as a frozen program does: loads the library given, and starts an interpreter
- * that has no site module. Reports on stderr whether its own stdout seemed to be a terminal. */
+ * that has no site module for each further argument. Reports on stderr whether its own stdout
+ * seemed to be a terminal. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -11,9 +12,11 @@ int main(int argc, char **argv)
         return 1;
     int before = isatty(STDOUT_FILENO);
     *(int *)dlsym(python, "Py_NoSiteFlag") = 1;
-    ((void (*)(void))dlsym(python, "Py_Initialize"))();
-    ((int (*)(const char *))dlsym(python, "PyRun_SimpleString"))(argv[2]);
-    ((void (*)(void))dlsym(python, "Py_Finalize"))();
+    for (int i = 2; i < argc; i++) {
+        ((void (*)(void))dlsym(python, "Py_Initialize"))();
+        ((int (*)(const char *))dlsym(python, "PyRun_SimpleString"))(argv[i]);
+        ((void (*)(void))dlsym(python, "Py_Finalize"))();
+    }
     fprintf(stderr, "terminal: %d before, %d after\n", before, isatty(STDOUT_FILENO));
     return 0;
 }
