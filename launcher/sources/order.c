@@ -22,6 +22,7 @@
 #include "sources/wire/reports.h"
 
 #define SKIM_AFTER_BYTES MIB
+#define COMPLAINT_WITHIN_BYTES (64 * KIB) /* of the start of stderr */
 #define FAULT_COST_FROM_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
@@ -55,6 +56,11 @@ static void record_lines(struct order *order, int index, int64_t position, int64
     if (format)
         note_difference(order, lane, "The output is ", text_of(format),
                         " data, which its writer cannot seek back to complete in benchline's pipe");
+    /* A writer that asks first makes no failed seek, but mostly says what it has found. */
+    if (index && lane->taken <= COMPLAINT_WITHIN_BYTES && binary_complains(bytes))
+        note_difference(order, order->relay->lanes,
+                        "The job said that it cannot seek, and its stdout is benchline's pipe",
+                        (struct text){0}, "");
     if (lane->made_nonblocking)
         note_difference(
             order, lane,

@@ -55,6 +55,15 @@ def test_a_format_with_a_text_header_gets_a_warning():
     assert "NIST SPHERE" in to_file("printf", header).findings["output_differs"]
 
 
+@cases("sox", "Python")
+def test_a_writer_that_asks_and_gives_up_gets_a_warning(writer):
+    need("sox")
+    argv = {"sox": "sox -n -t voc - synth 0.1 sine 440".split(),
+            "Python": [PYTHON, "-c", "import sys; sys.stdout.seek(0)"]}[writer]
+    assert "--no-capture" in to_file(*argv, status=None).findings["output_differs"]
+    assert "output_differs" not in record(*argv, status=None).findings
+
+
 def test_asking_for_the_position_and_plain_binary_data_do_not():
     for argv in ([target("filed.c"), "tell"], ["gzip", "-c", "/bin/sh"], ["echo", "FORMAT: text"]):
         assert not to_file(*argv).findings, argv

@@ -86,6 +86,13 @@ def test_a_comparison_counts_faulting_back_as_trimming():
                                            "\nsystem time ", "\npage faults "))
 
 
+def test_a_comparison_leaves_out_what_the_exit_would_have_freed_anyway():
+    machine().wait(2000).end().save("before.jsonl")
+    saved(trim(machine(), 1100, 100, ms=100, cpu_ns=100 * MS).wait(2200).sample(350))
+    done = run(BENCHLINE, "--compare", "before.jsonl", "made.jsonl", "--export-json", "-")
+    assert json.loads(done.stdout)["comparison"]["causes_ns"]["trimming"] == (25 + 250) * MS
+
+
 def test_waiting_is_not_billed_as_work():
     for cpu_ns, useless in ((MS // 1000, False), (10 * MS, True)):
         timeline = machine()

@@ -54,11 +54,18 @@ const char *binary_needs_seeking(struct text start)
         {0, "RIFF", "WAV or AVI"}, {0, "RF64", "WAV"},   {0, "riff.", "WAV"},
         {0, "FORM", "AIFF"},       {0, ".snd", "AU"},    {0, "caff", "CAF"},
         {0, "fLaC", "FLAC"},       {0, "PK\3\4", "zip"}, {0, "\x1a\x45\xdf\xa3", "Matroska"},
-        {0, "FLV\1", "FLV"},       {4, "ftyp", "MP4"},
+        {0, "FLV\1", "FLV"},       {4, "ftyp", "MP4"},   {0, "fap ", "PAF"},
+        {0, " paf", "PAF"},
     };
-    static const char SPHERE[] = "NIST_1A\n"; /* its header is text, and may come line by line */
-    if (start.size >= strlen(SPHERE) && !memcmp(start.data, SPHERE, strlen(SPHERE)))
-        return "NIST SPHERE";
+    /* These headers are text, and may come line by line. */
+    static const char *const TEXTS[][2] = {{"NIST_1A\n", "NIST SPHERE"},
+                                           {"PVF1\n", "PVF"},
+                                           {"MATLAB 5.0 MAT-file", "MATLAB"},
+                                           {"Extended Instrument: ", "XI"}};
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
+        if (start.size >= strlen(TEXTS[i][0]) &&
+            !memcmp(start.data, TEXTS[i][0], strlen(TEXTS[i][0])))
+            return TEXTS[i][1];
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
         size_t size = strlen(FORMATS[i].magic);
         if (start.size > FORMATS[i].at + size &&
@@ -67,4 +74,15 @@ const char *binary_needs_seeking(struct text start)
             return FORMATS[i].name;
     }
     return NULL;
+}
+
+bool binary_complains(struct text text)
+{
+    static const char *const PHRASES[] = {"not seekable", "non seekable", "non-seekable",
+                                          "unseekable",   "can't seek",   "cannot seek",
+                                          "Illegal seek", "not a pipe"};
+    for (size_t i = 0; i < COUNT_OF(PHRASES); i++)
+        if (memmem(text.data, text.size, PHRASES[i], strlen(PHRASES[i])))
+            return true;
+    return false;
 }

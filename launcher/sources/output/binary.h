@@ -14,4 +14,7 @@ bool binary_judge(struct text block, bool after_binary);
  * index when they can; otherwise NULL. */
 const char *binary_needs_seeking(struct text start);
 
+/* Whether text on stderr has a writer's complaint that it cannot seek. */
+bool binary_complains(struct text text);
+
 #endif
