@@ -88,6 +88,7 @@ static void send_sample(const struct job *job, struct sample_event *sample)
 {
     struct share shares[SHARES_MAX];
     int64_t floor = 100 * MIB + job->growth_bytes * (test.now / TICK);
+    floor -= test.now > THINNING_FROM + SECOND ? 90 * MIB : 0; /* for a late minimum */
     bool highest = (sample->rss_bytes = floor + below(job->growth_bytes ? 2 : GIB)) >
                    test.whole->memory.peak_bytes;
     size_t count = min_size((size_t)job->processes, highest ? SHARES_MAX : 8);
