@@ -27,11 +27,17 @@ void memory_init(struct memory *memory)
                                        .min_before_fall_bytes = ABSENT};
 }
 
+void memory_join_late(struct memory *memory)
+{
+    memory->settled.joined_late = true;
+    memory->settled.from_ns = 0;
+}
+
 void memory_run(struct memory *memory, const struct run_event *run)
 {
     memory->settled.on_a_grid = run->interval_ns != ABSENT;
     if (run->attach_pid != ABSENT)
-        memory->settled.from_ns = 0;
+        memory_join_late(memory);
 }
 
 void memory_process(struct memory *memory, const struct process_event *process, int64_t t_ns)
@@ -43,7 +49,7 @@ void memory_process(struct memory *memory, const struct process_event *process, 
         settled->command_pid = process->pid;
     if (process->pid != settled->command_pid || (process->event != PROCESS_EXEC && !starts_now))
         return;
-    if (t_ns < WRAPPER_EXECS_WITHIN || starts_now)
+    if (!settled->joined_late && (t_ns < WRAPPER_EXECS_WITHIN || starts_now))
         settled->first_bytes = settled->min_bytes = ABSENT;
     else if (t_ns - settled->fall_t_ns < EXEC_RECORDED_WITHIN)
         settled->min_bytes = settled->min_before_fall_bytes;

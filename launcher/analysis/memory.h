@@ -19,6 +19,7 @@ struct settled {
     int64_t min_bytes;
     int64_t command_pid;
     int64_t from_ns;
+    bool joined_late;
     bool pending;      /* nothing has counted since `from_ns` */
     bool on_a_grid;    /* with -i, a sample does not hold until the next */
     int64_t fall_t_ns; /* of the latest fall, which an exec record may yet explain */
@@ -58,6 +59,9 @@ struct memory {
 };
 
 void memory_init(struct memory *memory);
+
+/* The samples begin in the middle of the job, as with -p or --from. */
+void memory_join_late(struct memory *memory);
 void memory_run(struct memory *memory, const struct run_event *run);
 void memory_process(struct memory *memory, const struct process_event *process, int64_t t_ns);
 void memory_sample(struct memory *memory, const struct sample_event *sample, int64_t t_ns);

@@ -141,7 +141,10 @@ static void carry_event(void *context, const struct event *event)
 
 static void open_window(void *context)
 {
-    line_phases_open_window(((struct loading *)context)->run);
+    struct analysis *run = ((struct loading *)context)->run;
+    line_phases_open_window(run);
+    if (run->from_ns)
+        memory_join_late(&run->memory);
 }
 
 static void start_run(struct loading *loading)

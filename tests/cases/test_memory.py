@@ -97,6 +97,16 @@ def test_slight_processes_get_no_row_and_no_caveat():
     assert "101.c" in text and not any(words in text for words in ("102.c", "more", "a sum"))
 
 
+def test_there_is_no_table_when_the_command_itself_held_the_peak():
+    timeline = family(5).sample(505, procs=2, rss_by_pid={100: 500 * MIB, 101: 5 * MIB})
+    path = timeline.end().save()
+    assert "pid" not in report(path) and holders(path) == [("job", 500), ("cc1 101.c", 5)]
+
+
+def test_the_trace_names_a_process_by_its_label():
+    assert "cc1 102.c (pid 102)" in report(family(5, 6).end().save(), "--export-trace", "-")
+
+
 def test_a_holder_has_its_name_of_that_moment():
     timeline = family(300, 200, 100).wait(5)
     timeline.sample(650, procs=4, rss_by_pid={101: 300 * MIB, 102: 200 * MIB, 103: 100 * MIB,
@@ -149,17 +159,17 @@ def test_a_peak_of_mapped_files_says_so():
 
 
 def test_what_a_job_leaves_in_tmpfs_is_seen():
+    """Too little for a line, which the summaries of tests beside this one would get too."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
-        result = held("sh", "-c", f"read x; head -c 48M /dev/zero >{file.name}",
+        result = held("sh", "-c", f"read x; head -c 24M /dev/zero >{file.name}",
                       until=lambda seen: any(s["t_ns"] > 10 * MS for s in seen.of("sample")))
     assert max(result.exit.get(f"{whose}_tmpfs_bytes", 0)
-               for whose in ("cgroup", "machine")) > 32 * MIB
-    assert "more went into tmpfs" in report(result.path)
+               for whose in ("cgroup", "machine")) > 12 * MIB
 
 
 KINDS = {
-    "anonymous": (100, {"file_bytes": 49 * MIB, "shmem_bytes": 40 * MIB}, None),
-    "a small program's libraries": (12, {"file_bytes": 10 * MIB}, None),
+    "anonymous": (100, {"file_bytes": 65 * MIB, "shmem_bytes": 30 * MIB}, None),
+    "a small program's libraries": (45, {"file_bytes": 38 * MIB}, None),
     "files": (100, {"file_bytes": 90 * MIB}, "90% of the peak is mapped files"),
     "shared": (100, {"file_bytes": 0, "shmem_bytes": 80 * MIB}, "80% of the peak is shared"),
     "hugetlb": (2, {"hugetlb_bytes": 256 * MIB}, "256.0 MiB more was in hugetlb"),
@@ -207,3 +217,4 @@ def test_first_and_min_are_not_the_moment_of_an_exec():
     assert first_and_min(execs(loaded()).wait(10).sample(20).wait(100)) == [20, 20]
     assert first_and_min(execs(loaded().wait(5000)).wait(10).sample(20).wait(100)) == [9, 9]
     assert first_and_min(Timeline().wait(5).sample(1.5)) == []
+    assert "first 9.0 MiB  min 9.0" in report(loaded().wait(50).end().save(), "--from", "210ms")

@@ -1,5 +1,5 @@
 /* Counters and OOM kills, on tests/data/cgroup: the files of Linux 6.1, saved by tests/vm after two
- * OOM kills under a limit of 64 MiB and a CPU quota. */
+ * OOM kills under a limit of 64 MiB and a CPU quota. The group "roomy" is made up. */
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,6 +65,11 @@ int main(void)
     CHECK_EQUAL(cgroup_oom_kills(&group), 0);
     CHECK_EQUAL(cgroup_reached_limit(&group), ABSENT);
     expect(group, 1, SIGKILL, "No cgroup limit in sight was reached, which leaves a limit out of");
+
+    /* A limit that was never reached is not the cause. */
+    group = locate("v2", "0::/roomy", "memory");
+    expect(group, 1, SIGKILL, "No cgroup limit in sight was reached");
+    CHECK_EQUAL(cgroup_shmem_bytes(&group), 8 * MIB);
 
     group = locate("v1", "5:cpuset:/\nnonsense\n", "cpu");
     CHECK(cgroup_throttled_ns(&group) == ABSENT && cgroup_oom_kills(&group) == ABSENT);

@@ -16,6 +16,7 @@ struct job {
     int64_t growth_bytes; /* at each tick */
     int ticks_a_phase;    /* on average; 0 for no phases */
     bool by_marks;
+    bool by_last_lines; /* --phase-end */
     int64_t interval_ns;
     bool live;
 };
@@ -161,7 +162,7 @@ static double record(struct job job)
     test.sink = thinning_init(&thinning, (struct sink){take, NULL}, job.live);
     struct event run = event_blank(EVENT_RUN, 0);
     struct text pattern = text_of("^step ([0-9]+)");
-    run.run.phase = (struct text_list){&pattern, 1};
+    *(job.by_last_lines ? &run.run.phase_end : &run.run.phase) = (struct text_list){&pattern, 1};
     run.run.interval_ns = job.interval_ns ? job.interval_ns : ABSENT;
     send(&run);
     play(&job, &thinning);
@@ -185,7 +186,7 @@ int main(void)
     CHECK(record((struct job){.processes = 1, .ticks_a_phase = 20}) < PROMISED_BYTES_AN_HOUR);
     CHECK(record((struct job){.processes = 8, .ticks_a_phase = 50, .by_marks = true}) <
           PROMISED_BYTES_AN_HOUR);
-    record((struct job){.processes = 1, .ticks_a_phase = 5});
+    record((struct job){.processes = 1, .ticks_a_phase = 5, .by_last_lines = true});
     record((struct job){.processes = 1, .interval_ns = TICK});
     CHECK(!test.flagged && !test.longest_wait_ns);
     record((struct job){.processes = 1, .live = true});

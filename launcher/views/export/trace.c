@@ -29,6 +29,7 @@ struct thread {
 
 struct process {
     int64_t id;
+    bool covered;
     struct map threads; /* struct thread, by tid */
 };
 
@@ -127,10 +128,11 @@ static struct track use_track(struct trace *trace, struct track *track, int64_t 
     return *track;
 }
 
-static void name_process(struct trace *trace, const struct process *process, int64_t pid,
+static void name_process(struct trace *trace, struct process *process, int64_t pid,
                          struct text name, bool covered)
 {
     struct buffer text = {0};
+    process->covered = covered;
     buffer_puts(&text, trace->run.label);
     utf8_show_short(&text, name.size ? name : text_of("process"), NAME_WIDTH);
     buffer_printf(&text, " (pid %" PRId64 "%s)", or_zero(pid), covered ? "" : ", calls not seen");
@@ -301,6 +303,14 @@ static void put_sample(struct trace *trace, const struct sample_event *sample, i
     put_counter(trace, run->id, "CPU", "cores", cpu->millicores, cpu->from_ns);
 }
 
+static void put_usage(struct trace *trace, const struct usage_event *usage, int64_t t_ns)
+{
+    struct process *process = use_process(trace, usage->pid, true);
+    if (usage->label.size)
+        name_process(trace, process, usage->pid, usage->label, process->covered);
+    put_counter(trace, process->id, "process RSS", "bytes", usage->rss_bytes, t_ns);
+}
+
 static void put_process(struct trace *trace, const struct process_event *event, int64_t t_ns)
 {
     struct process *process = map_find(&trace->processes, KEY_OF(event->pid));
@@ -383,8 +393,7 @@ static void trace_event(struct export_file *file, const struct analysis *run,
     } else if (event->type == EVENT_SAMPLE) {
         put_sample(trace, &event->sample, event->t_ns);
     } else if (event->type == EVENT_USAGE) {
-        put_counter(trace, use_process(trace, event->usage.pid, true)->id, "process RSS", "bytes",
-                    event->usage.rss_bytes, event->t_ns);
+        put_usage(trace, &event->usage, event->t_ns);
     } else if (event->type == EVENT_HEAP) {
         put_counter(trace, tracks->id, "heap in use", "bytes", run->heap.now.in_use_bytes,
                     event->t_ns);

@@ -7,8 +7,9 @@
 
 #define SPARK_FROM_SAMPLES 4
 #define SPARK_WIDTH 16
-#define KIND_FROM_BYTES (32 * MIB) /* more than the libraries of most programs */
-#define MOSTLY_SHARE 0.5
+#define MOSTLY_FROM_BYTES (64 * MIB) /* more than the code and libraries of most programs */
+#define MOSTLY_SHARE (2.0 / 3)
+#define TMPFS_FROM_BYTES (32 * MIB)
 #define TMPFS_FROM_SHARE 0.1 /* of the peak */
 #define HOLDERS_SHOWN 5
 #define SLIGHT_SHARE 0.02   /* of the peak: a process that gets no row */
@@ -56,13 +57,13 @@ static void memory_peak(struct buffer *out, const struct analysis *run)
 
 static bool is_most_of_peak(const struct memory_parts *parts, int64_t bytes)
 {
-    return bytes >= KIND_FROM_BYTES && ratio(bytes, parts->rss_bytes) > MOSTLY_SHARE;
+    return bytes >= MOSTLY_FROM_BYTES && ratio(bytes, parts->rss_bytes) > MOSTLY_SHARE;
 }
 
 static void tmpfs_line(struct buffer *out, const struct analysis *run, int64_t bytes,
                        const char *whose)
 {
-    if (bytes >= KIND_FROM_BYTES && ratio(bytes, run->peak_rss_bytes) >= TMPFS_FROM_SHARE)
+    if (bytes >= TMPFS_FROM_BYTES && ratio(bytes, run->peak_rss_bytes) >= TMPFS_FROM_SHARE)
         buffer_printf(out,
                       INDENT "up to %s more went into tmpfs, such as /dev/shm (the whole %s, other "
                              "jobs included)\n",
@@ -174,11 +175,19 @@ static void holder_lines(struct buffer *out, const struct analysis *run, const s
     buffer_free(&text);
 }
 
+static bool command_held_it_all(const struct analysis *run)
+{
+    const struct holder *largest = &run->processes.at_peak[0];
+    return run->processes.at_peak_count &&
+           largest->process.pid == run->memory.settled.command_pid &&
+           ratio(largest->rss_bytes, max64(run->memory.peak_bytes, 1)) > 1 - SLIGHT_SHARE;
+}
+
 void memory_write_processes(struct buffer *out, const struct analysis *run,
                             const struct style *style)
 {
     const struct processes *processes = &run->processes;
-    if (processes->count < 2)
+    if (processes->count < 2 || command_held_it_all(run))
         return;
     if (processes->at_peak_count)
         holder_lines(out, run, style);
