@@ -12,6 +12,7 @@ void shape_start(struct line_shape *shape, struct text line)
     buffer_put(&shape->line, line);
     shape->known = true;
     shape->count = 0;
+    memset(shape->in_number, 0, sizeof shape->in_number);
 }
 
 void shape_add(struct line_shape *shape, size_t start, struct metric *metric,
@@ -46,8 +47,16 @@ static bool is_in_number(struct text line, size_t digit)
     return at > digit && (at == line.size || is_one_of(line.data[at], " :]),\t"));
 }
 
+/* The same few digits change in line after line, so the answers are kept. */
+static bool may_change(struct line_shape *shape, size_t digit)
+{
+    bool unkept = false;
+    bool *answer = digit < COUNT_OF(shape->in_number) ? &shape->in_number[digit] : &unkept;
+    return *answer = *answer || is_in_number(buffer_text(&shape->line), digit);
+}
+
 /* Finds where the values start in `line`. */
-static bool match(const struct line_shape *shape, struct text line, size_t *starts)
+static bool match(struct line_shape *shape, struct text line, size_t *starts)
 {
     struct text known = buffer_text(&shape->line);
     size_t placed = 0;
@@ -66,14 +75,14 @@ static bool match(const struct line_shape *shape, struct text line, size_t *star
         if (ends)
             return true;
         if (!is_digit(peek(known, in_known)) || !is_digit(peek(line, at)) ||
-            !is_in_number(known, in_known))
+            !may_change(shape, in_known))
             return false;
         in_known = skip_digits(known, in_known);
         at = skip_digits(line, at);
     }
 }
 
-bool shape_read(const struct line_shape *shape, struct text line)
+bool shape_read(struct line_shape *shape, struct text line)
 {
     size_t starts[SHAPE_VALUES_MAX] = {0};
     double values[SHAPE_VALUES_MAX];

@@ -11,6 +11,7 @@
 struct line_shape {
     struct buffer line; /* the latest that was searched */
     bool known;
+    bool in_number[128]; /* by position: digits that were found to be no part of a name */
     size_t count;
     struct shape_value {
         size_t start;
@@ -31,6 +32,6 @@ static inline void shape_forget(struct line_shape *shape)
 }
 
 /* If the line has that shape, adds its values to their metrics and returns true. */
-bool shape_read(const struct line_shape *shape, struct text line);
+bool shape_read(struct line_shape *shape, struct text line);
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef BASE_CHUNK_H
 #define BASE_CHUNK_H
 
+#include <limits.h>
+
 #include "base/core.h"
 
 typedef signed char chunk __attribute__((vector_size(16)));
@@ -29,6 +31,18 @@ static inline int64_t chunk_sum(chunk counts)
     memcpy(halves, &counts, sizeof halves);
     uint64_t both = halves[0] + halves[1];
     return (int64_t)(((both & even) + (both >> 8 & even)) * 0x0001000100010001 >> 48);
+}
+
+/* The index of the first byte that a comparison found; the chunk's size if there is none. */
+static inline size_t chunk_first(chunk found)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first byte is the lowest");
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    if (halves[0])
+        return (size_t)__builtin_ctzll(halves[0]) / CHAR_BIT;
+    return halves[1] ? sizeof *halves + (size_t)__builtin_ctzll(halves[1]) / CHAR_BIT
+                     : sizeof found;
 }
 
 #endif

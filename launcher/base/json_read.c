@@ -51,12 +51,13 @@ static inline enum json_status scan_string(struct scanner *s, struct json_value 
     bool escaped = false;
     for (;;) {
         const char *at = s->at;
-        for (; s->end - at >= (ptrdiff_t)sizeof(chunk); at += sizeof(chunk)) {
+        size_t plain = sizeof(chunk);
+        for (; plain == sizeof(chunk) && s->end - at >= (ptrdiff_t)sizeof(chunk); at += plain) {
             chunk c = chunk_at(at);
-            if (chunk_any((c == '"') | (c == '\\') | ((c & -0x20) == 0)))
-                break;
+            plain = chunk_first((c == '"') | (c == '\\') | ((c & -0x20) == 0));
         }
-        while (at < s->end && *at != '"' && *at != '\\' && (unsigned char)*at >= 0x20)
+        while (plain == sizeof(chunk) && at < s->end && *at != '"' && *at != '\\' &&
+               (unsigned char)*at >= 0x20)
             at++;
         s->at = at;
         if (take(s, '"'))
