@@ -12,6 +12,7 @@
 #include "preload/calls/ranges.h"
 #include "preload/calls/stack.h"
 #include "preload/channel.h"
+#include "preload/libc.h"
 #include "preload/self.h"
 #include "preload/shim.h"
 #include "preload/symbols.h"
@@ -19,10 +20,13 @@
 /* Too short to have changed any reading, each of which takes longer than this. */
 #define INSTANT_NS 1000
 
-/* A call in progress. It is known by its stack frame rather than by a flag, so that one left by
- * longjmp or an exception does not hide the calls that follow. */
+/* A call in progress. One that is left without a return must not hide the calls that follow, so it
+ * is forgotten at a longjmp. After an exception or a setcontext, the next call shows that it has
+ * been left: by being no deeper in the stack, or by entering the same function. */
 struct open_call {
-    uintptr_t frame;
+    uintptr_t frame; /* 0 if there is none */
+    hook_fn *real;
+    uint64_t serial; /* counts the calls that have used this struct */
     struct running_call running;
     bool started_gpu;
 };
@@ -129,8 +133,10 @@ bool calls_start(void)
 }
 
 static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *arguments,
-                       struct running_call *call)
+                       struct open_call *open)
 {
+    struct running_call *call = &open->running;
+    uint64_t serial = ++open->serial;
     if (HOOKS[id].op->cause == CAUSE_TRIMMING && other_allocator)
         report_allocator(atomic_exchange(&other_allocator, NULL), true);
     bool unpins = HOOKS[id].op->bytes == BYTES_UNPINNED;
@@ -151,7 +157,9 @@ static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *argument
         counters_enter(waiting, 0);
         gpu_awaited();
     }
-    finish(call, result, arguments, range);
+    /* A call that only seemed to be left has had its inner layer recorded in its place. */
+    if (serial == open->serial)
+        finish(call, result, arguments, range);
     return result;
 }
 
@@ -160,11 +168,27 @@ static bool inside(enum cause cause, uintptr_t frame)
     return frame < open_calls[cause].frame;
 }
 
+#define DEFINE_JUMP(name)                                           \
+    EXPORT void jump_##name(void *to, int value) __asm__(#name);    \
+    void jump_##name(void *to, int value)                           \
+    {                                                               \
+        for (size_t i = 0; i < COUNT_OF(open_calls); i++)           \
+            open_calls[i].frame = 0;                                \
+        ((void (*)(void *, int))libc_next(LIBC_##name))(to, value); \
+    }
+
+DEFINE_JUMP(longjmp)
+DEFINE_JUMP(_longjmp)
+DEFINE_JUMP(siglongjmp)
+DEFINE_JUMP(__longjmp_chk) /* what the others become under _FORTIFY_SOURCE */
+
 int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 {
     enum cause cause = HOOKS[id].op->cause;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     struct open_call *pinning = &open_calls[CAUSE_PINNING];
+    if (open_calls[cause].real == real)
+        open_calls[cause].frame = 0;
     const struct wire_page *page = channel_page();
     if (!page || (cause != CAUSE_TRIMMING && inside(CAUSE_GPU_INIT, frame)))
         return hook_forward(real, arguments);
@@ -181,8 +205,9 @@ int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
         return hook_forward(real, arguments);
     }
     open_calls[cause].frame = frame;
+    open_calls[cause].real = real;
     open_calls[cause].started_gpu = false;
-    int result = record_call(id, real, arguments, &open_calls[cause].running);
+    int result = record_call(id, real, arguments, &open_calls[cause]);
     open_calls[cause].frame = 0;
     if (cause == CAUSE_GPU_INIT && inside(CAUSE_PINNING, frame)) {
         pinning->started_gpu = true;

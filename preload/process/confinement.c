@@ -17,6 +17,7 @@
 #include "preload/channel.h"
 #include "preload/heap.h"
 #include "preload/libc.h"
+#include "preload/process/exec.h"
 #include "preload/process/seccomp.h"
 #include "preload/self.h"
 #include "preload/shim.h"
@@ -128,6 +129,8 @@ EXPORT int prctl(int option, ...)
 EXPORT long syscall(long number, ...)
 {
     TAKE_ARGUMENTS(a, number);
+    if (number == SYS_execve || number == SYS_execveat)
+        return exec_by_syscall(number, a);
     struct request request = {0};
     if (number == SYS_prctl && (int)a[0] == PR_SET_SECCOMP)
         request = before_seccomp((int)a[1] == SECCOMP_MODE_STRICT, (const void *)a[2]);

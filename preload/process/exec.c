@@ -1,8 +1,12 @@
 /* Announces each fork, exec and spawn. After the last two the launcher expects a hello from the new
  * program, and so learns of one that the shim cannot enter, however short its life. */
+#include "preload/process/exec.h"
+
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "common/sys.h"
 #include "preload/buffering/filters.h"
@@ -45,6 +49,8 @@ static void announce(struct wire_record *record, const char *path, enum path_kin
 {
     int saved_errno = errno;
     bool relative = path[0] && path[0] != '/' && (kind == PATH_EXACT || has_slash(path));
+    /* Another library's exec may lead back here, with the environment in the scratch memory. */
+    relative = relative && (!environment || (const void *)environment != self_scratch(0));
     char *full = relative ? self_scratch(WIRE_TEXT_MAX) : NULL;
     long with_nul = full ? sys_call(SYS_getcwd, full, WIRE_TEXT_MAX) : 0;
     if (with_nul > 0) {
@@ -95,6 +101,38 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
     before_exec("", PATH_EXACT, envp);
     return after_exec(NEXT(fexecve)(fd, argv, environment_for_exec(envp, true)));
+}
+
+/* Functions that an older libc lacks are exported under their version only. So a program that looks
+ * for one, by dlsym or a weak reference, finds it only if libc has it. */
+#define EXPORT_SINCE(name, version) __asm__(".symver hidden_" #name ", " #name "@" version)
+
+/* A path from another folder than the current one is announced as not known. */
+static const char *path_at(int folder, const char *path)
+{
+    return !path || folder == AT_FDCWD || path[0] == '/' ? path : "";
+}
+
+EXPORT int hidden_execveat(int folder, const char *path, char *const argv[], char *const envp[],
+                           int flags)
+{
+    __typeof__(hidden_execveat) *real = libc_next(LIBC_execveat);
+    before_exec(path_at(folder, path), PATH_EXACT, envp);
+    return after_exec(real(folder, path, argv, environment_for_exec(envp, true), flags));
+}
+EXPORT_SINCE(execveat, "GLIBC_2.34");
+
+long exec_by_syscall(long number, const long arguments[6])
+{
+    bool at = number == SYS_execveat; /* which has the folder first, and flags last */
+    const long *rest = arguments + at;
+    char *const *envp = (char *const *)rest[2];
+    before_exec(path_at(at ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0]), PATH_EXACT,
+                envp);
+    envp = environment_for_exec(envp, true);
+    return after_exec(
+        (int)(at ? NEXT(syscall)(number, arguments[0], rest[0], rest[1], envp, rest[3])
+                 : NEXT(syscall)(number, rest[0], rest[1], envp)));
 }
 
 /* These two go on under their own names where they can, as another library may have hooked them. */
@@ -152,38 +190,70 @@ DEFINE_EXEC_LIST(execle, LIST_WITH_ENVIRONMENT)
     pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions, \
         const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]
 
-static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, SPAWN_PARAMETERS)
+/* `pid_of` is for the forms that leave a descriptor of the child in `*pid`. */
+static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid_of)(int),
+                 SPAWN_PARAMETERS)
 {
     pid_t unused = 0;
-    pid_t *child = pid ? pid : &unused;
+    pid_t *child = pid || pid_of ? pid : &unused;
     int64_t began_ns = channel_page() ? sys_now() : 0;
     int error = real(child, path, actions, attributes, argv, environment_for_exec(envp, !actions));
-    if (!error && channel_page()) {
+    if (!error && child && channel_page()) {
         struct wire_record record = channel_record(WIRE_SPAWN);
         record.start_ns = record.end_ns = began_ns;
         record.result = record.pid;
-        record.pid = record.tid = *child;
-        announce(&record, path, kind, envp);
+        int saved_errno = errno;
+        record.pid = record.tid = pid_of ? pid_of(*child) : *child;
+        errno = saved_errno;
+        if (record.pid > 0)
+            announce(&record, path, kind, envp);
     }
     return error;
 }
 
-#define DEFINE_SPAWN(symbol, kind, real)                                      \
-    EXPORT int symbol(SPAWN_PARAMETERS)                                       \
-    {                                                                         \
-        return spawn(real, kind, pid, path, actions, attributes, argv, envp); \
+#define DEFINE_SPAWN(symbol, kind, real, pid_of)                                      \
+    EXPORT int symbol(SPAWN_PARAMETERS)                                               \
+    {                                                                                 \
+        return spawn(real, kind, pid_of, pid, path, actions, attributes, argv, envp); \
     }
 
 #if defined(__x86_64__)
 /* glibc has two versions of each: the older gives a script without #! to the shell. */
-#define DEFINE_VERSIONS(name, kind)                                                   \
-    DEFINE_SPAWN(hidden_##name, kind, NEXT(name))                                     \
-    DEFINE_SPAWN(hidden_old_##name, kind, symbols_next(#name, "GLIBC_2.2.5").address) \
-    __asm__(".symver hidden_" #name ", " #name "@@GLIBC_2.15\n"                       \
+#define DEFINE_VERSIONS(name, kind)                                                         \
+    DEFINE_SPAWN(hidden_##name, kind, NEXT(name), NULL)                                     \
+    DEFINE_SPAWN(hidden_old_##name, kind, symbols_next(#name, "GLIBC_2.2.5").address, NULL) \
+    __asm__(".symver hidden_" #name ", " #name "@@GLIBC_2.15\n"                             \
             ".symver hidden_old_" #name ", " #name "@GLIBC_2.2.5");
 #else
-#define DEFINE_VERSIONS(name, kind) DEFINE_SPAWN(name, kind, NEXT(name))
+#define DEFINE_VERSIONS(name, kind) DEFINE_SPAWN(name, kind, NEXT(name), NULL)
 #endif
 
 DEFINE_VERSIONS(posix_spawn, PATH_EXACT)
 DEFINE_VERSIONS(posix_spawnp, PATH_SEARCHED)
+DEFINE_SPAWN(hidden_pidfd_spawn, PATH_EXACT, libc_next(LIBC_pidfd_spawn),
+             libc_next(LIBC_pidfd_getpid))
+DEFINE_SPAWN(hidden_pidfd_spawnp, PATH_SEARCHED, libc_next(LIBC_pidfd_spawnp),
+             libc_next(LIBC_pidfd_getpid))
+EXPORT_SINCE(pidfd_spawn, "GLIBC_2.39");
+EXPORT_SINCE(pidfd_spawnp, "GLIBC_2.39");
+
+/* libc starts this shell past the hooks and keeps its pid to itself. Normally it says hello. */
+static void before_shell(const char *command)
+{
+    if (!command || !channel_page() || channel_survives(environ))
+        return;
+    struct wire_record record = channel_record(WIRE_BLIND_SPOT);
+    channel_send(&record, "any function, by a shell command with a cleared environment,");
+}
+
+EXPORT int system(const char *command)
+{
+    before_shell(command);
+    return NEXT(system)(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    before_shell(command);
+    return NEXT(popen)(command, mode);
+}

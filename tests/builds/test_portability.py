@@ -32,7 +32,8 @@ def test_glibc_2_28():
     with kept_folder("glibc-2.28") as folder:
         launcher, shim = build(folder, "cc", flags, link_flags)
         for path in (launcher, shim):
-            assert max(map(int, read_elf(path, "--version-info", r"GLIBC_2\.(\d+)"))) <= 28
+            needed = read_elf(path, "--version-info", r"Name: GLIBC_2\.(\d+)\S* +Flags")
+            assert max(map(int, needed)) <= 28
         unversioned = read_elf(shim, "--dyn-syms", r"(?m)GLOBAL +DEFAULT +UND (\w+)$")
         assert not unversioned
         check_times_a_trim(launcher, target("smoke.c", *flags, *link_flags))

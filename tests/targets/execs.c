@@ -3,8 +3,11 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+__attribute__((weak)) __typeof__(posix_spawn) pidfd_spawn;
 
 int main(int argc, char **argv)
 {
@@ -27,6 +30,15 @@ int main(int argc, char **argv)
         execvpe(command[0], command, environ);
     else if (!strcmp(how, "fexecve"))
         fexecve(open(command[0], O_RDONLY), command, environ);
+    else if (!strcmp(how, "execveat"))
+        execveat(AT_FDCWD, command[0], command, environ, 0);
+    else if (!strcmp(how, "SYS_execve"))
+        syscall(SYS_execve, command[0], command, environ);
+    else if (!strcmp(how, "SYS_execveat"))
+        syscall(SYS_execveat, open(command[0], O_PATH), "", command, environ, AT_EMPTY_PATH);
+    else if (!strcmp(how, "pidfd_spawn"))
+        return !pidfd_spawn || pidfd_spawn(&child, command[0], NULL, NULL, command, environ) ||
+               wait(&status) < 0 || status;
     else if (!posix_spawn(&child, command[0], NULL, NULL, command, environ) && wait(&status) > 0)
         return WEXITSTATUS(status);
     return 3;

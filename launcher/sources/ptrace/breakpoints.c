@@ -12,6 +12,10 @@
 #define ENTRY_REGISTERS 3
 #define RETURN_REGISTER 3
 #define CONTROL_REGISTER 7
+/* In the control register: whether the return register is on, and that it is for reads and writes
+ * of eight bytes. */
+#define RETURN_ENABLED (1U << 2 * RETURN_REGISTER)
+#define RETURN_WATCHES_WORD (0xbU << (16 + 4 * RETURN_REGISTER))
 #define RESTART_UNLESS_HANDLED 514LL /* the kernel's ERESTARTNOHAND */
 #define EPOLL_PWAIT2 441
 #define INT3 0xcc
@@ -168,7 +172,8 @@ bool breakpoints_decode(const struct breakpoints *breakpoints, struct hit *hit)
         return false;
     bool by_register = info.si_code == TRAP_FROM_REGISTER;
     uint64_t address = registers.rip - !by_register;
-    *hit = (struct hit){-1, registers.rsp, {registers.rdi, registers.rsi}, 0, (int)registers.rax};
+    *hit = (struct hit){-1, address,           registers.rsp, {registers.rdi, registers.rsi},
+                        0,  (int)registers.rax};
     for (int id = 0; id < HOOK_COUNT; id++) {
         if (breakpoints->plan->kinds[id] != (by_register ? TRAP_REGISTER : TRAP_INSTRUCTION) ||
             address != address_of(breakpoints, id))
@@ -186,13 +191,27 @@ bool breakpoints_decode(const struct breakpoints *breakpoints, struct hit *hit)
 /* It stays set after the return: a loop calls from one place, and writing a register is slow. */
 void breakpoints_watch_return(struct breakpoints *breakpoints, uint64_t address)
 {
+    if (breakpoints->control & RETURN_WATCHES_WORD)
+        breakpoints_watch_word(breakpoints, 0);
     if (address != breakpoints->returning)
         set_register(breakpoints->tid, RETURN_REGISTER, address);
     if (!breakpoints->returning) {
-        breakpoints->control |= 1U << 2 * RETURN_REGISTER;
+        breakpoints->control |= RETURN_ENABLED;
         set_register(breakpoints->tid, CONTROL_REGISTER, breakpoints->control);
     }
     breakpoints->returning = address;
+}
+
+/* The kernel checks the address against the kind at each step, so the kind is reset first. */
+void breakpoints_watch_word(struct breakpoints *breakpoints, uint64_t address)
+{
+    breakpoints->returning = 0;
+    breakpoints->control &= ~(uint64_t)RETURN_WATCHES_WORD;
+    set_register(breakpoints->tid, CONTROL_REGISTER, breakpoints->control | RETURN_ENABLED);
+    breakpoints->control &= ~(uint64_t)RETURN_ENABLED;
+    if (address && set_register(breakpoints->tid, RETURN_REGISTER, address))
+        breakpoints->control |= RETURN_ENABLED | RETURN_WATCHES_WORD;
+    set_register(breakpoints->tid, CONTROL_REGISTER, breakpoints->control);
 }
 
 void breakpoints_hide_interruption(pid_t tid)

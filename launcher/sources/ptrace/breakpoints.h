@@ -31,6 +31,7 @@ struct breakpoints {
 /* A trap, decoded. */
 struct hit {
     int hook; /* the function entered, or -1 at the return address */
+    uint64_t pc;
     uint64_t stack;
     uint64_t arguments[2];
     uint64_t return_address;
@@ -50,6 +51,9 @@ void breakpoints_disarm(struct breakpoints *breakpoints);
 bool breakpoints_decode(const struct breakpoints *breakpoints, struct hit *hit);
 
 void breakpoints_watch_return(struct breakpoints *breakpoints, uint64_t address);
+
+/* Traps after any access to this word, in place of the return address. 0 ends that. */
+void breakpoints_watch_word(struct breakpoints *breakpoints, uint64_t address);
 
 /* At a stop for a signal. A traced thread is woken even by a signal that it ignores, and some calls
  * then fail with EINTR. This has the kernel repeat such a call, unless a handler runs. */

@@ -90,7 +90,7 @@ static void learn_program(struct follower *follower, struct task *task)
         breakpoints->bias = auxiliary_value(breakpoints->tid, AT_ENTRY) - known->image.entry;
     if (is_new)
         breakpoints_plan(&known->plan, breakpoints);
-    task->in_call = task->has_returned = false;
+    task->in_call = task->interrupted = task->has_returned = false;
 }
 
 static void say_hello(const struct follower *follower, const struct task *task, bool armed,
@@ -269,6 +269,8 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
         breakpoints_hide_interruption(tid);
     }
     int delivered = event ? 0 : signal;
+    if (delivered)
+        task_signalled(task);
     if (!stay || follower->leaving)
         let_go(follower, task, delivered);
     else /* LISTEN leaves a thread in its group stop, which is what keeps Ctrl-Z working */

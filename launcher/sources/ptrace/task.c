@@ -93,6 +93,7 @@ static void enter(struct task *task, struct launcher_link *link, const struct hi
 {
     struct running_call *call = &task->call;
     task->in_call = true;
+    task->interrupted = false;
     task->call_stack = hit->stack;
     call->record = task_record(task, WIRE_ENTER);
     if (call_enter(call, &task->burst, (enum hook_id)hit->hook, hit->arguments[0],
@@ -123,15 +124,52 @@ static void leave(struct task *task, struct launcher_link *link, const struct hi
     call_sent(call, &task->burst, clock_now());
 }
 
+static bool has_return_address(const struct task *task)
+{
+    uint64_t word;
+    return !proc_read_memory(task->breakpoints.tid, task->call_stack, &word, sizeof word) ||
+           word == task->call.record.caller.pc;
+}
+
+/* A function that is entered inside another, or by its tail call, is an inner layer of the same
+ * call. But the outer one may have been left, by a longjmp or an exception. It has if its return
+ * address is gone from the stack, or if it could not have called this function. */
+static bool is_inner_layer(const struct task *task, const struct hit *hit)
+{
+    const struct hook *outer = &HOOKS[task->call.record.detail];
+    const struct hook *inner = &HOOKS[hit->hook];
+    bool could_call = inner != outer &&
+                      (inner->op == outer->op ||
+                       (outer->op->cause == CAUSE_PINNING && inner->op->cause == CAUSE_GPU_INIT));
+    return task->in_call && hit->stack <= task->call_stack && could_call &&
+           has_return_address(task);
+}
+
+/* A handler may jump to just the place where the call would have returned. Only a true return reads
+ * the return address, so that is watched from here on. */
+void task_signalled(struct task *task)
+{
+    if (!task->in_call || task->interrupted || task->call_stack % sizeof(uint64_t))
+        return;
+    task->interrupted = true;
+    breakpoints_watch_word(&task->breakpoints, task->call_stack);
+}
+
 void task_hit(struct task *task, struct launcher_link *link, const struct hit *hit)
 {
-    /* A function entered inside another, or by its tail call, is an inner layer of the same call.
-     */
-    bool inner = task->in_call && hit->stack <= task->call_stack;
-    if (hit->hook >= 0 && !inner)
-        enter(task, link, hit);
-    else if (hit->hook < 0 && task->in_call && !inner)
+    if (hit->hook >= 0) {
+        if (!is_inner_layer(task, hit))
+            enter(task, link, hit);
+        return;
+    }
+    if (task->in_call && hit->stack > task->call_stack && hit->pc == task->call.record.caller.pc)
         leave(task, link, hit);
+    else if (task->in_call && !has_return_address(task))
+        task->in_call = false;
+    if (task->interrupted && !task->in_call) {
+        task->interrupted = false;
+        breakpoints_watch_word(&task->breakpoints, 0);
+    }
 }
 
 void task_rescue(const struct task *task, struct launcher_link *link)

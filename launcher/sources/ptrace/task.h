@@ -20,6 +20,7 @@ struct task {
     pid_t pid;
     struct breakpoints breakpoints; /* `image` is NULL until the thread runs a known program */
     bool in_call;
+    bool interrupted;  /* that call, by a signal */
     bool has_returned; /* from some call, in this program */
     uint64_t call_stack;
     struct running_call call;
@@ -34,6 +35,9 @@ struct wire_record task_record(const struct task *task, enum wire_kind kind);
 
 /* Starts or finishes a call. */
 void task_hit(struct task *task, struct launcher_link *link, const struct hit *hit);
+
+/* A signal is about to be delivered. */
+void task_signalled(struct task *task);
 
 /* Sends what is still in stdout's buffer. The thread must be at its exit stop. */
 void task_rescue(const struct task *task, struct launcher_link *link);
