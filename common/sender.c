@@ -137,8 +137,18 @@ static bool needs_ack(struct wire_page *page, const struct wire_record *record)
         page->streams[0].channel == CHANNEL_PTY || page->streams[1].channel == CHANNEL_PTY;
     bool is_ordered =
         record->kind == WIRE_CALL || record->kind == WIRE_MARK || record->kind == WIRE_SYNC;
-    bool asks = record->flags & WIRE_FIRST_STACK || record->kind == WIRE_ASK_PLAN;
-    return !given_up(page) && ((on_pty && is_ordered) || asks);
+    bool must_wait =
+        record->kind == WIRE_ASK_PLAN || record->kind == WIRE_WHO || record->flags & (WIRE_FIRST_STACK | WIRE_INNER_CHILD);
+    return !given_up(page) && ((on_pty && is_ordered) || must_wait);
+}
+
+void sender_drop(struct wire_page *page, const struct wire_record *record)
+{
+    /* An entry is repeated by its call, which is what counts. */
+    if (record->kind != WIRE_ENTER && record->kind != WIRE_SYNC && record->kind != WIRE_WHO)
+        page->dropped++;
+    if (record->caller.stack_size)
+        page->slots_taken[record->caller.slot] = false;
 }
 
 void sender_post(struct wire_page *page, int fd, struct wire_record *record, const char *text,
@@ -153,11 +163,7 @@ void sender_post(struct wire_page *page, int fd, struct wire_record *record, con
     }
     const struct iovec parts[2] = {{record, sizeof *record}, {(void *)text, text_size}};
     if (fd < 0 || !write_record(page, fd, parts)) {
-        /* An entry is repeated by its call, which is what counts. */
-        if (record->kind != WIRE_ENTER && record->kind != WIRE_SYNC)
-            page->dropped++;
-        if (record->caller.stack_size)
-            page->slots_taken[record->caller.slot] = false;
+        sender_drop(page, record);
     } else if (record->flags & WIRE_WAITING) {
         await_ack(page, record->ticket);
     }

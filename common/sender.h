@@ -21,4 +21,7 @@ int64_t sender_position(struct wire_page *page, int stream, int fd);
 void sender_post(struct wire_page *page, int fd, struct wire_record *record, const char *text,
                  size_t text_size);
 
+/* Counts a record that cannot be sent. */
+void sender_drop(struct wire_page *page, const struct wire_record *record);
+
 #endif

@@ -79,11 +79,21 @@ static inline bool sys_read_file(const char *path, char *text, size_t capacity)
     return size > 0;
 }
 
-static inline int64_t sys_now(void)
+/* The launcher's monotonic clock, whatever the program's own may show. Each side defines it. */
+int64_t sys_now(void);
+
+/* CLOCK_REALTIME at which the monotonic clock was 0, or WIRE_UNKNOWN. A time namespace shifts only
+ * the latter, so two processes can tell from this how far their clocks are apart. */
+static inline int64_t sys_epoch(int64_t (*read_clock)(clockid_t))
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
+    enum { TRIES = 4, UNDISTURBED_NS = 100000 };
+    for (int i = 0; i < TRIES; i++) {
+        int64_t before = read_clock(CLOCK_MONOTONIC);
+        int64_t epoch = read_clock(CLOCK_REALTIME) - before;
+        if (read_clock(CLOCK_MONOTONIC) - before < UNDISTURBED_NS)
+            return epoch;
+    }
+    return WIRE_UNKNOWN;
 }
 
 #endif

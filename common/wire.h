@@ -11,7 +11,7 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70006U
+#define WIRE_MAGIC 0xb1e70017U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -29,6 +29,7 @@
 #define WIRE_TEXT_MAX 3072 /* keeps a record under PIPE_BUF, so that writes are atomic */
 #define WIRE_FOLDER_MAX 256
 #define WIRE_ACKS 256
+#define WIRE_ANSWERS 64
 #define WIRE_FORKS 512
 #define WIRE_STACK_SLOTS 128
 #define WIRE_STACK_BYTES 32768
@@ -47,6 +48,7 @@ enum wire_kind {
     WIRE_MARK, /* detail: wire_mark; addr: the domain or range id; text: the name */
     WIRE_SYNC, /* only asks that earlier output be passed on */
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
+    WIRE_WHO,         /* asks for a wire_answer; addr: the byte of the pipe that it has locked */
     WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,   /* text: the library whose malloc it uses; detail: whether it is about to trim
                        */
@@ -80,9 +82,10 @@ enum wire_flag {
     WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
     WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
     WIRE_HAS_ADDR = 4,
-    WIRE_FORKED = 8,       /* a hello for a new process that runs its parent's program */
-    WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
-    WIRE_COUNTED = 32,     /* a call of a counted kind; `detail` is its subject */
+    WIRE_FORKED = 8,         /* a hello for a new process that runs its parent's program */
+    WIRE_FIRST_STACK = 16,   /* the sender waits, so that the launcher can read its mappings */
+    WIRE_INNER_CHILD = 1024, /* a spawn whose `pid` is as the parent's pid namespace has it */
+    WIRE_COUNTED = 32,       /* a call of a counted kind; `detail` is its subject */
 };
 
 /* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */
@@ -148,6 +151,14 @@ struct wire_stream {
 struct wire_forks {
     _Atomic uint32_t any;
     _Atomic int32_t pids[WIRE_FORKS]; /* each at pid % WIRE_FORKS; 0 where there is none */
+};
+
+/* The ids that the launcher has for a thread in another pid namespace. */
+struct wire_answer {
+    _Atomic uint32_t question; /* 0 while it is being written */
+    _Atomic int32_t pid;
+    _Atomic int32_t tid;
+    _Atomic int32_t ppid;
 };
 
 /* Stands for any number of seccomp filters: Linux before 5.9 tells only whether there are some. */
@@ -219,6 +230,8 @@ struct wire_page {
     _Atomic uint64_t dropped;
     _Atomic uint32_t tickets;
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
+    struct wire_answer answers[WIRE_ANSWERS]; /* each at question % WIRE_ANSWERS */
+    _Atomic int64_t epoch_ns; /* CLOCK_REALTIME at which the launcher's monotonic clock was 0 */
     struct wire_forks forks;
     uint32_t function_names; /* how many --time has */
     _Atomic uint32_t plans_size;

@@ -7,6 +7,8 @@
 #include <sys/prctl.h>
 
 #include "common/sys.h"
+#include "preload/clock.h"
+#include "preload/identity.h"
 #include "preload/process/confinement.h"
 #include "preload/self.h"
 #include "preload/shim.h"
@@ -67,21 +69,77 @@ static void hold(int fd, int stale)
         sys_close(copy);
 }
 
-static void post(struct wire_record *record, const char *text, size_t text_size)
+/* The event pipe, or -1. It is to be closed after use if `*opened` is set. */
+static int find_pipe(bool may_hold, bool *opened)
 {
     int held = held_fd;
     /* Inside another pid namespace the launcher cannot be made the owner, so fstat has to tell. */
-    if (self_still_holds(held, page->launcher_pid) || (held >= 0 && sys_fd_is(held, &page->pipe))) {
-        sender_post(page, held, record, text, text_size);
-        return;
-    }
+    if (self_still_holds(held, page->launcher_pid) || (held >= 0 && sys_fd_is(held, &page->pipe)))
+        return held;
     int fd = open_pipe();
-    /* An exec may come from a vfork child, which shares held_fd but not the descriptor table. */
-    if (fd >= 0 && record->kind != WIRE_EXEC && record->kind != WIRE_EXEC_FAILED)
+    *opened = fd >= 0;
+    if (fd >= 0 && may_hold)
         hold(fd, held);
-    sender_post(page, fd, record, text, text_size);
-    if (fd >= 0)
+    return fd;
+}
+
+/* A fork may be in another time namespace than its parent. Returns how far the clock was moved. */
+static int64_t align_once(int32_t pid)
+{
+    static _Atomic int32_t aligned_for;
+    return aligned_for == pid || atomic_exchange(&aligned_for, pid) == pid ? 0 : clock_align(page);
+}
+
+/* Sends the record with the launcher's ids in place of the program's own. */
+static void post_as(struct identity identity, int fd, struct wire_record *record, const char *text,
+                    size_t text_size)
+{
+    struct ids given = {record->pid, record->tid};
+    if (record->kind == WIRE_SPAWN) {
+        record->result = identity.outer.pid;
+        record->flags |= identity.ppid ? WIRE_INNER_CHILD : 0;
+    } else {
+        record->pid = identity.outer.pid;
+        record->tid = identity.outer.tid;
+    }
+    if (identity.ppid && (record->kind == WIRE_HELLO || record->kind == WIRE_EXEC))
+        record->result = identity.ppid;
+    if (identity.outer.pid)
+        sender_post(page, fd, record, text, text_size);
+    else
+        sender_drop(page, record);
+    record->pid = given.pid;
+    record->tid = given.tid;
+}
+
+static void post(struct wire_record *record, const char *text, size_t text_size)
+{
+    /* An exec may come from a vfork child, which shares held_fd but not the descriptor table. */
+    bool is_exec = record->kind == WIRE_EXEC || record->kind == WIRE_EXEC_FAILED;
+    bool opened = false;
+    int fd = find_pipe(!is_exec, &opened);
+    struct ids own = {record->kind == WIRE_SPAWN ? (int32_t)record->result : record->pid,
+                      record->tid};
+    int64_t moved_ns = is_exec ? 0 : align_once(own.pid);
+    record->start_ns += moved_ns;
+    record->end_ns += moved_ns;
+    post_as((is_exec ? identity_ask : identity_get)(page, fd, own), fd, record, text, text_size);
+    if (opened)
         sys_close(fd);
+}
+
+struct ids channel_ids(void)
+{
+    int saved_errno = errno;
+    bool opened = false;
+    int fd = find_pipe(true, &opened);
+    struct ids own = {sys_getpid(), sys_gettid()};
+    align_once(own.pid);
+    struct ids outer = identity_get(page, fd, own).outer;
+    if (opened)
+        sys_close(fd);
+    errno = saved_errno;
+    return outer.pid ? outer : own;
 }
 
 /* Which descriptor leads to the stream: its own, or stderr when both share a channel. */

@@ -3,6 +3,7 @@
 #define PRELOAD_CHANNEL_H
 
 #include "common/sender.h"
+#include "preload/self.h"
 
 /* The shared page, or NULL when no launcher is listening or the process is confined. The first call
  * connects and says hello; that may be a hook called from another library's constructor, before the
@@ -20,6 +21,10 @@ struct wire_record channel_record(enum wire_kind kind);
 
 /* The same for frequent records, from remembered ids. Not for use around an exec. */
 struct wire_record channel_quick_record(enum wire_kind kind);
+
+/* The launcher's ids for the calling thread, for use in the page. A record takes the thread's own,
+ * and is translated as it is sent. */
+struct ids channel_ids(void);
 
 /* Adds the position in the output, unless the record has one, and sends. `text` may be NULL. */
 void channel_send(struct wire_record *record, const char *text);

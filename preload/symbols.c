@@ -1,6 +1,9 @@
 /* Symbol lookup in the dynamic sections of loaded objects. */
 #include "preload/symbols.h"
 
+#include <errno.h>
+#include <sys/auxv.h>
+
 #include "preload/objects.h"
 #include "preload/shim.h"
 
@@ -134,4 +137,22 @@ struct definition symbols_at_start(const char *name)
     struct search search = {.name = name, .started = true};
     objects_each(search_permanent, &search);
     return search.found;
+}
+
+void *symbols_in_vdso(const char *name)
+{
+    int saved_errno = errno;
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    errno = saved_errno;
+    if (!header)
+        return NULL;
+    struct dl_phdr_info info = {.dlpi_phnum = header->e_phnum};
+    info.dlpi_phdr = (const void *)((const char *)header + header->e_phoff);
+    for (const ElfW(Phdr) *part = info.dlpi_phdr; part < info.dlpi_phdr + info.dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD)
+            info.dlpi_addr = (uintptr_t)header + part->p_offset - part->p_vaddr;
+    struct object vdso = object_from(&info);
+    struct search search = {.name = name, .started = true};
+    search_object(&vdso, &search);
+    return search.found.address;
 }

@@ -25,4 +25,7 @@ struct definition symbols_anywhere(const char *name);
 /* Searches only those that came with the program, which needs no lock. */
 struct definition symbols_at_start(const char *name);
 
+/* A function of the kernel's vDSO, or NULL. */
+void *symbols_in_vdso(const char *name);
+
 #endif

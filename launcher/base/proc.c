@@ -148,6 +148,18 @@ bool proc_read_whole(pid_t pid, const char *file, struct buffer *out)
     return out->size > 0;
 }
 
+bool proc_read_status(pid_t tid, char text[PROC_FILE_MAX])
+{
+    struct buffer whole = {0};
+    bool found = proc_read_whole(tid, "status", &whole);
+    const char *groups = whole.size >= PROC_FILE_MAX ? strstr(whole.data, "\nGroups:") : NULL;
+    snprintf(text, PROC_FILE_MAX, "%.*s%s",
+             (int)(groups ? (size_t)(groups - whole.data) : whole.size), whole.data,
+             groups ? strchrnul(groups + 1, '\n') : "");
+    buffer_free(&whole);
+    return found;
+}
+
 bool proc_next_mapping(const char **cursor, struct proc_mapping *mapping)
 {
     static const char DELETED[] = " (deleted)";

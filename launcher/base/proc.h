@@ -57,6 +57,9 @@ int64_t proc_reaped_write_calls(void);
 /* Reads a whole file under /proc/PID into `out`, terminated. */
 bool proc_read_whole(pid_t pid, const char *file, struct buffer *out);
 
+/* Reads the status of a process or thread. A list of groups that would not fit is left out. */
+bool proc_read_status(pid_t tid, char text[PROC_FILE_MAX]);
+
 /* Parses the line of a maps file at `*cursor` and moves past it. False at the end. */
 bool proc_next_mapping(const char **cursor, struct proc_mapping *mapping);
 

@@ -36,7 +36,7 @@ static void read_process(struct snapshot *snapshot, pid_t pid, cpu_set_t *allowe
     totals->cpu_ns += or_zero(usage_cpu_clock(pid)) + or_zero(stat.children_cpu_ns);
     totals->major_faults += or_zero(stat.major_faults);
     char status[PROC_FILE_MAX];
-    if (stat.major_faults > 0 && file_read(status, sizeof status, "/proc/%d/status", pid))
+    if (stat.major_faults > 0 && proc_read_status(pid, status))
         totals->swap_bytes = sum64(totals->swap_bytes, proc_field(status, "VmSwap"));
 
     size_t known = snapshot->threads.count;

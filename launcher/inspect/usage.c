@@ -62,6 +62,8 @@ static bool read_other_thread(const struct usage *usage, const char *file, char 
     while ((tid = folder_next_number(threads)) == usage->pid)
         continue;
     folder_close(threads);
+    if (tid > 0 && !strcmp(file, "status"))
+        return proc_read_status(tid, text);
     return tid > 0 && file_read(text, capacity, "/proc/%d/task/%d/%s", usage->pid, tid, file);
 }
 
@@ -139,6 +141,8 @@ static void read_status(struct usage *usage, const struct usage_pace *pace)
 {
     char text[PROC_FILE_MAX];
     read_file(usage, USAGE_STATUS, pace, text, sizeof text);
+    if (strlen(text) == sizeof text - 1) /* a user with many groups */
+        proc_read_status(usage->pid, text);
     if (!strstr(text, "VmRSS"))
         read_other_thread(usage, "status", text, sizeof text);
     int64_t rss_bytes = proc_field(text, "VmRSS");

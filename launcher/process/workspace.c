@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "base/proc.h"
+#include "common/sys.h"
 
 _Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows the page");
 
@@ -71,7 +72,10 @@ static bool share_page(struct workspace *workspace)
                              .magic = WIRE_MAGIC,
                              .launcher_pid = getpid(),
                              .pipe = {status.st_dev, status.st_ino},
-                             .heartbeat = 1};
+                             .heartbeat = 1,
+                             .epoch_ns = sys_epoch(clock_read)};
+    /* By this lock a sender tells whether it is in the launcher's pid namespace. */
+    fcntl(workspace->pipe_fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1});
     int fd = open(inside(workspace, WIRE_PAGE_NAME).s, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     void *mapped = MAP_FAILED;
     if (fd >= 0 && fd_write_all(fd, &page, sizeof page))
@@ -145,6 +149,14 @@ const char *workspace_create(struct workspace *workspace, bool wants_heap)
 int workspace_open_pipe(const struct workspace *workspace, int flags)
 {
     return open(inside(workspace, WIRE_PIPE_NAME).s, flags | O_NONBLOCK | O_CLOEXEC);
+}
+
+void workspace_beat(struct workspace *workspace)
+{
+    int64_t epoch_ns = sys_epoch(clock_read); /* it moves when the time of day is set */
+    if (epoch_ns != WIRE_UNKNOWN)
+        workspace->page->epoch_ns = epoch_ns;
+    workspace->page->heartbeat++;
 }
 
 void workspace_close(struct workspace *workspace)

@@ -22,6 +22,9 @@ const char *workspace_create(struct workspace *workspace, bool wants_heap);
 /* Opens the event pipe once more. */
 int workspace_open_pipe(const struct workspace *workspace, int flags);
 
+/* Shows senders that the launcher is running. */
+void workspace_beat(struct workspace *workspace);
+
 /* Tells senders to stop. Async-signal-safe. */
 void workspace_close(struct workspace *workspace);
 

@@ -19,6 +19,7 @@
 #include "common/hooks.h"
 #include "inspect/fault_cost.h"
 #include "sources/output/binary.h"
+#include "sources/wire/namespaces.h"
 #include "sources/wire/reports.h"
 
 #define SKIM_AFTER_BYTES MIB
@@ -181,6 +182,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
         break;
     case WIRE_ASK_PLAN:
     case WIRE_SYNC:
+    case WIRE_WHO:
         break;
     case WIRE_HELLO:
     case WIRE_EXEC:
@@ -233,6 +235,35 @@ static void read_lane(struct order *order, int index)
     relay_read(lane, limit);
 }
 
+/* What a survivor does after the command has ended is no part of the run. */
+static bool is_after_end(const struct order *order, const struct wire_record *record)
+{
+    bool is_figure = record->kind == WIRE_ENTER || record->kind == WIRE_CALL ||
+                     record->kind == WIRE_MARK || record->kind == WIRE_COUNTS ||
+                     record->kind == WIRE_HEAP || record->kind == WIRE_RANGE;
+    return is_figure && record->end_ns - order->emitter->origin_ns > order->emitter->end_t_ns;
+}
+
+/* Does what must be done while the sender waits. Returns whether the record is to be emitted. */
+static bool prepare(struct order *order, struct message *message, int64_t t_ns)
+{
+    struct wire_record *record = &message->record;
+    if (record->kind == WIRE_WHO) {
+        namespaces_answer(order->workspace, record);
+        return false;
+    }
+    if (is_after_end(order, record))
+        return false;
+    for (int stream = 0; stream < WIRE_STREAMS; stream++)
+        catch_up(order, stream, record, t_ns);
+    if (record->kind == WIRE_CALL)
+        stacks_prepare(&order->stacks, record, order->emitter->clock());
+    if (record->kind == WIRE_ASK_PLAN)
+        plans_answer(&order->plans, message);
+    return !(record->flags & WIRE_INNER_CHILD) ||
+           namespaces_find_child(&order->watch->tree, record);
+}
+
 void order_pump(struct order *order, enum order_depth depth)
 {
     struct lane *lanes = order->relay->lanes;
@@ -252,15 +283,11 @@ void order_pump(struct order *order, enum order_depth depth)
     for (size_t i = 0; i < count; i++) {
         const struct wire_record *record = &messages[i].record;
         int64_t t_ns = min64(emitter_time(order->emitter, record->end_ns), received);
-        for (int stream = 0; stream < WIRE_STREAMS; stream++)
-            catch_up(order, stream, record, t_ns);
-        if (record->kind == WIRE_CALL)
-            stacks_prepare(&order->stacks, record, order->emitter->clock());
-        if (record->kind == WIRE_ASK_PLAN)
-            plans_answer(&order->plans, &messages[i]);
+        bool counts = prepare(order, &messages[i], t_ns);
         if (record->flags & WIRE_WAITING)
             acknowledge(order->workspace->page, record->ticket);
-        dispatch(order, &messages[i], t_ns);
+        if (counts)
+            dispatch(order, &messages[i], t_ns);
     }
     order->records += (int64_t)count;
     for (int i = 0; i < WIRE_STREAMS; i++) {
@@ -285,9 +312,16 @@ void order_tick(struct order *order, int64_t now, bool pipe_empty)
     }
 }
 
+void order_stop(struct order *order)
+{
+    emitter_stop_clock(order->emitter);
+    if (order->workspace->page->counters_used) /* earlier records keep their times */
+        order_pump(order, ORDER_DRY);
+    counters_finish(&order->counters, order->emitter, order->workspace->page);
+}
+
 void order_finish(struct order *order, struct exit_event *exit)
 {
-    counters_finish(&order->counters, order->emitter, order->workspace->page);
     lines_finish(&order->lines, emitter_now(order->emitter));
     watch_finish(order->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */

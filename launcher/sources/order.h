@@ -52,6 +52,9 @@ void order_pump(struct order *order, enum order_depth depth);
  * event pipe was found empty a moment ago. */
 void order_tick(struct order *order, int64_t now, bool pipe_empty);
 
+/* The command has ended. Later calls and marks, which are a survivor's, are left out. */
+void order_stop(struct order *order);
+
 /* Emits what is held back, fills in the exit record from the watch and the page, and frees
  * everything. */
 void order_finish(struct order *order, struct exit_event *exit);

@@ -45,10 +45,11 @@ struct wire_counter *counters_claim(unsigned subject)
 {
     int saved_errno = errno;
     struct wire_page *page = channel_page();
-    struct wire_counter *counter = page ? find_free(page, self_pid()) : NULL;
+    struct ids ids = page ? channel_ids() : (struct ids){0};
+    struct wire_counter *counter = page ? find_free(page, ids.pid) : NULL;
     if (counter) {
         counter->subject = subject;
-        counter->tid = subject == WIRE_SUBJECT_RANGE ? 0 : sys_gettid();
+        counter->tid = subject == WIRE_SUBJECT_RANGE ? 0 : ids.tid;
     }
     errno = saved_errno;
     return counter;

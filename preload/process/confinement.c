@@ -88,7 +88,7 @@ static struct request before_seccomp(bool strict, const void *filter)
     int saved_errno = errno;
     int64_t count = self_field(STATUS, "Seccomp_filters:");
     uint32_t if_unknown = allowed ? WIRE_MANY_FILTERS : 1;
-    struct request request = {!allowed, channel_page(), sys_getpid(),
+    struct request request = {!allowed, channel_page(), channel_page() ? channel_ids().pid : 0,
                               count < 0 ? if_unknown : (uint32_t)count + 1};
     confined += request.confines;
     errno = saved_errno;

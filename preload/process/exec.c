@@ -12,6 +12,7 @@
 #include "preload/buffering/filters.h"
 #include "preload/channel.h"
 #include "preload/heap.h"
+#include "preload/identity.h"
 #include "preload/libc.h"
 #include "preload/process/environment.h"
 #include "preload/self.h"
@@ -25,8 +26,10 @@ EXPORT pid_t fork(void)
 {
     filters_flush();
     pid_t child = NEXT(fork)();
-    if (child == 0)
+    if (child == 0) {
+        identity_forget();
         heap_after_fork();
+    }
     struct wire_page *page = child > 0 ? channel_page() : NULL;
     if (page) {
         page->forks.pids[child % WIRE_FORKS] = child;
@@ -203,7 +206,7 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid
         record.start_ns = record.end_ns = began_ns;
         record.result = record.pid;
         int saved_errno = errno;
-        record.pid = record.tid = pid_of ? pid_of(*child) : *child;
+        record.pid = pid_of ? pid_of(*child) : *child;
         errno = saved_errno;
         if (record.pid > 0)
             announce(&record, path, kind, envp);

@@ -128,7 +128,8 @@ def test_a_helper_that_ends_with_the_command_is_no_survivor():
     """Python's resource tracker leaves when its pipe closes. It gets only a moment for that, which
     a busy machine may spend on other work, so benchline's clock is slowed."""
     code = "import multiprocessing as m; m.get_context('spawn').Pool(1).map(abs, [1])"
-    slow = target("slow_clock.c", "-shared", "-fPIC")
+    Path("map").write_text("GLIBC_2.17 { clock_gettime; };")
+    slow = target("slow_clock.c", "-shared", "-fPIC", "-Wl,--version-script=map")
     assert "survivors" not in record(PYTHON, "-c", code, env={"LD_PRELOAD": slow}).findings
 
 

@@ -1,7 +1,10 @@
 """Jobs that would get wrong figures if benchline went by what they seem to do."""
+import os
+import signal
 from pathlib import Path
 
-from support import PYTHON, cases, record, run, target
+from support import (BENCHLINE, MIB, MS, PYTHON, SECOND, Recorded, Skip, cases, held, mock_cuda, near,
+                     need, record, run, target, users)
 
 
 def jumper(coverage, *flags):
@@ -51,3 +54,85 @@ def test_a_shell_command_with_a_cleared_environment_is_not_full_coverage():
     assert record(PYTHON, "-c", f"import os; {command}").facts["coverage"] == "full"
     cleared = record(PYTHON, "-c", f"import os; os.environ.clear(); {command}")
     assert cleared.facts["coverage"] == "partial"
+
+
+def unshare(*flags):
+    need("unshare")
+    if run("unshare", *flags, "true").returncode:
+        raise Skip(f"unshare {' '.join(flags)} is not allowed")
+    return ["unshare", *flags]
+
+
+PID_NAMESPACES = {
+    "own /proc": lambda: unshare("-pf", "--mount-proc"),
+    "outer /proc": lambda: unshare("-pf"),
+    "nested": lambda: unshare("-Urpf", "--mount-proc") * 2,
+}
+
+
+@cases(*PID_NAMESPACES)
+def test_pids_are_those_that_the_launcher_sees(case):
+    """Eight threads trim twice each, beside three forks, three vforks and three spawns."""
+    prefix = PID_NAMESPACES[case]()
+    result = record(*prefix, target("trimmer.c"), "threads", 2, 9)
+    starts = result.of("process", event="start")
+    pids = [start["pid"] for start in starts]
+    assert len(pids) == len(set(pids)) == prefix.count("unshare") + 1 + 9
+    assert all(start["ppid"] in pids for start in starts[1:] if "ppid" in start)
+    assert len(result.pids("process", name="true")) == 6 and result.facts["coverage"] == "full"
+    threads = {(call["pid"], call["tid"]) for call in result.calls("trim")}
+    assert len(threads) == 8 + 3 and {pid for pid, _ in threads} <= set(pids)
+    inner = {int(line.split()[1]) for line in result.lines}
+    assert len(inner) == 8 and not inner & {tid for _, tid in threads}
+    assert all("stack" in call for call in result.calls("trim")) and not result.exit["dropped"]
+
+
+def test_a_short_static_child_in_a_pid_namespace_is_noticed():
+    static = target("trimmer.c", "-static", optional=True)
+    result = record(*unshare("-pf", "--mount-proc"), target("execs.c"), "spawn", static, "repeat")
+    (child,) = result.of("process", event="start", name="trimmer", reason="static")
+    assert {child["ppid"]} == result.pids("process", name="execs")
+
+
+def faketime(setting):
+    need("faketime")
+    return ["faketime", "-f", setting]
+
+
+CLOCKS = {
+    "frozen": lambda: faketime("2001-02-03 00:00:00"),
+    "a year ahead": lambda: faketime("+1y"),
+    "namespace ahead": lambda: unshare("-Tf", "--monotonic", "1000"),
+    "namespace behind": lambda: unshare("-Tf", "--monotonic", "-2"),
+}
+
+
+@cases(*CLOCKS, "frozen, for benchline too")
+def test_calls_are_timed_by_the_true_clock(case):
+    os.environ.update(mock_cuda.environment(MOCK_PIN_MS="100"))
+    faked = CLOCKS[case.split(",")[0]]()
+    program = target("cuda/pinner.c", *mock_cuda.static_runtime())
+    outer, inner = (faked, []) if "benchline" in case else ([], faked)
+    run(*outer, BENCHLINE, "-q", "-o", "t.jsonl", *inner, program, 4096, 2, check=True)
+    result = Recorded("t.jsonl")
+    first, second = result.calls("pin")
+    assert 100 * MS <= first["dur_ns"] <= second["start_ns"] - first["start_ns"]
+    assert first["cpu_ns"] < 50 * MS and result.exit["t_ns"] >= second["start_ns"] + 100 * MS
+
+
+def test_a_survivors_calls_after_the_end_are_left_out():
+    os.mkfifo("ready")
+    script = f"{target('trimmer.c')} until >ready 2>&1 & read x <ready; sleep 0.1"
+    result = record("sh", "-c", script)
+    Path("stop").touch()
+    assert "trimmer" in result.findings["survivors"]
+    assert all(call["start_ns"] + call["dur_ns"] <= result.exit["t_ns"]
+               for call in result.calls("trim"))
+
+
+def test_a_user_with_thousands_of_groups():
+    users.as_user()
+    os.setgroups(range(1_000_000_000, 1_000_003_000))
+    result = held(target("worker.c"), "resident", 50, until=lambda seen: any(
+        sample.get("rss_bytes", 0) > 50 * MIB for sample in seen.of("sample")))
+    near(max(sample.get("anon_bytes", 0) for sample in result.of("sample")), 50 * MIB, 0.05)

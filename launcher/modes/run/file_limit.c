@@ -99,7 +99,7 @@ static bool would_die(pid_t pid)
 {
     static const char *const MASKS[] = {"\nSigBlk:", "\nSigIgn:", "\nSigCgt:"};
     char status[PROC_FILE_MAX];
-    file_read(status, sizeof status, "/proc/%d/status", pid);
+    proc_read_status(pid, status);
     for (size_t i = 0; i < COUNT_OF(MASKS); i++) {
         const char *line = strstr(status, MASKS[i]);
         if (!line || strtoull(line + strlen(MASKS[i]), NULL, 16) >> (SIGXFSZ - 1) & 1)

@@ -20,7 +20,7 @@ static void wait_for_job(struct run *run)
            (!run->reaped || watch_count_running(&run->watch)))
         run_turn(run, run->timeout.give_up_at);
     run->timeout.due = run->watch.due = INT64_MAX;
-    emitter_stop_clock(&run->recording.emitter);
+    order_stop(&run->order);
 }
 
 static void release_tracer(struct run *run)

@@ -154,7 +154,7 @@ void run_turn(struct run *run, int64_t deadline)
     bool was_paused = run->pacing.output.until || run->pacing.events.until;
     struct pollfd polled[POLL_COUNT];
     wait_for_news(run, polled, min64(deadline, min64(run->watch.due, run->timeout.due)), stalled);
-    run->workspace.page->heartbeat++;
+    workspace_beat(&run->workspace);
     crash_check(note_cpu_limit, run);
 
     if (relay_serve(&run->relay, &polled[POLL_RELAY]) || (was_paused && !stalled) ||

@@ -195,7 +195,7 @@ static struct task *add_task(struct follower *follower, pid_t tid)
 {
     struct task *task = map_add(&follower->tasks, KEY_OF(tid), sizeof *task);
     char status[PROC_FILE_MAX];
-    file_read(status, sizeof status, "/proc/%d/status", tid);
+    proc_read_status(tid, status);
     task->pid = (pid_t)max64(proc_field(status, "Tgid"), 1);
     task->breakpoints.tid = tid;
     return task;
@@ -216,7 +216,7 @@ static void on_exit_stop(struct follower *follower, const struct task *task)
 static bool has_trap_queued(pid_t tid)
 {
     char status[PROC_FILE_MAX];
-    file_read(status, sizeof status, "/proc/%d/status", tid);
+    proc_read_status(tid, status);
     const char *pending = strstr(status, "SigPnd:");
     const char *blocked = strstr(status, "SigBlk:");
     return pending && blocked &&

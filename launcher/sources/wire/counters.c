@@ -49,6 +49,8 @@ static void emit_sum(const struct counters *counters, struct emitter *emitter, u
 static void read_all(struct counters *counters, struct emitter *emitter, struct wire_page *page,
                      int64_t t_ns)
 {
+    if (counters->finished)
+        return;
     struct sum sums[WIRE_SUBJECTS] = {0};
     for (struct wire_counter *each = wire_counters(page), *end = wire_counters_end(page);
          each < end; each++) {
@@ -149,9 +151,9 @@ void counters_hear(const struct counters *counters, struct emitter *emitter,
 
 void counters_finish(struct counters *counters, struct emitter *emitter, struct wire_page *page)
 {
-    if (!page->counters_used)
-        return;
-    read_all(counters, emitter, page, emitter_now(emitter));
+    if (page->counters_used)
+        read_all(counters, emitter, page, emitter_now(emitter));
+    counters->finished = true;
     for (struct wire_counter *each = wire_counters(page), *end = wire_counters_end(page);
          each < end; each++)
         emit_left(counters, emitter, each);

@@ -11,6 +11,7 @@ struct counters {
     int64_t read_ns;
     int64_t reclaimed_ns;
     int64_t paid_until_ns; /* for the readings before text */
+    bool finished;
 };
 
 /* Reads them if that is due: often at first, and later once a second. */

@@ -1,0 +1,10 @@
+/* The shim's clock, which is read with sys_now. */
+#ifndef PRELOAD_CLOCK_H
+#define PRELOAD_CLOCK_H
+
+#include "common/wire.h"
+
+/* Sets it by the launcher's, for a new process. Returns how far it was moved. */
+int64_t clock_align(const struct wire_page *page);
+
+#endif
