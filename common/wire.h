@@ -49,6 +49,7 @@ enum wire_kind {
     WIRE_SYNC, /* only asks that earlier output be passed on */
     WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
     WIRE_WHO,         /* asks for a wire_answer; addr: the byte of the pipe that it has locked */
+    WIRE_NO_FOLDER,   /* it is about to start a program, and waits for the folder to be put back */
     WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,   /* text: the library whose malloc it uses; detail: whether it is about to trim
                        */
@@ -82,10 +83,10 @@ enum wire_flag {
     WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
     WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
     WIRE_HAS_ADDR = 4,
-    WIRE_FORKED = 8,         /* a hello for a new process that runs its parent's program */
-    WIRE_FIRST_STACK = 16,   /* the sender waits, so that the launcher can read its mappings */
-    WIRE_INNER_CHILD = 1024, /* a spawn whose `pid` is as the parent's pid namespace has it */
-    WIRE_COUNTED = 32,       /* a call of a counted kind; `detail` is its subject */
+    WIRE_FORKED = 8,       /* a hello for a new process that runs its parent's program */
+    WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
+    WIRE_COUNTED = 32,     /* a call of a counted kind; `detail` is its subject */
+    WIRE_INNER_CHILD = 64, /* a spawn whose `pid` is as the parent's pid namespace has it */
 };
 
 /* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */
@@ -232,6 +233,7 @@ struct wire_page {
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
     struct wire_answer answers[WIRE_ANSWERS]; /* each at question % WIRE_ANSWERS */
     _Atomic int64_t epoch_ns; /* CLOCK_REALTIME at which the launcher's monotonic clock was 0 */
+    _Atomic int64_t command_ended_ns; /* as the keeper saw it; 0 until then */
     struct wire_forks forks;
     uint32_t function_names; /* how many --time has */
     _Atomic uint32_t plans_size;

@@ -40,7 +40,7 @@ int channel_open_page(int flags)
 
 static struct wire_page *map_page(void)
 {
-    int fd = channel_open_page(O_RDWR | O_NOFOLLOW);
+    int fd = channel_open_page(O_RDWR);
     if (fd < 0)
         return NULL;
     struct stat status;
@@ -53,7 +53,7 @@ static struct wire_page *map_page(void)
 
 static int open_pipe(void)
 {
-    int fd = sys_open(pipe_path, O_RDWR | O_NONBLOCK | O_NOFOLLOW);
+    int fd = sys_open(pipe_path, O_RDWR | O_NONBLOCK);
     if (fd >= 0 && !sys_fd_is(fd, &page->pipe)) {
         sys_close(fd);
         return -1;
@@ -249,6 +249,23 @@ const struct wire_stream *channel_stream_of(int fd)
             found = &page->streams[i];
     errno = saved_errno;
     return found;
+}
+
+static __attribute__((noinline)) bool pipe_is_deleted(void)
+{
+    struct stat status;
+    return held_fd >= 0 && sys_call(SYS_fstat, (int)held_fd, &status) == 0 && !status.st_nlink &&
+           status.st_ino == page->pipe.inode && status.st_dev == page->pipe.device;
+}
+
+void channel_check_folder(void)
+{
+    int saved_errno = errno;
+    if (pipe_is_deleted() && sys_call(SYS_faccessat, AT_FDCWD, pipe_path, F_OK) != 0) {
+        struct wire_record record = channel_record(WIRE_NO_FOLDER);
+        channel_send(&record, NULL);
+    }
+    errno = saved_errno;
 }
 
 bool channel_survives(char *const *environment)

@@ -30,6 +30,9 @@ struct ids channel_ids(void);
 void channel_send(struct wire_record *record, const char *text);
 void channel_send_bytes(struct wire_record *record, const char *text, size_t size);
 
+/* Before starting a program: has the launcher put its folder back, if that has been deleted. */
+void channel_check_folder(void);
+
 /* Whether a program started with this environment will connect to the same launcher. */
 bool channel_survives(char *const *environment);
 

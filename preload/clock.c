@@ -18,7 +18,7 @@
 typedef int clock_fn(clockid_t clock, struct timespec *time);
 
 static clock_fn *_Atomic kernel_clock;
-static _Atomic int64_t offset_ns;
+_Atomic int64_t clock_offset_ns;
 
 /* For an emulator that has no vDSO. */
 static int by_system_call(clockid_t clock, struct timespec *time)
@@ -42,17 +42,17 @@ static int64_t read_clock(clockid_t clock)
 
 int64_t sys_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC) + offset_ns;
+    return read_clock(CLOCK_MONOTONIC) + clock_offset_ns;
 }
 
 int64_t clock_align(const struct wire_page *page)
 {
     int64_t own = sys_epoch(read_clock);
     int64_t launchers = page->epoch_ns;
-    int64_t change = own - launchers - offset_ns;
+    int64_t change = own - launchers - clock_offset_ns;
     if (own == WIRE_UNKNOWN || launchers == WIRE_UNKNOWN ||
         (change > -SAME_WITHIN_NS && change < SAME_WITHIN_NS))
         return 0;
-    offset_ns = own - launchers;
+    clock_offset_ns = own - launchers;
     return change;
 }

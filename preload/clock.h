@@ -4,6 +4,9 @@
 
 #include "common/wire.h"
 
+/* What must be added to the vDSO's reading. */
+extern _Atomic int64_t clock_offset_ns __attribute__((visibility("hidden")));
+
 /* Sets it by the launcher's, for a new process. Returns how far it was moved. */
 int64_t clock_align(const struct wire_page *page);
 

@@ -214,6 +214,9 @@ void accounts_add(struct accounts *accounts, const struct call *call)
         call->bytes < USELESS_TRIM_BYTES) {
         accounts->useless_trims++;
         accounts->useless_trim_ns = sum64(accounts->useless_trim_ns, call->work_ns);
+        bool empty = call->record->result == 0;
+        accounts->empty_trims += empty;
+        accounts->empty_trim_ns = sum64(accounts->empty_trim_ns, empty ? call->work_ns : 0);
     }
     overlap_add(&account->time, call->start_ns, call->end_ns, call->wall_ns);
     if (!account->is_function) /* those hold other calls, and are the program's own work */

@@ -69,6 +69,8 @@ struct accounts {
     int64_t returns; /* call records */
     int64_t useless_trims;
     int64_t useless_trim_ns; /* their work */
+    int64_t empty_trims;     /* those of them that said themselves that they released nothing */
+    int64_t empty_trim_ns;
 };
 
 void accounts_init(struct accounts *accounts);

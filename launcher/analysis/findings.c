@@ -77,6 +77,11 @@ static const char *why_not_covered(enum reason reason)
                "registers. Link it dynamically";
     case REASON_SECCOMP:
         return "it runs under a seccomp filter that forbids benchline's system calls";
+    case REASON_FOLDER_REMOVED:
+        return "benchline's temporary folder had been deleted when it started. Set TMPDIR to a "
+               "place that is not cleaned";
+    case REASON_BRIEF:
+        return "it ended before benchline could look at it, and was most likely static";
     case REASON_COUNT:
         break;
     }

@@ -34,11 +34,15 @@ static void trim_useless(struct analysis *analysis)
     const struct accounts *accounts = &analysis->accounts;
     const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
     char *allocator = findings_take_note(analysis, "other_allocator");
-    bool costly = accounts->useless_trim_ns >= NOTICEABLE_NS &&
-                  ratio(accounts->useless_trim_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
-    bool habitual = accounts->useless_trims >= USELESS_TRIMS &&
-                    ratio(accounts->useless_trims, totals->sized) >= USELESS_SHARE &&
-                    totals->bytes < accounts->useless_trims * USELESS_MEAN_BYTES;
+    /* Where the RSS counter lags by too much to tell, only a trim's own word counts. */
+    int64_t lag = analysis->exit.rss_lag_bytes;
+    bool can_tell = lag < USELESS_TRIM_BYTES / 2;
+    int64_t count = can_tell ? accounts->useless_trims : accounts->empty_trims;
+    int64_t work_ns = can_tell ? accounts->useless_trim_ns : accounts->empty_trim_ns;
+    int64_t idle = lag < USELESS_MEAN_BYTES ? count : accounts->empty_trims;
+    bool costly = work_ns >= NOTICEABLE_NS && ratio(work_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
+    bool habitual = idle >= USELESS_TRIMS && ratio(idle, totals->sized) >= USELESS_SHARE &&
+                    totals->bytes < idle * USELESS_MEAN_BYTES;
     struct buffer check = {0};
     what_if_suggest(&check, analysis, WHAT_IF_NO_TRIM);
     if (allocator && totals->count && !totals->sized)
@@ -59,8 +63,7 @@ static void trim_useless(struct analysis *analysis)
                      "%" PRId64 " of %" PRId64
                      " measured trims released less than 1 MiB each, and took %s. "
                      "Trim less often: only after a large free.%s",
-                     accounts->useless_trims, totals->sized,
-                     label_duration(accounts->useless_trim_ns).s, buffer_string(&check));
+                     count, totals->sized, label_duration(work_ns).s, buffer_string(&check));
     buffer_free(&check);
     free(allocator);
 }

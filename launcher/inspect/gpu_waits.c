@@ -46,7 +46,7 @@ static int open_page_of(pid_t pid)
     if (found)
         snprintf(path, sizeof path, "/proc/%d/root%s/" WIRE_PAGE_NAME, pid, found + strlen(key));
     buffer_free(&environment);
-    return found ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW) : -1;
+    return found ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
 }
 
 void gpu_waits_find(struct snapshot *snapshot, const struct tree *tree)

@@ -16,7 +16,10 @@ struct tracking {
     bool awaiting_hello;    /* it runs a new program, whose hello has not come */
     int64_t awaiting_since; /* the clock */
     int64_t next_look_at;
-    char *path; /* of that program, if the exec was announced */
+    char *path;      /* of that program, if the exec was announced */
+    int seen_reason; /* why that program is not covered, if a look has shown it; else UNKNOWN_CHOICE
+                      */
+    bool was_seen;
     bool environment_lost;
     bool presumed; /* taken as covered before its hello came */
     int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */

@@ -1,6 +1,7 @@
 /* Opens a recording's files and hands each event to all that want it. */
 #include "modes/recording.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -9,12 +10,15 @@
 
 #include "analysis/what_if.h"
 #include "base/fd.h"
+#include "base/recover.h"
+#include "base/units.h"
 #include "modes/naming.h"
 #include "timeline/encode.h"
 #include "timeline/reader.h"
 #include "views/text/summary.h"
 
 #define FLUSH_EVERY (100 * MILLISECOND)
+#define FLUSH_FROM_BYTES ((size_t)(128 * KIB))
 #define FILE_BACKLOG_MAX ((size_t)MIB)
 #define VIEW_BACKLOG_MAX ((size_t)(4 * MIB))
 #define ARGV_BYTES_MAX ((size_t)(512 * KIB)) /* escaped, it must still fit a record of 4 MiB */
@@ -35,12 +39,48 @@ static void show_live(struct recording *recording, const struct event *event)
     listing_event(&recording->listing, &view->data, recording->analysis, event);
 }
 
+/* Something else may have truncated the file, as `>` and logrotate do. What is left, and what
+ * follows, must still make a timeline. */
+static void mend_if_cut(struct recording *recording)
+{
+    struct output *timeline = &recording->timeline;
+    struct stat status;
+    if (fstat(timeline->fd, &status) != 0 || status.st_size >= recording->timeline_bytes)
+        return;
+    struct text first = buffer_text(&recording->first_record);
+    recording->timeline_bytes = recover_whole_lines(timeline, status.st_size, first);
+    if (!recording->timeline_bytes && fd_write_all(timeline->fd, first.data, first.size))
+        recording->timeline_bytes = (int64_t)first.size;
+    recording->was_cut = true;
+}
+
+void recording_flush(struct recording *recording)
+{
+    struct output *timeline = &recording->timeline;
+    if (timeline->regular && !timeline->error && timeline->buffer.size)
+        mend_if_cut(recording);
+    recording->timeline_bytes += (int64_t)timeline->buffer.size;
+    output_flush(timeline);
+}
+
+static void note_cut(struct recording *recording)
+{
+    if (!recording->was_cut)
+        return;
+    recording->was_cut = false;
+    emit_note(&recording->emitter, "timeline_cut",
+              "Something else truncated the timeline file. It lacks records from before %s, and so "
+              "does any report that is made from it.",
+              label_duration(recording->emitter.last_t_ns).s);
+}
+
 static void accept(void *context, const struct event *event)
 {
     struct recording *recording = context;
     if (event->type != EVENT_RUN) {
         encode_event(&recording->timeline.buffer, event);
-        output_spill(&recording->timeline);
+        if (recording->timeline.buffer.size >= recording->timeline.left + FLUSH_FROM_BYTES)
+            recording_flush(recording);
     }
     if (recording->analysis) {
         analysis_accept(recording->analysis, event);
@@ -181,7 +221,9 @@ bool recording_open(struct recording *recording, const struct options *options, 
     }
     /* A new file gets its first record at once, so that it opens whenever benchline is killed. */
     describe_run(recording, argv);
-    encode_event(&recording->timeline.buffer, &recording->run);
+    encode_event(&recording->first_record, &recording->run);
+    buffer_put(&recording->timeline.buffer, buffer_text(&recording->first_record));
+    recording->timeline_bytes = (int64_t)recording->first_record.size;
     if (recording->timeline.created)
         output_flush(&recording->timeline);
     return true;
@@ -191,6 +233,7 @@ void recording_discard(struct recording *recording)
 {
     output_discard(&recording->timeline);
     exports_discard(&recording->exports);
+    buffer_free(&recording->first_record);
     free(recording->run_argv);
 }
 
@@ -206,6 +249,9 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     for (int i = 0; i < FILES; i++)
         output_never_block(FILE_AT(recording, i), patience);
     output_begin(&recording->timeline);
+    if (recording->timeline
+            .regular) /* so that a truncation leaves no hole, and shows in its size */
+        fcntl(recording->timeline.fd, F_SETFL, O_APPEND);
     output_flush(&recording->timeline);
     exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
     if (!options->quiet || options->live || recording->exports.any)
@@ -252,7 +298,8 @@ int64_t recording_tend(struct recording *recording, int64_t now)
             output_flush(FILE_AT(recording, i));
     if (now >= recording->flush_due) {
         thinning_tend(&recording->thinning, emitter_time(&recording->emitter, now));
-        output_flush(&recording->timeline);
+        recording_flush(recording);
+        note_cut(recording);
         if (recording->view)
             listing_flush(&recording->listing, &recording->view->data);
         recording->flush_due = now + FLUSH_EVERY;
@@ -260,8 +307,26 @@ int64_t recording_tend(struct recording *recording, int64_t now)
     return recording->flush_due;
 }
 
+/* Only at the end: a job that cleans a folder expects it to stay clean. */
+static void recover_files(struct recording *recording)
+{
+    if (recording->timeline.regular && !recording->timeline.error)
+        mend_if_cut(recording);
+    note_cut(recording);
+    struct buffer story = {0};
+    for (int i = 0; i < FILES; i++)
+        recover_path(FILE_AT(recording, i), &story);
+    if (story.size)
+        emit_note(&recording->emitter, "file_removed", "%s", buffer_string(&story));
+    if (story.size && recording->options->quiet)
+        complain("%s", buffer_string(&story));
+    buffer_free(&story);
+    buffer_free(&recording->first_record);
+}
+
 void recording_end(struct recording *recording, struct event *exit)
 {
+    recover_files(recording);
     if (recording->timeline.error)
         emit_note(&recording->emitter, "timeline_cut", "The timeline file is incomplete: %s.",
                   strerror(recording->timeline.error));

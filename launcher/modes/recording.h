@@ -30,6 +30,9 @@ struct recording {
     int64_t unlisted; /* events that the live view had no room for */
     int64_t flush_due;
     bool stall_noted;
+    struct buffer first_record; /* for a timeline that something else empties */
+    int64_t timeline_bytes;     /* what its file should hold */
+    bool was_cut;               /* and has no note on that yet */
 };
 
 /* Complains and returns false if a file cannot be written. `protected` is a file that none of them
@@ -41,6 +44,9 @@ void recording_discard(struct recording *recording);
 /* `origin_ns` is the clock at the start. `view` is used with --live. */
 void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view,
                      struct patience patience);
+
+/* Writes out the timeline so far. */
+void recording_flush(struct recording *recording);
 
 /* Writes out what has waited long enough. Returns when it is next due. */
 int64_t recording_tend(struct recording *recording, int64_t now);

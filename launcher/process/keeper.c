@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -17,6 +18,7 @@
  */
 #define START_DELAY_MS 2
 #define WATCH_EVERY_MS 100
+#define PIDFD_OPEN 434 /* the same on every architecture, and missing from old headers */
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
 
 enum request { ASK_SIGNAL, DROP_LANE, WATCH_STOP, TAKE_OVER, FLUSH };
@@ -35,6 +37,7 @@ struct keeper_process {
     struct workspace *workspace;
     bool watching;
     bool relaying;
+    bool is_first;
 };
 
 static void drop_lane(struct keeper_process *self, int index)
@@ -125,11 +128,18 @@ static void keep(struct keeper_process *self)
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (lanes[i].source < 0)
             drop_lane(self, i);
+    /* If a seccomp filter kills the keeper for this call, the next one must not repeat it. */
+    int command = self->is_first ? (int)syscall(PIDFD_OPEN, self->command, 0) : -1;
     while (self->socket >= 0 || lanes[0].source >= 0 || lanes[1].source >= 0) {
         struct pollfd polled[] = {{self->relaying ? lanes[0].source : -1, POLLIN, 0},
                                   {self->relaying ? lanes[1].source : -1, POLLIN, 0},
-                                  {self->socket, POLLIN, 0}};
+                                  {self->socket, POLLIN, 0},
+                                  {command, POLLIN, 0}};
         int ready = poll(polled, COUNT_OF(polled), self->watching ? WATCH_EVERY_MS : -1);
+        if (polled[WIRE_STREAMS + 1].revents) {
+            self->workspace->page->command_ended_ns = clock_now();
+            fd_close(&command);
+        }
         for (int i = 0; i < WIRE_STREAMS; i++)
             if (polled[i].revents)
                 relay_once(self, i);
@@ -151,11 +161,13 @@ static void keep(struct keeper_process *self)
 void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
                   struct workspace *workspace)
 {
+    bool is_first = !keeper->pid;
     *keeper = (struct keeper){.socket = -1};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    struct keeper_process self = {ends[1], getpid(), command, relay, workspace, false, false};
+    struct keeper_process self = {ends[1], getpid(),  command,
+                                  relay,   workspace, .is_first = is_first};
     int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {

@@ -3,6 +3,7 @@
  * - It is in the same process group with every signal blocked, so it can tell a signal sent to the
  *   whole group, which the command has too, from one sent to the launcher alone.
  * - While the launcher mirrors a stop, it wakes the launcher if the command is continued directly.
+ * - It notes when the command ends, since the launcher may be stopped then.
  * - When the launcher leaves, crashes or is killed, it relays the output of whoever is still
  *   writing, and removes the temporary folder.
  *

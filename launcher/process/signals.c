@@ -116,6 +116,7 @@ struct signal_news signals_read(struct signals *signals)
         news.child |= number == SIGCHLD;
         if (number == SIGCHLD || concerns_only_launcher(signals, &info))
             continue;
+        news.continued |= number == SIGCONT;
         news.resized |= number == SIGWINCH;
         if ((number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) &&
             !is_ignored(number)) /* as under nohup */

@@ -25,6 +25,7 @@ struct signals {
 /* What signals_read saw. */
 struct signal_news {
     bool child;
+    bool continued;
     bool resized;
     int ending; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 };

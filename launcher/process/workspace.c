@@ -15,6 +15,8 @@
 
 _Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows the page");
 
+#define CHECK_EVERY (100 * MILLISECOND)
+#define TOUCH_EVERY (60 * SECOND)
 #define LIBRARY_LINK "lib"
 /* LD_PRELOAD splits at spaces and colons and expands $; RUBYOPT splits at any white space. */
 #define UNSAFE_IN_PRELOAD " \t\n:$"
@@ -83,7 +85,9 @@ static bool share_page(struct workspace *workspace)
     workspace->page = mapped == MAP_FAILED ? NULL : mapped;
     if (workspace->page)
         workspace->page->has_ring = ftruncate(fd, WIRE_MAPPED_BYTES) == 0;
-    fd_close(&fd);
+    else
+        fd_close(&fd);
+    workspace->page_fd = fd;
     return workspace->page;
 }
 
@@ -116,8 +120,9 @@ static bool name_shim(struct workspace *workspace, const char *library_folder)
 
 const char *workspace_create(struct workspace *workspace, bool wants_heap)
 {
-    *workspace = (struct workspace){.pipe_fd = -1};
-    char library[PATH_MAX] = "";
+    *workspace = (struct workspace){.pipe_fd = -1, .page_fd = -1};
+    workspace->check_due = workspace->touch_due = clock_now() + CHECK_EVERY;
+    char *library = workspace->library;
     bool found = find_library_folder(library);
     bool needs_link = strpbrk(library, UNSAFE_IN_PRELOAD);
 
@@ -157,6 +162,68 @@ void workspace_beat(struct workspace *workspace)
     if (epoch_ns != WIRE_UNKNOWN)
         workspace->page->epoch_ns = epoch_ns;
     workspace->page->heartbeat++;
+}
+
+static bool check_missing(struct workspace *workspace)
+{
+    workspace->is_missing =
+        workspace->folder[0] && (access(inside(workspace, WIRE_PIPE_NAME).s, F_OK) != 0 ||
+                                 access(inside(workspace, WIRE_PAGE_NAME).s, F_OK) != 0 ||
+                                 (workspace->shim_is_linked && access(workspace->shim, F_OK) != 0));
+    if (workspace->is_missing)
+        workspace->missed_at = clock_now();
+    return workspace->is_missing;
+}
+
+static bool link_to_fd(const struct workspace *workspace, const char *name, int fd)
+{
+    char target[48];
+    snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), fd);
+    return symlink(target, inside(workspace, name).s) == 0;
+}
+
+/* Running processes hold the old pipe and page, so new ones must get the same. A deleted file
+ * cannot be given a name again, but a link can lead to the launcher's descriptor of it. */
+void workspace_restore(struct workspace *workspace)
+{
+    if (!check_missing(workspace) || !proc_usable())
+        return;
+    mode_t mask = umask(077);
+    mkdir(workspace->folder, 0700);
+    umask(mask);
+    struct stat status; /* another user may have taken the name */
+    if (lstat(workspace->folder, &status) != 0 || !S_ISDIR(status.st_mode) ||
+        status.st_uid != geteuid())
+        return;
+    bool changed = workspace->shim_is_linked &&
+                   symlink(workspace->library, inside(workspace, LIBRARY_LINK).s) == 0;
+    changed |= link_to_fd(workspace, WIRE_PIPE_NAME, workspace->pipe_fd);
+    changed |= link_to_fd(workspace, WIRE_PAGE_NAME, workspace->page_fd);
+    if (changed)
+        check_missing(workspace);
+}
+
+void workspace_tend(struct workspace *workspace, int64_t now)
+{
+    if (now < workspace->check_due || !workspace->folder[0])
+        return;
+    workspace->check_due = now + CHECK_EVERY;
+    /* Only at the second look, so that an `rm -r` which is under way does not fail. */
+    if (workspace->is_missing)
+        workspace_restore(workspace);
+    else
+        check_missing(workspace);
+    if (now < workspace->touch_due)
+        return;
+    workspace->touch_due = now + TOUCH_EVERY;
+    static const char *const NAMES[] = {".", WIRE_PIPE_NAME, WIRE_PAGE_NAME, LIBRARY_LINK};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        utimensat(AT_FDCWD, inside(workspace, NAMES[i]).s, NULL, AT_SYMLINK_NOFOLLOW);
+}
+
+bool workspace_was_missing(struct workspace *workspace, int64_t clock_ns)
+{
+    return check_missing(workspace) || (workspace->missed_at && workspace->missed_at >= clock_ns);
 }
 
 void workspace_close(struct workspace *workspace)

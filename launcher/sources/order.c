@@ -18,6 +18,7 @@
 
 #include "common/hooks.h"
 #include "inspect/fault_cost.h"
+#include "inspect/rss_lag.h"
 #include "sources/output/binary.h"
 #include "sources/wire/namespaces.h"
 #include "sources/wire/reports.h"
@@ -132,6 +133,7 @@ static void emit_call(struct order *order, const struct message *message, int64_
             : ABSENT;
     struct call_kind kind = calls_kind(record, order->counters.functions);
     calls_emit(order->emitter, record, kind, stack, t_ns);
+    order->has_trims |= kind.bytes == BYTES_RELEASED;
     if (kind.bytes == BYTES_RELEASED && record->rss_after >= 0 &&
         record->rss_before > record->rss_after)
         order->released_bytes =
@@ -183,6 +185,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_ASK_PLAN:
     case WIRE_SYNC:
     case WIRE_WHO:
+    case WIRE_NO_FOLDER:
         break;
     case WIRE_HELLO:
     case WIRE_EXEC:
@@ -252,6 +255,8 @@ static bool prepare(struct order *order, struct message *message, int64_t t_ns)
         namespaces_answer(order->workspace, record);
         return false;
     }
+    if (record->kind == WIRE_NO_FOLDER)
+        workspace_restore(order->workspace);
     if (is_after_end(order, record))
         return false;
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
@@ -331,6 +336,13 @@ void order_finish(struct order *order, struct exit_event *exit)
     exit->write_calls = writes > 0 ? max64(writes, exit->write_calls) : ABSENT;
     exit->dropped = (int64_t)order->workspace->page->dropped;
     plans_finish(&order->plans);
+    if (exit->dropped && workspace_was_missing(order->workspace, 0))
+        emit_note(
+            order->emitter, "folder_removed",
+            "benchline's temporary folder was deleted during the run, which may be why events "
+            "were lost. Set TMPDIR to a place that is not cleaned.");
+    if (order->has_trims)
+        exit->rss_lag_bytes = rss_lag_measure();
     stacks_finish(&order->stacks, order->emitter);
     if (order->released_bytes >= FAULT_COST_FROM_BYTES) {
         exit->fault_mib_ns = fault_cost_per_mib(order->released_bytes, false);

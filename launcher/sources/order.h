@@ -27,6 +27,7 @@ struct order {
     struct stacks stacks;
     struct plans plans;
     struct counters counters;
+    bool has_trims;
     int64_t released_bytes; /* by trims */
     struct inbox inbox;
     int64_t records; /* received so far */

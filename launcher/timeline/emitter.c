@@ -15,7 +15,12 @@ void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(vo
 
 void emitter_stop_clock(struct emitter *emitter)
 {
-    emitter->end_t_ns = max64(emitter_now(emitter), emitter->last_t_ns);
+    emitter_stop_clock_at(emitter, emitter->clock());
+}
+
+void emitter_stop_clock_at(struct emitter *emitter, int64_t clock_ns)
+{
+    emitter->end_t_ns = max64(emitter_time(emitter, clock_ns), emitter->last_t_ns);
 }
 
 /* `owned` collects the allocations, as pointers. */

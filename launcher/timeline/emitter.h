@@ -35,6 +35,9 @@ static inline int64_t emitter_now(const struct emitter *emitter)
 /* Stops the clock: what is still collected after the command has ended belongs to that moment. */
 void emitter_stop_clock(struct emitter *emitter);
 
+/* The same for an end that lies back, though not before an event that has been emitted. */
+void emitter_stop_clock_at(struct emitter *emitter, int64_t clock_ns);
+
 /* May change the event, whose texts must not be used afterwards. */
 void emit_event(struct emitter *emitter, struct event *event);
 

@@ -53,6 +53,8 @@ enum reason {
     REASON_SILENT,
     REASON_NO_REGISTERS,
     REASON_SECCOMP,
+    REASON_FOLDER_REMOVED,
+    REASON_BRIEF,
     REASON_COUNT,
 };
 
@@ -315,6 +317,7 @@ struct note_event { NOTE_FIELDS(MEMBER) };
     X(exit, AMOUNT, write_calls) \
     X(exit, AMOUNT, faults) \
     X(exit, AMOUNT, major_faults) \
+    X(exit, AMOUNT, rss_lag_bytes) \
     X(exit, AMOUNT, fault_mib_ns) \
     X(exit, AMOUNT, huge_fault_mib_ns)
 struct exit_event { EXIT_FIELDS(MEMBER) };

@@ -7,19 +7,9 @@ const char *const COVERAGE_NAMES[] = {"preload", "ptrace", "none", NULL};
 const char *const BUFFER_NAMES[] = {"line", "none", "keep", NULL};
 const char *const VERDICT_NAMES[] = {"computing", "blocked", "starved", "paging", "stopped", NULL};
 const char *const REASON_NAMES[] = {
-    "static",
-    "stripped",
-    "no_libc",
-    "ptrace_refused",
-    "ptrace_unavailable",
-    "privileged",
-    "environment",
-    "foreign",
-    "no_shim",
-    "attached",
-    "silent",
-    "no_debug_registers",
-    "seccomp",
+    "static",     "stripped",           "no_libc", "ptrace_refused", "ptrace_unavailable",
+    "privileged", "environment",        "foreign", "no_shim",        "attached",
+    "silent",     "no_debug_registers", "seccomp", "folder_removed", "brief",
     NULL,
 };
 static const char *const CHANGE_NAMES[] = {"start", "exec", "exit", NULL};

@@ -74,6 +74,7 @@ static __attribute__((noinline)) void before_exec(const char *path, enum path_ki
     const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
         return;
+    channel_check_folder();
     struct wire_record record = channel_record(WIRE_EXEC);
     record.result = sys_call(SYS_getppid);
     announce(&record, path, kind, environment);
@@ -199,6 +200,8 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid
 {
     pid_t unused = 0;
     pid_t *child = pid || pid_of ? pid : &unused;
+    if (channel_page())
+        channel_check_folder();
     int64_t began_ns = channel_page() ? sys_now() : 0;
     int error = real(child, path, actions, attributes, argv, environment_for_exec(envp, !actions));
     if (!error && child && channel_page()) {
@@ -243,7 +246,10 @@ EXPORT_SINCE(pidfd_spawnp, "GLIBC_2.39");
 /* libc starts this shell past the hooks and keeps its pid to itself. Normally it says hello. */
 static void before_shell(const char *command)
 {
-    if (!command || !channel_page() || channel_survives(environ))
+    if (!command || !channel_page())
+        return;
+    channel_check_folder();
+    if (channel_survives(environ))
         return;
     struct wire_record record = channel_record(WIRE_BLIND_SPOT);
     channel_send(&record, "any function, by a shell command with a cleared environment,");

@@ -13,6 +13,7 @@
  * it; counts stay exact, as each is one atomic addition. */
 #if defined(__x86_64__)
 
+#include "preload/clock.h"
 #include "preload/process/confinement.h"
 #include "preload/shim.h"
 #include "preload/timing/state.h"
@@ -57,7 +58,7 @@ static int64_t now(void)
 {
     struct timespec time;
     timing.clock(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
+    return time.tv_sec * 1000000000LL + time.tv_nsec + clock_offset_ns;
 }
 
 /* Seccomp's strict mode makes even reading the clock fatal. */

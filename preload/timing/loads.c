@@ -170,7 +170,7 @@ static void set_up(const struct wire_page *page)
     __cpuid(1, unused, unused, features, unused);
     timing.has_xsave = features & bit_OSXSAVE;
     timing.names = page->function_names;
-    timing.clock = symbols_anywhere("__vdso_clock_gettime").address;
+    timing.clock = symbols_in_vdso("__vdso_clock_gettime");
     for (unsigned name = 0; name < timing.names; name++)
         timing.spare[name] = counters_own(WIRE_FIRST_FUNCTION + name);
     if (has_shadow_stack())

@@ -1,10 +1,13 @@
 """Jobs that would get wrong figures if benchline went by what they seem to do."""
 import os
 import signal
+import time
 from pathlib import Path
 
 from support import (BENCHLINE, MIB, MS, PYTHON, SECOND, Recorded, Skip, cases, held, mock_cuda, near,
-                     need, record, run, target, users)
+                     need, findings, record, report, run, start, state_of, target, users, wait_for,
+                     wait_for_timeline)
+from support.synthetic import Timeline
 
 
 def jumper(coverage, *flags):
@@ -136,3 +139,125 @@ def test_a_user_with_thousands_of_groups():
     result = held(target("worker.c"), "resident", 50, until=lambda seen: any(
         sample.get("rss_bytes", 0) > 50 * MIB for sample in seen.of("sample")))
     near(max(sample.get("anon_bytes", 0) for sample in result.of("sample")), 50 * MIB, 0.05)
+
+
+def stop_while_it_waits(job):
+    """A launcher that is stopped in the middle of a turn finishes that turn late."""
+    while True:
+        job.send_signal(signal.SIGSTOP)
+        wait_for(lambda: state_of(job.pid) == "T")
+        if Path(f"/proc/{job.pid}/syscall").read_text().split()[0] in ("271", "73"):  # ppoll
+            return
+        job.send_signal(signal.SIGCONT)
+        time.sleep(0.01)
+
+
+@cases("over the end", "in the middle")
+def test_a_stopped_launcher(case):
+    began = time.monotonic_ns()
+    job = start("sh", "-c", "echo $$; read x; :")
+    command = int(job.stdout.readline())
+    wait_for_timeline(lambda seen: seen.of("line"))
+    (keeper,) = set(map(int, Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+                        )) - {command}
+
+    def keeper_watches():
+        return any("Pid:" in info.read_text() for info in Path(f"/proc/{keeper}/fdinfo").iterdir())
+
+    wait_for(lambda: or_none(keeper_watches))
+    stop_while_it_waits(job)
+    if case == "over the end":
+        job.stdin.close()
+        wait_for(lambda: or_none(keeper_watches) is False)
+    before_pause = time.monotonic_ns() - began
+    time.sleep(0.5)
+    job.send_signal(signal.SIGCONT)
+    job.stdin.close()
+    assert job.wait() == 0
+    result = Recorded("t.jsonl")
+    (note,) = result.of("note", code="launcher_stopped")
+    if case == "over the end":
+        assert result.exit["t_ns"] < before_pause and "wall time ends there" in note["text"]
+    else:
+        assert result.exit["t_ns"] > 0.5 * SECOND
+
+
+def or_none(read):
+    try:
+        return read()
+    except FileNotFoundError:
+        return None
+
+
+def disturb(script, *options, path="t.jsonl"):
+    """Records a job that runs `script` between two lines, once the first is in the file."""
+    job = f"echo one; until grep -q '\"line\".*one' {path}; do sleep 0.01; done; {script}; echo two"
+    Path("job").write_text(job)
+    return run(BENCHLINE, "-o", path, *options, "sh", "job", check=True).stderr.decode()
+
+
+@cases("deleted", "with its folder", "replaced", "moved")
+def test_a_timeline_that_vanishes_is_recovered(case):
+    script, found, words = {
+        "deleted": ("rm out/*", "out/t.jsonl", "deleted"),
+        "with its folder": ("rm -r out", "out/t.jsonl", "deleted"),
+        "replaced": ("rm out/*; echo mine >out/t.jsonl", "out/t.jsonl.recovered", "replaced"),
+        "moved": ("mv out/t.jsonl kept; rm out/*", "kept", f"moved to {os.getcwd()}/kept"),
+    }[case]
+    os.mkdir("out")
+    summary = disturb(script, "--export-json", "out/e.json", path="out/t.jsonl")
+    assert f"out/t.jsonl was {words}" in summary and "out/e.json was deleted" in summary
+    assert Recorded(found).lines == ["one", "two"] and Recorded(found).exit["code"] == 0
+    assert '"runs"' in Path("out/e.json").read_text()
+    assert case != "replaced" or Path("out/t.jsonl").read_text() == "mine\n"
+
+
+@cases("0", "10", "inside the second record")
+def test_a_truncated_timeline_is_still_one_and_says_what_it_lacks(size):
+    size = size if size.isdigit() else "$(($(head -n1 t.jsonl | wc -c) + 5))"
+    assert "truncated" in disturb(f"truncate -s {size} t.jsonl")
+    result = Recorded("t.jsonl")
+    assert result.lines == ["two"] and result.of("note", code="timeline_cut")
+    assert result.facts["wall_ns"] == result.exit["t_ns"]
+
+
+@cases("exec", "spawn", "later", "linked shim")
+def test_a_deleted_temporary_folder_is_put_back(case):
+    trim = [target("trimmer.c"), "repeat", "5"]
+    clean = "import os, shutil, time; f = os.environ['BENCHLINE_FOLDER']; shutil.rmtree(f)\n"
+    then = {
+        "spawn": f"os.waitpid(os.posix_spawn({trim[0]!r}, {trim}, os.environ), 0)",
+        "later": "while not os.path.exists(f + '/page'): time.sleep(0.01)\n"
+                 f"import subprocess; subprocess.run({trim})",
+    }.get(case, f"os.execv({trim[0]!r}, {trim})")
+    launcher = users.install("with space") if case == "linked shim" else BENCHLINE
+    result = record(PYTHON, "-c", clean + then, benchline=launcher)
+    assert len(result.calls("trim")) == 5 and result.facts["coverage"] == "full"
+    assert not result.findings and not result.err and not os.listdir(os.environ["TMPDIR"])
+
+
+def test_a_temporary_folder_that_cannot_be_put_back_is_given_as_the_reason():
+    os.mkdir("cleaned")
+    result = record("sh", "-c", f"rm -r cleaned; {target('trimmer.c')}; :",
+                    env={"TMPDIR": os.path.abspath("cleaned")})
+    assert result.of("process", name="trimmer", reason="folder_removed")
+    assert "temporary folder had been deleted" in result.findings["not_covered"]
+
+
+def test_a_lagging_rss_counter_does_not_make_trims_useless():
+    def fires(lag, result, ms):
+        timeline = Timeline()
+        for _ in range(30):
+            timeline.call("trim", ms, result=result, bytes=0).wait(10)
+        return "trim_useless" in findings(timeline.end(rss_lag_bytes=lag).save())
+
+    assert fires(0, 1, 0.001) and not fires(MIB // 4, 1, 0.001) and fires(MIB // 4, 0, 0.001)
+    assert fires(MIB // 4, 1, 5) and not fires(2 * MIB, 1, 5) and fires(2 * MIB, 0, 5)
+    version = tuple(map(int, os.uname().release.split(".")[:2]))
+    lag = record(target("trimmer.c")).exit["rss_lag_bytes"]
+    assert lag == 0 or (version < (6, 16) and lag >= MIB // 4)
+
+
+def test_the_tracers_share_of_a_call_is_named():
+    timeline = Timeline(coverage="ptrace").call("trim", 100, cpu_ns=MS).end().save()
+    assert "also for benchline's tracer" in report(timeline)

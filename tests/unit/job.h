@@ -135,16 +135,17 @@ static inline struct fake_process *start_job(int64_t interval_ns)
                                        fake_detail};
     if (job.now)
         tree_free(&job.watch.tree);
+    map_free(&job.watch.lifecycle.statics);
     memset(&job, 0, sizeof job);
     job.now = SECOND;
     emitter_init(&job.emitter, (struct sink){keep_event, NULL}, fake_clock, job.now);
-    watch_init(
-        &job.watch, &job.emitter,
-        (struct watch_setting){ROOT,
-                               &job.children,
-                               &PROBE,
-                               {interval_ns, false, &job.gpu},
-                               {"/job", WORKSPACE, UNKNOWN_CHOICE, REASON_PTRACE_REFUSED, false}});
+    watch_init(&job.watch, &job.emitter,
+               (struct watch_setting){
+                   ROOT,
+                   &job.children,
+                   &PROBE,
+                   {interval_ns, false, &job.gpu},
+                   {"/job", WORKSPACE, UNKNOWN_CHOICE, REASON_PTRACE_REFUSED, false, NULL}});
     job.watch.states.due = INT64_MAX; /* they read the real /proc */
     return start_process(ROOT, getpid());
 }

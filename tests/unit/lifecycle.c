@@ -124,8 +124,30 @@ static void a_process_outside_the_tree_ends_when_it_does(void)
     CHECK_STORY(CHILD, "start task preload, exit task preload");
 }
 
+/* Like Go's compiler, which `go` starts by a raw system call. */
+static void an_unannounced_program_is_judged_by_what_was_seen_of_it(void)
+{
+    start_with_child()->alive = false;
+    for (pid_t pid = CHILD; pid < CHILD + 3; pid++) {
+        struct fake_process *tool = start_process(pid, ROOT);
+        tool->kind = PROGRAM_STATIC;
+        strcpy(tool->stat.name, pid == CHILD + 2 ? "link" : "compile");
+        tree_add(&job.watch.tree, pid, ROOT);
+        watch_tick(&job.watch, job.now);
+        if (pid == CHILD) /* the others end before the first look at their file */
+            tick();
+        tool->alive = false;
+        tool->kind = PROGRAM_DYNAMIC; /* as is whatever cannot be read */
+        pass_time(100 * MS);
+    }
+    CHECK_STORY(CHILD, "start compile static, exit compile static");
+    CHECK_STORY(CHILD + 1, "start compile static, exit compile static");
+    CHECK_STORY(CHILD + 2, "start link brief, exit link brief");
+}
+
 int main(void)
 {
+    an_unannounced_program_is_judged_by_what_was_seen_of_it();
     each_program_has_one_record();
     for (int flag = 0; flag < 2; flag++) {
         a_static_command_is_named_soon_unless_the_tracer_may_speak(flag);

@@ -75,6 +75,7 @@ static void end_timeline(struct run *run)
     }
     /* Without what follows, which the job cannot feel. */
     event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
+    absence_note(&run->absence, &run->recording.emitter);
     finish_output(run);
     order_finish(&run->order, &event.exit);
     struct buffer text = {0};

@@ -7,6 +7,7 @@
 
 #define POLL_FRESH_NS (MILLISECOND / 2)
 
+#define END_MISSED_AFTER (50 * MILLISECOND)
 #define SIZES_EVERY (250 * MILLISECOND)
 #define WITHOUT_SIGNALFD_EVERY (10 * MILLISECOND)
 
@@ -72,9 +73,10 @@ static void stop_with_command(struct run *run, int stop_signal)
     struct emitter *emitter = &run->recording.emitter;
     order_pump(&run->order, ORDER_DRY);
     states_pause(&run->watch.states);
-    output_flush(&run->recording.timeline);
+    recording_flush(&run->recording);
     int64_t began = emitter_now(emitter);
     signals_stop_self(&run->signals, stop_signal);
+    absence_excuse(&run->absence, clock_now());
     states_restart(&run->watch.states);
     run->paused_ns += emitter_now(emitter) - began;
     emit_note(emitter, "paused",
@@ -86,6 +88,8 @@ static void stop_with_command(struct run *run, int stop_signal)
 static void handle_signals(struct run *run)
 {
     struct signal_news news = signals_read(&run->signals);
+    if (news.continued)
+        absence_continued(&run->absence, clock_now());
     if (news.resized)
         run->sizes_due = 0;
     run->told_to_end |= news.ending != 0;
@@ -135,7 +139,9 @@ static void keep_schedule(struct run *run, bool stalled)
         file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
     if (!stalled)
         logs_tend(&run->logs, &run->order.lines, &run->watch.samples, now);
-    timeout_tend(&run->timeout, &run->recording, &run->order, now);
+    workspace_tend(&run->workspace, now);
+    if (!run->children.ended || run->options->wait_all || timeout_passed(&run->timeout))
+        timeout_tend(&run->timeout, &run->recording, &run->order, now);
     recording_tend(&run->recording, now);
 }
 
@@ -145,7 +151,19 @@ static void note_cpu_limit(void *context)
     emit_note(&run->recording.emitter, "cpu_limit",
               "benchline neared the limit on CPU time that it shares with the job, and stopped "
               "recording here.");
-    output_flush(&run->recording.timeline);
+    recording_flush(&run->recording);
+}
+
+/* The launcher may have been stopped or stuck when the command ended. */
+static void catch_up_with_end(struct run *run)
+{
+    int64_t now = clock_now();
+    int64_t ended_ns = run->workspace.page->command_ended_ns;
+    absence_look(&run->absence, now);
+    if (!ended_ns || now - ended_ns < END_MISSED_AFTER || run->children.ended ||
+        run->options->wait_all || timeout_passed(&run->timeout))
+        return;
+    emitter_stop_clock_at(&run->recording.emitter, ended_ns);
 }
 
 void run_turn(struct run *run, int64_t deadline)
@@ -155,6 +173,7 @@ void run_turn(struct run *run, int64_t deadline)
     struct pollfd polled[POLL_COUNT];
     wait_for_news(run, polled, min64(deadline, min64(run->watch.due, run->timeout.due)), stalled);
     workspace_beat(&run->workspace);
+    catch_up_with_end(run);
     crash_check(note_cpu_limit, run);
 
     if (relay_serve(&run->relay, &polled[POLL_RELAY]) || (was_paused && !stalled) ||

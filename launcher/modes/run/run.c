@@ -130,6 +130,7 @@ static void begin(struct run *run, const struct start *start)
     struct lifecycle_setting coverage = {
         .path = start->program.path,
         .folder = run->workspace.folder[0] ? strrchr(run->workspace.folder, '/') : "",
+        .workspace = &run->workspace,
         .traced = start->tracing && !start->trace_error,
         .static_reason = !start->trace_error            ? start->static_reason
                          : start->trace_error == ENOSYS ? REASON_PTRACE_UNAVAILABLE
@@ -152,6 +153,7 @@ static void begin(struct run *run, const struct start *start)
                options_list(&options->functions));
     note_problems(&run->recording.emitter, start);
     change_note_obstacle(&run->recording.emitter, options->what_if, start->what_if_obstacle);
+    absence_look(&run->absence, start->origin_ns);
     timeout_init(&run->timeout, start->origin_ns, options);
 }
 

@@ -4,6 +4,7 @@
 
 #include "inspect/oom.h"
 #include "modes/following.h"
+#include "modes/run/absence.h"
 #include "modes/run/file_limit.h"
 #include "modes/run/pacing.h"
 #include "modes/run/timeout.h"
@@ -25,6 +26,7 @@ struct run {
     struct order order;
     struct logs logs;
 
+    struct absence absence;
     struct pacing pacing;
     struct timeout timeout;
     struct file_limit file_limits[WIRE_STREAMS];

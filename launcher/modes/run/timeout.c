@@ -61,7 +61,7 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct o
         timeout->due = recording->emitter.origin_ns + options->timeout_ns;
     } else if (timeout->stage == TIMEOUT_OBSERVING) {
         states_note_timeout(&watch->states, options->timeout_ns);
-        output_flush(&recording->timeline);
+        recording_flush(recording);
         copy_last_words(timeout, order);
         watch_signal(watch, SIGTERM);
         watch_signal(watch, SIGCONT);

@@ -23,12 +23,14 @@
 #include <unistd.h>
 
 #include "inspect/program.h"
+#include "sources/ptrace/image.h"
 
 /* How long a program may take to say hello before /proc is asked why it does not. */
 #define FIRST_LOOK_AFTER (50 * MILLISECOND)
 /* An announced exec may not have happened yet; and a pid that looks gone may be one from inside
  * another pid namespace. Neither lasts this long. */
 #define SURE_AFTER SECOND
+#define STATICS_MAX 1000
 #define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
 static void emit_change(struct lifecycle *lifecycle, const struct member *member,
@@ -60,7 +62,8 @@ static void set_name(struct member *member, struct text name)
 
 static void stop_awaiting(struct tracking *tracking)
 {
-    tracking->awaiting_hello = tracking->environment_lost = false;
+    tracking->awaiting_hello = tracking->environment_lost = tracking->was_seen = false;
+    tracking->seen_reason = UNKNOWN_CHOICE;
     free(tracking->path);
     tracking->path = NULL;
 }
@@ -119,27 +122,81 @@ static void record_fork(struct lifecycle *lifecycle, struct member *member, int6
     member->tracking.forked_only = true;
 }
 
-static int reason_for(const struct lifecycle *lifecycle, const struct member *member, bool alive)
+/* Whether the tracer would help. That takes a search of the file, so it is remembered. */
+static int reason_for_static(struct lifecycle *lifecycle, const char *name, const char *file)
+{
+    int *reason = map_find(&lifecycle->statics, text_of(name));
+    if (reason)
+        return *reason;
+    struct image image;
+    image_inspect(&image, file);
+    int found = image.is_static && image.cover == COVER_RELEASED ? REASON_NO_LIBC : REASON_STATIC;
+    if ((reason = map_obtain(&lifecycle->statics, text_of(name), sizeof *reason, STATICS_MAX)))
+        *reason = found;
+    return found;
+}
+
+/* What the program's file shows, or UNKNOWN_CHOICE if the shim should have entered it. */
+static int reason_in_file(struct lifecycle *lifecycle, const struct member *member, bool alive)
 {
     char link[32];
     snprintf(link, sizeof link, "/proc/%d/exe", member->pid);
     const char *path = member->tracking.path;
-    struct program program;
+    struct program program = {0};
     lifecycle->probe->inspect(&program, alive || !path ? link : path);
     if (program.kind == PROGRAM_DYNAMIC && alive && path) /* a privileged process hides its link */
         lifecycle->probe->inspect(&program, path);
-    if (program.kind == PROGRAM_STATIC)
-        return member->pid == lifecycle->tree->root && !member->tracking.recorded
-                   ? lifecycle->setting.static_reason
-                   : REASON_STATIC;
-    if (program.kind != PROGRAM_DYNAMIC)
+    if (program.kind == PROGRAM_DYNAMIC)
+        return UNKNOWN_CHOICE;
+    if (program.kind != PROGRAM_STATIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
+    if (member->pid == lifecycle->tree->root && !member->tracking.recorded)
+        return lifecycle->setting.static_reason;
+    return reason_for_static(lifecycle, path && path[0] ? path : member->usage.stat.name,
+                             program.image);
+}
+
+/* Nothing but /proc names the file of an exec that was not announced, and only while it runs. */
+static void await_unannounced(struct lifecycle *lifecycle, struct member *member)
+{
+    await_hello(lifecycle, member, (struct text){0}, false);
+    if (member->gone_at || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
+        return;
+    member->tracking.seen_reason = reason_in_file(lifecycle, member, true);
+    member->tracking.was_seen = tree_state(lifecycle->tree, member);
+}
+
+static int reason_for(struct lifecycle *lifecycle, const struct member *member, bool alive)
+{
+    const char *path = member->tracking.path;
+    int reason = reason_in_file(lifecycle, member, alive);
+    if (reason == UNKNOWN_CHOICE)
+        reason = member->tracking.seen_reason;
+    if (reason != UNKNOWN_CHOICE)
+        return reason;
     const struct member *parent = tree_find(lifecycle->tree, member->ppid);
     /* The parent may have lost its environment only after it started this process, which then was
      * announced or has the shim. */
     bool parent_lost_it = parent && parent->tracking.reason == REASON_ENVIRONMENT && !path &&
                           !(alive && lifecycle->probe->has_mapped(member->pid, WIRE_SHIM_NAME));
-    return member->tracking.environment_lost || parent_lost_it ? REASON_ENVIRONMENT : REASON_SILENT;
+    if (member->tracking.environment_lost || parent_lost_it)
+        return REASON_ENVIRONMENT;
+    if (alive || path || member->tracking.was_seen)
+        return REASON_SILENT;
+    const int *namesake = map_find(&lifecycle->statics, text_of(member->usage.stat.name));
+    return namesake ? *namesake : REASON_BRIEF;
+}
+
+/* Something that happened elsewhere in the job may be why a program has said nothing. */
+static int explain_silence(const struct lifecycle *lifecycle, const struct member *member,
+                           int reason)
+{
+    struct workspace *workspace = lifecycle->setting.workspace;
+    if (reason != REASON_SILENT && reason != REASON_BRIEF)
+        return reason;
+    if (workspace && workspace_was_missing(workspace, member->tracking.awaiting_since - SURE_AFTER))
+        return REASON_FOLDER_REMOVED;
+    return lifecycle->any_confined ? REASON_SECCOMP : reason;
 }
 
 static void record_uncovered(struct lifecycle *lifecycle, struct member *member, int reason,
@@ -150,8 +207,8 @@ static void record_uncovered(struct lifecycle *lifecycle, struct member *member,
         set_name(member, text_of(basename(path)));
     else if (member->usage.has_stat)
         set_name(member, text_of(member->usage.stat.name));
-    bool confined = reason == REASON_SILENT && lifecycle->any_confined;
-    record_program(lifecycle, member, COVERAGE_NONE, confined ? REASON_SECCOMP : reason, t_ns);
+    record_program(lifecycle, member, COVERAGE_NONE, explain_silence(lifecycle, member, reason),
+                   t_ns);
 }
 
 static void record_exit(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
@@ -324,11 +381,11 @@ static void settle_member(struct lifecycle *lifecycle, struct member *member, in
         const struct member *parent = tree_find(lifecycle->tree, member->ppid);
         bool forked = !usage->has_stat || usage->stat.forked_only;
         if (!forked || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
-            await_hello(lifecycle, member, (struct text){0}, false);
+            await_unannounced(lifecycle, member);
         else if (!parent || parent->tracking.recorded || final)
             record_fork(lifecycle, member, t_ns);
     } else if (!tracking->awaiting_hello && has_new_image(member)) {
-        await_hello(lifecycle, member, (struct text){0}, false);
+        await_unannounced(lifecycle, member);
     } else if (!tracking->awaiting_hello && !tracking->image) {
         tracking->image = usage->stat.stack_start;
     }
@@ -349,4 +406,6 @@ void lifecycle_settle(struct lifecycle *lifecycle, int64_t now, bool final)
         if (needs_attention(member))
             settle_member(lifecycle, member, now, final);
     }
+    if (final)
+        map_free(&lifecycle->statics);
 }

@@ -6,6 +6,7 @@
 #define SOURCES_WATCH_LIFECYCLE_H
 
 #include "inspect/tree.h"
+#include "process/workspace.h"
 #include "sources/watch/elsewhere.h"
 #include "sources/wire/inbox.h"
 #include "timeline/emitter.h"
@@ -13,11 +14,12 @@
 #define LIFECYCLE_RECENT 1024
 
 struct lifecycle_setting {
-    const char *path;   /* the file that the command was started from; NULL under -p */
-    const char *folder; /* the workspace's name, which covered processes have mapped */
-    int reason_for_all; /* why no process at all is covered, or UNKNOWN_CHOICE */
-    int static_reason;  /* why a static command that says nothing is not */
-    bool traced;        /* the tracer may yet say hello for a static program */
+    const char *path;            /* the file that the command was started from; NULL under -p */
+    const char *folder;          /* the workspace's name, which covered processes have mapped */
+    int reason_for_all;          /* why no process at all is covered, or UNKNOWN_CHOICE */
+    int static_reason;           /* why a static command that says nothing is not */
+    bool traced;                 /* the tracer may yet say hello for a static program */
+    struct workspace *workspace; /* NULL under -p */
 };
 
 struct lifecycle {
@@ -26,7 +28,8 @@ struct lifecycle {
     const struct probe *probe;
     struct lifecycle_setting setting;
     enum elsewhere elsewhere;
-    bool any_confined; /* by seccomp, which then explains the silence of later programs */
+    struct map statics; /* the reason for each static program so far, by its name */
+    bool any_confined;  /* by seccomp, which then explains the silence of later programs */
     struct departure {
         pid_t pid;
         int64_t at;

@@ -36,6 +36,7 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_SPAWN:
     case WIRE_SYNC:
     case WIRE_WHO:
+    case WIRE_NO_FOLDER:
     case WIRE_RESCUED:
     case WIRE_BLIND_SPOT:
     case WIRE_ALLOCATOR:

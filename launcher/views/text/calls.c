@@ -106,7 +106,7 @@ static void site_rows(struct buffer *out, const struct analysis *run, const stru
                       plural(unplaced, "call that was", "calls that were"));
 }
 
-static void waiting_row(struct buffer *out, const struct op_account *account)
+static void waiting_row(struct buffer *out, const struct op_account *account, bool traced)
 {
     const struct call_totals *totals = &account->totals;
     int64_t waiting = totals->total_ns - totals->work_ns - totals->queued_ns;
@@ -118,8 +118,9 @@ static void waiting_row(struct buffer *out, const struct op_account *account)
                       label_duration(account_elapsed(account, totals->gpu_wait_ns)).s,
                       account->op.cause == CAUSE_COPIES ? " (an estimate)" : "");
     else
-        buffer_printf(out, "    Only %s of that was work; for the rest the thread waited.\n",
-                      label_duration(account_elapsed(account, totals->work_ns)).s);
+        buffer_printf(out, "    Only %s of that was work; for the rest the thread waited%s.\n",
+                      label_duration(account_elapsed(account, totals->work_ns)).s,
+                      traced ? ", also for benchline's tracer" : "");
 }
 
 static void trim_rows(struct buffer *out, const struct analysis *run)
@@ -225,7 +226,7 @@ void calls_write(struct buffer *out, const struct analysis *run, const struct st
                          ratio(account->time.covered_ns, run->wall_ns) < SLIGHT_SHARE;
         if (account->op.cause != CAUSE_GPU_INIT && !is_slight)
             site_rows(out, run, &account->op, &sites_shown);
-        waiting_row(out, account);
+        waiting_row(out, account, run->processes.traced_programs);
         if (account->op.bytes == BYTES_RELEASED)
             trim_rows(out, run);
     }
