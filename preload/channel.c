@@ -70,7 +70,7 @@ static void hold(int fd, int stale)
 }
 
 /* The event pipe, or -1. It is to be closed after use if `*opened` is set. */
-static int find_pipe(bool may_hold, bool *opened)
+static inline __attribute__((always_inline)) int find_pipe(bool may_hold, bool *opened)
 {
     int held = held_fd;
     /* Inside another pid namespace the launcher cannot be made the owner, so fstat has to tell. */
@@ -91,20 +91,20 @@ static int64_t align_once(int32_t pid)
 }
 
 /* Sends the record with the launcher's ids in place of the program's own. */
-static void post_as(struct identity identity, int fd, struct wire_record *record, const char *text,
-                    size_t text_size)
+static void post_as(const struct identity *identity, int fd, struct wire_record *record,
+                    const char *text, size_t text_size)
 {
     struct ids given = {record->pid, record->tid};
     if (record->kind == WIRE_SPAWN) {
-        record->result = identity.outer.pid;
-        record->flags |= identity.ppid ? WIRE_INNER_CHILD : 0;
+        record->result = identity->outer.pid;
+        record->flags |= identity->ppid ? WIRE_INNER_CHILD : 0;
     } else {
-        record->pid = identity.outer.pid;
-        record->tid = identity.outer.tid;
+        record->pid = identity->outer.pid;
+        record->tid = identity->outer.tid;
     }
-    if (identity.ppid && (record->kind == WIRE_HELLO || record->kind == WIRE_EXEC))
-        record->result = identity.ppid;
-    if (identity.outer.pid)
+    if (identity->ppid && (record->kind == WIRE_HELLO || record->kind == WIRE_EXEC))
+        record->result = identity->ppid;
+    if (identity->outer.pid)
         sender_post(page, fd, record, text, text_size);
     else
         sender_drop(page, record);
@@ -123,7 +123,8 @@ static void post(struct wire_record *record, const char *text, size_t text_size)
     int64_t moved_ns = is_exec ? 0 : align_once(own.pid);
     record->start_ns += moved_ns;
     record->end_ns += moved_ns;
-    post_as((is_exec ? identity_ask : identity_get)(page, fd, own), fd, record, text, text_size);
+    struct identity identity = (is_exec ? identity_ask : identity_get)(page, fd, own);
+    post_as(&identity, fd, record, text, text_size);
     if (opened)
         sys_close(fd);
 }
@@ -258,13 +259,18 @@ static __attribute__((noinline)) bool pipe_is_deleted(void)
            status.st_ino == page->pipe.inode && status.st_dev == page->pipe.device;
 }
 
+static __attribute__((noinline)) void ask_for_folder(void)
+{
+    struct wire_record record = channel_record(WIRE_NO_FOLDER);
+    channel_send(&record, NULL);
+}
+
 void channel_check_folder(void)
 {
     int saved_errno = errno;
-    if (pipe_is_deleted() && sys_call(SYS_faccessat, AT_FDCWD, pipe_path, F_OK) != 0) {
-        struct wire_record record = channel_record(WIRE_NO_FOLDER);
-        channel_send(&record, NULL);
-    }
+    if (channel_page() && pipe_is_deleted() &&
+        sys_call(SYS_faccessat, AT_FDCWD, pipe_path, F_OK) != 0)
+        ask_for_folder();
     errno = saved_errno;
 }
 

@@ -29,14 +29,20 @@ static bool is_in_other_namespace(const struct wire_page *page, int pipe)
            lock.l_pid != page->launcher_pid;
 }
 
-/* Returns false if the launcher is not listening. Not inlined, for the size of its record. */
+/* Returns false if the launcher is not listening. */
 static __attribute__((noinline)) bool ask_launcher(struct wire_page *page, int pipe,
                                                    struct identity *identity)
 {
     if (page->stuck_at == page->heartbeat)
         return false;
     uint32_t question = ++page->tickets;
-    struct wire_record record = sender_record(WIRE_WHO, identity->own.pid, identity->own.tid);
+    /* Not on the stack, which may be a signal handler's. */
+    static PER_THREAD struct wire_record record;
+    record.magic = WIRE_MAGIC;
+    record.kind = WIRE_WHO;
+    record.flags = 0;
+    record.pid = identity->own.pid;
+    record.tid = identity->own.tid;
     record.addr = question;
     lock_byte(pipe, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = question});
     sender_post(page, pipe, &record, NULL, 0);

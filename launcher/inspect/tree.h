@@ -10,7 +10,8 @@
 
 /* What the timeline has said of a process, and what is still open. Kept by lifecycle.c. */
 struct tracking {
-    bool recorded; /* it has a start record */
+    int64_t fork_seen_at; /* the clock, or 0 */
+    bool recorded;        /* it has a start record */
     int coverage;
     int reason;
     bool awaiting_hello;    /* it runs a new program, whose hello has not come */

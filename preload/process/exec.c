@@ -46,9 +46,10 @@ static bool has_slash(const char *path)
 }
 
 /* The path is made absolute because the launcher may look at the file after the process has
- * gone. A bare name that is searched for stays as it is. */
-static void announce(struct wire_record *record, const char *path, enum path_kind kind,
-                     char *const *environment)
+ * gone. A bare name that is searched for stays as it is. Inlined to save stack. */
+static inline __attribute__((always_inline)) void announce(struct wire_record *record,
+                                                           const char *path, enum path_kind kind,
+                                                           char *const *environment)
 {
     int saved_errno = errno;
     bool relative = path[0] && path[0] != '/' && (kind == PATH_EXACT || has_slash(path));
@@ -68,16 +69,21 @@ static void announce(struct wire_record *record, const char *path, enum path_kin
 }
 
 /* Not inlined, so that its record is off the stack again during the exec. */
-static __attribute__((noinline)) void before_exec(const char *path, enum path_kind kind,
-                                                  char *const *environment)
+static __attribute__((noinline)) void announce_exec(const char *path, enum path_kind kind,
+                                                    char *const *environment)
 {
     const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
         return;
-    channel_check_folder();
     struct wire_record record = channel_record(WIRE_EXEC);
     record.result = sys_call(SYS_getppid);
     announce(&record, path, kind, environment);
+}
+
+static void before_exec(const char *path, enum path_kind kind, char *const *environment)
+{
+    channel_check_folder();
+    announce_exec(path, kind, environment);
 }
 
 static __attribute__((noinline)) int after_exec(int result)
@@ -200,8 +206,7 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid
 {
     pid_t unused = 0;
     pid_t *child = pid || pid_of ? pid : &unused;
-    if (channel_page())
-        channel_check_folder();
+    channel_check_folder();
     int64_t began_ns = channel_page() ? sys_now() : 0;
     int error = real(child, path, actions, attributes, argv, environment_for_exec(envp, !actions));
     if (!error && child && channel_page()) {

@@ -9,6 +9,7 @@ from support import (
     BENCHLINE,
     MIB,
     PYTHON,
+    ROOT,
     SECOND,
     Recorded,
     cases,
@@ -134,7 +135,7 @@ def test_a_helper_that_ends_with_the_command_is_no_survivor():
 
 
 def test_work_after_the_end_is_named_and_not_counted():
-    result = record(target("late_worker.c"))
+    result = record(target("late_worker.c", f"-I{ROOT}"))
     pid, used_before_ns = map(int, result.out.split())
     os.kill(pid, signal.SIGKILL)
     assert f"(pid {pid})" in result.findings["survivors"]

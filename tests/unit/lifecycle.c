@@ -145,8 +145,20 @@ static void an_unannounced_program_is_judged_by_what_was_seen_of_it(void)
     CHECK_STORY(CHILD + 2, "start link brief, exit link brief");
 }
 
+static void a_fork_that_soon_execs_has_one_record(void)
+{
+    start_with_child()->stat.forked_only = true;
+    struct wire_forks forks = {.any = true, .pids = {CHILD}};
+    tree_adopt_forks(&job.watch.tree, &forks);
+    pass_time(20 * MS);
+    hear(WIRE_EXEC, CHILD, 0, "/next");
+    hear(WIRE_HELLO, CHILD, 0, "next");
+    CHECK_STORY(CHILD, "start next preload");
+}
+
 int main(void)
 {
+    a_fork_that_soon_execs_has_one_record();
     an_unannounced_program_is_judged_by_what_was_seen_of_it();
     each_program_has_one_record();
     for (int flag = 0; flag < 2; flag++) {

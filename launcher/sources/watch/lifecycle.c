@@ -30,6 +30,7 @@
 /* An announced exec may not have happened yet; and a pid that looks gone may be one from inside
  * another pid namespace. Neither lasts this long. */
 #define SURE_AFTER SECOND
+#define FORK_AT_WORK_FROM (5 * MILLISECOND) /* of CPU time */
 #define STATICS_MAX 1000
 #define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
@@ -120,6 +121,14 @@ static void record_fork(struct lifecycle *lifecycle, struct member *member, int6
     else
         record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
     member->tracking.forked_only = true;
+}
+
+/* A fork that makes a call or has a child is not about to exec, and its record must come first. */
+static void record_waiting_fork(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+{
+    const struct tracking *tracking = &member->tracking;
+    if (tracking->fork_seen_at && !tracking->recorded && !tracking->awaiting_hello)
+        record_fork(lifecycle, member, t_ns);
 }
 
 /* Whether the tracer would help. That takes a search of the file, so it is remembered. */
@@ -264,6 +273,9 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
         return;
     if (!member)
         member = tree_add(lifecycle->tree, record->pid, (pid_t)record->result);
+    struct member *parent = tree_find(lifecycle->tree, member->ppid);
+    if (parent)
+        record_waiting_fork(lifecycle, parent, t_ns);
 
     if (record->kind == WIRE_HELLO) {
         hear_hello(lifecycle, member, message, t_ns);
@@ -277,8 +289,10 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
 
 void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns)
 {
-    if (tree_find(lifecycle->tree, pid) ||
-        left_since(lifecycle, pid, lifecycle->emitter->clock() - SURE_AFTER))
+    struct member *known = tree_find(lifecycle->tree, pid);
+    if (known)
+        record_waiting_fork(lifecycle, known, t_ns);
+    if (known || left_since(lifecycle, pid, lifecycle->emitter->clock() - SURE_AFTER))
         return;
     struct member *member = tree_add(lifecycle->tree, pid, 0);
     struct proc_stat stat;
@@ -371,6 +385,15 @@ static bool lives_outside_tree(struct lifecycle *lifecycle, struct member *membe
     return true;
 }
 
+/* Most forks exec at once. Waiting for that gives them one record, under the right name. */
+static bool may_exec_soon(struct member *member, int64_t now)
+{
+    if (!member->tracking.fork_seen_at)
+        member->tracking.fork_seen_at = now;
+    return !member->gone_at && member->usage.cpu_ns < FORK_AT_WORK_FROM &&
+           now - member->tracking.fork_seen_at < FIRST_LOOK_AFTER;
+}
+
 static void settle_member(struct lifecycle *lifecycle, struct member *member, int64_t now,
                           bool final)
 {
@@ -378,11 +401,13 @@ static void settle_member(struct lifecycle *lifecycle, struct member *member, in
     const struct usage *usage = &member->usage;
     int64_t t_ns = emitter_time(lifecycle->emitter, now);
     if (!tracking->recorded && !tracking->awaiting_hello) {
-        const struct member *parent = tree_find(lifecycle->tree, member->ppid);
+        struct member *parent = tree_find(lifecycle->tree, member->ppid);
+        if (parent)
+            record_waiting_fork(lifecycle, parent, t_ns);
         bool forked = !usage->has_stat || usage->stat.forked_only;
         if (!forked || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
             await_unannounced(lifecycle, member);
-        else if (!parent || parent->tracking.recorded || final)
+        else if (final || ((!parent || parent->tracking.recorded) && !may_exec_soon(member, now)))
             record_fork(lifecycle, member, t_ns);
     } else if (!tracking->awaiting_hello && has_new_image(member)) {
         await_unannounced(lifecycle, member);
