@@ -140,6 +140,29 @@ def calls():
         ratio_row(work, {"benchline": results[name], "ltrace": results["ltrace"]}, "ltrace", limit)
 
 
+def functions():
+    """What --time adds to a call. Both tools must have counted every call."""
+    need("uftrace")
+    hot = target("timed/hot.c", "-O2")
+
+    def added(*prefix, threads=1):
+        return lambda: (printed_ns([*prefix, hot, threads]) - printed_ns([hot, threads])) / 1000
+
+    def nanoseconds(value):
+        return f"{value * 1e9:.0f} ns"
+
+    ours = [*B, "--time", "hot"]
+    results = interleave(9, benchline=added(*ours), two=added(*ours, threads=2),
+                         uftrace=added("uftrace", "record", "--no-libcall", "-P", "^hot$"))
+    assert support.facts("t.jsonl")["functions"]["hot"]["count"] in (2_000_000, 4_000_000)
+    assert re.search(rb" 2000000 +hot\n", support.run("uftrace", "report").stdout)
+    two = results.pop("two")
+    ratio_row("Added to a call by `--time`", results, "uftrace", 0.75, nanoseconds)
+    # The margin is for noise.
+    ratio_row("The same in two threads", {"benchline": two, "one thread": results["benchline"]},
+              "one thread", 1.05, nanoseconds)
+
+
 def cpu_share(pid, duration=3):
     def used():
         return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
@@ -359,8 +382,8 @@ def buffering():
 
 
 def main():
-    rows = [start_up, series, lines, keep, bulk, calls, sampling, jobs, real_jobs, refaults, memory,
-            report, stamps, buffering]
+    rows = [start_up, series, lines, keep, bulk, calls, functions, sampling, jobs, real_jobs,
+            refaults, memory, report, stamps, buffering]
     with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
         support.enter(Path(folder))
         del os.environ["TMPDIR"]
