@@ -31,6 +31,9 @@ struct plan {
     uint64_t key;
     uint64_t code_start;
     uint64_t code_end;
+    /* Code that a runtime's own compiler seems to have made, such as V8's built-in functions. */
+    uint64_t generated_start;
+    uint64_t generated_end;
     bool announces_load; /* it calls __gmon_start__ before any of its code runs */
     uint32_t count;
     struct patch patches[];

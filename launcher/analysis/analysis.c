@@ -143,7 +143,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     accounts_add(&analysis->accounts, call);
     phases_call(&analysis->phases, call);
     spans_call(&analysis->spans, call);
-    functions_call(&analysis->functions, &event->call);
+    functions_call(&analysis->functions, call);
 }
 
 static void accept_counts(struct analysis *analysis, const struct event *event)

@@ -9,6 +9,7 @@
 
 #define NAMES_MAX 256
 #define SYMBOLS_MAX 256
+#define STRETCHES_MAX 4096
 #define TEXT_MAX 1024
 
 void functions_init(struct functions *functions, struct text_list names)
@@ -47,14 +48,39 @@ void functions_accept(struct functions *functions, const struct function_event *
     function->untimed = sum64(function->untimed, record->untimed);
 }
 
-void functions_call(struct functions *functions, const struct call_event *record)
+/* RSS is the whole process's, so calls of one process that overlap are measured as one. */
+static void add_rss_change(struct timed_function *function, struct rss_stretch added)
 {
+    struct rss_stretch *recent = BUFFER_ITEMS(&function->stretches, struct rss_stretch);
+    size_t count = BUFFER_COUNT(&function->stretches, struct rss_stretch);
+    for (size_t i = count; i-- && recent[i].end_ns > added.start_ns;) {
+        if (recent[i].pid != added.pid)
+            continue;
+        function->rss_change_bytes =
+            sum64(function->rss_change_bytes, difference64(recent[i].before, recent[i].after));
+        if (recent[i].start_ns < added.start_ns) {
+            added.start_ns = recent[i].start_ns;
+            added.before = recent[i].before;
+        }
+        memmove(&recent[i], &recent[i + 1], (--count - i) * sizeof *recent);
+    }
+    function->stretches.size = count * sizeof *recent;
+    if (count == STRETCHES_MAX)
+        buffer_drop_front(&function->stretches, STRETCHES_MAX / 2 * sizeof *recent);
+    buffer_append(&function->stretches, &added, sizeof added);
+    function->rss_change_bytes =
+        sum64(function->rss_change_bytes, difference64(added.after, added.before));
+}
+
+void functions_call(struct functions *functions, const struct call *call)
+{
+    const struct call_event *record = call->record;
     struct timed_function *function =
         text_is(record->op, FUNCTION_OP) ? map_find(&functions->names, record->name) : NULL;
-    if (function && !or_zero(record->nested_ns))
-        function->rss_change_bytes =
-            sum64(function->rss_change_bytes,
-                  difference64(record->rss_after_bytes, record->rss_before_bytes));
+    if (function && record->rss_before_bytes != ABSENT && record->rss_after_bytes != ABSENT)
+        add_rss_change(function,
+                       (struct rss_stretch){record->pid, call->start_ns, call->end_ns,
+                                            record->rss_before_bytes, record->rss_after_bytes});
 }
 
 void functions_process(struct functions *functions, const struct process_event *process)
@@ -102,6 +128,7 @@ void functions_free(struct functions *functions)
     map_each (struct timed_function, function, &functions->names) {
         map_free(&function->symbols);
         map_free(&function->functions);
+        buffer_free(&function->stretches);
         free(function->module);
         free(function->problem);
     }

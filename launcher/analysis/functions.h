@@ -5,6 +5,15 @@
 
 #include "analysis/accounts.h"
 
+/* A time during which a process was in calls that had a record, with its RSS at both ends. */
+struct rss_stretch {
+    int64_t pid;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t before;
+    int64_t after;
+};
+
 struct timed_function {
     struct map symbols;   /* that were patched; the keys are all there is */
     struct map functions; /* likewise, by their readable names */
@@ -14,7 +23,8 @@ struct timed_function {
     int64_t problems;
     int64_t untimed; /* calls that were counted, but whose time is not in the total */
     int64_t hook_ns;
-    int64_t rss_change_bytes; /* over the calls that had a record and held no other; or ABSENT */
+    int64_t rss_change_bytes; /* over the calls that had a record; or ABSENT */
+    struct buffer stretches;  /* struct rss_stretch: the latest, in the order of their ends */
 };
 
 struct functions {
@@ -24,7 +34,7 @@ struct functions {
 
 void functions_init(struct functions *functions, struct text_list names);
 void functions_accept(struct functions *functions, const struct function_event *record);
-void functions_call(struct functions *functions, const struct call_event *record);
+void functions_call(struct functions *functions, const struct call *call);
 void functions_process(struct functions *functions, const struct process_event *process);
 void functions_free(struct functions *functions);
 

@@ -208,20 +208,26 @@ static bool run(struct cursor code, struct machine *machine, uint64_t until)
     return !code.failed;
 }
 
+/* Each row of the index has a function's start and its entry, as distances from the index. */
+static struct text index_rows(const struct elf *elf, uint64_t index)
+{
+    struct cursor all = {elf_bytes_at(elf, index), !index};
+    struct cursor head = take(&all, INDEX_COUNT_AT);
+    struct cursor rows = take(&all, take_fixed(&all, sizeof(uint32_t)) * sizeof(int32_t[2]));
+    bool usual = !all.failed && !memcmp(head.rest.data, USUAL_INDEX, strlen(USUAL_INDEX));
+    return usual ? rows.rest : (struct text){0};
+}
+
 /* The address of the last entry that starts at or before `address`, or 0. */
 static uint64_t find_entry(const struct elf *elf, uint64_t address, uint64_t *function)
 {
     uint64_t index = elf_unwind_index(elf);
-    struct cursor all = {elf_bytes_at(elf, index), !index};
-    struct cursor head = take(&all, INDEX_COUNT_AT);
+    struct text rows = index_rows(elf, index);
     int32_t row[2];
-    struct cursor rows = take(&all, take_fixed(&all, sizeof(uint32_t)) * sizeof row);
-    if (all.failed || memcmp(head.rest.data, USUAL_INDEX, strlen(USUAL_INDEX)) != 0)
-        return 0;
     uint64_t found = 0;
-    for (size_t low = 0, high = rows.rest.size / sizeof row; low < high;) {
+    for (size_t low = 0, high = rows.size / sizeof row; low < high;) {
         size_t middle = low + (high - low) / 2;
-        memcpy(row, rows.rest.data + middle * sizeof row, sizeof row);
+        memcpy(row, rows.data + middle * sizeof row, sizeof row);
         if (index + (uint64_t)row[0] > address) {
             high = middle;
         } else {
@@ -255,6 +261,24 @@ struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address)
     machine.rule.known &= understood;
     machine.rule.code_end = function + length;
     return machine.rule;
+}
+
+struct unwind_gap unwind_widest_gap(const struct elf *elf)
+{
+    uint64_t index = elf_unwind_index(elf);
+    struct text rows = index_rows(elf, index);
+    struct unwind_gap widest = {0};
+    int32_t pair[2][2];
+    for (size_t at = 0; at + sizeof pair <= rows.size; at += sizeof *pair) {
+        memcpy(pair, rows.data + at, sizeof pair);
+        struct unwind_gap gap = {index + (uint64_t)pair[0][0], index + (uint64_t)pair[1][0]};
+        if (gap.end - gap.start <= widest.end - widest.start)
+            continue;
+        gap.start = unwind_rule_at(elf, gap.start).code_end;
+        if (gap.start && gap.start < gap.end && gap.end - gap.start > widest.end - widest.start)
+            widest = gap;
+    }
+    return widest;
 }
 
 static bool read_stack(const struct unwind_state *state, uint64_t address, uint64_t *value)

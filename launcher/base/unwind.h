@@ -30,6 +30,14 @@ struct unwind_state {
 
 struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address);
 
+struct unwind_gap {
+    uint64_t start;
+    uint64_t end;
+};
+
+/* The widest range between two functions of the tables that they say nothing about. */
+struct unwind_gap unwind_widest_gap(const struct elf *elf);
+
 /* False at the outermost frame, at the end of the copy, and where the rule is not known. */
 bool unwind_step(struct unwind_state *state, const struct unwind_rule *rule);
 

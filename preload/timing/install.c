@@ -2,6 +2,9 @@
 #if defined(__x86_64__)
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 #include "common/sys.h"
@@ -82,10 +85,16 @@ static bool write_trampoline(struct trampoline *trampoline, size_t number,
     return fits;
 }
 
+/* What the shim calls for its own ends, rather than to pass a call on. */
 static bool serves_shim(uintptr_t address)
 {
-    return address == (uintptr_t)clock_gettime || address == (uintptr_t)getauxval ||
-           address == (uintptr_t)__errno_location;
+    const void *const used[] = {clock_gettime, getauxval, __errno_location, memchr,
+                                access,        fileno,    ferror,           fflush,
+                                setenv,        unsetenv,  flockfile,        funlockfile};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        if (address == (uintptr_t)used[i])
+            return true;
+    return false;
 }
 
 static const struct function *add_functions(const struct plan *plan, uintptr_t base,

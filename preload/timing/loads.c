@@ -30,6 +30,7 @@
 static const char *_Atomic plans; /* NULL until all is set up */
 static _Atomic int32_t locked_by; /* a pid, since a fork may copy the lock */
 static _Atomic uint64_t seen_generation;
+static bool has_seen_start_up; /* so it is this __gmon_start__ that objects call */
 
 static void report(enum unpatched reason, uint64_t names, const char *path)
 {
@@ -114,12 +115,17 @@ static bool visit(const struct object *object, void *starting)
         return false;
 
     const struct plan *plan = get_plan(page, object);
+    /* Another thread is still loading it, and its start-up code will lead here again. */
+    if (!caller && has_seen_start_up && plan && plan->announces_load && !known)
+        return false;
     known = known ? known : &timing.objects[timing.objects_added++ % OBJECTS_MAX];
     /* Code usually lies before the dynamic section. */
-    *known = (struct known_object){identity, object->base, (uintptr_t)object->dynamic, NULL};
+    *known = (struct known_object){identity, object->base, .code_end = (uintptr_t)object->dynamic};
     if (plan && plan->code_end) {
         known->code_start = object->base + plan->code_start;
         known->code_end = object->base + plan->code_end;
+        known->generated_start = object->base + plan->generated_start;
+        known->generated_end = object->base + plan->generated_end;
     }
     if (plan && plan->count) {
         enum unpatched reason;
@@ -200,6 +206,7 @@ static void look(uintptr_t starting)
     if (lock(starting ? LOCK_WAITS : 0)) {
         if (!timing.names)
             set_up(page);
+        has_seen_start_up |= starting && !address_in_shim((const void *)starting);
         seen_generation = objects_generation();
         if (plans)
             objects_each(visit, &starting);

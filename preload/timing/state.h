@@ -27,6 +27,8 @@ struct known_object {
     uint64_t identity;
     uintptr_t code_start;
     uintptr_t code_end;
+    uintptr_t generated_start;
+    uintptr_t generated_end;
     const struct function *witness; /* loses its patch if the object is loaded anew; or NULL */
 };
 

@@ -21,10 +21,12 @@
 #define RETURN_ADDRESS_BYTES 8
 #define TAIL_CALLS_DEEP 3
 #define STEPS_MAX 1000000 /* instructions looked at for one function */
+#define RESOLVER_BYTES_MAX 4096
 #define TABLE_ENTRIES_MAX 4096
 #define SHORT_JUMP_REACH 130
-#define RUN_UP 256 /* decoding that starts amid an instruction finds the boundaries within a few \
-                    */
+#define RUN_UP                                                                        \
+    256 /* decoding that starts amid an instruction finds the boundaries within a few \
+         */
 
 // clang-format off
 enum { ESCAPE = 0x0f, POP_FIRST = 0x58, POP_LAST = 0x5f, LONG_BRANCH = 0x80, STORE = 0x89,
@@ -214,7 +216,7 @@ static const char *refusal_of_symbol(const struct elf_symbol *symbol,
             return BY_NAME[i][1];
     }
     if (symbol->is_chosen_at_load)
-        return "stands for several variants, of which the loader picks one (an IFUNC)";
+        return "is an IFUNC, and which code the loader picks for it cannot be told";
     if (match_piece(symbol->name) == PIECE_COLD)
         return "is a piece of a function, and is never called";
     if (!rule->known)
@@ -342,4 +344,30 @@ void patches_prepare(const struct elf *elf, struct candidate *candidates, size_t
     }
     search_entries(&file);
     buffer_free(&file.caller_slots);
+}
+
+/* gcc's and clang's resolvers call this, which only reads the CPU's features. */
+static bool probes_cpu(const struct elf *elf, uint64_t target)
+{
+    return text_is(names_stem(elf_function_at(elf, target)), "__cpu_indicator_init");
+}
+
+/* A resolver that stays within itself can only return an address that it loads. */
+void patches_find_variants(const struct elf *elf, uint64_t resolver, struct buffer *variants)
+{
+    struct unwind_rule rule = unwind_rule_at(elf, resolver);
+    bool plain = rule.known && rule.code_end - resolver <= RESOLVER_BYTES_MAX;
+    struct x86_instruction each;
+    for (uint64_t at = resolver, segment; plain && at < rule.code_end; at += each.size) {
+        each = decode_at(elf, at);
+        uint64_t target = at + each.size + (uint64_t)each.distance;
+        uint64_t operand = at + each.size + (uint64_t)each.displacement;
+        plain = each.size && each.flow != X86_CALLS_INDIRECTLY && each.flow != X86_JUMPS_INDIRECTLY;
+        if (x86_is_direct(&each))
+            plain = target - resolver < rule.code_end - resolver || probes_cpu(elf, target);
+        if (each.opcode == LEA && each.base == X86_RIP && lies_in_code(elf, operand, 1, &segment))
+            buffer_append(variants, &operand, sizeof operand);
+    }
+    if (!plain)
+        variants->size = 0;
 }

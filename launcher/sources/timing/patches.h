@@ -17,4 +17,8 @@ struct candidate {
  * of its patch but the names. */
 void patches_prepare(const struct elf *elf, struct candidate *candidates, size_t count);
 
+/* Appends, as a uint64_t, the address of each function that an IFUNC's resolver can pick. Appends
+ * none unless its code shows them all. */
+void patches_find_variants(const struct elf *elf, uint64_t resolver, struct buffer *variants);
+
 #endif

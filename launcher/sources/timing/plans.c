@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/names.h"
+#include "base/unwind.h"
 #include "sources/timing/patches.h"
 
 #if defined(__x86_64__)
@@ -18,6 +19,8 @@
 
 #define FILES_MAX 20000
 #define FAILURES_MAX 64
+#define GENERATED_BYTES_LEAST (256 * KIB) /* of code in a row with no unwind table */
+#define PROGRAMS_NAMED 3
 #define NEAR_NAMES_WITHIN SECOND
 #define CLOCK_READINGS 100
 #define HOOK_CLOCK_READINGS 3 /* it makes two, and the rest costs about as much as a third */
@@ -119,29 +122,50 @@ static int by_address(const void *left, const void *right)
                                                   : ORDER_OF(a->name, b->name);
 }
 
-/* Appends one match for each address, as a function may have several symbols. */
+/* Once for each address, as a function may have several symbols. */
+static void add_match(struct buffer *matches, struct map *addresses, struct match match)
+{
+    if (!map_find(addresses, KEY_OF(match.symbol.address))) {
+        map_add(addresses, KEY_OF(match.symbol.address), 0);
+        buffer_append(matches, &match, sizeof match);
+    }
+}
+
+/* An IFUNC stands for its variants. Where those are not known it stays, and is refused later. */
+static void add_symbol(struct buffer *matches, struct map *addresses, const struct elf *elf,
+                       struct match match)
+{
+    struct buffer variants = {0};
+    if (match.symbol.is_chosen_at_load)
+        patches_find_variants(elf, match.symbol.address, &variants);
+    if (!variants.size)
+        add_match(matches, addresses, match);
+    buffer_each (const uint64_t, address, &variants) {
+        match.symbol = (struct elf_symbol){match.symbol.name, *address, .is_function = true};
+        add_match(matches, addresses, match);
+    }
+    buffer_free(&variants);
+}
+
 static void find_matches(struct plans *plans, size_t index, const struct elf *elf, const char *path,
                          struct buffer *matches)
 {
     struct timed_name *name = name_at(plans, index);
+    if (name->matches > MATCHES_MAX)
+        return;
     size_t start = matches->size;
     struct map addresses = {0};
     struct elf_symbol symbol;
-    for (struct elf_cursor cursor = {0}; name->matches + addresses.count <= MATCHES_MAX &&
-                                         elf_next_symbol(elf, &cursor, &symbol);) {
-        if (symbol.is_function && match_symbol(&name->wanted, symbol.name) &&
-            !map_find(&addresses, KEY_OF(symbol.address))) {
-            map_add(&addresses, KEY_OF(symbol.address), 0);
-            buffer_append(matches, &(struct match){symbol, index}, sizeof(struct match));
-        }
-    }
-    if (name->matches + addresses.count > MATCHES_MAX) {
+    for (struct elf_cursor cursor = {0};
+         name->matches + addresses.count <= MATCHES_MAX && elf_next_symbol(elf, &cursor, &symbol);)
+        if (symbol.is_function && match_symbol(&name->wanted, symbol.name))
+            add_symbol(matches, &addresses, elf, (struct match){symbol, index});
+    name->matches += addresses.count;
+    if (name->matches > MATCHES_MAX) {
         matches->size = start;
         emit_problem(plans, name,
-                     "it matches over %d functions, so those in %s were left alone. Narrow it.",
+                     "it matches over %d functions, so none was timed from %s on. Narrow it.",
                      MATCHES_MAX, basename(path));
-    } else {
-        name->matches += addresses.count;
     }
     map_free(&addresses);
 }
@@ -191,6 +215,11 @@ static void describe_file(struct plan *plan, const struct elf *elf)
             plan->code_start = segment.address;
         if (segment.executable)
             plan->code_end = segment.address + segment.bytes.size;
+    }
+    struct unwind_gap gap = unwind_widest_gap(elf);
+    if (gap.end - gap.start >= GENERATED_BYTES_LEAST) {
+        plan->generated_start = gap.start;
+        plan->generated_end = gap.end;
     }
     struct buffer slots = {0};
     if (plan->count)
@@ -315,21 +344,27 @@ static void put_near_names(struct buffer *out, const struct plans *plans,
     match_near_free(&near);
 }
 
-/* The last program is the likely home of the function: shells and wrappers come before it. */
+/* A program with symbols is the likely home of the function, as shells and tools have none. */
 static void put_likely_reason(struct buffer *out, const struct plans *plans)
 {
-    const struct planned_file *program = NULL;
-    map_each (const struct planned_file, file, &plans->files)
-        if (file->is_program && (!program || program->is_stripped || !file->is_stripped))
-            program = file;
+    struct buffer list = {0};
+    size_t stripped = 0;
+    bool all_stripped = true;
+    map_each (const struct planned_file, file, &plans->files) {
+        all_stripped &= !file->is_program || file->is_stripped;
+        if (file->is_program && stripped++ < PROGRAMS_NAMED)
+            buffer_printf(&list, "%s%s", list.size ? ", " : "", basename(file->path));
+    }
     if (plans->unreadable)
         buffer_printf(out, " %s could not be read.", plans->unreadable);
-    else if (program && program->is_stripped)
-        buffer_printf(out, " %s is stripped, which leaves only exported names.",
-                      basename(program->path));
+    else if (stripped && all_stripped)
+        buffer_printf(out, " %s%s %s stripped, which leaves only exported names.",
+                      buffer_string(&list), stripped > PROGRAMS_NAMED ? " and others" : "",
+                      stripped > 1 ? "are" : "is");
     else
         buffer_puts(out, " It may have been inlined, or be in a library that is stripped or was "
                          "never loaded.");
+    buffer_free(&list);
 }
 
 static void explain(struct plans *plans, size_t index, int64_t deadline)

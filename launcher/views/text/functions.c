@@ -34,8 +34,12 @@ static void put_matches(struct buffer *out, const struct timed_function *functio
 static void put_caveats(struct buffer *out, const struct timed_function *function,
                         const struct call_totals *totals)
 {
+    if (!totals->count)
+        buffer_puts(out, "    Calls that the compiler inlined would not show.\n");
     if (function->untimed > 0)
-        buffer_printf(out, "    The time of %" PRId64 " %s is missing: no return was seen.\n",
+        buffer_printf(out,
+                      "    The time of %" PRId64
+                      " %s is missing: no return was seen, or a JIT was the caller.\n",
                       function->untimed, plural(function->untimed, "call", "calls"));
     int64_t cost = round64((double)totals->count * (double)function->hook_ns);
     if (ratio(cost, totals->total_ns) >= HOOK_NOTICEABLE_SHARE)
