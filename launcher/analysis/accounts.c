@@ -105,7 +105,7 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event)
     call.start_ns =
         min64(record->start_ns == ABSENT ? INT64_MAX : record->start_ns, event->t_ns - duration);
     call.end_ns = call.start_ns + duration;
-    call.wall_ns = duration;
+    call.wall_ns = duration - min64(or_zero(record->nested_ns), duration); /* that is booked */
     call.max_ns = record->dur_ns;
     if (text_is(record->op, FUNCTION_OP)) /* it was counted as it began */
         call.count = 0;

@@ -16,16 +16,43 @@ static void lump_older_half(struct overlap *overlap)
         const struct span *pair = &spans[2 * i];
         spans[i] = (struct span){pair[0].start, pair[1].end, pair[0].covered + pair[1].covered};
     }
-    memmove(spans + SPANS_MAX / 4, spans + SPANS_MAX / 2, SPANS_MAX / 2 * sizeof *spans);
-    overlap->spans.size = SPANS_MAX * 3 / 4 * sizeof *spans;
+    overlap->spans.size -= SPANS_MAX / 4 * sizeof *spans;
+    memmove(spans + SPANS_MAX / 4, spans + SPANS_MAX / 2,
+            overlap->spans.size - SPANS_MAX / 4 * sizeof *spans);
+}
+
+/* Cuts a lump in two at that time. Otherwise a whole interval would join it, and be thinned out. */
+static void cut_lump(struct overlap *overlap, int64_t at_ns)
+{
+    buffer_reserve(&overlap->spans, sizeof(struct span));
+    struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
+    size_t count = BUFFER_COUNT(&overlap->spans, struct span);
+    size_t after = count;
+    while (after && spans[after - 1].start >= at_ns)
+        after--;
+    struct span old = after ? spans[after - 1] : (struct span){0};
+    if (old.end <= at_ns || old.covered == old.end - old.start)
+        return;
+    double share = ratio(at_ns - old.start, old.end - old.start);
+    int64_t early = min64(round64(share * (double)old.covered), old.covered);
+    memmove(spans + after + 1, spans + after, (count - after) * sizeof old);
+    spans[after - 1] = (struct span){old.start, at_ns, early};
+    spans[after] = (struct span){at_ns, old.end, old.covered - early};
+    overlap->spans.size += sizeof old;
 }
 
 void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int64_t covered_ns)
 {
+    bool is_whole = covered_ns == end_ns - start_ns;
+    if (!covered_ns)
+        return;
+    if (is_whole) {
+        cut_lump(overlap, start_ns);
+        cut_lump(overlap, end_ns);
+    }
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
     size_t count = BUFFER_COUNT(&overlap->spans, struct span);
     struct span added = {start_ns, end_ns, covered_ns};
-    bool is_whole = covered_ns == end_ns - start_ns;
     /* spans[first] to spans[after - 1] are those that it touches, and that it replaces. */
     size_t after = count;
     while (after && spans[after - 1].start >= end_ns)
@@ -34,10 +61,7 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
     for (; first && spans[first - 1].end > start_ns; first--) {
         struct span old = spans[first - 1];
         int64_t outside = max64(start_ns - old.start, 0) + max64(old.end - end_ns, 0);
-        double density = ratio(old.covered, old.end - old.start);
-        added.covered =
-            sum64(added.covered,
-                  is_whole ? min64(round64(density * (double)outside), outside) : old.covered);
+        added.covered = sum64(added.covered, is_whole ? outside : old.covered);
         added.start = min64(added.start, old.start);
         added.end = max64(added.end, old.end);
         overlap->covered_ns -= old.covered;
@@ -51,7 +75,7 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
     spans[first] = added;
     count = first + 1 + count - after;
     overlap->spans.size = count * sizeof added;
-    if (count == SPANS_MAX)
+    if (count >= SPANS_MAX)
         lump_older_half(overlap);
 }
 
