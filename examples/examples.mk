@@ -1,6 +1,6 @@
 # The examples, and `make demo`. The CUDA ones are built when nvcc is there.
 
-EXAMPLES := daemon phases held_together batches
+EXAMPLES := daemon phases held_together batches stages
 ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
 EXAMPLES += pinning pin_regression paying device_printf
 endif

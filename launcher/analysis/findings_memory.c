@@ -49,15 +49,15 @@ static void trim_useless(struct analysis *analysis)
         findings_add(
             analysis, "trim_other_allocator",
             "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
-            "memory.",
-            allocator);
+            "memory, and time it with %s.",
+            allocator, functions_purge_option(allocator));
     else if (allocator && totals->count && accounts->useless_trims == totals->sized)
         findings_add(analysis, "trim_other_allocator",
                      "%s malloc_trim works on glibc's heap only: %" PRId64
                      " %s released %s. Use that "
-                     "allocator's own way to return memory.",
+                     "allocator's own way to return memory, and time it with %s.",
                      allocator, totals->count, plural(totals->count, "call", "calls"),
-                     label_bytes(totals->bytes).s);
+                     label_bytes(totals->bytes).s, functions_purge_option(allocator));
     else if (costly || habitual)
         findings_add(analysis, "trim_useless",
                      "%" PRId64 " of %" PRId64
@@ -97,8 +97,9 @@ static void heap_churn(struct analysis *analysis)
     struct buffer hint = {0};
     if (analysis->allocator[0])
         buffer_printf(&hint,
-                      "The job takes malloc from %s: look at how soon that returns freed memory.",
-                      analysis->allocator);
+                      "The job takes malloc from %s: look at how soon that returns freed memory. "
+                      "%s shows the purges that the job asks for.",
+                      analysis->allocator, functions_purge_option(analysis->allocator));
     else
         buffer_puts(&hint, "If malloc is returning memory only to take it again, try "
                            "GLIBC_TUNABLES=glibc.malloc.trim_threshold=4000000000:glibc.malloc."
@@ -198,8 +199,9 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
     else if (analysis->allocator[0])
         buffer_printf(
             out,
-            "The job takes malloc from %s, which may be holding freed memory; or it is a leak.",
-            analysis->allocator);
+            "The job takes malloc from %s, which may be holding freed memory; or it is a leak. "
+            "%s shows what its purges release.",
+            analysis->allocator, functions_purge_option(analysis->allocator));
     else if (heap->in_use.used && !analysis_note(analysis, "no_heap"))
         buffer_puts(
             out,

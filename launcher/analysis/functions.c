@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "analysis/findings.h"
+#include "base/units.h"
 #include "base/utf8.h"
 
 #define NAMES_MAX 256
@@ -43,8 +44,11 @@ void functions_accept(struct functions *functions, const struct function_event *
         return;
     if (record->symbol.size)
         add_match(function, record);
-    if (record->problem.size && !function->problems++)
+    if (record->problem.size) {
+        free(function->problem);
         function->problem = text_copy(utf8_cut(record->problem, TEXT_MAX));
+        function->problems++;
+    }
     function->untimed = sum64(function->untimed, record->untimed);
 }
 
@@ -98,6 +102,19 @@ const struct op_account *functions_account(const struct timed_function *function
     return account ? account : function->symbols.count && !function->problems ? &NO_CALLS : NULL;
 }
 
+const char *functions_purge_option(const char *allocator)
+{
+    static const char *const OPTIONS[][2] = {
+        {"jemalloc", "--time mallctl"},
+        {"mimalloc", "--time mi_collect"},
+        {"tcmalloc", "--time MallocExtension_ReleaseFreeMemory"},
+    };
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
+        if (strstr(allocator, OPTIONS[i][0]))
+            return OPTIONS[i][1];
+    return "--time mallctl (jemalloc) or --time mi_collect (mimalloc)";
+}
+
 void findings_on_functions(struct analysis *analysis)
 {
     const struct functions *functions = &analysis->functions;
@@ -105,8 +122,9 @@ void findings_on_functions(struct analysis *analysis)
     map_each (const struct timed_function, function, &functions->names) {
         struct buffer more = {0};
         if (function->problems > 1)
-            buffer_printf(&more, " The timeline has %" PRId64 " more like that.",
-                          function->problems - 1);
+            buffer_printf(&more, " The timeline has %" PRId64 " more such %s.",
+                          function->problems - 1,
+                          plural(function->problems - 1, "reason", "reasons"));
         if (function->problems || !function->symbols.count)
             findings_add(analysis, "not_covered", "--time %s: %s%s", map_key(function).data,
                          function->problem ? function->problem

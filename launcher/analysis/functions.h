@@ -19,7 +19,7 @@ struct timed_function {
     struct map functions; /* likewise, by their readable names */
     char *module;         /* the file name of the first */
     bool several_modules;
-    char *problem; /* the first */
+    char *problem; /* the last */
     int64_t problems;
     int64_t untimed; /* calls that were counted, but whose time is not in the total */
     int64_t hook_ns;
@@ -42,6 +42,9 @@ void functions_free(struct functions *functions);
  * otherwise NULL. */
 const struct op_account *functions_account(const struct timed_function *function,
                                            const struct accounts *accounts);
+
+/* The option that times a purge, for a text that names an allocator's library. */
+const char *functions_purge_option(const char *allocator);
 
 struct analysis;
 void findings_on_functions(struct analysis *analysis);

@@ -5,6 +5,7 @@ from pathlib import Path
 from support import ROOT, Recorded, Skip, need, report, run, target, timeout
 from support.building import (CHEAP, ON_SYSROOT, ON_SYSROOT_LINK, SYSROOT, binaries, check_smoke,
                               check_times_a_trim, kept_folder, make, read_elf)
+from support.timing import calls, check_counts
 
 ARM_COMPILER = "aarch64-linux-gnu-gcc"
 ARM_ROOT = "/usr/aarch64-linux-gnu"
@@ -20,7 +21,11 @@ def build(folder, compiler, flags=(), link_flags=()):
 @timeout(300)
 def test_clang():
     with kept_folder("clang") as folder:
-        check_times_a_trim(build(folder, "clang")[0], target("smoke.c"))
+        launcher, _ = build(folder, "clang")
+        check_times_a_trim(launcher, target("smoke.c"))
+        # Unoptimised, the hook of --time might call memcpy, and so lose the vector registers.
+        check_counts({"mix_*": 3000}, calls(), "floating_point", benchline=launcher)
+        assert not read_elf(folder / "obj/shim/preload/timing/hook.o", "--syms", r"UND (mem\w+)")
 
 
 @timeout(300)
@@ -37,6 +42,7 @@ def test_glibc_2_28():
         unversioned = read_elf(shim, "--dyn-syms", r"(?m)GLOBAL +DEFAULT +UND (\w+)$")
         assert not unversioned
         check_times_a_trim(launcher, target("smoke.c", *flags, *link_flags))
+        check_counts({"step": 4000}, calls("gcc", *flags, *link_flags), "forks", benchline=launcher)
 
 
 @timeout(300)
@@ -51,7 +57,9 @@ def test_aarch64_under_qemu():
         # loader then refuses the shim, with a line on stderr, and the guest's takes it.
         Path("emulate").write_text(f'exec {" ".join(qemu)} "$@"\n')
         Path("emulate").chmod(0o755)
-        done = run(*qemu, launcher, "-q", "-o", "t.jsonl", "./emulate", program, check=True)
+        done = run(*qemu, launcher, "-q", "-o", "t.jsonl", "--time", "main", "./emulate", program,
+                   check=True)
+        assert "on x86-64 only" in report("t.jsonl")
         assert done.stdout == b"before\nafter\n"
         check_smoke(Recorded("t.jsonl"))
         arguments = ROOT / "tests/fuzz/seeds/timeline/every_type.jsonl", "--export-json", "-"

@@ -114,7 +114,8 @@ def with_jemalloc():
 
 
 def test_other_allocator():
-    only("trim_other_allocator", trims(30, 10, 0, with_jemalloc()), "libjemalloc", "30 calls")
+    only("trim_other_allocator", trims(30, 10, 0, with_jemalloc()), "libjemalloc", "30 calls",
+         "--time mallctl.")
 
 
 def test_other_allocator_near_misses():

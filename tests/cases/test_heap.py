@@ -29,6 +29,7 @@ def test_a_leak_and_a_held_heap_with_the_same_curve_are_told_apart():
 def test_growth_points_to_heap_unless_that_cannot_help():
     assert "--heap tells" in rising()["rss_growth"]
     other = rising(timeline=Timeline().add("usage", pid=100, allocator="libmimalloc.so"))
+    assert "--time mi_collect" in other["rss_growth"]
     assert "libmimalloc.so" in other["rss_growth"] and "--heap" not in other["rss_growth"]
 
 

@@ -2,7 +2,28 @@
 #include "base/elf.h"
 
 #include "base/unwind.h"
+#include "sources/timing/patches.h"
 #include "tests/fuzz/fuzz.h"
+
+#define CANDIDATES_MAX 8
+
+/* As for --time, on the first few functions that come in rising order. */
+static void prepare_patches(const struct elf *elf)
+{
+    struct candidate candidates[CANDIDATES_MAX] = {0};
+    size_t count = 0;
+    struct elf_symbol symbol;
+    for (struct elf_cursor cursor = {0};
+         count < CANDIDATES_MAX && elf_next_symbol(elf, &cursor, &symbol);)
+        if (symbol.is_function && (!count || symbol.address > candidates[count - 1].symbol.address))
+            candidates[count++].symbol = symbol;
+    patches_prepare(elf, candidates, count);
+    struct buffer variants = {0};
+    patches_find_variants(elf, candidates[0].symbol.address, &variants);
+    buffer_free(&variants);
+    struct unwind_gap gap = unwind_widest_gap(elf);
+    CHECK(gap.start <= gap.end);
+}
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
@@ -17,6 +38,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
         found |= unwind_step(&(struct unwind_state){at, 4096, 4160, 4096, {data, size}}, &rule);
     }
     found |= elf_has_section(&elf, ".debug_line");
+    prepare_patches(&elf);
     CHECK(!found || (elf_has_magic(&elf) && elf_is_native(&elf)));
     return 0;
 }

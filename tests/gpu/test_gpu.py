@@ -197,6 +197,23 @@ def test_compare_names_pinning():
     near(prove["change"], 80 * MS, 0.1)
 
 
+def test_time_on_host_functions():
+    """One of the program's own, and one inside the static runtime."""
+    need_gpu()
+    program = BUILD / "examples/pin_regression"
+    done = run(BENCHLINE, "--runs", 3, "--time", "pinned_buffer", "--time", "cudaHostRegister",
+               "--export-json", "c.json", "--baseline", f"{program} before", program, "after",
+               check=True)
+    print(done.stdout.decode(), done.stderr.decode())
+    runs = json.loads(Path("c.json").read_text())["runs"]
+    for facts, count in zip(runs, [1, 1, 1, 8, 8, 8], strict=True):
+        own, runtime = facts["functions"]["pinned_buffer"], facts["functions"]["cudaHostRegister"]
+        pins = facts["calls"]["pin"]
+        assert own["count"] == runtime["count"] == pins["count"] == count
+        assert own["total_ns"] >= runtime["total_ns"] >= pins["total_ns"]
+        near(own["total_ns"], pins["total_ns"], 0.1)
+
+
 @timeout(240)
 def test_every_pin_of_a_tight_loop_is_counted():
     need_gpu()

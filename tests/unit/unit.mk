@@ -23,6 +23,7 @@ fuzz:
 		$(FUZZERS:%=$(FUZZ_BUILD)/fuzzers/%)
 	mkdir -p $(FUZZERS:%=$(FUZZ_BUILD)/corpus/%) $(FUZZ_BUILD)/corpus/elf
 	cp $(FUZZ_BUILD)/obj/launcher/common/hooks.o /bin/true $(FUZZ_BUILD)/corpus/elf
+	$(CC) -O2 -o $(FUZZ_BUILD)/corpus/elf/starts tests/targets/timed/starts.c
 	for name in $(FUZZERS); do \
 		$(FUZZ_BUILD)/fuzzers/$$name -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 			-verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$$name- \
