@@ -87,7 +87,7 @@ static void send_mark(enum mark_kind kind, int64_t number)
 
 static void send_sample(const struct job *job, struct sample_event *sample)
 {
-    struct share shares[SHARES_MAX];
+    static struct share shares[SHARES_MAX];
     int64_t floor = 100 * MIB + job->growth_bytes * (test.now / TICK);
     floor -= test.now > THINNING_FROM + SECOND ? 90 * MIB : 0; /* for a late minimum */
     bool highest = (sample->rss_bytes = floor + below(job->growth_bytes ? 2 : GIB)) >

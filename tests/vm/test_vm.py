@@ -106,7 +106,7 @@ def test_oom_kill_of_unknown_cause(cgroup):
 @timeout(600)
 @cases("v1", "v2")
 def test_memory_outside_rss(cgroup):
-    """Hugetlb pages; and tmpfs as filled by the job, by a neighbour, and with no cgroup in sight."""
+    """Hugetlb pages; and tmpfs filled by the job, by a neighbour, and with no cgroup in sight."""
     top = "memory/cgroup.procs" if cgroup == "v1" else "cgroup.procs"
     in_guest("outside", cgroup, f"""echo 32 >/proc/sys/vm/nr_hugepages
         benchline -o hugetlb.jsonl worker hugetlb 64
