@@ -41,10 +41,11 @@ struct analysis {
     struct patterns patterns; /* of --phase */
     struct patterns end_patterns;
 
-    /* Whoever reads a saved file sets these three. */
+    /* Whoever reads a saved file sets these. */
     int64_t from_ns; /* where in the run the events begin */
     bool goes_on;    /* the run went on after them */
-    bool running;    /* the file is still being written */
+    bool failed_later;
+    bool running; /* the file is still being written */
 
     bool complete;
     struct exit_event exit;

@@ -7,7 +7,7 @@
 
 bool run_has_failed(const struct analysis *run)
 {
-    return !run->complete || run->exit.timed_out || run->exit.signal != ABSENT ||
+    return !(run->complete || run->goes_on) || run->exit.timed_out || run->exit.signal != ABSENT ||
            or_zero(run->exit.code);
 }
 

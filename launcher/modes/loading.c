@@ -168,6 +168,7 @@ static bool finish_run(struct loading *loading, struct reader *reader)
     if (!run)
         return true;
     bool reached = window_finish(window);
+    run->failed_later = window->failed_later;
     analysis_finish(run);
     loading->run = NULL;
     if (!reached && !reader->problem[0])

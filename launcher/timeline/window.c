@@ -572,7 +572,7 @@ static bool has_failed(const struct exit_event *exit)
     return exit->timed_out || exit->signal != ABSENT || or_zero(exit->code);
 }
 
-static void close_window(struct window *window, bool failed_later)
+static void close_window(struct window *window)
 {
     window->ended = true;
     if (window_cut(window)) {
@@ -593,7 +593,7 @@ static void close_window(struct window *window, bool failed_later)
         label_duration(min64(window->to_ns, window->last_ns)).s, label_duration(window->last_ns).s);
     if (window->from_ns)
         buffer_puts(&text, " Times count from the start of that part.");
-    if (failed_later)
+    if (window->failed_later)
         buffer_puts(&text, " The command failed after it.");
     pass_note(window, "window", &text);
 }
@@ -616,7 +616,8 @@ static void accept_exit(struct window *window, const struct event *given)
     exit->peak_rss_bytes = peak_within(window, exit->peak_rss_bytes);
     if (window->from_ns)
         exit->system_cpu_ns = exit->launcher_cpu_ns = ABSENT;
-    close_window(window, window_cut(window) && has_failed(&given->exit));
+    window->failed_later = window_cut(window) && has_failed(&given->exit);
+    close_window(window);
     pass(window, event);
 }
 
@@ -693,7 +694,7 @@ void window_init(struct window *window, int64_t from_ns, int64_t to_ns, struct w
 bool window_finish(struct window *window)
 {
     if (window->open && !window->ended)
-        close_window(window, false);
+        close_window(window);
     while (window->processes.count)
         forget_process(window, map_first(&window->processes));
     map_free(&window->processes);

@@ -53,6 +53,7 @@ struct window {
     int64_t earlier_peak_bytes;
     struct running_total totals[WINDOW_TOTALS];
     bool ended;
+    bool failed_later; /* the command, after the window */
 };
 
 /* For one run. `from_ns` and `to_ns` may be ABSENT. */

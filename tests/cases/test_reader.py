@@ -118,7 +118,8 @@ def test_other_files_are_named_for_what_they_are():
     refused(content[:20], "cut inside its first record")
     for other in (b"time,rss\n1,2\n", b'{"format": 1, "runs": []}', bytes(100), dump(records[1:])):
         refused(other, "not a benchline timeline")
-    one_complaint(run(BENCHLINE, "--report", "."), 2, "Is a directory")
+    Path("folder").mkdir()
+    one_complaint(run(BENCHLINE, "--report", "folder"), 2, "no .jsonl timeline")
     one_complaint(run(BENCHLINE, "--report", "missing"), 2, "missing", "No such file")
 
 

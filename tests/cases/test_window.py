@@ -61,6 +61,16 @@ def test_both_sides_of_a_comparison_are_cut():
     assert [each["peak_rss_bytes"] for each in json.loads(done.stdout)["runs"]] == [20 * MIB] * 2
 
 
+def test_views_of_several_runs_name_the_window():
+    unfinished = three_seconds()
+    unfinished.records[-1]["type"] = "output"
+    paths = three_seconds(code=3).save("runs/a.jsonl"), unfinished.save("runs/b.jsonl")
+    for arguments in ["--compare", *paths, "--fail-over", "1"], ["--report", *paths], [
+            "--report", "runs"]:
+        text = run(BENCHLINE, *arguments, *WINDOW, check=True).stdout.decode()
+        assert "from 1.00 s to 2.00 s is counted. 1 of " in text and "incomplete" not in text
+
+
 def test_a_window_that_is_empty_is_refused():
     path = three_seconds().save()
     one_complaint(run(BENCHLINE, "--report", path, "--from", "4s"), 2, "past the end", "3.00 s")

@@ -2,6 +2,7 @@
 #include "views/text/comparison.h"
 
 #include "analysis/what_if.h"
+#include "views/text/ranks.h"
 #include "views/text/rows.h"
 
 static void finish_row(struct sheet *sheet, const struct row *row)
@@ -110,6 +111,8 @@ struct sheet comparison_sheet(const struct comparison *comparison, const struct 
     put_what_if(out, comparison->before, comparison->after, style);
     put_what_if(out, comparison->after, comparison->before, style);
     put_shared_findings(out, comparison);
+    ranks_put_window(out, "before: ", comparison->before);
+    ranks_put_window(out, "after: ", comparison->after);
     put_method(out, comparison);
     buffer_put(out, buffer_text(&comparison->gate_reasons));
     return sheet;

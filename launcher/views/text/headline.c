@@ -20,7 +20,7 @@ static void put_failure(struct buffer *out, const char *side, struct runs runs)
     while (!run_has_failed(*first))
         first++;
     buffer_printf(out, "%s, the command ", side);
-    if ((*first)->complete)
+    if ((*first)->complete || (*first)->running)
         put_outcome(out, *first);
     else
         buffer_puts(out, "left an incomplete timeline");

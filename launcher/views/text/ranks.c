@@ -74,6 +74,25 @@ void ranks_put_findings(struct buffer *out, struct runs runs, const struct style
     free(entries);
 }
 
+void ranks_put_window(struct buffer *out, const char *side, struct runs runs)
+{
+    int64_t to_ns = ABSENT;
+    size_t failed = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        if (run->from_ns || run->goes_on)
+            to_ns = max64(to_ns, sum64(run->from_ns, run->wall_ns));
+        failed += run->failed_later;
+    }
+    if (to_ns == ABSENT)
+        return;
+    buffer_printf(out, "note: %sOnly the part from %s to %s is counted.", side,
+                  label_duration(runs.items[0]->from_ns).s, label_duration(to_ns).s);
+    if (failed)
+        buffer_printf(out, " %zu of %zu runs failed after it.", failed, runs.count);
+    buffer_putc(out, '\n');
+}
+
 void ranks_write(struct buffer *out, struct runs runs, const struct style *style)
 {
     bool by_rank;
@@ -89,5 +108,6 @@ void ranks_write(struct buffer *out, struct runs runs, const struct style *style
     put_extreme(out, entries, runs.count, true);
     put_extreme(out, entries, runs.count, false);
     ranks_put_findings(out, runs, style);
+    ranks_put_window(out, "", runs);
     free(entries);
 }

@@ -25,7 +25,7 @@ static void put_shared_notes(struct buffer *out, struct runs runs)
         size_t having = 0;
         while (having < runs.count && map_find(&runs.items[having]->notes, map_key(note)))
             having++;
-        if (having < runs.count)
+        if (having < runs.count || text_is(map_key(note), "window"))
             continue;
         buffer_puts(out, "note: ");
         utf8_show(out, text_of(note->text));
@@ -52,6 +52,7 @@ struct sheet repeats_sheet(struct runs runs, const struct style *style)
     rows_put_gaps(&sheet.remarks, "", runs, style);
     ranks_put_findings(&sheet.remarks, runs, style);
     put_shared_notes(&sheet.remarks, runs);
+    ranks_put_window(&sheet.remarks, "", runs);
     return sheet;
 }
 
