@@ -251,6 +251,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_EXIT:
         analysis->complete = true;
         analysis->exit = event->exit;
+        cpu_rate_add(&analysis->memory.cpu, event->exit.cpu_ns, event->t_ns);
         analysis->exit.signal_name = utf8_cut(event->exit.signal_name, SIGNAL_NAME_MAX);
         copy_text(analysis, &analysis->exit.signal_name);
     }

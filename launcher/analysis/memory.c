@@ -1,8 +1,6 @@
 /* Extremes of the samples, and rates between them. */
 #include "analysis/memory.h"
 
-/* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
-#define CPU_WINDOW (40 * MILLISECOND)
 /* A program's RSS starts from nothing, and has its code and libraries after about this long. */
 #define SETTLES_IN (25 * MILLISECOND)
 #define WRAPPER_EXECS_WITHIN SECOND /* as env and version managers do, at the start */
@@ -107,7 +105,7 @@ static void add_gpu(struct memory *memory, const struct sample_event *sample, in
     memory->last_gpu_t_ns = t_ns;
 }
 
-static void add_cpu(struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns)
+void cpu_rate_add(struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns)
 {
     int64_t window_ns = difference64(t_ns, rate->to_ns);
     rate->millicores = ABSENT;
@@ -136,7 +134,7 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     KEEP_HIGHEST(gpu_util_percent);
     add_tmpfs(memory, sample->cgroup_tmpfs_bytes, sample->machine_tmpfs_bytes);
     add_gpu(memory, sample, t_ns);
-    add_cpu(&memory->cpu, sample->cpu_ns, t_ns);
+    cpu_rate_add(&memory->cpu, sample->cpu_ns, t_ns);
     if (sample->hwm_bytes > memory->hwm_bytes) {
         memory->hwm_bytes = sample->hwm_bytes;
         memory->hwm_t_ns = t_ns;

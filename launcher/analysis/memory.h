@@ -5,7 +5,10 @@
 #include "analysis/trend.h"
 #include "timeline/event.h"
 
-/* CPU use over the latest window of samples. */
+/* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
+#define CPU_WINDOW (40 * MILLISECOND)
+
+/* CPU use over the latest window of samples. The run's exit ends the last one. */
 struct cpu_rate {
     int64_t millicores; /* ABSENT unless the latest sample ended a window */
     int64_t from_ns;
@@ -57,6 +60,8 @@ struct memory {
     int64_t last_gpu_util;
     int64_t last_gpu_t_ns;
 };
+
+void cpu_rate_add(struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns);
 
 void memory_init(struct memory *memory);
 

@@ -14,6 +14,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-background-networking", "--disable-component-update",
          "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
          "--remote-debugging-pipe"]
+CONTROL, SHIFT = 2, 8
 
 
 class Browser:
@@ -46,8 +47,7 @@ class Browser:
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.send(f"{domain}.enable")
         self.send("Emulation.setFocusEmulationEnabled", enabled=True)
-        self.send("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=1, mobile=False)
+        self.resize(width, height)
 
     def __enter__(self):
         return self
@@ -91,6 +91,10 @@ class Browser:
                 + self.of("Runtime.exceptionThrown") + self.of("Runtime.consoleAPICalled")
                 + [log for log in self.of("Log.entryAdded") if log["entry"]["level"] == "error"])
 
+    def resize(self, width, height):
+        self.send("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+
     def open(self, path, scheme="light"):
         self.send("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
@@ -109,6 +113,21 @@ class Browser:
     def text(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)}).textContent")
 
+    def texts(self, selector):
+        return self.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector)})].map(e => e.textContent)")
+
+    def table(self, selector):
+        """The rows, as dictionaries from heading to text."""
+        headings, *rows = self.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector + ' tr')})]"
+            ".map(row => [...row.cells].map(cell => cell.innerText.trim()))")
+        return [dict(zip(headings, row)) for row in rows]
+
+    def boxes(self, selector):
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             ".map(e => e.getBoundingClientRect().toJSON())")
+
     def point(self, selector, across=0.5):
         """A place on an element, which is first brought into sight."""
         element = f"document.querySelector({json.dumps(selector)})"
@@ -119,19 +138,25 @@ class Browser:
     def hover(self, point):
         self.send("Input.dispatchMouseEvent", type="mouseMoved", **point)
 
-    def drag(self, start, end):
+    def drag(self, start, end, button="left", shift=False):
         for kind, point in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
-            self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+            self.send("Input.dispatchMouseEvent", type=kind, button=button, clickCount=1,
+                      modifiers=SHIFT * shift, **point)
 
-    def click(self, selector):
-        point = self.point(selector)
+    def wheel(self, point, across=0, down=0, control=False):
+        self.send("Input.dispatchMouseEvent", type="mouseWheel", deltaX=across, deltaY=down,
+                  modifiers=CONTROL * control, **point)
+
+    def click(self, where):
+        """On a selector or a point."""
+        point = self.point(where) if isinstance(where, str) else where
         self.drag(point, point)
 
-    def press(self, *keys):
+    def press(self, *keys, shift=False):
         for key in keys:
             typed = {"text": key} if len(key) == 1 else {}
-            code = {"Tab": 9, "Enter": 13}.get(key, 0)
-            self.send("Input.dispatchKeyEvent", type="keyDown", key=key,
+            code = {"Backspace": 8, "Tab": 9, "Enter": 13}.get(key, 0)
+            self.send("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=SHIFT * shift,
                       windowsVirtualKeyCode=code, **typed)
             self.send("Input.dispatchKeyEvent", type="keyUp", key=key)
 

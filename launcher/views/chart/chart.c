@@ -1,9 +1,14 @@
 /* Sorts the events into a chart for each run. */
 #include "views/chart/chart.h"
 
+#include "views/chart/holders.h"
+
 /* Memory holds this many pages' worth. A comparison shows two of its runs, and which two is known
  * only at the end. */
 #define PAGES_HELD 8
+#define PAGES_OF_LINES_HELD 2
+
+#define GPU_WAIT_CURVE "waiting for the GPU"
 
 static struct chart *current(const struct charts *charts)
 {
@@ -11,19 +16,42 @@ static struct chart *current(const struct charts *charts)
            1;
 }
 
-static void begin_run(struct charts *charts, size_t runs_planned)
+/* The lines are not shared out in advance, since one rank often prints nearly all. */
+static void make_room_for_lines(struct charts *charts, size_t room)
 {
-    if (charts->items.size)
+    for (;;) {
+        size_t held = 0;
+        buffer_each (struct chart, chart, &charts->items) {
+            chart_thin_lines(chart, charts->line_budget);
+            held += chart->lines.cost;
+        }
+        if (held <= room)
+            return;
+        charts->line_budget -= charts->line_budget / 4 + 1;
+    }
+}
+
+static void begin_run(struct charts *charts, size_t runs_planned, size_t line_budget)
+{
+    if (charts->items.size) {
         chart_thin(current(charts), charts->share);
-    else
+        make_room_for_lines(charts, PAGES_OF_LINES_HELD * line_budget);
+    } else {
         charts->share = (runs_planned + PAGES_HELD - 1) / PAGES_HELD;
+        charts->line_budget = line_budget;
+    }
     if (BUFFER_COUNT(&charts->items, struct chart) >= charts->share * PAGES_HELD) {
         charts->share *= 2; /* the files hold more runs than was planned for */
         buffer_each (struct chart, chart, &charts->items)
             chart_thin(chart, charts->share);
     }
-    struct chart chart = {.share = charts->share};
+    struct chart chart = {.share = charts->share, .cpu_ns = ABSENT};
     buffer_append(&charts->items, &chart, sizeof chart);
+}
+
+static void add(struct chart *chart, enum series_kind kind, int64_t t_ns, int64_t value)
+{
+    chart_add_value(chart, &chart->series[kind], t_ns, value);
 }
 
 static int64_t kib(int64_t bytes)
@@ -31,47 +59,85 @@ static int64_t kib(int64_t bytes)
     return bytes == ABSENT ? ABSENT : bytes / KIB;
 }
 
-static void add_sample(struct chart *chart, const struct sample_event *sample,
-                       const struct cpu_rate *cpu, int64_t t_ns)
+/* A long window may open with the end of a burst, and go on through a sleep that needed no samples.
+ * The burst's CPU time is then drawn at the start, and not spread over the sleep. */
+static void add_cpu(struct chart *chart, const struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns)
 {
-    chart_add_value(chart, SERIES_RSS, t_ns, kib(sample->rss_bytes));
-    chart_add_value(chart, SERIES_ANON, t_ns, kib(sample->anon_bytes));
-    chart_add_value(chart, SERIES_FILE, t_ns, kib(sample->file_bytes));
-    chart_add_value(chart, SERIES_SHMEM, t_ns, kib(sample->shmem_bytes));
-    chart_add_value(chart, SERIES_SWAP, t_ns, kib(sample->swap_bytes));
-    chart_add_value(chart, SERIES_GPU_MEMORY, t_ns, kib(sample->gpu_memory_bytes));
-    chart_add_value(chart, SERIES_GPU_OWN, t_ns, kib(sample->gpu_own_bytes));
-    chart_add_value(chart, SERIES_GPU_BUSY, t_ns, sample->gpu_util_percent);
-    chart_add_value(chart, SERIES_CPU, bounded_time(cpu->from_ns), cpu->millicores);
-}
-
-static void add_copied(struct chart *chart, enum series_kind kind, const struct analysis *run,
-                       enum op_id op, int64_t t_ns)
-{
-    int64_t bytes = account_of(&run->accounts, &OPS[op])->totals.bytes;
-    if (bytes)
-        chart_add_value(chart, kind, t_ns, kib(bytes));
-}
-
-void charts_event(struct export_file *file, const struct analysis *run, const struct event *event)
-{
-    if (event->type == EVENT_RUN)
-        begin_run(file->state, file->plan.runs);
-    struct chart *chart = current(file->state);
-    int64_t t_ns = bounded_time(event->t_ns);
-    if (event->type == EVENT_SAMPLE)
-        add_sample(chart, &event->sample, &run->memory.cpu, t_ns);
-    else if (event->type == EVENT_LINE)
-        chart_add_line(chart, &event->line, t_ns, run->line_started);
-    else
-        chart_add_value(chart, SERIES_PINNED, t_ns, kib(run->pins.current_bytes));
-    if (event->type == EVENT_CALL || event->type == EVENT_COUNTS) {
-        add_copied(chart, SERIES_COPIED_PINNED, run, OP_COPY_PINNED, t_ns);
-        add_copied(chart, SERIES_COPIED_PAGEABLE, run, OP_COPY_PAGEABLE, t_ns);
+    if (cpu_ns == ABSENT)
+        return;
+    int64_t from_ns = bounded_time(rate->from_ns);
+    if (rate->millicores != ABSENT && chart->cpu_t_ns > from_ns &&
+        t_ns - from_ns >= 2 * CPU_WINDOW) {
+        double late = 1000 * ratio(difference64(cpu_ns, chart->cpu_ns), t_ns - chart->cpu_t_ns);
+        double early = late + ((double)rate->millicores - late) * ratio(t_ns - from_ns, CPU_WINDOW);
+        add(chart, SERIES_CPU, from_ns, round64(early));
+        add(chart, SERIES_CPU, from_ns + CPU_WINDOW, round64(late));
+    } else {
+        add(chart, SERIES_CPU, from_ns, rate->millicores);
     }
+    chart->cpu_t_ns = t_ns;
+    chart->cpu_ns = cpu_ns;
+}
+
+static void add_sample(struct chart *chart, const struct sample_event *sample, int64_t t_ns)
+{
+    add(chart, SERIES_RSS, t_ns, kib(sample->rss_bytes));
+    add(chart, SERIES_ANON, t_ns, kib(sample->anon_bytes));
+    add(chart, SERIES_FILE, t_ns, kib(sample->file_bytes));
+    add(chart, SERIES_SHMEM, t_ns, kib(sample->shmem_bytes));
+    add(chart, SERIES_SWAP, t_ns, kib(sample->swap_bytes));
+    add(chart, SERIES_GPU_MEMORY, t_ns, kib(sample->gpu_memory_bytes));
+    add(chart, SERIES_GPU_OWN, t_ns, kib(sample->gpu_own_bytes));
+    add(chart, SERIES_GPU_BUSY, t_ns, sample->gpu_util_percent);
+}
+
+/* What an op's calls add up to, after those between the two times. */
+static void add_totals(struct chart *chart, const struct op_account *account, int64_t from_ns,
+                       int64_t to_ns)
+{
+    const struct op *op = &account->op;
+    const char *timed = op->cause == CAUSE_GPU_WAIT ? GPU_WAIT_CURVE : op_function(op);
+    if (timed && account->time.covered_ns >= MICROSECOND)
+        chart_add_total(chart, chart_timed(chart, timed), from_ns, to_ns,
+                        account->time.covered_ns / MICROSECOND);
+    if (op->bytes == BYTES_COPIED) {
+        bool pinned = !strcmp(op->name, OPS[OP_COPY_PINNED].name);
+        chart_add_total(chart,
+                        &chart->series[pinned ? SERIES_COPIED_PINNED : SERIES_COPIED_PAGEABLE],
+                        from_ns, to_ns, kib(account->totals.bytes));
+    }
+}
+
+void charts_event(struct export_file *file, const struct analysis *run, const struct event *event,
+                  size_t line_budget)
+{
+    struct charts *charts = file->state;
+    if (event->type == EVENT_RUN)
+        begin_run(charts, file->plan.runs, line_budget);
+    struct chart *chart = current(charts);
+    int64_t t_ns = bounded_time(event->t_ns);
+    holders_event(chart, run, event, t_ns);
+    if (event->type == EVENT_LINE) {
+        kept_lines_add(&chart->lines, &event->line, t_ns, run->line_started, charts->line_budget);
+        return;
+    }
+    if (event->type == EVENT_SAMPLE) {
+        add_sample(chart, &event->sample, t_ns);
+        add_cpu(chart, &run->memory.cpu, event->sample.cpu_ns, t_ns);
+    } else if (event->type == EVENT_EXIT) {
+        add_cpu(chart, &run->memory.cpu, event->exit.cpu_ns, t_ns);
+    } else if (event->type == EVENT_CALL) {
+        add_totals(chart, account_of(&run->accounts, run->call.op), run->call.start_ns,
+                   run->call.end_ns);
+    } else if (event->type == EVENT_COUNTS) {
+        int64_t end_ns = event->counts.end_ns == ABSENT ? t_ns : min64(event->counts.end_ns, t_ns);
+        map_each (const struct op_account, account, &run->accounts.ops)
+            add_totals(chart, account, min64(event->counts.start_ns, end_ns), end_ns);
+    }
+    add(chart, SERIES_PINNED, t_ns, kib(run->pins.current_bytes));
     if (run->heap.in_use.used) {
-        chart_add_value(chart, SERIES_HEAP_IN_USE, t_ns, kib(run->heap.now.in_use_bytes));
-        chart_add_value(chart, SERIES_HEAP_HELD, t_ns, kib(run->heap.now.held_bytes));
+        add(chart, SERIES_HEAP_IN_USE, t_ns, kib(run->heap.now.in_use_bytes));
+        add(chart, SERIES_HEAP_HELD, t_ns, kib(run->heap.now.held_bytes));
     }
 }
 

@@ -9,9 +9,12 @@
 struct charts {
     struct buffer items; /* struct chart, for each run */
     size_t share;
+    size_t line_budget; /* of each run */
 };
 
-void charts_event(struct export_file *file, const struct analysis *run, const struct event *event);
+/* `line_budget` is the most that the format could use of one run's lines, in bytes. */
+void charts_event(struct export_file *file, const struct analysis *run, const struct event *event,
+                  size_t line_budget);
 void charts_span(struct export_file *file, const struct span *span);
 void charts_free(struct export_file *file);
 

@@ -1,5 +1,5 @@
-/* Thinning. Series keep the extremes of each slot, bars the longest, and lines an even spread that
- * favours those a reader looks for. At their worst the budgets add up to a page of 9 MB. */
+/* Thinning. Series keep the extremes of each slot, and bars the longest. At their worst the budgets
+ * add up to 7 MB of a page; the lines get what is left. */
 #include "views/chart/data.h"
 
 #include <stdlib.h>
@@ -8,14 +8,9 @@
 
 #define POINTS_MAX ((size_t)8192)
 #define POINTS_MIN 8
-#define LINE_BYTES_MAX ((size_t)2400 * 1000)
-#define LINE_OVERHEAD 32
-#define FIRST_LINES 20
-#define VALUE_MAX ((1LL << 40) - 1) /* files can hold any number */
-#define LAST_LINES_ONE_IN 8         /* of the budget */
-
-/* What raises a line's priority. */
-enum { AFTER_SILENCE = 6, ON_STDERR = 8, FIRST_OR_PHASE = 20 };
+#define TIMED_MAX 64
+#define LEADERS_MAX 2000
+#define COARSE_POINTS_ONE_IN 4 /* of what other series get */
 
 static const size_t BARS_MAX[] = {[SPAN_CALL] = 8000, [SPAN_PHASE] = 2000, [SPAN_MARK] = 500};
 CHECK_ROWS(BARS_MAX, SPAN_KINDS);
@@ -27,19 +22,25 @@ static size_t points_max(const struct chart *chart)
     return count < POINTS_MIN ? POINTS_MIN : count;
 }
 
-static size_t bars_max(const struct chart *chart, size_t kind)
+static size_t share_of(const struct chart *chart, size_t most)
 {
-    return (BARS_MAX[kind] + chart->share - 1) / chart->share;
+    return (most + chart->share - 1) / chart->share;
+}
+
+void point_merge(struct point *into, const struct point *later)
+{
+    if (later->low != GAP)
+        into->low = into->low == GAP ? later->low : min64(into->low, later->low);
+    into->high = max64(into->high, later->high);
+    into->last = later->last;
 }
 
 static bool merge_point(struct point *into, const struct point *point, int shift)
 {
-    if (into->t_ns >> shift != point->t_ns >> shift)
-        return false;
-    into->low = min64(into->low, point->low);
-    into->high = max64(into->high, point->high);
-    into->last = point->last;
-    return true;
+    bool same_slot = into->t_ns >> shift == point->t_ns >> shift;
+    if (same_slot)
+        point_merge(into, point);
+    return same_slot;
 }
 
 static void thin_series(struct series *series, size_t limit)
@@ -55,22 +56,65 @@ static void thin_series(struct series *series, size_t limit)
     }
 }
 
-void chart_add_value(struct chart *chart, enum series_kind kind, int64_t t_ns, int64_t value)
+static struct point *last_point(const struct series *series)
 {
-    if (value == ABSENT)
-        return;
-    value = min64(max64(value, 0), VALUE_MAX);
-    struct series *series = &chart->series[kind];
-    struct point point = {t_ns, value, value, value};
-    series->peak = max64(series->peak, value);
     size_t count = BUFFER_COUNT(&series->points, struct point);
-    if (count) {
-        struct point *last = &BUFFER_ITEMS(&series->points, struct point)[count - 1];
-        if (last->last == value || merge_point(last, &point, series->shift))
-            return;
-    }
+    return count ? &BUFFER_ITEMS(&series->points, struct point)[count - 1] : NULL;
+}
+
+static void add_point(struct series *series, int64_t t_ns, int64_t value, size_t limit)
+{
+    struct point point = {t_ns, value, value, value};
+    struct point *last = last_point(series);
+    series->peak = max64(series->peak, value);
+    if (last && merge_point(last, &point, series->shift))
+        return;
     buffer_append(&series->points, &point, sizeof point);
-    thin_series(series, points_max(chart));
+    thin_series(series, limit);
+}
+
+static size_t series_points_max(const struct chart *chart, const struct series *series)
+{
+    return points_max(chart) / (series->is_coarse ? COARSE_POINTS_ONE_IN : 1);
+}
+
+void chart_add_value(struct chart *chart, struct series *series, int64_t t_ns, int64_t value)
+{
+    if (!series || value == ABSENT)
+        return;
+    value = min64(max64(value, 0), CHART_VALUE_MAX);
+    const struct point *last = last_point(series);
+    if (!last || last->last != value)
+        add_point(series, t_ns, value, series_points_max(chart, series));
+}
+
+void chart_add_total(struct chart *chart, struct series *series, int64_t from_ns, int64_t to_ns,
+                     int64_t total)
+{
+    total = min64(total, CHART_VALUE_MAX);
+    if (!series || total <= series->peak)
+        return;
+    size_t limit = series_points_max(chart, series);
+    if (!series->points.size)
+        add_point(series, 0, 0, limit);
+    from_ns = max64(bounded_time(from_ns), last_point(series)->t_ns);
+    add_point(series, from_ns, series->peak, limit);
+    add_point(series, max64(bounded_time(to_ns), from_ns), total, limit);
+}
+
+void chart_add_gap(struct chart *chart, struct series *series, int64_t t_ns)
+{
+    const struct point *last = last_point(series);
+    if (last && last->last != GAP)
+        add_point(series, t_ns, GAP, series_points_max(chart, series));
+}
+
+struct series *chart_timed(struct chart *chart, const char *name)
+{
+    struct series *series = map_obtain(&chart->timed, text_of(name), sizeof *series, TIMED_MAX);
+    if (series)
+        series->is_coarse = true;
+    return series;
 }
 
 /* Scatters bars of equal length, so that those kept cover the whole run. */
@@ -96,13 +140,42 @@ static int by_start(const void *left, const void *right)
     return a->start_ns != b->start_ns ? ORDER_OF(a->start_ns, b->start_ns) : a->lane - b->lane;
 }
 
-static void thin_bars(struct bars *bars, size_t limit)
+static int by_bytes(const void *left, const void *right)
+{
+    const struct bar *a = left;
+    const struct bar *b = right;
+    return a->bytes != b->bytes ? ORDER_OF(b->bytes, a->bytes) : by_importance(a, b);
+}
+
+typedef int bar_order(const void *left, const void *right);
+
+static void thin_bars(struct bars *bars, size_t limit, bar_order *first_to_keep)
 {
     size_t count = BUFFER_COUNT(&bars->items, struct bar);
     if (count <= limit)
         return;
-    qsort(bars->items.data, count, sizeof(struct bar), by_importance);
+    qsort(bars->items.data, count, sizeof(struct bar), first_to_keep);
     bars->items.size = limit * sizeof(struct bar);
+}
+
+static void add_bar(struct bars *bars, const struct bar *bar, size_t limit,
+                    bar_order *first_to_keep)
+{
+    bars->seen++;
+    buffer_append(&bars->items, bar, sizeof *bar);
+    if (BUFFER_COUNT(&bars->items, struct bar) >= 2 * limit)
+        thin_bars(bars, limit, first_to_keep);
+}
+
+void chart_add_leader(struct chart *chart, const struct bar *leader)
+{
+    add_bar(&chart->holders.leaders, leader, share_of(chart, LEADERS_MAX), by_bytes);
+}
+
+const char *op_function(const struct op *op)
+{
+    static const char PREFIX[] = FUNCTION_OP " ";
+    return strncmp(op->name, PREFIX, strlen(PREFIX)) ? NULL : op->name + strlen(PREFIX);
 }
 
 void chart_add_span(struct chart *chart, const struct span *span)
@@ -119,82 +192,14 @@ void chart_add_span(struct chart *chart, const struct span *span)
         .unfinished = span->unfinished,
         .failed = call && call->failed,
     };
-
+    const char *function = call ? op_function(call->op) : NULL;
+    if (function) {
+        bar.bytes = difference64(call->record->rss_after_bytes, call->record->rss_before_bytes);
+        /* It needs a name and a colour even if it never returns. */
+        chart_timed(chart, function);
+    }
     utf8_copy(bar.name, sizeof bar.name, span->name);
-
-    struct bars *bars = &chart->bars[span->kind];
-    bars->seen++;
-    buffer_append(&bars->items, &bar, sizeof bar);
-    size_t limit = bars_max(chart, span->kind);
-    if (BUFFER_COUNT(&bars->items, struct bar) >= 2 * limit)
-        thin_bars(bars, limit);
-}
-
-/* Drops the lines of too low a priority, except for the last ones, which fill `tail_cost`. */
-static void drop_lines(struct lines *lines, size_t tail_cost)
-{
-    struct kept_line *items = BUFFER_ITEMS(&lines->items, struct kept_line);
-    size_t remaining = lines->cost;
-    size_t kept = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&lines->items, struct kept_line); i++) {
-        bool keep = items[i].priority >= lines->least_priority || remaining <= tail_cost;
-        remaining -= items[i].cost;
-        if (keep) {
-            items[kept++] = items[i];
-        } else {
-            lines->cost -= items[i].cost;
-            free(items[i].text);
-        }
-    }
-    lines->items.size = kept * sizeof *items;
-}
-
-static void thin_lines(struct lines *lines, size_t budget)
-{
-    if (lines->cost <= budget)
-        return;
-    drop_lines(lines, budget / LAST_LINES_ONE_IN);
-    while (lines->cost > budget - budget / 4) {
-        lines->least_priority++;
-        drop_lines(lines, budget / LAST_LINES_ONE_IN);
-    }
-}
-
-/* Every second line has at least 1, every fourth at least 2, and so on. So raising the least
- * priority by one drops half of the lines, evenly. */
-static int line_priority(const struct lines *lines, bool is_error, int64_t t_ns, bool starts_phase)
-{
-    int priority = __builtin_ctzll((uint64_t)lines->seen);
-    priority += lines->seen <= FIRST_LINES || starts_phase ? FIRST_OR_PHASE : 0;
-    priority += t_ns - lines->last_t_ns >= SECOND ? AFTER_SILENCE : 0;
-    return priority + (is_error ? ON_STDERR : 0);
-}
-
-void chart_add_line(struct chart *chart, const struct line_event *line, int64_t t_ns,
-                    bool starts_phase)
-{
-    struct lines *lines = &chart->lines;
-    struct buffer plain = {0};
-    struct buffer text = {0};
-    size_t width = utf8_show_short(&text, utf8_strip_escapes(line->text, &plain), CHART_LINE_WIDTH);
-    lines->shortened += width == CHART_LINE_WIDTH;
-    struct kept_line kept = {
-        .t_ns = t_ns,
-        .number = ++lines->seen,
-        .text = text_copy(buffer_text(&text)),
-        .cost = LINE_OVERHEAD + text.size,
-        .is_error = line->stream == STREAM_STDERR,
-    };
-    for (const char *c = kept.text; (c = strpbrk(c, "<\\\"")); c++)
-        kept.cost += *c == '<' ? strlen("u003c") : 1; /* escaped */
-    kept.priority = line_priority(lines, kept.is_error, t_ns, starts_phase);
-    buffer_free(&plain);
-    buffer_free(&text);
-
-    lines->last_t_ns = t_ns;
-    lines->cost += kept.cost;
-    buffer_append(&lines->items, &kept, sizeof kept);
-    thin_lines(lines, LINE_BYTES_MAX / chart->share);
+    add_bar(&chart->bars[span->kind], &bar, share_of(chart, BARS_MAX[span->kind]), by_importance);
 }
 
 static void shrink(struct buffer *buffer)
@@ -205,23 +210,48 @@ static void shrink(struct buffer *buffer)
     *buffer = tight;
 }
 
+static void fit_series(const struct chart *chart, struct series *series)
+{
+    thin_series(series, series_points_max(chart, series));
+    shrink(&series->points);
+}
+
+static void fit_bars(struct bars *bars, size_t limit, bar_order *first_to_keep)
+{
+    struct buffer *items = &bars->items;
+    thin_bars(bars, limit, first_to_keep);
+    shrink(items);
+    if (items->size)
+        qsort(items->data, BUFFER_COUNT(items, struct bar), sizeof(struct bar), by_start);
+}
+
 void chart_thin(struct chart *chart, size_t share)
 {
     if (share > chart->share)
         chart->share = share;
-    for (size_t kind = 0; kind < SERIES_KINDS; kind++) {
-        thin_series(&chart->series[kind], points_max(chart));
-        shrink(&chart->series[kind].points);
-    }
-    for (size_t kind = 0; kind < SPAN_KINDS; kind++) {
-        struct buffer *items = &chart->bars[kind].items;
-        thin_bars(&chart->bars[kind], bars_max(chart, kind));
-        shrink(items);
-        if (items->size)
-            qsort(items->data, BUFFER_COUNT(items, struct bar), sizeof(struct bar), by_start);
-    }
-    thin_lines(&chart->lines, LINE_BYTES_MAX / chart->share);
+    for (size_t kind = 0; kind < SERIES_KINDS; kind++)
+        fit_series(chart, &chart->series[kind]);
+    map_each (struct series, series, &chart->timed)
+        fit_series(chart, series);
+    for (size_t kind = 0; kind < SPAN_KINDS; kind++)
+        fit_bars(&chart->bars[kind], share_of(chart, BARS_MAX[kind]), by_importance);
+
+    struct holders *holders = &chart->holders;
+    buffer_each (struct process_curve, curve, &holders->curves)
+        fit_series(chart, &curve->series);
+    if (holders->leader.bytes)
+        chart_add_leader(chart, &holders->leader);
+    holders->leader.bytes = 0;
+    fit_bars(&holders->leaders, share_of(chart, LEADERS_MAX), by_bytes);
+}
+
+void chart_thin_lines(struct chart *chart, size_t budget)
+{
+    if (chart->lines.cost <= budget)
+        return;
+    kept_lines_thin(&chart->lines, budget);
     shrink(&chart->lines.items);
+    shrink(&chart->lines.texts);
 }
 
 void chart_free(struct chart *chart)
@@ -230,7 +260,12 @@ void chart_free(struct chart *chart)
         buffer_free(&chart->series[kind].points);
     for (size_t kind = 0; kind < SPAN_KINDS; kind++)
         buffer_free(&chart->bars[kind].items);
-    buffer_each (struct kept_line, line, &chart->lines.items)
-        free(line->text);
-    buffer_free(&chart->lines.items);
+    map_each (struct series, series, &chart->timed)
+        buffer_free(&series->points);
+    map_free(&chart->timed);
+    buffer_each (struct process_curve, curve, &chart->holders.curves)
+        buffer_free(&curve->series.points);
+    buffer_free(&chart->holders.curves);
+    buffer_free(&chart->holders.leaders.items);
+    kept_lines_free(&chart->lines);
 }

@@ -2,7 +2,9 @@
 #ifndef VIEWS_CHART_DATA_H
 #define VIEWS_CHART_DATA_H
 
+#include "analysis/processes.h"
 #include "analysis/spans.h"
+#include "views/chart/lines.h"
 
 /* Sizes are in KiB, CPU in thousandths of a core. */
 enum series_kind {
@@ -12,6 +14,7 @@ enum series_kind {
     SERIES_SHMEM,
     SERIES_SWAP,
     SERIES_PINNED,
+    SERIES_LARGEST,
     SERIES_HEAP_IN_USE,
     SERIES_HEAP_HELD,
     SERIES_CPU,
@@ -23,7 +26,12 @@ enum series_kind {
     SERIES_KINDS,
 };
 
-/* The values of one slot of time. `last` holds until the next point. */
+#define CHART_VALUE_MAX ((1LL << 40) - 1) /* files can hold any number */
+
+#define GAP (-1)
+
+/* The values of one slot of time. `last` holds until the next point. It is GAP where the value is
+ * not known, and if that is so for the whole slot, so are the other two. */
 struct point {
     int64_t t_ns;
     int64_t low;
@@ -31,16 +39,19 @@ struct point {
     int64_t last;
 };
 
+void point_merge(struct point *into, const struct point *later);
+
 struct series {
     struct buffer points; /* struct point */
     int shift;            /* a slot is 2^shift ns wide; 0 until the series has been thinned */
+    bool is_coarse;       /* one of many, which get fewer points */
     int64_t peak;
 };
 
 struct bar {
     int64_t start_ns;
     int64_t end_ns;
-    int64_t bytes;
+    int64_t bytes; /* of a timed function: the change in RSS */
     int64_t tid;
     int64_t stack;
     const struct op *op; /* of a call */
@@ -55,42 +66,59 @@ struct bars {
     int64_t seen;
 };
 
-struct kept_line {
-    int64_t t_ns;
-    int64_t number; /* from 1 */
-    char *text;     /* safe to show */
-    size_t cost;    /* its bytes in the page */
-    int priority;   /* those with the lowest are dropped first */
-    bool is_error;
+struct process_curve {
+    struct series series;
+    int64_t pid;
+    char label[PROCESS_LABEL_MAX];
+    bool exited;
+    bool replaced;        /* its pid is now that of another program */
+    size_t place_at_peak; /* in the highest sample, from 1; or 0 */
 };
 
-struct lines {
-    struct buffer items; /* struct kept_line */
-    int64_t seen;
-    int64_t shortened;
-    int64_t last_t_ns;
-    size_t cost;
-    int least_priority;
+/* Whose the memory was. */
+struct holders {
+    struct buffer curves; /* struct process_curve: the largest so far */
+    bool several;         /* some sample had more than one process */
+    struct bars leaders;  /* who was the largest when; `bytes` is its most, and `tid` its pid */
+    struct bar leader;    /* the present one, if its `bytes` are not 0 */
 };
 
 /* Set `share` in a zeroed struct: the chart gets that fraction of the budget, 1 for all of it. */
 struct chart {
     size_t share;
     struct series series[SERIES_KINDS];
+    /* struct series of the microseconds so far in each function of --time, and in waits for the
+     * GPU. The keys are safe to show. */
+    struct map timed;
+    struct holders holders;
     struct bars bars[SPAN_KINDS];
-    struct lines lines;
+    struct kept_lines lines;
+    int64_t cpu_t_ns; /* the latest reading of the CPU time */
+    int64_t cpu_ns;
 };
 
-#define CHART_LINE_WIDTH 400
+/* NULL if there are too many. The next two pass over that. */
+struct series *chart_timed(struct chart *chart, const char *name);
 
 /* Times must not fall. ABSENT is passed over. */
-void chart_add_value(struct chart *chart, enum series_kind kind, int64_t t_ns, int64_t value);
-void chart_add_span(struct chart *chart, const struct span *span);
-void chart_add_line(struct chart *chart, const struct line_event *line, int64_t t_ns,
-                    bool starts_phase);
+void chart_add_value(struct chart *chart, struct series *series, int64_t t_ns, int64_t value);
 
-/* Fits the chart into a share that is no larger than before, and sorts its bars. */
+/* For a running total, which rose to this between the two times. Its points are joined by slopes.
+ */
+void chart_add_total(struct chart *chart, struct series *series, int64_t from_ns, int64_t to_ns,
+                     int64_t total);
+/* From now on the value is not known. */
+void chart_add_gap(struct chart *chart, struct series *series, int64_t t_ns);
+void chart_add_leader(struct chart *chart, const struct bar *leader);
+void chart_add_span(struct chart *chart, const struct span *span);
+
+/* Once its run has ended: fits all but the lines into a share that is no larger than before, and
+ * sorts the bars. */
 void chart_thin(struct chart *chart, size_t share);
+void chart_thin_lines(struct chart *chart, size_t budget);
 void chart_free(struct chart *chart);
+
+/* The name given to --time, or NULL for any other op. */
+const char *op_function(const struct op *op);
 
 #endif

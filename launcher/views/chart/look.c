@@ -5,7 +5,8 @@
 const struct colour_look PALETTE[] = {
     {"blue", "#2f6fde", "#6aa5ff"}, {"orange", "#d9690a", "#f5a04a"},
     {"green", "#23914b", "#52c47b"}, {"purple", "#9256d9", "#bb8ff5"},
-    {"teal", "#0e98a8", "#45c6d4"}, {"red", "#d5303e", "#ff7580"}, {"grey", "#7a8491", "#98a2af"},
+    {"teal", "#0e98a8", "#45c6d4"}, {"pink", "#c9439b", "#f28bcd"},
+    {"red", "#d5303e", "#ff7580"}, {"grey", "#7a8491", "#98a2af"},
     {"page", "#fff", "#0d1117"}, {"text", "#1c2128", "#e6edf3"}, {"dim", "#59636e", "#9aa4b0"},
     {"grid", "#e4e8ed", "#2b323c"}, {"panel", "#f6f8fa", "#161b22"},
 };
@@ -25,11 +26,16 @@ static const struct tick_unit PERCENT_AXIS[] = {{"%", 1, {50}}, {0}};
 // clang-format on
 
 const struct panel_look PANEL_LOOKS[] = {
-    {"Memory", SIZE_AXIS, NULL, .least_peak = 1, .ticks = 6, .height = 200},
-    {"CPU, cores", CORES_AXIS, " cores", .least_peak = 1000, .ticks = 3, .height = 60},
-    {"GPU memory", SIZE_AXIS, NULL, .least_peak = 1, .ticks = 3, .height = 60},
-    {"GPU busy", PERCENT_AXIS, "%", .least_peak = 100, .ticks = 3, .height = 60},
-    {"Copied so far, pageable dashed", SIZE_AXIS, NULL, .least_peak = 1, .ticks = 3, .height = 60},
+    {"Memory", SIZE_AXIS, "size", .least_peak = 1, .ticks = 6, .height = 190},
+    {"By process", SIZE_AXIS, "size", .least_peak = 1, .ticks = 4, .height = 110},
+    {"Heap", SIZE_AXIS, "size", .least_peak = 1, .ticks = 4, .height = 90},
+    {"CPU, cores", CORES_AXIS, "cores", .least_peak = 1000, .ticks = 3, .height = 60},
+    {"GPU memory", SIZE_AXIS, "size", .least_peak = 1, .ticks = 3, .height = 60},
+    {"GPU busy", PERCENT_AXIS, "percent", .least_peak = 100, .ticks = 3, .height = 60},
+    {"Copied so far", SIZE_AXIS, "size", .least_peak = 1, .ticks = 4, .height = 80,
+     .has_totals = true},
+    {"Time so far", TIME_AXIS, "time", .least_peak = 1, .ticks = 4, .height = 80,
+     .has_totals = true},
 };
 
 const struct series_look SERIES_LOOKS[] = {
@@ -39,16 +45,20 @@ const struct series_look SERIES_LOOKS[] = {
     {"shared", PANEL_MEMORY, PURPLE, STROKE_THIN},
     {"swapped", PANEL_MEMORY, RED, STROKE_THIN},
     {"pinned", PANEL_MEMORY, ORANGE, STROKE_DASHED},
-    {"heap in use", PANEL_MEMORY, GREEN, STROKE_THIN},
-    {"heap held", PANEL_MEMORY, ORANGE, STROKE_THIN},
+    {"the largest", PANEL_PROCESSES, GREY, STROKE_THIN},
+    {"heap in use", PANEL_HEAP, GREEN, STROKE_FILLED},
+    {"heap held", PANEL_HEAP, ORANGE, STROKE_DASHED},
     {"CPU", PANEL_CPU, GREEN, STROKE_FILLED},
-    {"GPU memory", PANEL_GPU_MEMORY, PURPLE, STROKE_FILLED},
-    {"GPU memory, own", PANEL_GPU_MEMORY, TEAL, STROKE_DASHED},
+    {"GPU memory, whole devices", PANEL_GPU_MEMORY, PURPLE, STROKE_FILLED},
+    {"GPU memory, this job", PANEL_GPU_MEMORY, TEAL, STROKE_DASHED},
     {"GPU busy", PANEL_GPU_BUSY, PURPLE, STROKE_FILLED},
     {"copied, pinned", PANEL_COPIES, BLUE, STROKE_FILLED},
-    {"copied, pageable", PANEL_COPIES, RED, STROKE_DASHED},
+    {"copied, pageable", PANEL_COPIES, PINK, STROKE_DASHED},
 };
 
+const enum colour LINE_COLOURS[] = {GREY, ORANGE, RED};
+
+CHECK_ROWS(LINE_COLOURS, LINE_KINDS);
 CHECK_ROWS(PALETTE, COLOURS);
 CHECK_ROWS(PANEL_LOOKS, PANELS);
 CHECK_ROWS(SERIES_LOOKS, SERIES_KINDS);
@@ -65,15 +75,4 @@ double tick_step(const struct tick_unit *axis, double least, const struct tick_u
         }
     }
     return step * (double)round64(least / step + 0.5);
-}
-
-enum colour call_colour(const struct bar *bar)
-{
-    static const enum colour BY_BYTES[] = {[BYTES_OTHER] = PURPLE,
-                                           [BYTES_PINNED] = ORANGE,
-                                           [BYTES_UNPINNED] = TEAL,
-                                           [BYTES_RELEASED] = GREEN,
-                                           [BYTES_COPIED] = BLUE};
-    CHECK_ROWS(BY_BYTES, BYTES_KINDS);
-    return bar->unfinished || bar->failed ? RED : BY_BYTES[bar->op->bytes];
 }

@@ -4,8 +4,13 @@
 
 #include "views/chart/data.h"
 
-/* The first SCENE_DETAILED_MAX also tell runs apart. */
-enum colour { BLUE, ORANGE, GREEN, PURPLE, TEAL, RED, GREY, PAGE, TEXT, DIM, GRID, PANEL, COLOURS };
+/* Those before RED also tell runs, functions and processes apart. */
+// clang-format off
+enum colour {
+    BLUE, ORANGE, GREEN, PURPLE, TEAL, PINK, RED, GREY, PAGE, TEXT, DIM, GRID, PANEL, COLOURS
+};
+// clang-format on
+#define DISTINCT_COLOURS RED
 
 struct colour_look {
     const char *name;
@@ -21,19 +26,30 @@ struct tick_unit {
     double steps[10];
 };
 
-enum panel { PANEL_MEMORY, PANEL_CPU, PANEL_GPU_MEMORY, PANEL_GPU_BUSY, PANEL_COPIES, PANELS };
+enum panel {
+    PANEL_MEMORY,
+    PANEL_PROCESSES,
+    PANEL_HEAP,
+    PANEL_CPU,
+    PANEL_GPU_MEMORY,
+    PANEL_GPU_BUSY,
+    PANEL_COPIES,
+    PANEL_TIMED,
+    PANELS,
+};
 
 struct panel_look {
     const char *name;
     const struct tick_unit *axis;
-    const char *value_suffix; /* after a value in the axis's first unit; NULL for a size */
+    const char *unit; /* how the page words a value: a key of VALUE_WORDS in model.js */
     int64_t least_peak;
     int ticks; /* at most */
     int height;
+    bool has_totals; /* its curves slope; all others are steps */
 };
 
 /* From the back to the front. */
-enum stroke { STROKE_THIN, STROKE_FILLED, STROKE_DASHED, STROKES };
+enum stroke { STROKE_THIN, STROKE_FILLED, STROKE_PLAIN, STROKE_DASHED, STROKES };
 
 struct series_look {
     const char *name;
@@ -46,11 +62,10 @@ extern const struct colour_look PALETTE[];
 extern const struct tick_unit TIME_AXIS[]; /* in microseconds */
 extern const struct panel_look PANEL_LOOKS[];
 extern const struct series_look SERIES_LOOKS[];
+extern const enum colour LINE_COLOURS[];
 
 /* The first step that is no smaller than `least`, and its unit. The page does the same as it zooms.
  */
 double tick_step(const struct tick_unit *axis, double least, const struct tick_unit **unit);
-
-enum colour call_colour(const struct bar *bar);
 
 #endif

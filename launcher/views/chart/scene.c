@@ -1,7 +1,6 @@
-/* Chooses the runs to draw, and words what stands around the chart. */
+/* Chooses the runs to draw, and their headline. */
 #include "views/chart/scene.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,11 +9,10 @@
 
 #define RUNS_MAX 1024
 #define TITLE_WIDTH 80
-
-#define PEAK_MISSED_FROM 1.1 /* times the highest sample */
 #define CROWD_HEIGHT 512
 #define CROWD_ROW_MIN 2
 #define CROWD_ROW_MAX 16
+#define LINE_STEP_ONE_IN 32
 
 static const char *calls_caption(const struct analysis *run, const struct chart *chart)
 {
@@ -22,7 +20,13 @@ static const char *calls_caption(const struct analysis *run, const struct chart 
         return "calls could not be seen";
     if (run->coverage == RUN_COVERED_PARTIAL)
         return "some calls could not be seen";
-    return chart->bars[SPAN_CALL].seen ? "" : "0 calls";
+    buffer_each (const struct bar, bar, &chart->bars[SPAN_CALL].items)
+        if (bar_is_in_row(bar, NULL))
+            return "";
+    map_each (const struct op_account, account, &run->accounts.ops)
+        if (account->totals.count && !account->is_function)
+            return "only short calls, which are counted but not drawn";
+    return run->functions.names.count ? "0 calls of malloc_trim or CUDA" : "0 calls";
 }
 
 /* Shows the first `count` of the numbered runs. */
@@ -51,7 +55,8 @@ static void show(struct scene *scene, struct chart *charts, size_t count, int64_
                                             scene->crowd ? BLUE : (enum colour)i,
                                             scene->crowd,
                                             (int)min64(lanes, SCENE_LANES_MAX),
-                                            calls_caption(run, chart)};
+                                            .caption = calls_caption(run, chart)};
+        put_failure_of(&scene->runs[i].failure, run);
         scene->end_ns = max64(scene->end_ns, scene->runs[i].end_ns);
     }
     if (hides_lanes)
@@ -73,26 +78,48 @@ static size_t median_run(struct runs runs)
     return 0;
 }
 
+/* The median run of each side; and where that one went well, the side's first that did not. */
+static size_t choose_compared(struct numbered_run *chosen, const struct comparison *comparison)
+{
+    static const char *const NAMES[] = {"before", "after"};
+    struct runs sides[] = {comparison->before, comparison->after};
+    size_t count = COUNT_OF(sides);
+    for (size_t side = 0; side < COUNT_OF(sides); side++) {
+        struct analysis **runs = sides[side].items;
+        size_t first = side * sides[0].count;
+        size_t median = median_run(sides[side]);
+        chosen[side] = (struct numbered_run){runs[median], .index = first + median};
+        snprintf(chosen[side].label, sizeof chosen->label, "%s", NAMES[side]);
+        size_t failed = 0;
+        while (failed < sides[side].count && !run_has_failed(runs[failed]))
+            failed++;
+        if (failed == sides[side].count || run_has_failed(runs[median]))
+            continue;
+        chosen[count] = (struct numbered_run){runs[failed], .index = first + failed};
+        snprintf(chosen[count++].label, sizeof chosen->label, "%s, run %d", NAMES[side],
+                 (int)failed + 1);
+    }
+    return count;
+}
+
 static void show_comparison(struct scene *scene, struct chart *charts,
                             const struct comparison *comparison)
 {
-    struct runs sides[] = {comparison->before, comparison->after};
-    for (size_t side = 0; side < COUNT_OF(sides); side++) {
-        size_t index = median_run(sides[side]);
-        scene->numbered[side] =
-            (struct numbered_run){sides[side].items[index], .index = side * sides[0].count + index};
-        snprintf(scene->numbered[side].label, sizeof scene->numbered->label, "%s",
-                 side ? "after" : "before");
-    }
-    show(scene, charts, COUNT_OF(sides), ABSENT);
+    scene->compares = true;
+    show(scene, charts, choose_compared(scene->numbered, comparison), ABSENT);
     buffer_puts(&scene->title, "Before and after: ");
     put_command(&scene->title, scene->runs[1].run, TITLE_WIDTH - scene->title.size);
     comparison_explain(&scene->headline, comparison);
-    if (sides[0].count > 1 || sides[1].count > 1)
+    scene_each (shown, scene)
+        scene_flag_failure(scene, shown);
+    scene_flag_peak(scene, &scene->runs[0]);
+    scene_flag_peak(scene, &scene->runs[1]);
+    if (comparison->before.count > 1 || comparison->after.count > 1)
         buffer_printf(&scene->caveats,
                       "The chart shows the run with the median wall time of each side (%zu before, "
-                      "%zu after).\n",
-                      sides[0].count, sides[1].count);
+                      "%zu after)%s.\n",
+                      comparison->before.count, comparison->after.count,
+                      scene->count > 2 ? ", and the first that failed" : "");
 }
 
 static void show_one(struct scene *scene, struct chart *chart, const struct analysis *run)
@@ -102,13 +129,22 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
     buffer_puts(&scene->headline, "The command ");
     put_outcome_and_time(&scene->headline, run);
     buffer_putc(&scene->headline, '.');
-    if (run->peak_rss_bytes != ABSENT)
-        buffer_printf(&scene->headline, " Peak RSS %s.", label_bytes(run->peak_rss_bytes).s);
+    if (run->peak_rss_bytes != ABSENT) {
+        buffer_puts(&scene->headline, " Peak RSS ");
+        put_peak(&scene->headline, scene->runs);
+        buffer_putc(&scene->headline, '.');
+    }
     if (run->cpu_ns != ABSENT)
         buffer_printf(&scene->headline, " CPU %.1f cores.", ratio(run->cpu_ns, run->wall_ns));
-    if (ratio(run->peak_rss_bytes, KIB) > PEAK_MISSED_FROM * (double)chart->series[SERIES_RSS].peak)
-        buffer_puts(&scene->caveats,
-                    "The peak fell between samples, so the curve stays below it.\n");
+    scene_flag_failure(scene, scene->runs);
+    scene_flag_peak(scene, scene->runs);
+}
+
+static void stand_out(struct scene *scene, struct shown_run *shown, enum colour colour)
+{
+    if (shown->faint && scene->crowd)
+        shown->colour = colour;
+    shown->faint = false;
 }
 
 static void show_many(struct scene *scene, struct chart *charts, struct runs runs, bool aligned)
@@ -116,11 +152,12 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
     if (runs.count > RUNS_MAX)
         buffer_printf(&scene->caveats, "Only the first %d of %zu runs are drawn.\n", RUNS_MAX,
                       runs.count);
-    int64_t origin = INT64_MAX;
+    int64_t origin = aligned ? INT64_MAX : ABSENT;
     for (size_t i = 0; i < runs.count; i++)
         if (runs.items[i]->run.start_unix_us != ABSENT)
             origin = min64(origin, runs.items[i]->run.start_unix_us);
-    show(scene, charts, min_size(runs.count, RUNS_MAX), aligned ? origin : ABSENT);
+    show(scene, charts, min_size(runs.count, RUNS_MAX), origin);
+    scene_tell_failures(scene, scene->numbered, runs.count, origin);
 
     struct shown_run *slowest = scene->runs;
     struct shown_run *largest = scene->runs;
@@ -128,12 +165,12 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
         slowest = shown->run->wall_ns > slowest->run->wall_ns ? shown : slowest;
         largest = shown->run->peak_rss_bytes > largest->run->peak_rss_bytes ? shown : largest;
     }
-    if (scene->crowd) {
-        slowest->colour = PURPLE;
-        largest->colour = ORANGE;
-        slowest->faint = largest->faint = false;
-    }
-    buffer_printf(&scene->title, "%zu %ss: ", scene->count, scene->numbered->noun);
+    if (scene->flags.size)
+        stand_out(scene, BUFFER_ITEMS(&scene->flags, struct flag)->shown, RED);
+    stand_out(scene, largest, ORANGE);
+    stand_out(scene, slowest, PURPLE);
+    scene_flag_peak(scene, largest);
+    buffer_printf(&scene->title, "%zu %ss: ", runs.count, scene->numbered->noun);
     put_command(&scene->title, runs.items[0], TITLE_WIDTH - scene->title.size);
     buffer_printf(&scene->headline, "The slowest is %s (%s), and the largest is %s (%s).",
                   slowest->label, label_duration(slowest->run->wall_ns).s, largest->label,
@@ -141,124 +178,53 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
     buffer_puts(&scene->caveats, aligned ? CLOCK_CAVEAT "\n" : "Each run starts at 0.\n");
 }
 
-struct curve scene_curve(const struct scene *scene, const struct shown_run *shown, size_t kind)
-{
-    const struct series *series = &shown->chart->series[kind];
-    enum stroke stroke = SERIES_LOOKS[kind].stroke;
-    if (!series->points.size || (stroke != STROKE_FILLED && !series->peak) ||
-        (stroke == STROKE_THIN && scene->count > 1))
-        return (struct curve){0};
-    return (struct curve){series, scene->count > 1 ? shown->colour : SERIES_LOOKS[kind].colour,
-                          stroke, (int)stroke + (shown->faint ? 0 : STROKES)};
-}
-
-static void add_to_legend(struct map *legend, const char *words, enum colour colour, bool dashed)
-{
-    struct legend_entry *entry = map_obtain(legend, text_of(words), sizeof *entry, SIZE_MAX);
-    *entry = (struct legend_entry){colour, dashed};
-}
-
-static void make_legends(struct scene *scene)
-{
-    for (size_t kind = 0; scene->count == 1 && kind < SERIES_KINDS; kind++) {
-        struct curve curve = scene_curve(scene, scene->runs, kind);
-        if (curve.series && SERIES_LOOKS[kind].panel == PANEL_MEMORY)
-            add_to_legend(&scene->memory_legend, SERIES_LOOKS[kind].name, curve.colour,
-                          curve.stroke == STROKE_DASHED);
-    }
-    scene_each (shown, scene) {
-        if (scene->count > 1 && !shown->faint)
-            add_to_legend(&scene->memory_legend, shown->label, shown->colour, false);
-        buffer_each (const struct bar, bar, &shown->chart->bars[SPAN_CALL].items)
-            add_to_legend(&scene->calls_legend,
-                          call_colour(bar) == RED ? "failed or unfinished" : bar->op->name,
-                          call_colour(bar), false);
-    }
-    if (scene->crowd)
-        add_to_legend(&scene->memory_legend, "the others", BLUE, false);
-    scene_each (shown, scene) {
-        if (scene->count > 1 && scene_curve(scene, shown, SERIES_PINNED).series)
-            add_to_legend(&scene->memory_legend, "pinned (solid: RSS)", GREY, true);
-        if (shown->run->coverage != RUN_COVERED_FULL)
-            add_to_legend(&scene->calls_legend, "hatched: not all seen", GREY, true);
-    }
-}
-
 void scene_init(struct scene *scene, const struct export_file *file, struct runs runs,
                 const struct comparison *comparison)
 {
     struct chart *charts = BUFFER_ITEMS(&((struct charts *)file->state)->items, struct chart);
     bool by_rank;
-    *scene = (struct scene){.numbered = runs_number(runs, &by_rank), .end_ns = MILLISECOND};
+    *scene = (struct scene){.numbered = runs_number(runs, &by_rank),
+                            .any_failed = compare_count_failed(runs) > 0,
+                            .end_ns = MILLISECOND};
     if (comparison)
         show_comparison(scene, charts, comparison);
     else if (runs.count == 1)
         show_one(scene, charts, runs.items[0]);
     else
         show_many(scene, charts, runs, file->plan.earliest_unix_us != ABSENT);
-    make_legends(scene);
+    scene_make_curves(scene);
+}
+
+void scene_fit_lines(struct scene *scene, size_t room)
+{
+    size_t each = room;
+    for (;; each -= each / LINE_STEP_ONE_IN + 1) {
+        size_t total = 0;
+        scene_each (shown, scene)
+            total += min_size(shown->chart->lines.cost, each);
+        if (total <= room)
+            break;
+    }
+    scene_each (shown, scene)
+        chart_thin_lines(shown->chart, each);
 }
 
 void scene_free(struct scene *scene)
 {
+    scene_each (shown, scene) {
+        buffer_free(&shown->curves);
+        buffer_free(&shown->failure);
+    }
+    buffer_each (struct flag, flag, &scene->flags)
+        buffer_free(&flag->words);
+    map_free(&scene->timed);
+    for (size_t panel = 0; panel < PANELS; panel++)
+        map_free(&scene->legends[panel]);
+    map_free(&scene->calls_legend);
     free(scene->numbered);
     free(scene->runs);
-    map_free(&scene->memory_legend);
-    map_free(&scene->calls_legend);
+    buffer_free(&scene->flags);
     buffer_free(&scene->title);
     buffer_free(&scene->headline);
     buffer_free(&scene->caveats);
-}
-
-void scene_admit_thinning(struct scene *scene, bool searchable)
-{
-    struct buffer *out = &scene->caveats;
-    static const char *const BARS[] = {"calls are drawn: the longest",
-                                       "phases are drawn: the longest", "marks are drawn"};
-    CHECK_ROWS(BARS, SPAN_KINDS);
-    int shift = 0;
-    int64_t seen[SPAN_KINDS] = {0};
-    size_t kept[SPAN_KINDS] = {0};
-    int64_t lines_seen = 0;
-    size_t lines_kept = 0;
-    int64_t shortened = 0;
-    scene_each (shown, scene) {
-        const struct chart *chart = shown->chart;
-        seen[SPAN_PHASE] += shown->run->spans.phases_left_out;
-        for (size_t kind = 0; kind < SERIES_KINDS; kind++)
-            if (scene_curve(scene, shown, kind).series && chart->series[kind].shift > shift)
-                shift = chart->series[kind].shift;
-        for (size_t kind = 0; kind < SPAN_KINDS; kind++) {
-            seen[kind] += chart->bars[kind].seen;
-            kept[kind] += BUFFER_COUNT(&chart->bars[kind].items, struct bar);
-        }
-        lines_seen += chart->lines.seen;
-        lines_kept += BUFFER_COUNT(&chart->lines.items, struct kept_line);
-        shortened += chart->lines.shortened;
-    }
-    if (shift)
-        buffer_printf(out, "Samples are merged in steps of up to %s; every peak and dip is kept.\n",
-                      label_duration((int64_t)((uint64_t)1 << shift)).s);
-    for (size_t kind = 0; kind < SPAN_KINDS; kind++)
-        if ((int64_t)kept[kind] < seen[kind])
-            buffer_printf(out, "%zu of %" PRId64 " %s.\n", kept[kind], seen[kind], BARS[kind]);
-    scene->lines_thinned = (int64_t)lines_kept < lines_seen;
-    if (scene->lines_thinned)
-        buffer_printf(out, "%zu of %" PRId64 " lines are %s.\n", lines_kept, lines_seen,
-                      searchable ? "kept, and only those are searched; benchline --report FILE "
-                                   "--timeline prints them all"
-                                 : "drawn");
-    if (shortened && searchable)
-        buffer_printf(out, "Long lines are cut at %d characters.\n", CHART_LINE_WIDTH);
-}
-
-void put_markup(struct buffer *out, struct text text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        if (c == '<' || c == '>' || c == '&' || c == '"')
-            buffer_printf(out, "&#%d;", c);
-        else
-            buffer_putc(out, c);
-    }
 }

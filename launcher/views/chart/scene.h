@@ -7,21 +7,44 @@
 #include "views/chart/look.h"
 
 /* Up to this many runs each get a colour and rows of their own. More are a crowd, with one thin row
- * each, in which only the slowest and the largest stand out. */
+ * each, in which only the slowest, the largest and the first to fail stand out. */
 #define SCENE_DETAILED_MAX 4
 #define SCENE_LANES_MAX 8
 #define SCENE_LAYERS (2 * STROKES)
 
+struct curve {
+    char name[192];
+    const struct series *series;
+    enum panel panel;
+    enum colour colour;
+    enum stroke stroke;
+    int layer;      /* 0 is at the back */
+    int64_t end_ns; /* on the common axis */
+    bool hidden;    /* only the page's hover box tells of it */
+};
+
 struct shown_run {
     const struct analysis *run;
-    const struct chart *chart;
+    struct chart *chart;
     const char *label; /* empty when it is the only run */
     int64_t offset_ns;
     int64_t end_ns; /* on the common axis */
     enum colour colour;
-    bool faint;          /* one of a crowd */
-    int lanes;           /* of phases and marks to draw; may be 0 */
-    const char *caption; /* what its row of calls must say so as not to mislead; may be empty */
+    bool faint;            /* one of a crowd */
+    int lanes;             /* of phases and marks to draw; may be 0 */
+    const char *caption;   /* what its row of calls must say so as not to mislead; may be empty */
+    struct buffer curves;  /* struct curve */
+    struct buffer failure; /* "was killed by SIGSEGV after 2 s"; empty if it did not fail */
+};
+
+/* Words above the chart, with a line down to the moment that they are about. */
+struct flag {
+    struct shown_run *shown;
+    enum colour colour;
+    int64_t t_ns;     /* on the common axis; ABSENT for a peak whose time is not known */
+    int64_t peak_kib; /* ABSENT for a failure */
+    bool missed;      /* the peak fell between samples */
+    struct buffer words;
 };
 
 /* Kept in a map, under its words. */
@@ -36,34 +59,65 @@ struct scene {
     struct shown_run *runs; /* in the same order */
     size_t count;
     bool crowd;
+    bool compares; /* the first run is before, and the second after */
+    bool any_failed;
     int calls_height; /* of a row in a crowd */
     int64_t end_ns;
     struct buffer title;
     struct buffer headline;
     struct buffer caveats; /* what was left out or may mislead, each ending in a newline */
-    bool lines_thinned;
-    struct map memory_legend;
+    struct buffer flags;   /* struct flag */
+    struct map timed;      /* enum colour, for each of the charts' timed curves that is drawn */
+    struct map legends[PANELS];
     struct map calls_legend;
 };
 
-struct curve {
-    const struct series *series; /* NULL for one that is not drawn */
-    enum colour colour;
-    enum stroke stroke;
-    int layer; /* 0 is at the back */
-};
+#define scene_each(shown, scene) \
+    for (struct shown_run *shown = (scene)->runs; shown < (scene)->runs + (scene)->count; shown++)
 
-/* Thins the chosen charts to fit one page. They and the runs must outlive the scene. */
+/* scene.c */
+
+/* Thins the chosen charts to fit one page, but for their lines. They and the runs must outlive the
+ * scene. */
 void scene_init(struct scene *scene, const struct export_file *file, struct runs runs,
                 const struct comparison *comparison);
 void scene_free(struct scene *scene);
-struct curve scene_curve(const struct scene *scene, const struct shown_run *shown, size_t kind);
+
+/* Shares this many bytes among the runs' lines. What one does not need goes to the others. */
+void scene_fit_lines(struct scene *scene, size_t room);
+
+/* curves.c */
+
+void scene_make_curves(struct scene *scene);
+
+/* The highest value in a panel, or ABSENT if it has no curve. */
+int64_t scene_panel_peak(const struct scene *scene, enum panel panel);
+
+enum colour scene_call_colour(const struct scene *scene, const struct bar *bar);
+
+/* A timed function has a row of its own; `function` is NULL for the row of all other calls. */
+bool bar_is_in_row(const struct bar *bar, const char *function);
+bool shown_has_row(const struct shown_run *shown, const char *function);
+
+/* words.c */
+
+/* Empty if the run did not fail. */
+void put_failure_of(struct buffer *out, const struct analysis *run);
+
+/* A sentence for each of the first few ways in which the runs failed, the earliest first. */
+void scene_tell_failures(struct scene *scene, const struct numbered_run *runs, size_t count,
+                         int64_t origin_unix_us);
+void scene_flag_failure(struct scene *scene, struct shown_run *shown);
+void scene_flag_peak(struct scene *scene, struct shown_run *shown);
+
+/* "300 MiB at 1.2 s, in phase load". Memory must have been measured. */
+void put_peak(struct buffer *out, const struct shown_run *shown);
 
 /* Adds to the caveats what was thinned. `searchable` says that the lines' text is shown. */
 void scene_admit_thinning(struct scene *scene, bool searchable);
 
-#define scene_each(shown, scene) \
-    for (struct shown_run *shown = (scene)->runs; shown < (scene)->runs + (scene)->count; shown++)
+/* Why a line that was printed may not be found. Empty if there is no reason. */
+void scene_put_missing_lines(struct buffer *out, const struct scene *scene);
 
 /* Text for HTML or XML, between tags or in double quotes. It must be safe to show already. */
 void put_markup(struct buffer *out, struct text text);

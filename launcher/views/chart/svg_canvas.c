@@ -8,7 +8,8 @@
 
 #define LINE_CHARACTERS 128
 #define LINE_HEIGHT 18
-
+#define HEADING_CHARACTER_WIDTH 8.2
+#define LEGEND_KEY_WIDTH 34 /* the sample of the line, and the gaps */
 #define TIME_TICKS 10
 
 static const char STYLE[] =
@@ -61,14 +62,19 @@ void canvas_heading(struct canvas *canvas, const char *name, const struct map *l
 {
     canvas->y += 24;
     canvas_text(canvas, SVG_MARGIN, canvas->y, "bold", text_of(name));
-    double x = PLOT_LEFT;
-    for (const struct legend_entry *entry = legend ? map_first(legend) : NULL; entry;
-         entry = map_next(entry)) {
+    double x = SVG_MARGIN + HEADING_CHARACTER_WIDTH * (double)(strlen(name) + 2);
+    x = x < PLOT_LEFT ? PLOT_LEFT : x;
+    map_each (const struct legend_entry, entry, legend) {
+        double width = LEGEND_KEY_WIDTH + CHARACTER_WIDTH * (double)map_key(entry).size;
+        if (x + width > SVG_WIDTH) {
+            x = PLOT_LEFT;
+            canvas->y += LINE_HEIGHT;
+        }
         buffer_printf(&canvas->body,
                       "<path d=\"M%.1f %.1fh14\" stroke-width=\"3\" class=\"s%d%s\"/>\n", x,
                       canvas->y - 4, entry->colour, entry->dashed ? " dashed" : "");
         canvas_text(canvas, x + 19, canvas->y, "small dim", map_key(entry));
-        x += 34 + CHARACTER_WIDTH * (double)map_key(entry).size;
+        x += width;
     }
     canvas->y += 10;
 }

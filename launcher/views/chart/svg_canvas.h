@@ -29,7 +29,7 @@ void canvas_rect(struct canvas *canvas, double x, double y, double width, double
 /* Wrapped to the picture's width; a newline starts a new line. */
 void canvas_paragraph(struct canvas *canvas, const char *classes, struct text text);
 
-/* A heading whose baseline is `y`. `legend` may be NULL. */
+/* A heading, and its legend on as many lines as that needs. */
 void canvas_heading(struct canvas *canvas, const char *name, const struct map *legend);
 
 void canvas_time_axis(struct canvas *canvas);

@@ -404,6 +404,8 @@ static void trace_event(struct export_file *file, const struct analysis *run,
         put_note(trace, event->type == EVENT_NOTE ? event->note.text : event->state.text,
                  event->t_ns);
     } else if (event->type == EVENT_EXIT) {
+        const struct cpu_rate *cpu = &run->memory.cpu;
+        put_counter(trace, tracks->id, "CPU", "cores", cpu->millicores, cpu->from_ns);
         struct buffer outcome = {0};
         buffer_puts(&outcome, "The command ");
         put_outcome(&outcome, run);

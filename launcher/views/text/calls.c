@@ -11,7 +11,6 @@
 #define SITES_OF_AN_OP 3
 #define SITES_IN_ALL 6 /* past that, each op shows only its dearest */
 #define SITE_WIDTH 72
-#define FRAME_WIDTH 160
 #define COPIED_ONCE_FROM 0.95
 #define SLIGHT_SHARE 0.01 /* of the run */
 #define WAITING_SHARE 0.25
@@ -236,25 +235,4 @@ void calls_write(struct buffer *out, const struct analysis *run, const struct st
          ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > TIGHT_MEMORY_SHARE))
         buffer_puts(out, "  memory was tight, so some of what trims seem to release may be the "
                          "kernel reclaiming pages\n");
-}
-
-void calls_write_stacks(struct buffer *out, const struct analysis *run, size_t sites_max)
-{
-    struct buffer stack = {0};
-    buffer_each (const struct site, site, &run->sites.sorted) {
-        if (!sites_max--)
-            break;
-        buffer_printf(out, "%s: %" PRId64 " %s, %s\n", site->op->name, site->totals.count,
-                      plural(site->totals.count, "call", "calls"),
-                      label_duration(site->totals.total_ns).s);
-        int depth;
-        stack_each (frame, depth, &run->sites, site->stack) {
-            stack.size = 0;
-            frame_put(&stack, frame, true);
-            buffer_puts(out, "    ");
-            utf8_show_short(out, buffer_text(&stack), FRAME_WIDTH);
-            buffer_putc(out, '\n');
-        }
-    }
-    buffer_free(&stack);
 }

@@ -7,7 +7,4 @@
 /* The summary's table, with the dearest sites under each op. */
 void calls_write(struct buffer *out, const struct analysis *run, const struct style *style);
 
-/* The dearest sites, each with its whole stack. */
-void calls_write_stacks(struct buffer *out, const struct analysis *run, size_t sites_max);
-
 #endif

@@ -1,12 +1,14 @@
-// Lays the chart out and paints it.
-/* global data, byId, firstFrom, clamp, timeLabel */
+// The chart. Headings, legends and flags are elements, so that the browser wraps them; between them
+// are empty elements, behind which the canvas is painted.
+/* global data, GAP, byId, make, makeKey, firstFrom, clamp, timeLabel, valueAt, Pen */
 /* exported Chart */
 
-const LEFT = 104;
-const RIGHT = 8;
 const ROW = 18;
 const HEADROOM = 1.04;
 const TIME_TICK_PIXELS = 100;
+const LEAST_NAMED_HEIGHT = 10;
+const LEAST_NAMED_WIDTH = 24;
+const MEMORY_PANEL = 0;
 
 /**
  * The first step that is no smaller than `least`, as tick_step chooses it for the picture.
@@ -17,127 +19,131 @@ function tickStep(axis, least) {
     return [step * Math.ceil(least / step), unit, suffix];
 }
 
-class Chart {
+class Chart extends Pen {
     constructor() {
-        this.canvas = /** @type {HTMLCanvasElement} */ (byId('chart'));
-        this.pen = this.canvas.getContext('2d');
-        this.from = 0;
-        this.to = data.end;
+        super(/** @type {HTMLCanvasElement} */ (byId('chart')));
         /** @type {?Set<Line>} the lines that the search found */
         this.found = null;
-        /** @type {{y: number, height: number, run?: Run, paint: function(number, number)}[]} */
+        /** @type {{element: HTMLElement, run?: Run, paint?: function(number)}[]} */
         this.parts = [];
-        this.height = 0;
-        this.layOut();
+        /** @type {{flag: Flag, element: HTMLElement}[]} */
+        this.flags = [];
+        data.panels.forEach((panel, index) => this.addPanel(panel, index));
+        this.addSpace(24, y => this.axis(y));
+        this.addHeading('Activity', data.legend);
+        for (const run of data.runs) this.addRows(run);
     }
 
-    /** @param {number} height @param {function(number, number)} paint @param {Run} [run] */
-    add(height, paint, run) {
-        this.parts.push({y: this.height, height, paint, run});
-        this.height += height;
+    /** @param {HTMLElement} element @param {function(number)} [paint] @param {Run} [run] */
+    add(element, paint, run) {
+        byId('parts').append(element);
+        this.parts.push({element, paint, run});
+        return element;
     }
 
-    layOut() {
-        data.panels.forEach((panel, index) => {
-            const curves = data.runs.flatMap(run => run.series
-                .filter(series => series.panel === index).map(series => ({run, series})));
-            if (!curves.length) return;
-            this.add(32, y => this.heading(y, panel.name, panel.legend));
-            this.add(panel.height, y => this.panel(y, panel, curves));
-        });
-        this.add(24, y => this.axis(y));
-        this.add(30, y => this.heading(y, 'Activity', data.legend));
-        for (const run of data.runs) {
-            if (data.crowdRow) {
-                this.add(data.crowdRow, y => this.calls(y, data.crowdRow - 1, run, ''), run);
-                continue;
-            }
-            if (run.lanes) this.add(run.lanes * ROW + 2, y => this.phases(y, run), run);
-            this.add(ROW + 2, y => this.calls(y, ROW - 1, run, 'calls'), run);
-            if (run.lines.length) this.add(ROW, y => this.ticks(y, run), run);
+    /** @param {number} height @param {function(number)} paint @param {Run} [run] */
+    addSpace(height, paint, run) {
+        const element = this.add(make('div', run ? 'row' : ''), paint, run);
+        element.style.height = `${height}px`;
+        return element;
+    }
+
+    /** @param {string} name @param {Legend} legend */
+    addHeading(name, legend) {
+        this.add(make('div', 'heading', make('b', '', name),
+            ...legend.map(([colour, words, dashed]) => make('span', '', makeKey(colour, dashed), words))));
+    }
+
+    addWords(className, words, colour, run) {
+        const element = this.add(make('div', className, words), undefined, run);
+        element.style.color = `var(--${colour})`;
+        return element;
+    }
+
+    /** @param {Panel} panel @param {number} index */
+    addPanel(panel, index) {
+        const curves = data.runs
+            .flatMap(run => run.series.map(series => ({run, series})))
+            .filter(({series}) => series.panel === index && !series.hidden)
+            .sort((a, b) => a.series.layer - b.series.layer);
+        const flags = index === MEMORY_PANEL ? data.flags : [];
+        if (!curves.length && !flags.length) return;
+        this.addHeading(panel.name, panel.legend);
+        for (const flag of flags)
+            this.flags.push({flag, element: this.addWords('flag', flag.words, flag.colour)});
+        this.addSpace(panel.height, y => this.panel(y, panel, curves, flags)).dataset.panel = panel.name;
+    }
+
+    /** @param {Run} run */
+    addRows(run) {
+        if (data.crowdRow) {
+            this.addSpace(data.crowdRow, y => this.calls(y, data.crowdRow - 1, run, run.label), run);
+            return;
         }
-    }
-
-    /** @param {number} t */
-    x(t) {
-        return LEFT + (t - this.from) / (this.to - this.from) * (this.width - LEFT - RIGHT);
-    }
-
-    /** @param {number} x */
-    time(x) {
-        const share = clamp((x - LEFT) / (this.width - LEFT - RIGHT), 0, 1);
-        return this.from + share * (this.to - this.from);
+        if (run.label) this.addWords('run-name', run.label, run.colour, run);
+        if (run.lanes) this.addSpace(run.lanes * ROW + 2, y => this.phases(y, run), run);
+        this.addSpace(ROW + 2, y => this.calls(y, ROW - 1, run, 'calls'), run);
+        for (const {name, calls} of run.functions) {
+            this.addSpace(ROW + 2, y => {
+                this.track(y, ROW - 1, run, name);
+                this.bars(y, ROW - 1, calls);
+            }, run).dataset.function = name;
+        }
+        if (run.lines.length) this.addSpace(ROW, y => this.ticks(y, run), run);
     }
 
     /** The run whose row is at this height, if any. @param {number} y */
     runAt(y) {
-        return (this.parts.find(part => y >= part.y && y < part.y + part.height) || {}).run;
+        const holds = ({element}) => y >= element.offsetTop && y < element.offsetTop + element.offsetHeight;
+        return (this.parts.find(holds) || {}).run;
     }
 
     paint() {
-        const style = getComputedStyle(this.canvas);
-        const known = {};
-        this.colour = name => known[name] || (known[name] = style.getPropertyValue(`--${name}`));
-        this.width = Math.max(this.canvas.clientWidth, LEFT + RIGHT + 50);
-        this.canvas.style.height = `${this.height}px`;
-        this.canvas.width = this.width * devicePixelRatio;
-        this.canvas.height = this.height * devicePixelRatio;
-        this.pen.scale(devicePixelRatio, devicePixelRatio);
-        for (const part of this.parts) part.paint(part.y, part.height);
+        this.measure();
+        this.canvas.closest('section').style.setProperty('--left', `${this.left}px`);
+        for (const {flag, element} of this.flags) this.placeFlag(flag, element);
+        this.clear();
+        for (const {element, paint} of this.parts) if (paint) paint(element.offsetTop);
     }
 
-    /** @returns {number} its width */
-    text(words, x, y, colour = 'dim', align = 'left', weight = '') {
-        this.pen.font = `${weight} 12px system-ui, sans-serif`;
-        this.pen.fillStyle = this.colour(colour);
-        this.pen.textAlign = align;
-        this.pen.fillText(words, x, y);
-        return this.pen.measureText(words).width;
+    /** Where a flag's line stands, or null if that is out of sight. @param {Flag} flag */
+    flagX(flag) {
+        if (flag.t !== undefined) return this.shows(flag.t) ? this.x(flag.t) : null;
+        return this.to - this.from === data.end ? this.x(data.runs[flag.run].start) : null;
     }
 
-    /** Fills the visible part of a stretch of time. @returns {?[x: number, width: number]} */
-    box(start, end, y, height, colour, alpha = 1, gap = 0) {
-        if (end < this.from || start > this.to) return null;
-        const x = this.x(Math.max(start, this.from));
-        const width = Math.max(this.x(Math.min(end, this.to)) - x - gap, 1);
-        this.pen.globalAlpha = alpha;
-        this.pen.fillStyle = this.colour(colour);
-        this.pen.fillRect(x, y, width, height);
-        this.pen.globalAlpha = 1;
-        return [x, width];
+    /** The words go to the right of the line, or else to its left. */
+    placeFlag(flag, element) {
+        const x = this.flagX(flag);
+        element.style.visibility = x === null ? 'hidden' : '';
+        element.style.marginLeft = '0';
+        const width = element.offsetWidth + 1;
+        element.style.marginLeft = `${Math.max(x + width < this.width ? x : x - width, 0)}px`;
     }
 
-    /** Paints without straying out of a rectangle. */
-    within(x, y, width, height, paint) {
-        this.pen.save();
-        this.pen.beginPath();
-        this.pen.rect(x, y, width, height);
-        this.pen.clip();
-        paint();
-        this.pen.restore();
-    }
-
-    /** Writes the first of the choices that fits into a box. @param {string[]} choices */
-    boxLabel(box, y, colour, choices) {
-        if (!box || box[1] < 24) return;
-        const words = choices.find(choice => this.pen.measureText(choice).width < box[1] - 6);
-        if (words) this.text(words, box[0] + 4, y + 13, colour);
-    }
-
-    heading(y, name, legend) {
-        this.text(name, 0, y + 22, 'text', 'left', '600');
-        let x = LEFT;
-        for (const [colour, words, dashed] of legend) {
-            this.pen.fillStyle = this.colour(colour);
-            this.pen.fillRect(x, y + 16, dashed ? 5 : 14, 3);
-            this.pen.fillRect(x + 9, y + 16, 5, 3);
-            x += 34 + this.text(words, x + 19, y + 22);
-        }
+    /**
+     * A failure's line goes down through all panels. A peak's ends in a dot, which is hollow if no
+     * sample saw it; if its time is not known, the line goes on level instead.
+     */
+    flagLine({flag, element}, y) {
+        const x = this.flagX(flag);
+        if (x === null) return;
+        const isPeak = flag.peak !== undefined;
+        const isBeside = Math.abs(element.offsetLeft - x) < 2 || element.offsetLeft + element.offsetWidth < x;
+        const line = new Path2D();
+        line.moveTo(x, element.offsetTop + (isBeside ? 2 : element.offsetHeight));
+        line.lineTo(x, isPeak ? y(flag.peak) : this.height);
+        if (flag.t === undefined) line.lineTo(this.x(data.runs[flag.run].end), y(flag.peak));
+        this.stroke(line, flag.colour, {width: isPeak ? 1 : 1.5, dashed: flag.missed});
+        if (!isPeak || flag.t === undefined) return;
+        const dot = new Path2D();
+        dot.arc(x, y(flag.peak), 3.5, 0, 2 * Math.PI);
+        this.fill(dot, flag.missed ? 'page' : flag.colour);
+        this.stroke(dot, flag.colour, {width: 1.5});
     }
 
     axis(y) {
-        const least = (this.to - this.from) * TIME_TICK_PIXELS / (this.width - LEFT);
-        const [step] = tickStep(data.axis, least);
+        const [step] = tickStep(data.axis, (this.to - this.from) * TIME_TICK_PIXELS / this.span);
         for (let t = Math.ceil(this.from / step) * step; t <= this.to; t += step) {
             this.box(t, t, y, 5, 'dim');
             const x = this.x(t);
@@ -145,15 +151,21 @@ class Chart {
         }
     }
 
-    /** The points in view, and the one before. @param {Series} series @returns {Point[]} */
-    visible({points}) {
-        return points.slice(Math.max(firstFrom(points, this.from) - 1, 0),
+    /** The points in view, and what leads up to the first. @param {Series} series @returns {Point[]} */
+    visible(series) {
+        const {points, end} = series;
+        if (end < this.from) return [];
+        const inView = points.slice(Math.max(firstFrom(points, this.from) - 1, 0),
             firstFrom(points, this.to + 1));
+        if (!data.panels[series.panel].sloped || !inView.length) return inView;
+        const edge = t => [t, valueAt(series, t)];
+        return [edge(Math.max(this.from, inView[0][0])), ...inView.slice(1), edge(Math.min(this.to, end))];
     }
 
-    /** @param {number} top @param {Panel} panel */
-    panel(top, {height, leastPeak, ticks, axis}, curves) {
+    /** @param {number} top @param {Panel} panel @param {Flag[]} flags */
+    panel(top, {height, leastPeak, ticks, axis}, curves, flags) {
         let peak = leastPeak;
+        for (const flag of flags) if (this.flagX(flag) !== null) peak = Math.max(peak, flag.peak || 0);
         for (const {series} of curves)
             for (const point of this.visible(series)) peak = Math.max(peak, point[3] || point[1]);
         const y = value => top + height - value / (peak * HEADROOM) * height;
@@ -163,49 +175,59 @@ class Chart {
         const [step, unit, suffix] = tickStep(axis, peak / ticks);
         for (let value = 0; value <= peak; value += step) {
             this.box(this.from, this.to, Math.round(y(value)), 1, 'grid');
-            this.text(value ? value / unit + suffix : '0', LEFT - 8, y(value) + 4, 'dim', 'right');
+            this.text(value ? value / unit + suffix : '0', this.left - 6, y(value) + 4, 'dim', 'right');
         }
-        const inOrder = [...curves].sort((a, b) => a.series.layer - b.series.layer);
-        this.within(LEFT, top - 1, this.width - LEFT - RIGHT, height + 3, () =>
-            inOrder.forEach(({run, series}) => this.curve(run, series, y)));
+        this.within(this.left, top - 1, this.span, height + 3, () =>
+            curves.forEach(({run, series}) => this.curve(run, series, y)));
+        if (flags.length) this.flags.forEach(each => this.flagLine(each, y));
     }
 
-    /** Steps, with the points of each pixel merged into one stroke from lowest to highest. */
     curve(run, series, y) {
         const points = this.visible(series);
-        if (!points.length || run.end < this.from) return;
+        for (let next = 0; next < points.length;)
+            next = points[next].length === 2 && points[next][1] === GAP ? next + 1 :
+                this.stretch(run, series, y, points, next);
+    }
+
+    /**
+     * Steps or slopes from one point up to the next gap, with the points of each pixel merged into
+     * one stroke from lowest to highest.
+     * @returns {number} the index after the gap
+     */
+    stretch(run, series, y, points, first) {
         const x = t => this.x(clamp(t, this.from, this.to));
         const path = new Path2D();
-        let last = points[0][1];
-        for (let i = 0; i < points.length;) {
-            const column = x(points[i][0]);
-            path.lineTo(column, y(last));
-            let [low, high] = [Infinity, 0];
+        let [i, last, column] = [first, null, 0];
+        while (i < points.length && last !== GAP) {
+            column = x(points[i][0]);
+            if (last !== null && !data.panels[series.panel].sloped) path.lineTo(column, y(last));
+            const values = [];
             for (; i < points.length && x(points[i][0]) < column + 1; i++) {
                 last = points[i][1];
-                low = Math.min(low, points[i].length > 2 ? points[i][2] : last);
-                high = Math.max(high, points[i][3] || last);
+                values.push(...points[i].slice(1).filter(value => value !== GAP));
             }
-            for (const value of [low, high, last]) path.lineTo(column, y(value));
+            if (values.length)
+                for (const value of [Math.min(...values), Math.max(...values)]) path.lineTo(column, y(value));
+            if (last !== GAP) path.lineTo(column, y(last));
         }
-        path.lineTo(x(run.end), y(last));
-        const pen = this.pen;
-        pen.strokeStyle = pen.fillStyle = this.colour(series.colour);
-        pen.lineJoin = 'round';
-        pen.lineWidth = run.faint || series.stroke === 'thin' ? 1 : 1.5;
-        pen.globalAlpha = run.faint ? 0.35 : 1;
-        pen.setLineDash(series.stroke === 'dashed' && points.length < 1000 ? [5, 3] : []);
-        pen.stroke(path);
-        if (series.stroke !== 'filled' || data.crowdRow) return;
-        path.lineTo(x(run.end), y(0));
-        path.lineTo(x(points[0][0]), y(0));
-        pen.globalAlpha = 0.12 / data.runs.length;
-        pen.fill(path);
+        if (last !== GAP) path.lineTo(column = x(series.end), y(last));
+        this.stroke(path, series.colour, {
+            width: run.faint || series.stroke === 'thin' ? 1 : 1.5,
+            alpha: run.faint ? 0.35 : 1,
+            dashed: series.stroke === 'dashed',
+        });
+        if (series.stroke === 'filled' && !data.crowdRow) {
+            path.lineTo(column, y(0));
+            path.lineTo(x(points[first][0]), y(0));
+            this.fill(path, series.colour, 0.12 / data.runs.length);
+        }
+        return i;
     }
 
     track(y, height, run, name) {
-        if (height >= 10)
-            this.text(`${run.label} ${name}`.trim(), LEFT - 8, y + height / 2 + 4, 'dim', 'right');
+        if (height >= LEAST_NAMED_HEIGHT)
+            this.text(this.fit(name, this.left - 6), this.left - 6, y + height / 2 + 4,
+                data.crowdRow && !run.faint ? run.colour : 'dim', 'right');
         return this.box(run.start, run.end, y, height, 'grey', 0.12);
     }
 
@@ -214,35 +236,40 @@ class Chart {
         this.track(y, ROW - 1, run, 'phases');
         for (const [t, ns, name, lane] of run.phases) {
             const top = y + lane * ROW;
-            if (lane >= run.lanes) continue;
-            const box = this.box(t, t + ns / 1000, top, ROW - 1, run.colour, 0.25, 1);
-            this.boxLabel(box, top, 'text', [name, `${name.slice(0, 12)}…`, `${name.slice(0, 4)}…`]);
+            const box = lane < run.lanes && this.box(t, t + ns / 1000, top, ROW - 1, run.colour, 0.25, 1);
+            if (box && box[1] >= LEAST_NAMED_WIDTH)
+                this.text(this.fit(name, box[1] - 6), box[0] + 4, top + 13, 'text');
         }
         for (const [t] of run.marks) this.box(t, t, y - 2, 8, 'text');
     }
 
-    hatch([x, width], y, height) {
-        this.within(x, y, width, height, () => {
-            this.pen.beginPath();
-            for (let at = x - height; at < x + width; at += 7) {
-                this.pen.moveTo(at, y + height);
-                this.pen.lineTo(at + height, y);
-            }
-            this.pen.strokeStyle = this.colour('grey');
-            this.pen.globalAlpha = 0.5;
-            this.pen.stroke();
-        });
+    /** @param {number} y @param {number} height @param {Call[]} calls */
+    bars(y, height, calls) {
+        for (const [t, ns, name, op, colour, , , , trouble] of calls) {
+            const box = this.box(t, t + ns / 1000, y, height, colour, 1, 0.5);
+            if (!box || box[1] < LEAST_NAMED_WIDTH || data.crowdRow) continue;
+            const words = [`${name} ${trouble}`, trouble || op]
+                .find(choice => this.context.measureText(choice).width < box[1] - 6);
+            if (words) this.text(words, box[0] + 4, y + 13, 'page');
+        }
     }
 
     /** @param {number} y @param {number} height @param {Run} run @param {string} name */
     calls(y, height, run, name) {
         const track = this.track(y, height, run, name);
         if (track && run.blind) this.hatch(track, y, height);
-        for (const [t, ns, called, op, colour, , , , trouble] of run.calls) {
-            const box = this.box(t, t + ns / 1000, y, height, colour, 1, 0.5);
-            if (name) this.boxLabel(box, y, 'page', [`${called} ${trouble}`, trouble || op]);
-        }
-        if (track && height >= 10) this.text(run.caption, track[0] + 4, y + height / 2 + 4, 'text');
+        this.bars(y, height, run.calls);
+        if (track && height >= LEAST_NAMED_HEIGHT)
+            this.text(this.fit(run.caption, this.width - track[0] - 4), track[0] + 4, y + height / 2 + 4,
+                run.blind ? 'text' : 'dim');
+        if (run.failure && this.shows(run.end)) this.fill(this.cap(this.x(run.end), y, height), 'red');
+    }
+
+    /** The block that ends the row of a run that failed. */
+    cap(x, y, height) {
+        const path = new Path2D();
+        path.rect(x, y, 5, height);
+        return path;
     }
 
     /** @param {number} y @param {Run} run */
@@ -250,13 +277,13 @@ class Chart {
         this.track(y, 12, run, 'output');
         const lines = run.lines.slice(firstFrom(run.lines, this.from), firstFrom(run.lines, this.to + 1));
         const layers = this.found ? [['text', line => this.found.has(line)]] :
-            [['grey', line => !line[3]], ['red', line => line[3]]];
+            data.lineColours.map((colour, kind) => [colour, line => line[3] === kind]);
         for (const [colour, wanted] of layers) {
             let drawnTo = 0;
             for (const line of lines) {
                 if (this.x(line[0]) < drawnTo || !wanted(line)) continue;
                 this.box(line[0], line[0], y, 12, colour);
-                drawnTo = this.x(line[0]) + 0.5;
+                drawnTo = Math.floor(this.x(line[0])) + 1;
             }
         }
     }

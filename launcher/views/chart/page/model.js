@@ -1,25 +1,29 @@
 // The recorded data, and words for its numbers. The page's scripts are joined into one, in the
-// order model, draw, output, page.
+// order model, pen, draw, tip, output, page.
 'use strict';
-/* exported data, byId, firstFrom, clamp, duration, timeLabel, describe */
+/* exported data, GAP, byId, make, makeKey, firstFrom, clamp */
+/* exported size, duration, timeLabel, valueAt, valueLabel */
 
 /**
  * Times are microseconds on the common axis. Sizes in series are KiB; CPU is thousandths of a core.
- * @typedef {[t: number, last: number, low?: number, high?: number]} Point
- * @typedef {{name: string, panel: number, colour: string, stroke: 'thin'|'filled'|'dashed',
- *     layer: number, points: Point[]}} Series
+ * @typedef {[t: number, last: number, low?: number, high?: number]} Point `last` may be GAP
+ * @typedef {{name: string, panel: number, colour: string, stroke: 'thin'|'filled'|'plain'|'dashed',
+ *     layer: number, end: number, hidden: boolean, largest: boolean, points: Point[]}} Series
+ * @typedef {[t: number, ns: number, label: string, pid: number]} Leader the largest process
  * @typedef {[t: number, ns: number, name: string, lane: number]} Phase
  * @typedef {[t: number, ns: number, name: string, op: string, colour: string, bytes: ?number,
  *     bytesWord: string, tid: ?number, trouble: string, stack: ?number]} Call
  * @typedef {[step: number, unit: number, suffix: string]} Step between ticks
  * @typedef {[colour: string, words: string, dashed: boolean][]} Legend
- * @typedef {{name: string, valueSuffix?: string, leastPeak: number, ticks: number, height: number,
- *     axis: Step[], legend: Legend}} Panel
- * @typedef {[t: number, number: number, text: string, isError: 0|1]} Line
+ * @typedef {{name: string, unit: string, leastPeak: number, ticks: number, height: number,
+ *     sloped: boolean, axis: Step[], legend: Legend}} Panel
+ * @typedef {[t: number, number: number, text: string, kind: number]} Line
  * @typedef {{label: string, colour: string, faint: boolean, lanes: number, start: number,
- *     end: number, blind: boolean, caption: string, series: Series[], calls: Call[],
- *     phases: Phase[], marks: Phase[], lines: Line[],
- *     sites: [stack: number, words: string][]}} Run
+ *     end: number, blind: boolean, caption: string, failure: string, series: Series[],
+ *     calls: Call[], functions: {name: string, calls: Call[]}[], phases: Phase[], marks: Phase[],
+ *     leaders: Leader[], lines: Line[], sites: [stack: number, words: string][]}} Run
+ * @typedef {{run: number, colour: string, words: string, t?: number, peak?: number,
+ *     missed: boolean}} Flag a peak, or without `peak` a failure
  */
 
 /** @param {string} id @returns {HTMLElement} */
@@ -28,12 +32,33 @@ function byId(id) {
 }
 
 /**
+ * An element. Its content is never read as markup.
+ * @param {string} tag @param {string} className @param {...(string|Node)} content
+ */
+function make(tag, className, ...content) {
+    const element = document.createElement(tag);
+    element.className = className;
+    element.append(...content);
+    return element;
+}
+
+/** A sample of a curve's line. @param {string} colour @param {boolean} dashed */
+function makeKey(colour, dashed) {
+    const key = make('i', dashed ? 'key dashed' : 'key');
+    key.style.color = `var(--${colour})`;
+    return key;
+}
+
+/**
  * `crowdRow` is the height of each run's one row where there are many runs, and otherwise 0.
- * @type {{end: number, crowdRow: number, caveats: string, linesThinned: boolean, axis: Step[],
- *     legend: Legend, panels: Panel[], runs: Run[]}}
+ * @type {{end: number, crowdRow: number, caveats: string, missingLines: string, axis: Step[],
+ *     legend: Legend, flags: Flag[], panels: Panel[], lineColours: string[], runs: Run[]}}
  */
 const data = JSON.parse(byId('data').textContent);
+for (const run of data.runs)
+    for (const line of run.lines) line[0] += run.start; // stored from the run's own start, for brevity
 
+const GAP = -1; // the value is not known from here on
 const CLOCK_TIMES_FROM = 600e6; // a longer run has its times as h:mm:ss
 
 /** @param {number} value @param {number} low @param {number} high */
@@ -83,50 +108,22 @@ function timeLabel(t, step) {
     return `${Math.floor(seconds / 3600)}:${minutes}:${rest}`;
 }
 
-/** @param {Panel} panel @param {number} value */
-function valueLabel({valueSuffix, axis: [[, unit]]}, value) {
-    return valueSuffix ? Number((value / unit).toFixed(2)) + valueSuffix : size(value * 1024);
-}
-
-/**
- * A series' value at a time, with its peak nearby if that is higher: a spike is one pixel wide.
- * @param {Series} series @param {number} t @param {number} slack
- */
-function reading({name, panel, points}, t, slack) {
+/** The curve's height, at a time no earlier than its first point. @param {Series} series */
+function valueAt({panel, points}, t) {
     const at = firstFrom(points, t + 0.5) - 1;
-    if (at < 0) return [];
-    const near = points.slice(Math.min(at, firstFrom(points, t - slack)),
-        firstFrom(points, t + slack + 0.5));
-    const peak = valueLabel(data.panels[panel], Math.max(...near.map(point => point[3] || point[1])));
-    const value = valueLabel(data.panels[panel], points[at][1]);
-    return [`${name} ${value}` + (peak === value ? '' : ` (up to ${peak} nearby)`)];
+    const [[start, value], next] = [points[at], points[at + 1]];
+    if (!next || !data.panels[panel].sloped) return value;
+    return value + ((next.length > 2 ? next[2] : next[1]) - value) * (t - start) / (next[0] - start);
 }
 
-/** @param {Run} run @param {Call} call */
-function callWords(run, [, ns, name, , , bytes, bytesWord, tid, trouble, stack]) {
-    const site = run.sites.find(([id]) => id === stack);
-    return [`${name} ${duration(ns / 1000)}`, bytes !== null && size(bytes) + bytesWord,
-        tid !== null && `thread ${tid}`, site && `from ${site[1]}`, trouble]
-        .filter(Boolean).join(', ');
-}
+const VALUE_WORDS = {
+    size: kib => size(kib * 1024),
+    cores: thousandths => `${Number((thousandths / 1000).toFixed(2))} cores`,
+    percent: value => `${value}%`,
+    time: duration,
+};
 
-/**
- * What a run was doing at a time, as lines of text.
- * @param {Run} run @param {number} t @param {number} slack how far off still counts
- * @returns {string[]}
- */
-function describe(run, t, slack) {
-    if (t < run.start - slack || t > run.end + slack) return ['not running'];
-    const here = bars => bars.filter(([start, ns]) =>
-        start <= t + slack && start + ns / 1000 >= t - slack)
-        .sort((a, b) => b[1] - a[1]).slice(0, 3);
-    const line = run.lines[firstFrom(run.lines, t + 0.5) - 1];
-    return [
-        ...run.series.flatMap(series => reading(series, t, slack)),
-        ...here(run.phases).map(([, ns, name]) => `phase ${name}, ${duration(ns / 1000)}`),
-        ...here(run.marks).map(mark => `mark ${mark[2]}`),
-        ...here(run.calls).map(call => callWords(run, call)),
-        ...run.blind ? [run.caption] : [],
-        ...line ? [`line ${line[1]}: ${line[2].slice(0, 80)}`] : [],
-    ];
+/** @param {Series} series @param {number} value */
+function valueLabel(series, value) {
+    return VALUE_WORDS[data.panels[series.panel].unit](value);
 }

@@ -1,11 +1,18 @@
 // The list of output lines. Only the rows in sight exist as elements.
-/* global data, byId, firstFrom, clamp, timeLabel */
+/* global data, byId, make, firstFrom, clamp, timeLabel */
 /* exported Output */
 
 const LINE_HEIGHT = 20;
 const LINES_IN_SIGHT = 13;
+const ROWS_AROUND = 30; // kept beyond those in sight, for a selection that scrolls
+const KIND_CLASSES = ['', 'stderr', 'error']; // as enum line_kind
+const ERROR_KIND = 2;
 
-/** @typedef {[t: number, line: Line, run: Run]} Entry */
+/** @typedef {[t: number, line: Line, run: Run, place: number]} Entry `place` is among all entries */
+
+function countOf(count, noun) {
+    return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
 
 class Output {
     /**
@@ -14,39 +21,91 @@ class Output {
      */
     constructor(onChoose, onSearch) {
         /** @type {Entry[]} */
-        this.all = data.runs.flatMap(run => run.lines.map(line => [line[0], line, run]))
+        this.all = data.runs.flatMap(run => run.lines.map(line => [line[0], line, run, 0]))
             .sort((a, b) => a[0] - b[0]);
+        this.all.forEach((entry, place) => entry[3] = place);
+        /** @type {Entry[]} those that the search found */
+        this.entries = [];
+        /** @type {?Entry} */
+        this.chosen = null;
+        /** @type {?Entry} the one that the list was showing, if none is chosen */
+        this.place = null;
+        /** @type {Map<number, HTMLElement>} by index in `entries` */
+        this.rows = new Map();
         this.labelWidth = Math.max(...data.runs.map(run => run.label.length));
+        this.numberWidth = String(this.all.reduce((most, [, line]) => Math.max(most, line[1]), 0)).length;
+        this.timeWidth = timeLabel(data.end, 1000).length;
         this.onChoose = onChoose;
+        this.onSearch = onSearch;
         this.box = byId('lines');
+        this.search = /** @type {HTMLInputElement} */ (byId('search'));
+        this.listen();
+        this.offerErrors();
+        this.filter();
+    }
+
+    listen() {
         this.box.addEventListener('scroll', () => this.paint());
         this.box.addEventListener('keydown', event => this.key(event));
         this.box.addEventListener('click', event => {
             const row = event.target.closest('[role=option]');
-            if (row) this.choose(Number(row.dataset.index));
+            if (row && getSelection().isCollapsed) this.choose(Number(row.dataset.index));
         });
-        const search = /** @type {HTMLInputElement} */ (byId('search'));
-        search.addEventListener('input', () => {
-            this.filter(search.value.toLowerCase());
-            onSearch(search.value ? new Set(this.entries.map(entry => entry[1])) : null);
-        });
-        search.addEventListener('keydown', event => {
-            if (event.key === 'Enter') this.choose(this.chosen + (event.shiftKey ? -1 : 1));
+        this.search.addEventListener('input', () => this.filter());
+        this.search.addEventListener('keydown', event => {
+            if (event.key === 'Enter') this.step(event.shiftKey ? -1 : 1);
             else if (event.key === 'ArrowDown' || event.key === 'ArrowUp') this.key(event);
         });
-        this.filter('');
     }
 
-    /** @param {string} wanted in lower case */
-    filter(wanted) {
-        this.entries = this.all.filter(entry => entry[1][2].toLowerCase().includes(wanted));
-        this.chosen = -1;
-        const total = `${this.all.length} ${this.all.length === 1 ? 'line' : 'lines'}`;
-        const kept = data.linesThinned ? ' kept' : '';
-        byId('count').textContent = (wanted ? `${this.entries.length} of ` : '') + total + kept;
+    /** A button that goes from one error to the next, among the lines around them. */
+    offerErrors() {
+        const errors = this.all.filter(([, line]) => line[3] === ERROR_KIND);
+        const button = byId('errors');
+        button.hidden = !errors.length;
+        button.textContent = errors.length === 1 ? 'Go to the error' : `Next of ${errors.length} errors`;
+        button.addEventListener('click', () => {
+            const next = errors.find(entry => this.chosen && entry[3] > this.chosen[3]) || errors[0];
+            this.search.value = '';
+            this.filter();
+            this.choose(next[3], true);
+        });
+    }
+
+    /** The index in `entries` of this one, or of the next that is there. @param {Entry} entry */
+    indexFrom(entry) {
+        let index = firstFrom(this.entries, entry[0]);
+        while (index < this.entries.length && this.entries[index][3] < entry[3]) index++;
+        return index;
+    }
+
+    /** Applies the search. Clearing it returns to the chosen line, or to where the list stood. */
+    filter() {
+        const wanted = this.search.value.toLowerCase();
+        if (this.entries === this.all) this.place = this.all[Math.round(this.box.scrollTop / LINE_HEIGHT)];
+        this.entries = wanted ? this.all.filter(([, line]) => line[2].toLowerCase().includes(wanted)) :
+            this.all;
+        byId('count').textContent = (wanted ? `${this.entries.length} of ` : '') +
+            countOf(this.all.length, 'line');
+        this.box.hidden = !this.entries.length;
+        this.explain();
+        this.rows.clear();
+        byId('rows').replaceChildren();
         byId('rows').style.height = `${this.entries.length * LINE_HEIGHT}px`;
-        this.box.scrollTop = 0;
+        if (this.chosen && this.entries[this.indexFrom(this.chosen)] === this.chosen)
+            this.scrollTo(this.indexFrom(this.chosen), true);
+        else this.box.scrollTop = !wanted && this.place ? this.place[3] * LINE_HEIGHT : 0;
         this.paint();
+        this.onSearch(wanted ? new Set(this.entries.map(([, line]) => line)) : null);
+    }
+
+    /** Says why the list is empty, if it is. */
+    explain() {
+        const why = this.all.length ? `No line on this page contains “${this.search.value}”.` :
+            'No output was recorded.';
+        const whole = this.all.length ? 'Every recorded line was searched, ignoring case.' : '';
+        byId('none').hidden = this.entries.length > 0;
+        byId('none').textContent = `${why}\n${data.missingLines || whole}`.trim();
     }
 
     /** @param {KeyboardEvent} event */
@@ -57,46 +116,71 @@ class Output {
         }[event.key];
         if (!step) return;
         event.preventDefault();
-        this.choose(this.chosen + step);
+        this.step(step);
+    }
+
+    /** Chooses the line so many rows on. If the chosen one is not listed, it counts from the top. */
+    step(rows) {
+        const index = this.chosen ? this.indexFrom(this.chosen) : -1;
+        this.choose((this.chosen && this.entries[index] === this.chosen ? index : -1) + rows);
+    }
+
+    /** @param {number} index @param {boolean} centred or else scrolled no further than it must be */
+    scrollTo(index, centred) {
+        const top = index * LINE_HEIGHT;
+        const lowest = top + LINE_HEIGHT - this.box.clientHeight;
+        this.box.scrollTop = centred ? (top + lowest) / 2 : clamp(this.box.scrollTop, lowest, top);
     }
 
     /** @param {number} index */
-    choose(index) {
+    choose(index, centred = false) {
         if (!this.entries.length) return;
-        this.chosen = clamp(index, 0, this.entries.length - 1);
-        const top = this.chosen * LINE_HEIGHT;
-        this.box.scrollTop = clamp(this.box.scrollTop, top + LINE_HEIGHT - this.box.clientHeight, top);
+        index = clamp(index, 0, this.entries.length - 1);
+        this.chosen = this.entries[index];
+        this.scrollTo(index, centred);
         this.paint();
-        this.onChoose(this.entries[this.chosen]);
+        this.onChoose(this.chosen);
     }
 
-    /** @param {number} t */
-    chooseNearest(t) {
-        const next = firstFrom(this.entries, t);
-        const distance = index => this.entries[index] ? Math.abs(this.entries[index][0] - t) : Infinity;
-        this.choose(distance(next - 1) < distance(next) ? next - 1 : next);
+    /** @param {number} t @param {Run} [run] whose line it must be */
+    chooseNearest(t, run) {
+        const entries = run ? this.entries.filter(entry => entry[2] === run) : this.entries;
+        const next = firstFrom(entries, t);
+        const distance = index => entries[index] ? Math.abs(entries[index][0] - t) : Infinity;
+        const nearest = entries[distance(next - 1) < distance(next) ? next - 1 : next];
+        if (nearest) this.choose(this.indexFrom(nearest), true);
     }
 
-    /** @param {Entry} entry @param {number} index */
-    row([t, line, run], index) {
-        const row = document.createElement('div');
-        const place = document.createElement('span');
-        place.textContent = `${run.label.padEnd(this.labelWidth)} ${String(line[1]).padStart(7)} ` +
-            `${timeLabel(t, 1000).padStart(12)}  `;
-        row.append(place, line[2]);
+    /** @param {number} index */
+    row(index) {
+        const [t, [, number, text, kind], run] = this.entries[index];
+        const place = `${run.label.padEnd(this.labelWidth)} ${String(number).padStart(this.numberWidth)}  ` +
+            `${timeLabel(t, 1000).padStart(this.timeWidth)} `;
+        const row = make('div', KIND_CLASSES[kind], make('span', '', place), text);
         row.id = `line-${index}`;
         row.dataset.index = String(index);
-        row.className = line[3] ? 'error' : '';
         row.style.top = `${index * LINE_HEIGHT}px`;
         row.setAttribute('role', 'option');
-        row.setAttribute('aria-selected', String(index === this.chosen));
         return row;
     }
 
+    /** Rows that stay are left alone, since replacing one would end a selection of its text. */
     paint() {
-        const first = Math.max(Math.floor(this.box.scrollTop / LINE_HEIGHT) - LINES_IN_SIGHT, 0);
-        byId('rows').replaceChildren(...this.entries.slice(first, first + 3 * LINES_IN_SIGHT)
-            .map((entry, i) => this.row(entry, first + i)));
-        this.box.setAttribute('aria-activedescendant', this.chosen < 0 ? '' : `line-${this.chosen}`);
+        const top = Math.floor(this.box.scrollTop / LINE_HEIGHT);
+        const first = Math.max(top - ROWS_AROUND, 0);
+        const end = Math.min(top + LINES_IN_SIGHT + ROWS_AROUND, this.entries.length);
+        for (const [index, row] of this.rows) {
+            if (index >= first && index < end) continue;
+            row.remove();
+            this.rows.delete(index);
+        }
+        this.box.removeAttribute('aria-activedescendant');
+        for (let index = end - 1; index >= first; index--) {
+            if (!this.rows.has(index))
+                this.rows.set(index, byId('rows').insertBefore(this.row(index), this.rows.get(index + 1)));
+            const isChosen = this.entries[index] === this.chosen;
+            this.rows.get(index).setAttribute('aria-selected', String(isChosen));
+            if (isChosen) this.box.setAttribute('aria-activedescendant', `line-${index}`);
+        }
     }
 }

@@ -1,67 +1,78 @@
 // Connects pointer, keyboard and buttons to the chart and the output list.
-/* global data, byId, clamp, duration, timeLabel, describe, Chart, Output */
+/* global data, byId, firstFrom, clamp, duration, timeLabel, Chart, Output, allCalls, paintTip */
 
 const NARROWEST = Math.max(20, data.end / 1e12);
 const DRAG_FROM = 5;
+const KEYBOARD_TIP_TOP = 36;
+const MIDDLE_BUTTON = 1;
+const WHEEL_PIXELS_TO_DOUBLE = 200;
 
 const plot = byId('plot');
+const overview = byId('overview');
 const chart = new Chart();
 
-/** @type {?{t: number, y: number, run?: Run}} where the cursor stands */
+/** @type {?Cursor} where the cursor stands */
 let cursor = null;
-/** @type {?{t: number, y: number, run?: Run}} the chosen line, to which the cursor returns */
+/** @type {?Cursor} the chosen line, to which the cursor returns */
 let anchor = null;
-/** @type {?number} where a drag began */
-let dragX = null;
+/** @type {?{x: number, from: number, pans: boolean}} where a drag began */
+let drag = null;
 
-function paintCursor() {
-    const tip = byId('tip');
-    tip.hidden = byId('cursor').hidden = !cursor || cursor.t < chart.from || cursor.t > chart.to;
-    if (tip.hidden) return;
-    const slack = 2 * (chart.to - chart.from) / chart.width;
-    const runs = cursor.run ? [cursor.run] : data.runs.filter(run => !run.faint);
-    tip.textContent = [timeLabel(cursor.t, Math.min(slack, 1000)), ...runs.flatMap(run => {
-        const lines = describe(run, cursor.t, slack);
-        return run.label ? [run.label, ...lines.map(line => `    ${line}`)] : lines;
-    })].join('\n');
-    const x = chart.x(cursor.t);
-    byId('cursor').style.left = `${x}px`;
-    tip.style.left = x < chart.width / 2 ? `${x + 12}px` : '';
-    tip.style.right = x < chart.width / 2 ? '' : `${chart.width - x + 12}px`;
-    tip.style.top = `${clamp(cursor.y, 0, chart.height - tip.offsetHeight)}px`;
+/** @type {[t: number, cursor: Object][]} where the arrow keys stop: calls, marks, peaks and failures */
+const stops = [
+    ...data.runs.flatMap(run => [...allCalls(run).map(call => [call[0], {run, call}]),
+        ...run.marks.map(([t]) => [t, {run}])]),
+    ...data.flags.filter(flag => flag.t !== undefined).map(flag => [flag.t, {run: data.runs[flag.run]}]),
+].sort((a, b) => a[0] - b[0]);
+
+function setCursor(next) {
+    cursor = next;
+    paintTip(chart, cursor);
 }
 
 /** Shows a stretch of time, moved and cut to lie within the run. */
-function show(from, length) {
+function show(from, length = chart.to - chart.from) {
     length = clamp(length, NARROWEST, data.end);
     chart.from = clamp(from, 0, data.end - length);
     chart.to = chart.from + length;
     byId('range').textContent = length === data.end ? `all ${duration(length)}` :
         `${timeLabel(chart.from, length / 100)} to ${timeLabel(chart.to, length / 100)}`;
+    overview.classList.toggle('whole', length === data.end);
+    byId('thumb').style.left = `${100 * chart.from / data.end}%`;
+    byId('thumb').style.width = `${100 * length / data.end}%`;
     chart.paint();
-    paintCursor();
+    paintTip(chart, cursor);
 }
 
-function repaint() {
-    show(chart.from, chart.to - chart.from);
+/** The cursor's time, or else the middle of what is shown. */
+function focusTime() {
+    return cursor && chart.shows(cursor.t) ? cursor.t : (chart.from + chart.to) / 2;
 }
 
-/** Zooms about the cursor, or else the middle. @param {number} factor of the length shown */
+/** @param {number} factor of the length shown */
 function zoom(factor) {
-    const about = byId('cursor').hidden ? (chart.from + chart.to) / 2 : cursor.t;
+    const about = focusTime();
     show(about - (about - chart.from) * factor, (chart.to - chart.from) * factor);
 }
 
-/** Moves the cursor, and the view if it must. @param {number} t @param {Run} [run] */
-function goTo(t, run) {
-    cursor = {t: clamp(t, 0, data.end), y: 36, run};
-    const length = chart.to - chart.from;
-    if (t < chart.from || t > chart.to) show(t - length / 2, length);
-    else paintCursor();
+/** Moves the cursor, and the view if it must. @param {number} t @param {Object} [more] of a Cursor */
+function goTo(t, more) {
+    setCursor({t: clamp(t, 0, data.end), y: KEYBOARD_TIP_TOP, ...more});
+    if (!chart.shows(t)) show(t - (chart.to - chart.from) / 2);
 }
 
-const output = new Output(([t, , run]) => {
-    goTo(t, run);
+/** Moves by a hundredth of the view, or to a stop that comes sooner. @param {1|-1} direction */
+function stepOn(direction) {
+    const t = focusTime();
+    const step = (chart.to - chart.from) / 100;
+    const atStop = cursor && cursor.t === t && cursor.stop !== undefined;
+    const stop = atStop ? cursor.stop + direction : firstFrom(stops, t) - (direction < 0 ? 1 : 0);
+    if (stops[stop] && Math.abs(stops[stop][0] - t) <= step) goTo(stops[stop][0], {...stops[stop][1], stop});
+    else goTo(t + direction * step);
+}
+
+const output = new Output(([t, line, run]) => {
+    goTo(t, {run, line});
     anchor = cursor;
 }, found => {
     chart.found = found;
@@ -71,62 +82,87 @@ const output = new Output(([t, , run]) => {
 /** @param {MouseEvent} event @returns {[x: number, y: number]} */
 function place(event) {
     const box = plot.getBoundingClientRect();
-    return [clamp(event.clientX - box.left, chart.x(chart.from), chart.x(chart.to)),
-        event.clientY - box.top];
+    return [event.clientX - box.left, event.clientY - box.top];
 }
 
 function endDrag() {
-    dragX = null;
+    drag = null;
     byId('selection').hidden = true;
+    plot.classList.remove('panning');
+}
+
+/** @param {number} from where the view began @param {number} pixels */
+function pan(from, pixels) {
+    show(from + pixels / chart.span * (chart.to - chart.from));
 }
 
 plot.addEventListener('pointerdown', event => {
-    if (event.button) return;
-    [dragX] = place(event);
+    if (event.button > MIDDLE_BUTTON) return;
+    drag = {x: place(event)[0], from: chart.from, pans: event.shiftKey || event.button === MIDDLE_BUTTON};
+    plot.classList.toggle('panning', drag.pans);
     plot.setPointerCapture(event.pointerId);
 });
+plot.addEventListener('mousedown', event => event.button === MIDDLE_BUTTON && event.preventDefault());
 plot.addEventListener('pointermove', event => {
     const [x, y] = place(event);
-    cursor = {t: chart.time(x), y: y + 16, run: chart.runAt(y)};
-    paintCursor();
-    if (dragX === null) return;
+    if (drag && drag.pans) pan(drag.from, drag.x - x);
+    setCursor({t: chart.time(x), y: y + 16, run: chart.runAt(y)});
+    if (!drag || drag.pans) return;
+    const ends = [x, drag.x].map(at => chart.x(chart.time(at)));
     const selection = byId('selection');
     selection.hidden = false;
-    selection.style.left = `${Math.min(x, dragX)}px`;
-    selection.style.width = `${Math.abs(x - dragX)}px`;
+    selection.style.left = `${Math.min(...ends)}px`;
+    selection.style.width = `${Math.abs(ends[0] - ends[1])}px`;
 });
 plot.addEventListener('pointerup', event => {
-    if (dragX === null) return;
-    const [x] = place(event);
-    const [from, to] = [Math.min(x, dragX), Math.max(x, dragX)].map(at => chart.time(at));
-    if (Math.abs(x - dragX) >= DRAG_FROM) show(from, to - from);
-    else output.chooseNearest(from);
+    const [x, y] = place(event);
+    if (drag && !drag.pans) {
+        const [from, to] = [Math.min(x, drag.x), Math.max(x, drag.x)].map(at => chart.time(at));
+        if (chart.x(to) - chart.x(from) >= DRAG_FROM) show(from, to - from);
+        else output.chooseNearest(from, chart.runAt(y));
+    }
     endDrag();
 });
 plot.addEventListener('pointercancel', endDrag);
-plot.addEventListener('pointerleave', () => {
-    cursor = anchor;
-    paintCursor();
-});
+plot.addEventListener('pointerleave', () => setCursor(anchor));
 plot.addEventListener('dblclick', () => show(0, data.end));
 
+// The plain wheel is left to scroll the page. A pinch on a touchpad comes with Ctrl.
+plot.addEventListener('wheel', event => {
+    const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
+    if (!event.ctrlKey && !sideways) return;
+    event.preventDefault();
+    if (event.ctrlKey) zoom(2 ** (event.deltaY / WHEEL_PIXELS_TO_DOUBLE));
+    else pan(chart.from, event.deltaX || event.deltaY);
+}, {passive: false});
+
+/** Puts the middle of the view where the pointer is on the overview. @param {PointerEvent} event */
+function slide(event) {
+    if (!overview.hasPointerCapture(event.pointerId)) return;
+    const box = overview.getBoundingClientRect();
+    show((event.clientX - box.left) / box.width * data.end - (chart.to - chart.from) / 2);
+}
+
+overview.addEventListener('pointerdown', event => {
+    overview.setPointerCapture(event.pointerId);
+    slide(event);
+});
+overview.addEventListener('pointermove', slide);
+
 plot.addEventListener('keydown', event => {
-    const step = (chart.to - chart.from) / (event.shiftKey ? 10 : 100);
-    const t = byId('cursor').hidden ? (chart.from + chart.to) / 2 : cursor.t;
+    const leap = (chart.to - chart.from) / 10;
+    const move = direction => event.shiftKey ? goTo(focusTime() + direction * leap) : stepOn(direction);
     const action = {
-        'ArrowLeft': () => goTo(t - step),
-        'ArrowRight': () => goTo(t + step),
+        'ArrowLeft': () => move(-1),
+        'ArrowRight': () => move(1),
         'Home': () => goTo(0),
         'End': () => goTo(data.end),
         '+': () => zoom(0.5),
         '=': () => zoom(0.5),
         '-': () => zoom(2),
         '0': () => show(0, data.end),
-        'Enter': () => output.chooseNearest(t),
-        'Escape': () => {
-            cursor = anchor = null;
-            paintCursor();
-        },
+        'Enter': () => output.chooseNearest(focusTime(), cursor ? cursor.run : undefined),
+        'Escape': () => setCursor(anchor = null),
     }[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -141,7 +177,7 @@ document.addEventListener('keydown', event => {
 /** @param {boolean} [dark] left out, the other one */
 function setTheme(dark) {
     document.documentElement.classList.toggle('dark', dark);
-    repaint();
+    show(chart.from);
 }
 
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
@@ -152,5 +188,5 @@ byId('zoom-out').addEventListener('click', () => zoom(2));
 byId('reset').addEventListener('click', () => show(0, data.end));
 byId('caveats').textContent = data.caveats;
 setTheme(prefersDark.matches);
-new ResizeObserver(() => chart.width === plot.clientWidth || requestAnimationFrame(repaint))
+new ResizeObserver(() => chart.width === plot.clientWidth || requestAnimationFrame(() => show(chart.from)))
     .observe(plot);
