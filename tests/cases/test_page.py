@@ -173,6 +173,9 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
         show(page, good)
         assert not page.texts("#headline.failed") and len(page.texts(".flag")) == 1
 
+        show(page, crashed, "--from", "2s", "--to", "5s")
+        assert not page.texts("#headline.failed") and "2.00 s into the run" in page.text("#caveats")
+
         show(page, crashed)
         assert page.text("#headline.failed").startswith("The command was killed by SIGSEGV")
 

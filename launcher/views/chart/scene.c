@@ -91,9 +91,9 @@ static size_t choose_compared(struct numbered_run *chosen, const struct comparis
         chosen[side] = (struct numbered_run){runs[median], .index = first + median};
         snprintf(chosen[side].label, sizeof chosen->label, "%s", NAMES[side]);
         size_t failed = 0;
-        while (failed < sides[side].count && !run_has_failed(runs[failed]))
+        while (failed < sides[side].count && !ended_badly(runs[failed]))
             failed++;
-        if (failed == sides[side].count || run_has_failed(runs[median]))
+        if (failed == sides[side].count || ended_badly(runs[median]))
             continue;
         chosen[count] = (struct numbered_run){runs[failed], .index = first + failed};
         snprintf(chosen[count++].label, sizeof chosen->label, "%s, run %d", NAMES[side],
@@ -170,7 +170,7 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
     stand_out(scene, largest, ORANGE);
     stand_out(scene, slowest, PURPLE);
     scene_flag_peak(scene, largest);
-    buffer_printf(&scene->title, "%zu %ss: ", runs.count, scene->numbered->noun);
+    buffer_printf(&scene->title, "%zu %ss of ", runs.count, scene->numbered->noun);
     put_command(&scene->title, runs.items[0], TITLE_WIDTH - scene->title.size);
     buffer_printf(&scene->headline, "The slowest is %s (%s), and the largest is %s (%s).",
                   slowest->label, label_duration(slowest->run->wall_ns).s, largest->label,
@@ -183,9 +183,13 @@ void scene_init(struct scene *scene, const struct export_file *file, struct runs
 {
     struct chart *charts = BUFFER_ITEMS(&((struct charts *)file->state)->items, struct chart);
     bool by_rank;
-    *scene = (struct scene){.numbered = runs_number(runs, &by_rank),
-                            .any_failed = compare_count_failed(runs) > 0,
-                            .end_ns = MILLISECOND};
+    *scene = (struct scene){.numbered = runs_number(runs, &by_rank), .end_ns = MILLISECOND};
+    for (size_t i = 0; i < runs.count; i++)
+        scene->any_failed |= ended_badly(runs.items[i]);
+    if (runs.items[0]->from_ns)
+        buffer_printf(&scene->caveats,
+                      "Times count from the start of the window, %s into the run.\n",
+                      label_duration(runs.items[0]->from_ns).s);
     if (comparison)
         show_comparison(scene, charts, comparison);
     else if (runs.count == 1)

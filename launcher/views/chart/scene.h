@@ -75,6 +75,11 @@ struct scene {
 #define scene_each(shown, scene) \
     for (struct shown_run *shown = (scene)->runs; shown < (scene)->runs + (scene)->count; shown++)
 
+static inline bool ended_badly(const struct analysis *run)
+{
+    return run_has_failed(run) && !run->running;
+}
+
 /* scene.c */
 
 /* Thins the chosen charts to fit one page, but for their lines. They and the runs must outlive the

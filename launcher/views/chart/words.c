@@ -12,7 +12,7 @@
 
 void put_failure_of(struct buffer *out, const struct analysis *run)
 {
-    if (run_has_failed(run))
+    if (ended_badly(run))
         put_outcome_and_time(out, run);
 }
 
@@ -40,7 +40,7 @@ static struct map group_failures(const struct numbered_run *runs, size_t count,
     struct buffer outcome = {0};
     for (size_t i = 0; i < count; i++) {
         const struct analysis *run = runs[i].run;
-        if (!run_has_failed(run))
+        if (!ended_badly(run))
             continue;
         outcome.size = 0;
         put_outcome(&outcome, run);
