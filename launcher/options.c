@@ -113,14 +113,10 @@ static const struct heading {
     const char *first_option;
     const char *text;
 } HEADINGS[] = {
-    {"output", "Record a run"},
-    {"why", "Find missing output"},
-    {"time", "Measure more"},
-    {"phase", "Read phases and numbers from the output"},
-    {"runs", "Repeat and compare"},
-    {"report", "Read saved runs"},
-    {"export-json", "Export"},
-    {"help", "About benchline"},
+    {"output", "Record a run"},     {"why", "Find missing output"},
+    {"time", "Measure more"},       {"phase", "Read phases and numbers from the output"},
+    {"runs", "Repeat and compare"}, {"report", "Read saved runs"},
+    {"export-json", "Export"},      {"help", "About benchline"},
 };
 
 static const char *const MODE_NAMES[] = {"a command", "-p",        "--why",
@@ -154,10 +150,10 @@ void options_help(struct buffer *out)
                      "calls of malloc_trim and CUDA pinning.\n");
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
         put_option(out, &OPTIONS[i]);
-    buffer_puts(out,
-                "\n--time, --follow, --phase, --phase-end, --metric and --fail-over are repeatable.\n"
-                "A DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's,\n"
-                "or 124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
+    buffer_puts(
+        out, "\n--time, --follow, --phase, --phase-end, --metric and --fail-over are repeatable.\n"
+             "A DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's,\n"
+             "or 124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
 }
 
 struct parser {

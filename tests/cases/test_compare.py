@@ -101,8 +101,8 @@ def timed(path, other_ms=0, absent=(), **calls):
 
 def test_the_innermost_function_that_accounts_for_a_change_is_named():
     sides = timed("a", ntt=[400], msm=[500], idle=[]), timed("b", ntt=[475] * 4, msm=[600], idle=[])
-    assert headline(*sides).endswith("a ratio of 2.60. The function ntt accounts for +1.50 s, 94% of "
-                                     "the change; its calls went from 1 to 4.")
+    assert headline(*sides).endswith(
+        "The function ntt accounts for +1.50 s, 94% of the change; its calls went from 1 to 4.")
     assert "ntt accounts for -1.50 s, 94%" in headline("b", "a")
     assert {row["name"]: row["change"] / MS for row in figures(*sides)["rows"]
             if row["kind"] == "function"} == {"prove": 1600, "ntt": 1500, "msm": 100, "idle": 0}
@@ -118,6 +118,7 @@ def test_functions_that_do_not_account_for_a_change():
         "went from 100 ms to 300 ms (+200 ms), a ratio of 3.00.")
     text = compare("a", timed("b", ntt=[100], absent=["msm"]))
     assert re.search("function msm +1.00 ms +not seen\n", text) and "new: --time msm" in text
+    assert compare("b", "b").count("\n! --time msm: it had matched nothing") == 1
 
 
 def test_cpu_time_is_given_where_the_wall_time_is_too_noisy():

@@ -52,6 +52,12 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
     rows_put_gaps(out, side, runs, style);
 }
 
+/* The user asked for that function, so this is said in full even if it was so before. */
+static bool is_on_a_function(const struct finding *finding)
+{
+    return !strncmp(finding->text, "--time ", strlen("--time "));
+}
+
 static void put_new_findings(struct buffer *out, const struct comparison *comparison,
                              const struct style *style)
 {
@@ -62,6 +68,8 @@ static void put_new_findings(struct buffer *out, const struct comparison *compar
             if (compare_is_new(comparison, run, finding->code) &&
                 !runs_have_finding(earlier, finding->code))
                 put_warning(out, style, "new: %s", finding->text);
+            else if (!earlier.count && is_on_a_function(finding))
+                put_warning(out, style, "%s", finding->text);
     }
 }
 
@@ -72,6 +80,8 @@ static void put_shared_findings(struct buffer *out, const struct comparison *com
     for (size_t i = 0; i < comparison->after.count; i++) {
         buffer_each (const struct finding, finding, &comparison->after.items[i]->findings) {
             struct text code = text_of(finding->code);
+            if (is_on_a_function(finding))
+                continue;
             if (map_find(&named, code) || !runs_have_finding(comparison->before, finding->code))
                 continue;
             buffer_printf(out, "%s%s",

@@ -166,7 +166,7 @@ static void put_main_function(struct buffer *out, const struct comparison *compa
     const struct row *wall = &comparison->wall;
     const struct row *function = compare_main_function(comparison);
     double share = function ? function->change / wall->change : 0;
-    if (share < CAUSE_NAMED_FROM_SHARE) {
+    if (!function || share < CAUSE_NAMED_FROM_SHARE) {
         buffer_puts(out, "No timed function is seen to account for the change. ");
         return;
     }
