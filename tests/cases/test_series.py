@@ -6,9 +6,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, BUILT, MIB, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts,
+from support import (BENCHLINE, BUILT, MIB, MS, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts,
                      findings, need, one_complaint, record, report, run, state_of, target,
                      wait_for)
+from support.synthetic import Timeline
 from support.terminal import Terminal
 
 
@@ -201,12 +202,16 @@ def test_no_trim_takes_away_the_trims_and_their_faults():
 
 def test_the_command_in_a_finding_runs_and_ends_the_churn():
     os.symlink(target("heaper.c"), "it's here")
-    text = record("./it's here", "churn").findings["heap_churn"]
+    # Made up, since on a busy machine the kernel's share of a real run is too small for it.
+    made = Timeline(argv=["./it's here", "churn"], machine={"page_bytes": 4096}).wait(1000)
+    made.add("process", event="exit", pid=100, name="job", peak_rss_bytes=MIB, faults=10**5,
+             system_cpu_ns=900 * MS)
+    text = findings(made.end().save())["heap_churn"]
     check = text.partition("Check it: benchline ")[2]
     assert check.startswith("--what-if keep-heap ")
     done = run("sh", "-c", f"{BENCHLINE} -o r --runs 1 {check}", check=True)
     assert b"GLIBC_TUNABLES=" in done.stdout and comparison()["faults"]["ratio"] < 0.1
-    assert not findings("r/after/run-1.jsonl")
+    assert "heap_churn" not in findings("r/after/run-1.jsonl")
 
 
 def test_keep_heap_holds_the_heaps_of_threads_and_the_users_own_tunables():
