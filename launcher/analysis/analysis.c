@@ -15,6 +15,7 @@
 #define SIGNAL_NAME_MAX 32
 #define COST_NOTED_FROM SECOND
 #define COST_NOTED_SHARE 0.02
+#define OLD_COST_NOTED_SHARE 0.01
 #define FULL_CPUS_SHARE 0.9
 #define STARVED_SHARE 0.5 /* of the run */
 #define MANY_TRACED_CALLS 100
@@ -328,6 +329,12 @@ static void note_own_cost(struct analysis *analysis)
                  label_duration(own_ns).s,
                  traced ? "while it traced the job" : "while the job had no CPU to spare",
                  label_percent(felt).s);
+    else if (text_is(analysis->run.version, "0.1.0") && wall_ns >= COST_NOTED_FROM &&
+             ratio(own_ns, wall_ns) > OLD_COST_NOTED_SHARE) {
+        struct buffer text = {0};
+        buffer_printf(&text, "benchline itself used %s of CPU time.", label_duration(own_ns).s);
+        analysis->old_cost_note = buffer_string(&text);
+    }
 }
 
 static void note_what_if(struct analysis *analysis)
@@ -431,6 +438,10 @@ void analysis_free(struct analysis *analysis)
         free(note->text);
     buffer_free(&analysis->owned);
     buffer_free(&analysis->findings);
+    buffer_each (struct finding, finding, &analysis->minor_findings)
+        free(finding->text);
+    buffer_free(&analysis->minor_findings);
+    free(analysis->old_cost_note);
     buffer_free(&analysis->last_rescued);
     buffer_free(&analysis->line_phases.carried);
     map_free(&analysis->notes);

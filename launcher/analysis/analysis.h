@@ -77,8 +77,10 @@ struct analysis {
     int64_t rescued_lines;
     struct line_phases line_phases;
     struct buffer last_rescued;
-    struct map notes;       /* struct note */
-    struct buffer findings; /* struct finding, most important first */
+    struct map notes;             /* struct note */
+    struct buffer findings;       /* struct finding, most important first */
+    struct buffer minor_findings; /* likewise; they are in the JSON, but are no warnings */
+    char *old_cost_note;          /* which the JSON of a timeline of 0.1.0 keeps */
 
     /* For views that follow the events: what the latest one meant. */
     const struct phase *line_started; /* the phase that a line started, or NULL */

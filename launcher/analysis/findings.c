@@ -88,10 +88,24 @@ static const char *why_not_covered(enum reason reason)
     return "the timeline does not say why";
 }
 
+static struct finding *last_finding(struct analysis *analysis)
+{
+    return BUFFER_ITEMS(&analysis->findings, struct finding) +
+           BUFFER_COUNT(&analysis->findings, struct finding) - 1;
+}
+
+static void make_last_minor(struct analysis *analysis)
+{
+    buffer_append(&analysis->minor_findings, last_finding(analysis), sizeof(struct finding));
+    analysis->findings.size -= sizeof(struct finding);
+}
+
+/* A static program without libc, as in Go, has no malloc_trim and cannot load CUDA. So that is no
+ * warning, and neither is a short helper. The summary names both on the line of the calls. */
 static void not_covered(struct analysis *analysis)
 {
     const struct processes *processes = &analysis->processes;
-    for (int reason = 0; reason <= REASON_COUNT && !analysis->helpers.are_slight; reason++) {
+    for (int reason = 0; reason <= REASON_COUNT; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
         if (reason == REASON_SECCOMP && analysis_note(analysis, "seccomp"))
             continue; /* the note says more */
@@ -103,6 +117,8 @@ static void not_covered(struct analysis *analysis)
                          "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
                          uncovered->first.name, uncovered->first.pid, buffer_string(&others),
                          why_not_covered((enum reason)reason));
+        if (uncovered->count && (analysis->helpers.are_slight || reason == REASON_NO_LIBC))
+            make_last_minor(analysis);
         buffer_free(&others);
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
@@ -186,8 +202,7 @@ static void report_waits(struct analysis *analysis, const struct stretch *stretc
                  label_duration(stretch->longest_ns).s, label_duration(stretch->longest_since_ns).s,
                  (int)strcspn(waits, "\n"), waits,
                  strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
-    BUFFER_ITEMS(&analysis->findings, struct finding)
-    [BUFFER_COUNT(&analysis->findings, struct finding) - 1].waits = waits;
+    last_finding(analysis)->waits = waits;
 }
 
 static void stalls(struct analysis *analysis)

@@ -24,6 +24,10 @@ def test_own_cost_is_noted_only_where_the_job_could_feel_it():
     assert own_cost_noted(8, 1, 500, traced)
 
 
+def minor(path):
+    return {each["code"]: each.get("minor", False) for each in facts(path)["findings"]}
+
+
 def with_helpers(*lengths_ms, run_ms=3000):
     timeline = Timeline()
     for pid, length in enumerate(lengths_ms, 101):
@@ -35,20 +39,30 @@ def with_helpers(*lengths_ms, run_ms=3000):
 def test_a_short_helper_gets_words_and_no_warning():
     path = with_helpers(5).end().save()
     assert "none seen   (could not see into ldconfig, a short helper)\n" in report(path)
-    assert not findings(path) and facts(path)["coverage"] == "partial"
+    assert "!" not in report(path) and facts(path)["coverage"] == "partial"
+    assert minor(path) == {"not_covered": True}
     text = report(with_helpers(5, 20, 1).call("trim", 1).end().save())
-    assert "could not see into ldconfig and 2 more short helpers" in text and "!" not in text
+    assert "could not see into ldconfig and 2 more, short helpers" in text and "!" not in text
 
 
 def test_a_helper_that_is_not_short_is_a_warning():
     for timeline in (with_helpers(600, run_ms=100_000), with_helpers(5, run_ms=50),
                      with_helpers(*[100] * 5)):
-        assert list(findings(timeline.end().save())) == ["not_covered"]
+        assert minor(timeline.end().save()) == {"not_covered": False}
+        assert "! Calls could not be seen in ldconfig" in report("made.jsonl")
+
+
+def test_a_program_without_libc_gets_words_and_no_warning():
+    timeline = Timeline().add("process", event="exec", pid=100, name="hello", coverage="none",
+                              reason="no_libc")
+    text = report(timeline.wait(1000).end().save())
+    assert "could not be seen   (hello: static with no libc" in text and "!" not in text
+    assert minor("made.jsonl") == {"not_covered": True}
 
 
 def test_the_real_ldconfig_is_such_a_helper():
     result = record("sh", "-c", "ldconfig -p >/dev/null; sleep 3; echo; sleep 1")
-    assert result.facts["coverage"] == "partial" and "not_covered" not in result.findings
+    assert result.facts["coverage"] == "partial" and minor(result.path)["not_covered"]
     assert "ldconfig, a short helper" in report(result.path)
 
 

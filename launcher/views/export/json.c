@@ -226,11 +226,14 @@ static void put_processes(struct buffer *out, const struct processes *processes)
     buffer_putc(out, ']');
 }
 
-static void put_coded(struct buffer *out, struct text code, const char *text, const char *waits)
+static void put_coded(struct buffer *out, struct text code, const char *text, const char *waits,
+                      bool minor)
 {
     json_open(out, NULL, '{');
     json_text(out, "code", code);
     json_string(out, "text", text);
+    if (minor)
+        json_bool(out, "minor", true);
     if (waits) {
         json_open(out, "waiting_on", '[');
         for (const char *end; *waits; waits = end + (*end == '\n')) {
@@ -299,11 +302,15 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_holders(out, &run->processes);
     json_open(out, "findings", '[');
     buffer_each (const struct finding, finding, &run->findings)
-        put_coded(out, text_of(finding->code), finding->text, finding->waits);
+        put_coded(out, text_of(finding->code), finding->text, finding->waits, false);
+    buffer_each (const struct finding, finding, &run->minor_findings)
+        put_coded(out, text_of(finding->code), finding->text, NULL, true);
     buffer_putc(out, ']');
     json_open(out, "notes", '[');
     map_each (const struct note, note, &run->notes)
-        put_coded(out, map_key(note), note->text, NULL);
+        put_coded(out, map_key(note), note->text, NULL, false);
+    if (run->old_cost_note)
+        put_coded(out, text_of("own_cost"), run->old_cost_note, NULL, true);
     buffer_puts(out, "]}");
 }
 

@@ -160,21 +160,23 @@ static void unfinished_calls(struct buffer *out, const struct analysis *run)
     }
 }
 
-/* Short helpers get no finding, so they are named here. */
-static void put_helpers(struct buffer *out, const struct analysis *run)
+/* For the programs that were not covered, but get no warning. */
+static void put_unseen(struct buffer *out, const struct analysis *run)
 {
     const struct processes *processes = &run->processes;
-    const struct uncovered *uncovered = processes->uncovered;
+    bool helpers = run->helpers.are_slight;
+    const struct uncovered *uncovered = processes->uncovered + (helpers ? 0 : REASON_NO_LIBC);
     while (!uncovered->count)
         uncovered++;
-    buffer_puts(out, "could not see into ");
+    int64_t others = (helpers ? processes->uncovered_programs : uncovered->count) - 1;
+    buffer_puts(out, helpers ? "   (could not see into " : "   (");
     utf8_show(out, text_of(uncovered->first.name));
-    int64_t others = processes->uncovered_programs - 1;
     if (others)
-        buffer_printf(out, " and %" PRId64 " more short %s", others,
-                      plural(others, "helper", "helpers"));
+        buffer_printf(out, " and %" PRId64 " more", others);
+    if (helpers)
+        buffer_puts(out, others ? ", short helpers)" : ", a short helper)");
     else
-        buffer_puts(out, ", a short helper");
+        buffer_puts(out, ": static with no libc found, as in Go; --pty if lines are late)");
 }
 
 static void heading(struct buffer *out, const struct analysis *run, const struct style *style,
@@ -201,11 +203,8 @@ static void heading(struct buffer *out, const struct analysis *run, const struct
                          : only_helpers           ? "none seen"
                                                   : NO_CALLS[run->coverage]);
     }
-    if (run->helpers.are_slight) {
-        buffer_puts(out, "   (");
-        put_helpers(out, run);
-        buffer_putc(out, ')');
-    }
+    if (run->minor_findings.size)
+        put_unseen(out, run);
     buffer_putc(out, '\n');
 }
 
