@@ -124,8 +124,10 @@ int64_t self_field(const char *path, const char *key)
     int64_t value = WIRE_UNKNOWN;
     const char *wanted = key; /* what this line must go on with; NULL if it is another line */
     char piece[256];
-    for (long size; (size = sys_call(SYS_read, fd, piece, sizeof piece)) > 0;) {
-        for (const char *c = piece; c < piece + size; c++) {
+    bool done = false;
+    for (long size; !done && (size = sys_call(SYS_read, fd, piece, sizeof piece)) > 0;) {
+        for (const char *c = piece; !done && c < piece + size; c++) {
+            done = *c == '\n' && value != WIRE_UNKNOWN;
             if (*c == '\n')
                 wanted = key;
             else if (wanted && *wanted)

@@ -261,3 +261,10 @@ def test_a_lagging_rss_counter_does_not_make_trims_useless():
 def test_the_tracers_share_of_a_call_is_named():
     timeline = Timeline(coverage="ptrace").call("trim", 100, cpu_ns=MS).end().save()
     assert "also for benchline's tracer" in report(timeline)
+
+
+def test_counters_in_the_page_bear_the_launchers_pids():
+    os.environ.update(mock_cuda.environment())
+    mover = target("cuda/mover.c", *mock_cuda.static_runtime())
+    result = record(*unshare("-pf", "--mount-proc"), mover, *"touched 1 pin 0 small 3".split())
+    assert result.pids("range") == result.pids("call") == result.pids("process", name="mover")
