@@ -4,9 +4,9 @@ import signal
 import time
 from pathlib import Path
 
-from support import (BENCHLINE, MIB, MS, PYTHON, SECOND, Recorded, Skip, cases, held, mock_cuda, near,
-                     need, findings, record, report, run, start, state_of, target, users, wait_for,
-                     wait_for_timeline)
+from support import (BENCHLINE, MIB, MS, PYTHON, SECOND, Recorded, Skip, cases, findings, held,
+                     mock_cuda, near, need, record, report, run, start, state_of, target, users,
+                     wait_for, wait_for_timeline)
 from support.synthetic import Timeline
 
 

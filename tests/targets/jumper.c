@@ -39,9 +39,9 @@ static void leave(int number)
     else if (!strcmp(how, "longjmp"))
         longjmp(point, 1);
     else if (!strcmp(how, "_longjmp"))
-        _longjmp(point, 1);
+        _longjmp(point, 1); // NOLINT: it is what is being tested
     else if (!strcmp(how, "setcontext"))
-        setcontext(&context);
+        setcontext(&context); // NOLINT
 }
 
 /* The unused arrays leave the abandoned frames as they were. */

@@ -131,7 +131,7 @@ static void an_unannounced_program_is_judged_by_what_was_seen_of_it(void)
     for (pid_t pid = CHILD; pid < CHILD + 3; pid++) {
         struct fake_process *tool = start_process(pid, ROOT);
         tool->kind = PROGRAM_STATIC;
-        strcpy(tool->stat.name, pid == CHILD + 2 ? "link" : "compile");
+        snprintf(tool->stat.name, PROC_NAME_MAX, "%s", pid == CHILD + 2 ? "link" : "compile");
         tree_add(&job.watch.tree, pid, ROOT);
         watch_tick(&job.watch, job.now);
         if (pid == CHILD) /* the others end before the first look at their file */
