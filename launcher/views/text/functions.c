@@ -66,7 +66,7 @@ static void put_row(struct buffer *out, const struct analysis *run,
                       label_percent(ratio(account->time.covered_ns, run->wall_ns)).s);
     int64_t change = or_zero(function->rss_change_bytes);
     if (max64(change, -change) >= MIB)
-        buffer_printf(out, "  RSS %s by %s in slow calls", change < 0 ? "fell" : "rose",
+        buffer_printf(out, "  RSS %s by %s during slow calls", change < 0 ? "fell" : "rose",
                       label_bytes(max64(change, -change)).s);
     buffer_putc(out, '\n');
     if (function->symbols.count)
