@@ -120,7 +120,8 @@ static bool matches_readable(struct text name, struct text symbol)
 static bool has_suffix(struct text symbol, const char *suffix)
 {
     size_t stem = names_stem(symbol).size;
-    return memmem(symbol.data + stem, symbol.size - stem, suffix, strlen(suffix));
+    return stem < symbol.size &&
+           memmem(symbol.data + stem, symbol.size - stem, suffix, strlen(suffix));
 }
 
 enum piece match_piece(struct text symbol)

@@ -9,7 +9,8 @@
 #define UNMOVABLE "starts with an instruction that cannot be moved"
 
 enum { NOP = 0x90, INT3 = 0xcc, LONG_NOP = X86_AFTER_0F + 0x1f, SYSCALL = X86_AFTER_0F + 0x05 };
-enum { LONG_BRANCH = 0x80, CONDITION = 0x0f, NEAR_CALL = 2, CALL_TO_JUMP = (2 ^ 4) << 3 };
+enum { LONG_BRANCH = 0x80, CONDITION = 0x0f, NEAR_CALL = 2, NEAR_JUMP = 4 };
+enum { CALL_TO_JUMP = (NEAR_CALL ^ NEAR_JUMP) << 3 }; /* in the ModRM byte */
 
 #define JUMP "\xe9"
 #define BEFORE_RETURN_ADDRESS "\x50\x50\x48\x8d\x05"    /* push %rax, twice; lea ...(%rip), %rax */
