@@ -1,4 +1,5 @@
 """The HTML page in a real browser. Each test also fails on a console error or a request."""
+import json
 import os
 import re
 from pathlib import Path
@@ -288,6 +289,20 @@ def test_the_list_of_lines():
 
         show(page, Timeline(options={"no_capture": True}).end().save())
         assert "were not captured" in page.text("#none")
+
+
+def test_what_looks_like_an_error():
+    errors = ["a.c:3:1: error: no", "error[E0382]: moved", "[ERROR] x", "java.io.IOException: y",
+              "--- FAIL: TestX", "test x ... FAILED", "10 failed, 2 passed", "npm ERR! code 1",
+              "Segmentation fault (core dumped)", "CUDA out of memory", 'level=error msg="x"']
+    others = ["cc -Werror -c error.c", "val_error: 0.3", "test error::parse ... ok", "errors: none",
+              "ok. 3 passed; 0 failed; 1 ignored", "failed: 0", "terrors", "err= 0: pid=5"]
+    made = Timeline()
+    for text in errors + others:
+        made.line(text)
+    page = report(made.end().save(), "--export-html", "-")
+    lines = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])["runs"][0]["lines"]
+    assert [text for _, _, text, kind in lines if kind] == errors
 
 
 def test_a_click_on_a_ranks_row_finds_that_ranks_line():

@@ -332,9 +332,7 @@ static void put_table(struct buffer *out, const struct table *table, const struc
 
 void html_put_tables(struct buffer *out, const struct scene *scene)
 {
-    size_t runs = 0;
-    scene_each (shown, scene)
-        runs += !shown->faint;
+    size_t runs = scene->crowd ? SCENE_DETAILED_MAX : scene->count;
     buffer_puts(out, "<div id=\"tables\">\n");
     for (const struct table *table = TABLES; table < TABLES + COUNT_OF(TABLES); table++) {
         struct rows rows = {0};

@@ -30,7 +30,8 @@ static const struct {
 
 /* Without their first letters, which may be capitals. */
 static const char *const ERROR_PHRASES[] = {"egmentation fault", "ut of memory", "o such file",
-                                            "erminate called", "o space left"};
+                                            "erminate called",   "o space left", "evel=error",
+                                            "evel\":\"error"};
 
 static bool is_capital(char c)
 {
@@ -60,7 +61,7 @@ static bool is_error_word(struct text line, size_t start, size_t end)
         if ((*found | 0x20) != word.data[0] || strncasecmp(found, word.data, word.size) != 0)
             continue;
         bool is_whole = found == line.data + start;
-        bool is_label = is_one_of(peek(line, end), ":[]");
+        bool is_label = is_one_of(peek(line, end), ":[]") && !has_at(line, end, "::");
         if (setting == ANYWHERE || is_capital(*found) || (is_whole && is_label))
             return !counts_none(line, start, end);
     }

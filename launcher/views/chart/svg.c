@@ -141,7 +141,8 @@ static void draw_flag_words(struct canvas *canvas)
 static void draw_flag_lines(struct canvas *canvas, struct scale scale)
 {
     const struct buffer *flags = &canvas->scene->flags;
-    double top = canvas->y - FLAG_HEIGHT * (double)BUFFER_COUNT(flags, struct flag);
+    size_t count = BUFFER_COUNT(flags, struct flag);
+    double top = canvas->y - FLAG_HEIGHT * (double)count;
     buffer_each (const struct flag, flag, flags) {
         double x = flag_x(canvas, flag);
         double y = scale_y(scale, or_zero(flag->peak_kib));

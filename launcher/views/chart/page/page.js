@@ -136,18 +136,23 @@ plot.addEventListener('wheel', event => {
     else pan(chart.from, event.deltaX || event.deltaY);
 }, {passive: false});
 
-/** Puts the middle of the view where the pointer is on the overview. @param {PointerEvent} event */
-function slide(event) {
-    if (!overview.hasPointerCapture(event.pointerId)) return;
+/** @param {PointerEvent} event */
+function overviewTime(event) {
     const box = overview.getBoundingClientRect();
-    show((event.clientX - box.left) / box.width * data.end - (chart.to - chart.from) / 2);
+    return (event.clientX - box.left) / box.width * data.end;
 }
 
+let heldAt = 0; // how far into the view the pointer holds the overview's thumb
+
 overview.addEventListener('pointerdown', event => {
+    const t = overviewTime(event);
+    heldAt = event.target === overview ? (chart.to - chart.from) / 2 : t - chart.from;
     overview.setPointerCapture(event.pointerId);
-    slide(event);
+    show(t - heldAt);
 });
-overview.addEventListener('pointermove', slide);
+overview.addEventListener('pointermove', event => {
+    if (overview.hasPointerCapture(event.pointerId)) show(overviewTime(event) - heldAt);
+});
 
 plot.addEventListener('keydown', event => {
     const leap = (chart.to - chart.from) / 10;
