@@ -89,6 +89,7 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
     size_t large = scene->count == 1 ? choose_processes(chart, chosen) : 0;
     size_t count = min_size(large, DISTINCT_COLOURS);
     struct map *legend = &scene->legends[PANEL_PROCESSES];
+    bool has_gaps = shown->run->memory.highest.procs > HOLDERS_FOLLOWED;
     for (size_t i = 0; i < count; i++) {
         size_t namesakes = 0;
         for (size_t j = 0; j < count; j++)
@@ -98,7 +99,7 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
                       (struct curve){.series = &chosen[i]->series,
                                      PANEL_PROCESSES,
                                      (enum colour)i,
-                                     STROKE_FILLED,
+                                     has_gaps ? STROKE_PLAIN : STROKE_FILLED,
                                      .end_ns = shown->end_ns});
         add_to_legend(legend, name, (enum colour)i, false);
     }
@@ -113,7 +114,7 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
                                  .hidden = large == count});
     if (large > count)
         add_to_legend(legend, "the largest at the time", look->colour, false);
-    if (count && shown->run->memory.highest.procs > HOLDERS_FOLLOWED)
+    if (count && has_gaps)
         buffer_printf(&scene->caveats,
                       "A process's curve is drawn only while it is among the %d largest.\n",
                       HOLDERS_FOLLOWED);

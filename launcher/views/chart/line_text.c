@@ -5,6 +5,8 @@
 #include "base/utf8.h"
 
 #define TAB_WIDTH 8
+#define HASH_FACTOR 31
+#define ENDING_LETTERS 3 /* as many as the shortest of ERROR_WORDS has */
 
 /* Where a word tells of an error. Some are also ordinary words, as in "mean error 0.03". */
 enum setting {
@@ -13,25 +15,29 @@ enum setting {
     AS_NAME,  /* like that, or at the end of a name such as ValueError */
 };
 
-static const struct {
-    struct text word;
+// clang-format off
+static const struct error_words {
+    struct text words;
     enum setting setting;
 } ERROR_WORDS[] = {
-    {LITERAL("error"), AS_NAME},     {LITERAL("exception"), AS_NAME},
-    {LITERAL("err"), AS_LABEL},      {LITERAL("fail"), AS_LABEL},
-    {LITERAL("failure"), AS_LABEL},  {LITERAL("critical"), AS_LABEL},
-    {LITERAL("panic"), AS_LABEL},    {LITERAL("killed"), AS_LABEL},
-    {LITERAL("fatal"), ANYWHERE},    {LITERAL("failed"), ANYWHERE},
-    {LITERAL("panicked"), ANYWHERE}, {LITERAL("traceback"), ANYWHERE},
-    {LITERAL("aborted"), ANYWHERE},  {LITERAL("assertion"), ANYWHERE},
-    {LITERAL("segfault"), ANYWHERE}, {LITERAL("denied"), ANYWHERE},
-    {LITERAL("refused"), ANYWHERE},  {LITERAL("cannot"), ANYWHERE},
+    {LITERAL("error"), AS_NAME}, {LITERAL("exception"), AS_NAME},
+    {LITERAL("err"), AS_LABEL}, {LITERAL("fail"), AS_LABEL}, {LITERAL("failure"), AS_LABEL},
+    {LITERAL("critical"), AS_LABEL}, {LITERAL("panic"), AS_LABEL}, {LITERAL("killed"), AS_LABEL},
+    {LITERAL("fatal"), ANYWHERE}, {LITERAL("failed"), ANYWHERE}, {LITERAL("panicked"), ANYWHERE},
+    {LITERAL("traceback"), ANYWHERE}, {LITERAL("aborted"), ANYWHERE},
+    {LITERAL("assertion"), ANYWHERE}, {LITERAL("segfault"), ANYWHERE},
+    {LITERAL("denied"), ANYWHERE}, {LITERAL("refused"), ANYWHERE}, {LITERAL("cannot"), ANYWHERE},
+    {LITERAL("segmentation fault"), ANYWHERE}, {LITERAL("out of memory"), ANYWHERE},
+    {LITERAL("no such file"), ANYWHERE}, {LITERAL("no space left"), ANYWHERE},
+    {LITERAL("terminate called"), ANYWHERE},
+    {LITERAL("level=error"), ANYWHERE}, {LITERAL("level\":\"error"), ANYWHERE},
 };
+// clang-format on
 
-/* Without their first letters, which may be capitals. */
-static const char *const ERROR_PHRASES[] = {"egmentation fault", "ut of memory", "o such file",
-                                            "erminate called",   "o space left", "evel=error",
-                                            "evel\":\"error"};
+static bool in_word(char c)
+{
+    return is_letter(c) || c == '_';
+}
 
 static bool is_capital(char c)
 {
@@ -50,37 +56,45 @@ static bool counts_none(struct text line, size_t start, size_t end)
            (end == line.size || is_one_of(line.data[end], ",;"));
 }
 
-static bool is_error_word(struct text line, size_t start, size_t end)
+static bool tells_of_error(const struct error_words *known, struct text line, size_t end)
 {
-    for (size_t i = 0; i < COUNT_OF(ERROR_WORDS); i++) {
-        struct text word = ERROR_WORDS[i].word;
-        enum setting setting = ERROR_WORDS[i].setting;
-        if (end - start < word.size || (end - start > word.size && setting != AS_NAME))
-            continue;
-        const char *found = line.data + end - word.size;
-        if ((*found | 0x20) != word.data[0] || strncasecmp(found, word.data, word.size) != 0)
-            continue;
-        bool is_whole = found == line.data + start;
-        bool is_label = is_one_of(peek(line, end), ":[]") && !has_at(line, end, "::");
-        if (setting == ANYWHERE || is_capital(*found) || (is_whole && is_label))
-            return !counts_none(line, start, end);
-    }
+    size_t start = end - known->words.size;
+    if (end < known->words.size ||
+        strncasecmp(line.data + start, known->words.data, known->words.size) != 0)
+        return false;
+    bool is_whole = !in_word(peek_before(line, start));
+    bool is_label = is_one_of(peek(line, end), ":[]") && !has_at(line, end, "::");
+    if (is_capital(line.data[start]) ? is_whole || known->setting == AS_NAME
+                                     : is_whole && (is_label || known->setting == ANYWHERE))
+        return !counts_none(line, start, end);
     return false;
 }
 
+/* A hash of the last letters before `end`, whatever their case. */
+static uint8_t ending_of(const char *end)
+{
+    unsigned hash = 0;
+    for (const char *c = end - ENDING_LETTERS; c < end; c++)
+        hash = hash * HASH_FACTOR + (unsigned char)(*c | 0x20);
+    return (uint8_t)hash;
+}
+
+/* This runs for every line while a job is recorded, so most words are let off by their ending. */
 bool line_looks_like_error(struct text line)
 {
-    for (size_t start = 0; start < line.size; start++) {
-        size_t end = start;
-        while (is_letter(peek(line, end)) || peek(line, end) == '_')
-            end++;
-        if (end > start && is_error_word(line, start, end))
-            return true;
-        start = end;
+    _Static_assert(COUNT_OF(ERROR_WORDS) <= 32, "a bit for each");
+    static uint32_t by_ending[UINT8_MAX + 1];
+    static bool ready;
+    for (size_t i = 0; !ready && i < COUNT_OF(ERROR_WORDS); i++)
+        by_ending[ending_of(ERROR_WORDS[i].words.data + ERROR_WORDS[i].words.size)] |= 1U << i;
+    ready = true;
+    for (size_t end = ENDING_LETTERS; end <= line.size; end++) {
+        if (in_word(peek(line, end)))
+            continue;
+        for (uint32_t rest = by_ending[ending_of(line.data + end)]; rest; rest &= rest - 1)
+            if (tells_of_error(&ERROR_WORDS[__builtin_ctz(rest)], line, end))
+                return true;
     }
-    for (size_t i = 0; line.size && i < COUNT_OF(ERROR_PHRASES); i++)
-        if (memmem(line.data, line.size, ERROR_PHRASES[i], strlen(ERROR_PHRASES[i])))
-            return true;
     return false;
 }
 
@@ -131,6 +145,14 @@ static void play_tabs_and_backspaces(struct buffer *out, struct text line)
     }
 }
 
+static bool is_short_and_printable(struct text line)
+{
+    size_t at = 0;
+    while (at < line.size && line.data[at] >= ' ' && line.data[at] <= '~')
+        at++;
+    return at == line.size && at < CHART_LINE_WIDTH;
+}
+
 bool line_show(struct buffer *out, struct text recorded, bool is_cut)
 {
     struct buffer uncoloured = {0};
@@ -142,7 +164,11 @@ bool line_show(struct buffer *out, struct text recorded, bool is_cut)
         play_tabs_and_backspaces(&played, line);
         line = buffer_text(&played);
     }
-    size_t width = utf8_show_short(out, line, CHART_LINE_WIDTH);
+    size_t width = line.size;
+    if (is_short_and_printable(line))
+        buffer_put(out, line);
+    else
+        width = utf8_show_short(out, line, CHART_LINE_WIDTH);
     buffer_free(&uncoloured);
     buffer_free(&played);
     return width == CHART_LINE_WIDTH;

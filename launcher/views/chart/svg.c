@@ -123,27 +123,24 @@ static double flag_x(const struct canvas *canvas, const struct flag *flag)
     return canvas_x(canvas, flag->t_ns == ABSENT ? flag->shown->offset_ns : flag->t_ns);
 }
 
-static void draw_flag_words(struct canvas *canvas)
+static void draw_flag_words(struct canvas *canvas, double top)
 {
     buffer_each (const struct flag, flag, &canvas->scene->flags) {
         double width = CHARACTER_WIDTH * (double)flag->words.size;
         double x = flag_x(canvas, flag);
         bool fits = x + width < PLOT_RIGHT || x - width < 0;
-        struct label kind = classes('f', flag->colour, fits ? "small" : "small end");
-        canvas_text(canvas, x + (fits ? 4 : -4), canvas->y + FLAG_HEIGHT - 5, kind.s,
+        struct label kind = classes('f', flag->colour, fits ? "small flag" : "small flag end");
+        canvas_text(canvas, x + (fits ? 4 : -4), top + FLAG_HEIGHT - 5, kind.s,
                     buffer_text(&flag->words));
-        canvas->y += FLAG_HEIGHT;
+        top += FLAG_HEIGHT;
     }
 }
 
 /* A failure's line goes down through the panel. A peak's ends in a dot, which is hollow if no
  * sample saw it; if its time is not known, the line is level instead. */
-static void draw_flag_lines(struct canvas *canvas, struct scale scale)
+static void draw_flag_lines(struct canvas *canvas, struct scale scale, double top)
 {
-    const struct buffer *flags = &canvas->scene->flags;
-    size_t count = BUFFER_COUNT(flags, struct flag);
-    double top = canvas->y - FLAG_HEIGHT * (double)count;
-    buffer_each (const struct flag, flag, flags) {
+    buffer_each (const struct flag, flag, &canvas->scene->flags) {
         double x = flag_x(canvas, flag);
         double y = scale_y(scale, or_zero(flag->peak_kib));
         buffer_printf(&canvas->body, "<path class=\"curve thin s%d\" d=\"M%.1f %.1fV%.1f\"/>\n",
@@ -168,8 +165,9 @@ static void draw_panel(struct canvas *canvas, enum panel panel)
     if (peak == ABSENT)
         return;
     canvas_heading(canvas, look->name, &scene->legends[panel]);
-    if (panel == PANEL_MEMORY)
-        draw_flag_words(canvas);
+    double flags_top = canvas->y;
+    size_t flags = panel == PANEL_MEMORY ? BUFFER_COUNT(&scene->flags, struct flag) : 0;
+    canvas->y += FLAG_HEIGHT * (double)flags;
     if (scene->count == 1)
         draw_bands(canvas, look->height);
     struct scale scale = draw_grid(canvas, look, peak);
@@ -178,8 +176,10 @@ static void draw_panel(struct canvas *canvas, enum panel panel)
             buffer_each (const struct curve, curve, &shown->curves)
                 if (curve->panel == panel && curve->layer == layer && !curve->hidden)
                     draw_curve(canvas, shown, curve, scale);
-    if (panel == PANEL_MEMORY)
-        draw_flag_lines(canvas, scale);
+    if (flags) {
+        draw_flag_lines(canvas, scale, flags_top);
+        draw_flag_words(canvas, flags_top);
+    }
     canvas->y += look->height;
 }
 

@@ -16,7 +16,7 @@ static const char STYLE[] =
     "text{font:12px system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif}"
     ".title{font-size:16px;font-weight:600}.bold{font-weight:600}.small{font-size:11px}"
     ".end{text-anchor:end}.middle{text-anchor:middle}"
-    ".track{opacity:.12}"
+    ".track{opacity:.12}.flag{paint-order:stroke;stroke-width:6;stroke-linejoin:round}"
     ".curve{fill:none;stroke-width:1.5;stroke-linejoin:round}.thin{stroke-width:1}"
     ".faint{opacity:.35}.dashed{stroke-dasharray:5 3}.area{opacity:.12}.band{opacity:.06}"
     ".phase{opacity:.25}.open{opacity:.55}.blind{fill:url(#hatch)}";
@@ -107,6 +107,7 @@ static void put_colours(struct buffer *out, bool dark)
     }
     buffer_printf(out, "text{fill:%s}.track{fill:%s}.card{fill:%s;stroke:%s}", values[TEXT],
                   values[GREY], values[PAGE], values[GRID]);
+    buffer_printf(out, ".flag{stroke:%s}", values[PAGE]);
 }
 
 void canvas_finish(struct canvas *canvas, struct buffer *out)

@@ -173,7 +173,9 @@ static void put_thinned_lines(struct buffer *out, struct line_counts lines)
 {
     if (lines.kept < lines.seen) {
         buffer_printf(out, "%" PRId64 " of %" PRId64 " lines are kept", lines.kept, lines.seen);
-        if (lines.errors_seen)
+        if (lines.errors_seen && lines.errors_kept == lines.errors_seen)
+            buffer_puts(out, ", with all that look like errors");
+        else if (lines.errors_seen)
             buffer_printf(out, ", with %" PRId64 " of the %" PRId64 " that look like errors",
                           lines.errors_kept, lines.errors_seen);
         buffer_puts(out,

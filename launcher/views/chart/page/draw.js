@@ -262,14 +262,7 @@ class Chart extends Pen {
         if (track && height >= LEAST_NAMED_HEIGHT)
             this.text(this.fit(run.caption, this.width - track[0] - 4), track[0] + 4, y + height / 2 + 4,
                 run.blind ? 'text' : 'dim');
-        if (run.failure && this.shows(run.end)) this.fill(this.cap(this.x(run.end), y, height), 'red');
-    }
-
-    /** The block that ends the row of a run that failed. */
-    cap(x, y, height) {
-        const path = new Path2D();
-        path.rect(x, y, 5, height);
-        return path;
+        if (run.failure && this.shows(run.end)) this.block(this.x(run.end), y, 5, height, 'red');
     }
 
     /** @param {number} y @param {Run} run */
@@ -282,7 +275,8 @@ class Chart extends Pen {
             let drawnTo = 0;
             for (const line of lines) {
                 if (this.x(line[0]) < drawnTo || !wanted(line)) continue;
-                this.box(line[0], line[0], y, 12, colour);
+                if (colour === 'red') this.block(this.x(line[0]) - 1, y - 2, 3, 16, colour);
+                else this.box(line[0], line[0], y, 12, colour);
                 drawnTo = Math.floor(this.x(line[0])) + 1;
             }
         }

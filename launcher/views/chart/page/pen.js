@@ -62,6 +62,11 @@ class Pen {
         return characters.length > 2 ? `${characters.join('')}…` : '';
     }
 
+    block(x, y, width, height, colour) {
+        this.context.fillStyle = this.colour(colour);
+        this.context.fillRect(x, y, width, height);
+    }
+
     /** Fills the visible part of a stretch of time. @returns {?[x: number, width: number]} */
     box(start, end, y, height, colour, alpha = 1, gap = 0) {
         if (end < this.from || start > this.to) return null;
