@@ -51,6 +51,12 @@ void processes_new_peak(struct processes *processes, struct share_list shares, i
             known->peak_rss_bytes = max64(known->peak_rss_bytes, share.bytes);
             holder->process = *known;
         }
+        /* The highest reading can be written late, after the process's exit. */
+        for (size_t rank = 0; !known && rank < processes->largest_count; rank++)
+            if (processes->largest[rank].pid == share.pid) {
+                holder->process = processes->largest[rank];
+                holder->ended = true;
+            }
     }
 }
 

@@ -72,6 +72,12 @@ bool proc_read_link(pid_t pid, const char *link, char *target, size_t capacity);
 /* Copies from another process's memory. */
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
+/* Whether a process of this name is benchline or one of its helpers. */
+static inline bool proc_is_benchline(const char *name)
+{
+    return !strcmp(name, "benchline") || !strncmp(name, "bl-", 3);
+}
+
 /* Whether /proc is there and numbers processes as this one does. */
 bool proc_usable(void);
 

@@ -34,7 +34,7 @@ static void consider(struct buffer *readers, struct reader reader, const char *p
     if (!reads_pipe(reader.pid, pipe) || !proc_read_stat(reader.pid, &stat))
         return;
     memcpy(reader.name, stat.name, sizeof reader.name);
-    reader.is_benchline = !strcmp(stat.name, "benchline") || !strncmp(stat.name, "bl-", 3);
+    reader.is_benchline = proc_is_benchline(stat.name);
     /* benchline's helpers hold the pipe too, for when the launcher has left. */
     if (!reader.is_benchline || (!only_collectors && !readers->size))
         buffer_append(readers, &reader, sizeof reader);

@@ -85,6 +85,9 @@ struct observation snapshot_compare(const struct snapshot *before, const struct 
     map_each (const struct thread_reading, thread, &after->threads) {
         const struct thread_reading *earlier = map_find(&before->threads, KEY_OF(thread->tid));
         by_threads += or_zero(difference64(thread->cpu_ns, earlier ? earlier->cpu_ns : 0));
+        if (proc_is_benchline(
+                thread->name)) /* in front of the job, whose waits are the ones asked about */
+            continue;
         seen.queued_ns =
             sum64(seen.queued_ns,
                   difference64(thread->queued_ns, earlier ? or_zero(earlier->queued_ns) : 0));

@@ -223,11 +223,6 @@ static void put_wait_channel(struct buffer *out, const struct thread_reading *th
         buffer_printf(out, " (in the kernel's %s)", channel);
 }
 
-static bool is_benchline(const struct thread_reading *thread)
-{
-    return !strcmp(thread->name, "benchline") || !strncmp(thread->name, "bl-", 3);
-}
-
 static enum wait_kind put_wait(struct buffer *out, struct waits *waits,
                                const struct snapshot *snapshot, const struct thread_reading *thread)
 {
@@ -273,7 +268,7 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
         if ((thread->state != 'S' && thread->state != 'D' && !thread->gpu_call) ||
-            is_benchline(thread) != of_benchline || described++ >= THREADS_DESCRIBED)
+            proc_is_benchline(thread->name) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
         enum wait_kind kind = put_wait(&text, waits, snapshot, thread);

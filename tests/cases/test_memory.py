@@ -107,6 +107,12 @@ def test_the_trace_names_a_process_by_its_label():
     assert "cc1 102.c (pid 102)" in report(family(5, 6).end().save(), "--export-trace", "-")
 
 
+def test_a_peak_that_is_written_after_the_exit_has_its_name():
+    timeline = family(300, 200).add("process", event="exit", pid=101, name="cc1")
+    timeline.sample(600, procs=2, rss_by_pid={101: 400 * MIB, 102: 200 * MIB})
+    assert facts(timeline.end().save())["processes_at_peak"][0]["label"] == "cc1 101.c"
+
+
 def test_a_holder_has_its_name_of_that_moment():
     timeline = family(300, 200, 100).wait(5)
     timeline.sample(650, procs=4, rss_by_pid={101: 300 * MIB, 102: 200 * MIB, 103: 100 * MIB,
