@@ -232,22 +232,22 @@ def jobs():
 def real_jobs():
     """Each writes to a file of its own. Any finding is named beside the job."""
     need("gawk", "gzip", "xz", "node", "java", "gfortran", "stdbuf", "jq")
-    Path("n").write_text("".join(f"{i} {i * 7919 % 10007} row\n" for i in range(2_000_000)))
-    Path("sum.f90").write_text("do i = 1, 2000000\nread (*, *) x\nend do\nprint *, x\nend\n")
+    Path("n").write_text("".join(f"{i} {i * 7919 % 10007} row\n" for i in range(1_000_000)))
+    Path("sum.f90").write_text("do i = 1, 1000000\nread (*, *) x\nend do\nprint *, x\nend\n")
     Path("Sum.java").write_text("class Sum { public static void main(String[] a) { long x = 1; "
-                                "for (long i = 0; i < 1500000000L; i++) x = x * 31 + i; "
+                                "for (long i = 0; i < 500000000L; i++) x = x * 31 + i; "
                                 "System.out.println(x); } }")
     wall(["sh", "-c", "gfortran -O2 sum.f90 -o sum && javac Sum.java"])
-    node = "let x = 1; for (let i = 0; i < 6e8; i++) x = (x * 31 + i) | 0; console.log(x)"
-    flood = f"{support.PYTHON} -c 'for i in range(500000): print(i, i / 2)' >o"
-    data = "import csv; csv.writer(open(\"d\", \"w\")).writerows([i, i / 2] for i in range(10**6))"
+    node = "let x = 1; for (let i = 0; i < 1e8; i++) x = (x * 31 + i) | 0; console.log(x)"
+    flood = f"{support.PYTHON} -c 'for i in range(200000): print(i, i / 2)' >o"
+    data = "import csv; csv.writer(open(\"d\", \"w\")).writerows([i, i / 2] for i in range(500000))"
     for work, script, peer, limit in (
         ("`sed`", "sed s/row/line/ n >o", "bare", 1.2),
         ("`grep`, `cut`, `wc`", "grep row n | cut -d' ' -f2 | wc >o", "bare", 1.2),
         ("`gawk`, `sort`, `uniq`", "gawk '{print $2}' n | sort | uniq -c >o", "bare", 1.2),
         ("`seq`, `tr`, `jq`", "seq 500000 | tr 0 1 | jq '. + 1' >o", "bare", 1.2),
         ("Python that prints its data", flood, "stdbuf", 1.0),
-        ("C that prints its data", f"{load()} lines 500000 >o", "stdbuf", 1.0),
+        ("C that prints its data", f"{load()} lines 200000 >o", "stdbuf", 1.0),
         ("Python that writes a CSV file", f"{support.PYTHON} -c '{data}'", "bare", 1.01),
         ("`gzip`", "gzip -c n >o", "bare", 1.01),
         ("`xz`", "xz -1 -T1 -c n >o", "bare", 1.01),
@@ -262,7 +262,8 @@ def real_jobs():
         peers = {"bare": timing("sh", "-c", script)}
         if peer == "stdbuf":
             peers["stdbuf"] = timing("stdbuf", "-oL", "sh", "-c", lined)
-        results = interleave(5, benchline=timing(*B, "sh", "-c", script), **peers)
+        rounds = 3 if "make" in script else 11
+        results = interleave(rounds, benchline=timing(*B, "sh", "-c", script), **peers)
         wall([*B, "sh", "-c", script])
         found = "".join(f", `{code}`" for code in support.findings("t.jsonl"))
         ratio_row(work + found, results, peer, limit)
