@@ -57,6 +57,7 @@ static inline uint64_t plan_digest(const void *bytes, size_t size)
 {
     uint64_t digest = 0xcbf29ce484222325;
     for (size_t i = 0; i < size; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): words read as bytes
         digest = (digest ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
     return digest;
 }

@@ -214,7 +214,8 @@ static struct text index_rows(const struct elf *elf, uint64_t index)
     struct cursor all = {elf_bytes_at(elf, index), !index};
     struct cursor head = take(&all, INDEX_COUNT_AT);
     struct cursor rows = take(&all, take_fixed(&all, sizeof(uint32_t)) * sizeof(int32_t[2]));
-    bool usual = !all.failed && !memcmp(head.rest.data, USUAL_INDEX, strlen(USUAL_INDEX));
+    bool usual =
+        !all.failed && head.rest.data && !memcmp(head.rest.data, USUAL_INDEX, strlen(USUAL_INDEX));
     return usual ? rows.rest : (struct text){0};
 }
 

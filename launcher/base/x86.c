@@ -31,6 +31,8 @@ enum { EXTENSION_CALL = 2, EXTENSION_JUMP = 4, EXTENSION_XBEGIN = 7 };
 enum { MODE_PLAIN, MODE_DISPLACED_1, MODE_DISPLACED_4, MODE_REGISTER };
 // clang-format on
 
+_Static_assert(sizeof ONE_BYTE == 256 + 1 && sizeof AFTER_0F == 256 + 1, "a letter for each byte");
+
 #define FIRST_XOP_MAP 8
 #define VZEROUPPER 0x77
 
@@ -42,14 +44,14 @@ struct decoder {
     struct x86_instruction result;
 };
 
-static unsigned peek(const struct decoder *decoder)
+static uint8_t peek(const struct decoder *decoder)
 {
     return decoder->at < decoder->code.size ? (uint8_t)decoder->code.data[decoder->at] : 0;
 }
 
-static unsigned take(struct decoder *decoder)
+static uint8_t take(struct decoder *decoder)
 {
-    unsigned byte = peek(decoder);
+    uint8_t byte = peek(decoder);
     decoder->at++;
     return byte;
 }
@@ -58,7 +60,7 @@ static int64_t take_signed(struct decoder *decoder, size_t size)
 {
     uint32_t value = 0;
     for (size_t i = 0; i < size; i++)
-        value |= take(decoder) << 8 * i;
+        value |= (uint32_t)take(decoder) << 8 * i;
     return size == 1 ? (int8_t)value : (int32_t)value;
 }
 
@@ -100,7 +102,7 @@ static char take_opcode(struct decoder *decoder)
         return take_vector_opcode(decoder, byte);
     decoder->result.opcode = byte;
     if (byte != ESCAPE)
-        return ONE_BYTE[byte];
+        return ONE_BYTE[byte]; // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): 256 long
     byte = take(decoder);
     decoder->result.opcode = X86_AFTER_0F + byte;
     if (byte != ESCAPE_38 && byte != ESCAPE_3A)

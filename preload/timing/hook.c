@@ -72,7 +72,7 @@ static __attribute__((noinline)) void
 run_slow_path(struct timed_thread *thread, void (*work)(struct timed_thread *, struct slow_call *),
               struct slow_call *call)
 {
-    if (thread->in_slow_path)
+    if (thread->in_slow_path) // NOLINT(clang-analyzer-core.NullDereference): it is in the table
         return;
     thread->in_slow_path = true;
     void *state = thread->vector_state;

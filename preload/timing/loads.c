@@ -158,15 +158,16 @@ static bool map_threads(void)
     return timing.table;
 }
 
-static const char *map_plans(void)
+static bool map_plans(void)
 {
     int fd = channel_open_page(O_RDONLY | O_NOFOLLOW);
     if (fd < 0)
-        return NULL;
+        return false;
     void *mapped =
         (void *)sys_call(SYS_mmap, NULL, PLANS_BYTES, PROT_READ, MAP_SHARED, fd, PLANS_OFFSET);
     sys_close(fd);
-    return mapped == MAP_FAILED ? NULL : mapped;
+    plans = mapped == MAP_FAILED ? NULL : mapped;
+    return mapped != MAP_FAILED;
 }
 
 static void set_up(const struct wire_page *page)
@@ -183,7 +184,7 @@ static void set_up(const struct wire_page *page)
         report(UNPATCHED_SHADOW_STACK, ALL_NAMES, "");
     else if (!timing.clock)
         report(UNPATCHED_NO_CLOCK, ALL_NAMES, "");
-    else if (!map_threads() || !(plans = map_plans()))
+    else if (!map_threads() || !map_plans())
         report(UNPATCHED_NO_ROOM, ALL_NAMES, "");
 }
 

@@ -23,7 +23,7 @@
 #define PROGRAMS_NAMED 3
 #define NEAR_NAMES_WITHIN SECOND
 #define CLOCK_READINGS 100
-#define HOOK_CLOCK_READINGS 3 /* it makes two, and the rest costs about as much as a third */
+#define HOOK_CLOCK_READINGS 5 /* it makes two, and the rest costs about as much as three */
 
 struct planned_file {
     char *path;

@@ -277,7 +277,7 @@ static void forks(void)
     for (int i = 0; i < 3; i++) {
         int status;
         if (!split())
-            _exit(steps(ROUNDS) % 100);
+            _exit((int)(steps(ROUNDS) % 100));
         wait(&status);
         printf("%d\n", status);
     }
