@@ -37,7 +37,7 @@ static bool stdout_is_discarded(void)
     return discarded;
 }
 
-enum buffering buffering_asked(void)
+static enum buffering read_asked(void)
 {
     const char *mode = environment_get(environ, WIRE_ENV_BUFFER);
     if (!mode)
@@ -47,12 +47,24 @@ enum buffering buffering_asked(void)
     return string_equal(mode, "none") ? BUFFERING_NONE : BUFFERING_KEEP;
 }
 
+static atomic_bool under_stdbuf;
+
+/* The environment is read once, at the start: later, another thread's setenv may free it. */
+enum buffering buffering_asked(void)
+{
+    static atomic_int asked = -1;
+    if (asked < 0 && environ) {
+        under_stdbuf = environment_get(environ, "_STDBUF_O") != NULL;
+        asked = (int)read_asked();
+    }
+    return asked < 0 ? BUFFERING_KEEP : (enum buffering)asked;
+}
+
 static enum buffering read_setting(void)
 {
     enum buffering asked = buffering_asked();
-    return asked == BUFFERING_KEEP || environment_get(environ, "_STDBUF_O") || stdout_is_discarded()
-               ? BUFFERING_KEEP
-               : asked;
+    return asked == BUFFERING_KEEP || under_stdbuf || stdout_is_discarded() ? BUFFERING_KEEP
+                                                                            : asked;
 }
 
 static atomic_int setting = -1;
@@ -148,6 +160,7 @@ static void locate_stdout(void)
 void buffering_start(void)
 {
     enum buffering wanted = buffering_wanted();
+    logs_start();
     started_at = channel_page() && buffering_asked() != BUFFERING_KEEP ? sys_now() : 0;
     if (wanted == BUFFERING_KEEP)
         return;

@@ -37,6 +37,9 @@ bool runtimes_found_late(void);
 /* Sees each call of isatty. True if a starting interpreter asks about stdout or stderr. */
 bool python_wants_terminal(int fd);
 
+/* Takes the files of --follow from the environment. Later calls do nothing. */
+void logs_start(void);
+
 /* Whether the stream leads to a file of --follow, and -b allows a remedy. */
 bool logs_include(FILE *stream);
 

@@ -39,13 +39,33 @@ static __attribute__((noinline)) bool list_has_file(const char *list, int fd)
     return false;
 }
 
-bool logs_include(FILE *stream)
+/* A copy, as another thread's setenv may free the environment, and a server may write its title
+ * over it. */
+static const char *_Atomic followed;
+
+void logs_start(void)
 {
+    static atomic_bool started;
+    if (started || !environ)
+        return;
+    started = true;
     const char *list = environment_get(environ, WIRE_ENV_FOLLOW);
     if (!list || buffering_asked() == BUFFERING_KEEP)
-        return false;
+        return;
+    size_t size = 0;
+    while (list[size++])
+        continue;
+    char *copy = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (copy)
+        string_append(copy, 0, size, list);
+    followed = copy;
+}
+
+bool logs_include(FILE *stream)
+{
     int saved_errno = errno;
-    bool found = list_has_file(list, fileno(stream));
+    logs_start(); /* a library's constructor may run before the shim's */
+    bool found = followed && list_has_file(followed, fileno(stream));
     errno = saved_errno;
     return found;
 }

@@ -103,6 +103,12 @@ def test_a_log_written_through_stdio_is_line_buffered(how):
         assert logged(record("--follow", LOG, program, how, status=-9)) == ["line 1", "line 2"]
 
 
+def test_opening_a_stream_does_not_read_the_environment():
+    program = target("producers/moves_environment.c")
+    record(program, status=-9)
+    assert logged(record("--follow", LOG, program, status=-9)) == ["line"]
+
+
 def test_after_the_job_has_changed_its_folder():
     Path("sub").mkdir()
     result = record("--follow", "sub/job.log", "sh", "-c", "cd sub; exec $0 fopen",
