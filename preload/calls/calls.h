@@ -13,10 +13,14 @@
     HOOK_PARAMETERS, uintptr_t a6, uintptr_t a7, uintptr_t a8, uintptr_t a9, uintptr_t a10
 /* The arguments, and after them the caller's registers. */
 enum { CALLER_PC = HOOK_ARGUMENTS, CALLER_SP, CALLER_FP };
-#define HOOK_ARGUMENT_ARRAY                                                                        \
-    ((const uintptr_t[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10,                              \
+#define HOOK_ARRAY_WITH(...)                                                                       \
+    ((const uintptr_t[]){a0, a1, a2, a3, a4, a5, __VA_ARGS__,                                      \
                          (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
                          *(uintptr_t *)__builtin_frame_address(0)})
+#define ALL_HOOK_ARGUMENT_ARRAY HOOK_ARRAY_WITH(a6, a7, a8, a9, a10)
+/* For a function with none on the stack. After a coroutine's tail call, the words that would hold
+ * them may lie past the stack's end. */
+#define HOOK_ARGUMENT_ARRAY HOOK_ARRAY_WITH(0, 0, 0, 0, 0)
 typedef int hook_fn(ALL_HOOK_PARAMETERS);
 
 static inline int hook_forward(hook_fn *real, const uintptr_t *arguments)

@@ -52,28 +52,29 @@ static int call_export(struct export *export, const void *caller, const uintptr_
     return real ? wrappers_invoke(export->id, real, arguments) : CUDA_ERROR_NO_DEVICE;
 }
 
-#define VERSIONED(symbol, id, tag, node, version)                                      \
-    EXPORT hook_fn hidden_##symbol##_##tag;                                            \
-    int hidden_##symbol##_##tag(ALL_HOOK_PARAMETERS)                                   \
-    {                                                                                  \
-        static struct export export = {#symbol, version, id, .generation = 0};         \
-        return call_export(&export, __builtin_return_address(0), HOOK_ARGUMENT_ARRAY); \
-    }                                                                                  \
+/* `form` is HOOK or ALL_HOOK. Only the driver has functions that need the second. */
+#define VERSIONED(symbol, id, form, tag, node, version)                                  \
+    EXPORT int hidden_##symbol##_##tag(form##_PARAMETERS);                               \
+    int hidden_##symbol##_##tag(form##_PARAMETERS)                                       \
+    {                                                                                    \
+        static struct export export = {#symbol, version, id, .generation = 0};           \
+        return call_export(&export, __builtin_return_address(0), form##_ARGUMENT_ARRAY); \
+    }                                                                                    \
     __asm__(".symver hidden_" #symbol "_" #tag ", " #symbol "@" node);
 
-#define EXPORT_DRIVER(symbol, id) VERSIONED(symbol, id, any, "BENCHLINE", NULL)
+#define EXPORT_DRIVER(symbol, id) VERSIONED(symbol, id, ALL_HOOK, any, "BENCHLINE", NULL)
 
-#define EXPORT_RUNTIME(symbol, id)                                       \
-    EXPORT_DRIVER(symbol, id)                                            \
-    VERSIONED(symbol, id, v11, "libcudart.so.11.0", "libcudart.so.11.0") \
-    VERSIONED(symbol, id, v12, "libcudart.so.12", "libcudart.so.12")     \
-    VERSIONED(symbol, id, v13, "libcudart.so.13", "libcudart.so.13")
+#define EXPORT_RUNTIME(symbol, id)                                             \
+    VERSIONED(symbol, id, HOOK, any, "BENCHLINE", NULL)                        \
+    VERSIONED(symbol, id, HOOK, v11, "libcudart.so.11.0", "libcudart.so.11.0") \
+    VERSIONED(symbol, id, HOOK, v12, "libcudart.so.12", "libcudart.so.12")     \
+    VERSIONED(symbol, id, HOOK, v13, "libcudart.so.13", "libcudart.so.13")
 
 /* A function that this libc lacks (musl has no malloc_trim) can only have been found by a weak
  * reference, and then does nothing. */
 #define EXPORT_LIBC(symbol, id)                                        \
-    EXPORT hook_fn libc_##symbol __asm__(#symbol);                     \
-    int libc_##symbol(ALL_HOOK_PARAMETERS)                             \
+    EXPORT int libc_##symbol(HOOK_PARAMETERS) __asm__(#symbol);        \
+    int libc_##symbol(HOOK_PARAMETERS)                                 \
     {                                                                  \
         hook_fn *real = (hook_fn *)libc_next(LIBC_##symbol);           \
         return real ? calls_invoke(id, real, HOOK_ARGUMENT_ARRAY) : 0; \

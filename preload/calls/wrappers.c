@@ -33,7 +33,7 @@ static int call_slot(int slot, const uintptr_t *arguments)
                          EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
 #define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) /* 0000 to 0277, in octal */
 #define DEFINE_WRAPPER(slot) \
-    static int wrapper_##slot(ALL_HOOK_PARAMETERS) { return call_slot(slot, HOOK_ARGUMENT_ARRAY); }
+    static int wrapper_##slot(ALL_HOOK_PARAMETERS) { return call_slot(slot, ALL_HOOK_ARGUMENT_ARRAY); }
 #define LIST_WRAPPER(slot) wrapper_##slot,
 EACH_SLOT(DEFINE_WRAPPER)
 static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(LIST_WRAPPER)};

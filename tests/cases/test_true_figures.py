@@ -27,6 +27,10 @@ def test_calls_are_seen_after_one_was_left_without_a_return(case):
         assert len(result.calls("pin_alloc")) == 100 and not result.calls("pin"), how
 
 
+def test_a_tail_call_at_the_top_of_a_coroutines_stack():
+    assert len(record(target("coroutine.c", "-O2")).calls("trim")) == 1
+
+
 @cases("shim", "tracer")
 def test_a_jump_is_no_return_and_a_handler_that_returns_loses_no_call(coverage):
     program = jumper(coverage, "-O0")
