@@ -6,6 +6,14 @@
 #define SHORT_NS (500 * MILLISECOND)
 #define SLIGHT_SHARE 0.1 /* of the run, for all of them together */
 
+/* Such a program is recorded at its end, or after a second, so the records do not show its length.
+ */
+static bool was_only_silent(const struct process_event *process)
+{
+    return process->reason == REASON_SILENT || process->reason == REASON_SECCOMP ||
+           process->reason == REASON_FOLDER_REMOVED;
+}
+
 void helpers_change(struct helpers *helpers, const struct process_event *process, int64_t t_ns)
 {
     if (process->event == UNKNOWN_CHOICE)
@@ -23,7 +31,7 @@ void helpers_change(struct helpers *helpers, const struct process_event *process
     began_ns = map_obtain(&helpers->running, KEY_OF(process->pid), sizeof *began_ns, RUNNING_MAX);
     if (began_ns)
         *began_ns = t_ns;
-    else
+    if (!began_ns || was_only_silent(process))
         helpers->longest_ns = INT64_MAX;
 }
 

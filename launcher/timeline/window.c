@@ -487,6 +487,19 @@ static void pass_last_usage(struct window *window, const struct process *process
     pass(window, event);
 }
 
+/* A program that is not covered is recorded only when it has been waited for. The window's last
+ * sample may show that it ran before that. */
+static bool began_unseen_within(const struct window *window, const struct process_event *change)
+{
+    if (!window_cut(window) || change->event != PROCESS_START || change->coverage != COVERAGE_NONE)
+        return false;
+    struct share_list shares = window->sample.event.sample.rss_by_pid;
+    for (size_t i = 0; i < shares.count; i++)
+        if (shares.items[i].pid == change->pid)
+            return true;
+    return false;
+}
+
 static void accept_process(struct window *window, struct event event)
 {
     struct process_event *change = &event.process;
@@ -495,7 +508,8 @@ static void accept_process(struct window *window, struct event event)
     change->cpu_ns = read_cpu_of(window, process, change->cpu_ns);
     if (!process || process->carried) /* these are of its whole life */
         change->peak_rss_bytes = change->system_cpu_ns = change->faults = ABSENT;
-    pass_if_within(window, &event);
+    if (is_within(window, event.t_ns) || began_unseen_within(window, change))
+        pass(window, event);
     if (process && change->event == PROCESS_EXIT) {
         if (window_cut(window))
             pass_last_usage(window, process);

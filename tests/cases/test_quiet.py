@@ -52,6 +52,14 @@ def test_a_helper_that_is_not_short_is_a_warning():
         assert "! Calls could not be seen in ldconfig" in report("made.jsonl")
 
 
+@cases("silent", "seccomp", "folder_removed")
+def test_a_program_that_is_recorded_only_at_its_end_is_not_taken_for_short(reason):
+    timeline = Timeline().wait(900).add("process", event="start", pid=101, name="solver",
+                                        coverage="none", reason=reason)
+    assert minor(timeline.add("process", event="exit", pid=101).end().save()) == {
+        "not_covered": False}
+
+
 def test_a_program_without_libc_gets_words_and_no_warning():
     timeline = Timeline().add("process", event="exec", pid=100, name="hello", coverage="none",
                               reason="no_libc")

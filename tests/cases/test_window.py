@@ -43,6 +43,13 @@ def test_a_window_around_everything_changes_nothing(name):
     assert facts(path, "--from", "0", "--to", "1h") == facts(path)
 
 
+def test_a_program_that_is_found_uncovered_after_the_window_counts_if_it_ran_within():
+    for pid, coverage in (101, "partial"), (102, "full"):
+        made = Timeline().wait(1990).sample(2, procs=2, rss_by_pid={100: MIB, 101: MIB})
+        made.wait(50).add("process", event="start", pid=pid, coverage="none", reason="static")
+        assert within(made.wait(1000).end())["coverage"] == coverage
+
+
 def test_every_export_is_of_the_window():
     kinds = "csv", "trace", "html", "svg"
     listing = report(three_seconds().save(), *WINDOW, "--timeline",
