@@ -12,6 +12,8 @@
 
 #define UNIX_ACCEPTS 0x10000 /* among the flags in /proc/net/unix */
 #define COLUMNS 10
+/* The folder of the listeners by which Python's multiprocessing serves only the job itself. */
+#define MULTIPROCESSING_FOLDER "/pymp-"
 
 struct socket {
     bool listens;
@@ -38,7 +40,8 @@ static void list_sockets(struct buffer *inodes, pid_t pid)
 
 static void read_row(struct map *sockets, char *line, bool is_tcp)
 {
-    enum { TCP_ADDRESS = 1, TCP_STATE = 3, TCP_INODE = 9, UNIX_FLAGS = 3, UNIX_INODE = 6 };
+    enum { TCP_ADDRESS = 1, TCP_STATE = 3, TCP_INODE = 9 };
+    enum { UNIX_FLAGS = 3, UNIX_INODE = 6, UNIX_PATH = 7 };
     const char *columns[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++) {
         const char *word = strtok_r(i ? NULL : line, " ", &line);
@@ -53,7 +56,8 @@ static void read_row(struct map *sockets, char *line, bool is_tcp)
             (struct socket){state == TCP_LISTEN, state == TCP_ESTABLISHED || state == TCP_SYN_SENT,
                             strtol(port + 1, NULL, 16)};
     } else if (socket) {
-        socket->listens = strtol(columns[UNIX_FLAGS], NULL, 16) & UNIX_ACCEPTS;
+        socket->listens = strtol(columns[UNIX_FLAGS], NULL, 16) & UNIX_ACCEPTS &&
+                          !strstr(columns[UNIX_PATH], MULTIPROCESSING_FOLDER);
     }
 }
 

@@ -95,6 +95,9 @@ STUCK = {
     "a full pipe beside a listener": "import os; r, w = os.pipe(); threading.Thread("
                                      "target=os.write, args=(w, bytes(1 << 20))).start(); "
                                      "server.accept()",
+    "a queue beside a fork server": "server.close(); import multiprocessing; "
+                                    "c = multiprocessing.get_context('forkserver'); "
+                                    "c.Process().start(); c.SimpleQueue().get()",
 }
 
 
