@@ -15,15 +15,16 @@ echo "direction of includes"
 tests/layers.sh
 
 echo "compiler warnings"
-for compiler in gcc clang; do
-    make -s -j "$(nproc)" BUILD="build/strict-$compiler" CC="$compiler" \
-        CFLAGS='-O2 -Wall -Wextra -Wconversion -Werror'
-done
+strict='-Wall -Wextra -Wconversion -Werror'
+make -s -j "$(nproc)" BUILD=build/strict-gcc CC=gcc CFLAGS="-O2 $strict"
+make -s -j "$(nproc)" BUILD=build/strict-clang CC=clang CFLAGS="-O0 $strict" # its warnings need no optimiser
 
 echo "clang-format"
 clang-format --dry-run --Werror "${sources[@]}" "${others[@]}"
 
 echo "clang-tidy"
+# The analyser's usual budget for a function takes ten minutes for the tree.
+flags+=(-Xclang -analyzer-config -Xclang max-nodes=20000)
 printf '%s\n' "${sources[@]}" |
     xargs -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- "${flags[@]}" -Icommon -Itests/targets/cuda "${mpi[@]}" 2>&1 |
     { grep -v ' generated\.$' || true; }

@@ -1,5 +1,5 @@
 /* The findings on pins and copies. Each second is blamed once, and waiting for the GPU never.
- * docs/numbers.md states the thresholds for users. */
+ * docs/gpu.md states the thresholds for users. */
 #include <inttypes.h>
 
 #include "analysis/findings.h"
