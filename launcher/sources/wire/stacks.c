@@ -172,7 +172,7 @@ static struct text true_file(struct text file, struct buffer *storage)
 {
     static const char SUFFIX[] = ".cudafe1.cpp";
     const char *start =
-        file.size ? memmem(file.data, file.size, "tmpxft_", strlen("tmpxft_")) : NULL;
+        file.data ? memmem(file.data, file.size, "tmpxft_", strlen("tmpxft_")) : NULL;
     const char *end =
         start ? memmem(start, (size_t)(file.data + file.size - start), SUFFIX, strlen(SUFFIX))
               : NULL;
