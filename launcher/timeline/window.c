@@ -11,8 +11,6 @@
 #include "timeline/schema.h"
 
 #define HELD_MAX 100000
-#define HELD_TEXT_MAX 256
-#define EVIDENCE_MAX 2048
 #define USAGE_EVERY SECOND
 #define HASH_PRIME 1099511628211u
 /* The kernel's counters of one peak differ by this much. */
@@ -42,41 +40,10 @@ struct key {
     int64_t second;
 };
 
-/* Running totals. */
-
-static struct running_total total_from(int64_t t_ns)
-{
-    return (struct running_total){t_ns, ABSENT, ABSENT, ABSENT};
-}
-
-static int64_t interpolate(const struct running_total *total, int64_t edge_ns, int64_t t_ns,
-                           int64_t value)
-{
-    int64_t earlier = or_zero(total->value);
-    double share = ratio(max64(edge_ns - total->t_ns, 0), t_ns - total->t_ns);
-    return min64(sum64(earlier, round64(share * (double)(value - earlier))), value);
-}
-
 static void total_read(const struct window *window, struct running_total *total, int64_t t_ns,
                        int64_t value)
 {
-    if (value == ABSENT)
-        return;
-    value = max64(value, total->value);
-    if (total->at_from == ABSENT && t_ns >= window->from_ns)
-        total->at_from = interpolate(total, window->from_ns, t_ns, value);
-    if (total->at_to == ABSENT && t_ns > window->to_ns)
-        total->at_to = interpolate(total, window->to_ns, t_ns, value);
-    total->t_ns = t_ns;
-    total->value = value;
-}
-
-/* What has been added within the window so far. */
-static int64_t total_within(const struct running_total *total)
-{
-    if (total->value == ABSENT || total->at_from == ABSENT)
-        return total->value == ABSENT ? ABSENT : 0;
-    return (total->at_to == ABSENT ? total->value : total->at_to) - total->at_from;
+    total_add(total, window->from_ns, window->to_ns, t_ns, value);
 }
 
 static int64_t *total_in(struct sample_event *sample, size_t index)
@@ -85,55 +52,6 @@ static int64_t *total_in(struct sample_event *sample, size_t index)
 }
 
 /* Holding events. */
-
-static void forget_copy(struct held_event *held)
-{
-    buffer_each (void *, memory, &held->owned)
-        free(*memory);
-    buffer_free(&held->owned);
-}
-
-static void *own_copy(struct held_event *held, const void *data, size_t size)
-{
-    void *copy = allocate(size);
-    if (size)
-        memcpy(copy, data, size);
-    buffer_append(&held->owned, &copy, sizeof copy);
-    return copy;
-}
-
-static void copy_text(struct held_event *held, struct text *text)
-{
-    if (!text->data)
-        return;
-    *text = utf8_cut(*text, held->event.type == EVENT_STATE ? EVIDENCE_MAX : HELD_TEXT_MAX);
-    text->data = own_copy(held, text->data, text->size);
-}
-
-static void copy_list(struct held_event *held, struct text_list *list)
-{
-    struct text *items = own_copy(held, list->items, list->count * sizeof *items);
-    for (size_t i = 0; i < list->count; i++)
-        copy_text(held, &items[i]);
-    list->items = items;
-}
-
-/* Replaces what `held` had. */
-static void copy_event(struct held_event *held, const struct event *event)
-{
-    forget_copy(held);
-    held->event = *event;
-    for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {
-        if (field->kind == FIELD_TEXT) {
-            copy_text(held, FIELD_OF(&held->event, field, struct text));
-        } else if (field->kind == FIELD_LIST) {
-            copy_list(held, FIELD_OF(&held->event, field, struct text_list));
-        } else if (field->kind == FIELD_SHARES) {
-            struct share_list *list = FIELD_OF(&held->event, field, struct share_list);
-            list->items = own_copy(held, list->items, list->count * sizeof *list->items);
-        }
-    }
-}
 
 static void *obtain(struct window *window, struct map *map, struct text key, size_t size)
 {
@@ -155,14 +73,14 @@ static void hold(struct window *window, struct map *map, struct text key, const 
     if (!held)
         return;
     held->times++;
-    copy_event(held, event);
+    held_copy(held, event);
 }
 
 static void release(struct window *window, struct map *map, struct held_event *held)
 {
     if (!held)
         return;
-    forget_copy(held);
+    held_free(held);
     map_remove(map, held);
     window->held--;
 }
@@ -314,7 +232,7 @@ static void accept_sample(struct window *window, struct event event)
         total_read(window, &window->totals[i], event.t_ns, *total_in(&event.sample, i));
     if (window_cut(window))
         return;
-    copy_event(&window->sample, &event);
+    held_copy(&window->sample, &event);
     window->sampled = true;
     /* The first sample within may show a peak from just before the start. */
     if (!window->sampled_within)
@@ -714,6 +632,6 @@ bool window_finish(struct window *window)
     map_free(&window->processes);
     release_all(window, &window->marks);
     release_all(window, &window->verdict);
-    forget_copy(&window->sample);
+    held_free(&window->sample);
     return window->open || !window->from_ns;
 }

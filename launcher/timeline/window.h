@@ -7,7 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "timeline/event.h"
+#include "timeline/held.h"
+#include "timeline/running_total.h"
 
 struct window_sink {
     void (*accept)(void *context, const struct event *event);
@@ -18,22 +19,7 @@ struct window_sink {
     void *context;
 };
 
-/* A running total, such as CPU time, and its values at the window's edges. */
-struct running_total {
-    int64_t t_ns; /* of the latest reading */
-    int64_t value;
-    int64_t at_from;
-    int64_t at_to;
-};
-
 #define WINDOW_TOTALS 9
-
-/* A copy of an event, with all that it points to. */
-struct held_event {
-    struct event event;
-    struct buffer owned; /* void * */
-    int64_t times;
-};
 
 struct window {
     struct window_sink sink;
