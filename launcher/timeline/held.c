@@ -8,7 +8,7 @@
 
 #define EVIDENCE_MAX 2048
 
-void held_free(struct held_event *held)
+void held_event_free(struct held_event *held)
 {
     buffer_each (void *, memory, &held->owned)
         free(*memory);
@@ -40,9 +40,9 @@ static void copy_list(struct held_event *held, struct text_list *list)
     list->items = items;
 }
 
-void held_copy(struct held_event *held, const struct event *event)
+void held_event_copy(struct held_event *held, const struct event *event)
 {
-    held_free(held);
+    held_event_free(held);
     held->event = *event;
     for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {
         if (field->kind == FIELD_TEXT) {

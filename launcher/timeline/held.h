@@ -15,7 +15,7 @@ struct held_event {
 };
 
 /* Replaces what `held` had. */
-void held_copy(struct held_event *held, const struct event *event);
-void held_free(struct held_event *held);
+void held_event_copy(struct held_event *held, const struct event *event);
+void held_event_free(struct held_event *held);
 
 #endif

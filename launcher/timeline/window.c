@@ -73,14 +73,14 @@ static void hold(struct window *window, struct map *map, struct text key, const 
     if (!held)
         return;
     held->times++;
-    held_copy(held, event);
+    held_event_copy(held, event);
 }
 
 static void release(struct window *window, struct map *map, struct held_event *held)
 {
     if (!held)
         return;
-    held_free(held);
+    held_event_free(held);
     map_remove(map, held);
     window->held--;
 }
@@ -232,7 +232,7 @@ static void accept_sample(struct window *window, struct event event)
         total_read(window, &window->totals[i], event.t_ns, *total_in(&event.sample, i));
     if (window_cut(window))
         return;
-    held_copy(&window->sample, &event);
+    held_event_copy(&window->sample, &event);
     window->sampled = true;
     /* The first sample within may show a peak from just before the start. */
     if (!window->sampled_within)
@@ -632,6 +632,6 @@ bool window_finish(struct window *window)
     map_free(&window->processes);
     release_all(window, &window->marks);
     release_all(window, &window->verdict);
-    held_free(&window->sample);
+    held_event_free(&window->sample);
     return window->open || !window->from_ns;
 }

@@ -107,7 +107,9 @@ def test_four_workers_cpu_never_falls(mode):
     used = [sample["cpu_ns"] for sample in result.of("sample")]
     assert used == sorted(used) and used[-1] <= result.exit["cpu_ns"]
     near(result.exit["cpu_ns"], 1.6 * SECOND, 0.05 if mode == "workers" else 0.25)
-    assert result.facts["processes"] == 5 and "at the peak" in report(result.path)
+    assert result.facts["processes"] == 5
+    # Before its exec, a fork of the sanitized launcher is larger than all five.
+    assert SANITIZED or "at the peak" in report(result.path)
 
 
 def test_a_survivor_is_named_lives_on_and_its_output_arrives():
