@@ -10,6 +10,7 @@ from support import (
     MIB,
     PYTHON,
     ROOT,
+    SANITIZED,
     SECOND,
     Recorded,
     cases,
