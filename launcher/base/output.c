@@ -61,13 +61,13 @@ static bool is_file(const struct output *output, const struct stat *other)
 bool output_is_path(const struct output *output, const char *path)
 {
     struct stat other;
-    return stat(path, &other) == 0 && is_file(output, &other);
+    return output->regular && stat(path, &other) == 0 && is_file(output, &other);
 }
 
 bool output_is_fd(const struct output *output, int fd)
 {
     struct stat other;
-    return fstat(fd, &other) == 0 && is_file(output, &other);
+    return output->regular && fstat(fd, &other) == 0 && is_file(output, &other);
 }
 
 static void fail(struct output *output)

@@ -159,8 +159,10 @@ static void begin(struct run *run, const struct start *start)
 
 int run_main(const struct options *options)
 {
-    static struct run run; /* the crash handler points into it until the process ends */
-    run = (struct run){.options = options, .keeper = {.socket = -1}};
+    /* The crash handler points into it until the process ends. Most of it is never touched. */
+    static struct run run;
+    run.options = options;
+    run.keeper.socket = -1;
     struct start start = {0};
     program_inspect(&start.program, options->operands[0]);
     spawn_save_inheritance(&run.inheritance);

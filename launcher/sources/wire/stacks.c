@@ -230,12 +230,13 @@ void stacks_finish(struct stacks *stacks, struct emitter *emitter)
 {
     int64_t deadline = clock_now() + LINES_WITHIN;
     int64_t last_id = (int64_t)stacks->frames.count;
-    struct frame **frames = allocate(LINES_OF_A_FILE_MAX * sizeof(void *));
-    uint64_t *addresses = allocate(LINES_OF_A_FILE_MAX * sizeof *addresses);
+    size_t most = min_size(stacks->frames.count, LINES_OF_A_FILE_MAX);
+    struct frame **frames = allocate(most * sizeof(void *));
+    uint64_t *addresses = allocate(most * sizeof *addresses);
     map_each (const struct module, module, &stacks->modules.files) {
         size_t count = 0;
         map_each (struct frame, frame, &stacks->frames) {
-            if (frame->place && frame->place->module == module && count < LINES_OF_A_FILE_MAX) {
+            if (frame->place && frame->place->module == module && count < most) {
                 addresses[count] = frame->place->address;
                 frames[count++] = frame;
             }
