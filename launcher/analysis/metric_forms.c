@@ -4,6 +4,7 @@
 
 #include "analysis/metric_names.h"
 #include "analysis/scan.h"
+#include "base/chunk.h"
 #include "base/json_read.h"
 #include "base/utf8.h"
 
@@ -156,6 +157,20 @@ static size_t number_start(struct text line, size_t at)
     return stands_alone ? at : SIZE_MAX;
 }
 
+/* The next digit or equals sign, or the end. No value is without one. */
+static size_t next_sign_of_value(struct text line, size_t at)
+{
+    for (; at + sizeof(chunk) <= line.size; at += sizeof(chunk)) {
+        chunk c = chunk_at(line.data + at);
+        chunk found = ((c >= '0') & (c <= '9')) | (c == '=');
+        if (chunk_any(found))
+            return at + chunk_first(found);
+    }
+    while (at < line.size && !is_digit(line.data[at]) && line.data[at] != '=')
+        at++;
+    return at;
+}
+
 static void search_line(struct metrics *metrics, struct text line, bool cut, bool pairs,
                         bool captions)
 {
@@ -167,7 +182,7 @@ static void search_line(struct metrics *metrics, struct text line, bool cut, boo
     search.done = 0;
     search.found = false;
     search.latest_dimension = DIMENSION_UNKNOWN;
-    for (size_t at = 0; at < line.size;) {
+    for (size_t at = 0; (at = next_sign_of_value(line, at)) < line.size;) {
         char c = line.data[at];
         size_t next = at + 1;
         if (c == '=' && !is_blank(peek_before(line, at))) {
@@ -274,6 +289,11 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
     struct text shown = last_overwrite(line);
+    if (next_sign_of_value(line, 0) == line.size) {
+        if (!is_harness_chatter(metrics, shown))
+            remember_line(metrics, shown);
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(FORMS) && !cut; i++) {
         if (FORMS[i](metrics, shown)) {
             shape_forget(&metrics->shape);
