@@ -290,7 +290,8 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
         apply_rule(metrics, rule, line, cut);
     struct text shown = last_overwrite(line);
     if (next_sign_of_value(line, 0) == line.size) {
-        if (!is_harness_chatter(metrics, shown))
+        /* It may still name Go's package, or criterion's next benchmark. */
+        if (!read_go_benchmark(metrics, shown) && !is_harness_chatter(metrics, shown))
             remember_line(metrics, shown);
         return;
     }
