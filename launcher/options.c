@@ -2,6 +2,7 @@
  * hold the man page and docs/usage.md to it. */
 #include "options.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/what_if.h"
@@ -261,6 +262,15 @@ static bool check_metric(const struct option *option, const char *value)
     return check_pattern(option, value, equals + 1);
 }
 
+/* As in 0, 0.0 or 0ms: what follows the zeros must be a unit. */
+static bool is_zero_time(const char *value)
+{
+    char one[16];
+    int64_t unused;
+    snprintf(one, sizeof one, "1%s", value + strspn(value, "0."));
+    return value[0] == '0' && !strpbrk(one + 1, "0123456789") && parse_duration(one, &unused);
+}
+
 static bool set_value(struct options *options, const struct option *option, char *value)
 {
     void *target = (char *)options + option->target;
@@ -270,7 +280,7 @@ static bool set_value(struct options *options, const struct option *option, char
         return value[0] || refuse(option, value, "it is empty");
     case INSTANT:
         *(int64_t *)target = 0;
-        return (value[0] == '0' && strtod(value, NULL) <= 0) || parse_duration(value, target) ||
+        return is_zero_time(value) || parse_duration(value, target) ||
                refuse(option, value, "give a time in the run, such as 0, 500ms, 2s or 5m");
     case DURATION:
         return parse_duration(value, target) ||

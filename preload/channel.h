@@ -1,4 +1,4 @@
-/* This process's connection to the launcher. Everything here preserves errno. */
+/* This process's connection to the launcher. All but channel_open_page preserve errno. */
 #ifndef PRELOAD_CHANNEL_H
 #define PRELOAD_CHANNEL_H
 

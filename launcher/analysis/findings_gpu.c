@@ -195,8 +195,8 @@ static void pin_repeated(struct analysis *analysis, int64_t blamed_ns)
     buffer_free(&text);
 }
 
-static void put_dearest_site(struct buffer *out, const struct analysis *analysis,
-                             const struct op *op)
+static void put_costliest_site(struct buffer *out, const struct analysis *analysis,
+                               const struct op *op)
 {
     buffer_each (const struct site, site, &analysis->sites.sorted) {
         if (site->op == op) {
@@ -224,7 +224,7 @@ static void copy_pageable(struct analysis *analysis)
         ratio(gain, took) < CLEAR_GAIN_SHARE)
         return;
     struct buffer site = {0};
-    put_dearest_site(&site, analysis, &account->op);
+    put_costliest_site(&site, analysis, &account->op);
     findings_add(analysis, "copy_pageable",
                  "Copying %s to or from pageable memory took %s%s. Pin that memory, to save about "
                  "%s (an estimate: it assumes %d GiB/s, and that each buffer is pinned once).",

@@ -54,7 +54,7 @@ void pins_note_rss(struct pins *pins, int64_t rss_bytes);
 /* The process has exited or called exec. */
 void pins_release(struct pins *pins, int64_t pid);
 
-/* Counts what is still pinned as left, and frees the ranges. Call it before sites_finish. */
+/* Counts what is still pinned as left, and frees the ranges. */
 void pins_finish(struct pins *pins);
 
 #endif

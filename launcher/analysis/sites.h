@@ -28,7 +28,7 @@ struct site {
     int64_t stack_ns; /* namely this much */
     struct call_totals totals;
     struct payoffs payoffs;
-    int64_t unpaid_stack;            /* the one with the dearest pins that did not pay, */
+    int64_t unpaid_stack;            /* the one with the costliest pins that did not pay, */
     int64_t unpaid_ns;               /* namely this much */
     const struct stack_frame *frame; /* of a site */
 };
@@ -36,7 +36,7 @@ struct site {
 struct sites {
     struct map frames;    /* struct stack_frame, by id */
     struct map by_stack;  /* struct site */
-    struct buffer sorted; /* struct site, the dearest first; after sites_finish */
+    struct buffer sorted; /* struct site, the costliest first; after sites_finish */
 };
 
 void sites_frame(struct sites *sites, const struct frame_event *frame);

@@ -133,15 +133,15 @@ void trims_finish(struct trims *trims, const struct run_event *run, const struct
     if (run->page_bytes == ABSENT) /* nor was the address space recorded then */
         trims->refault_bytes = ABSENT;
     trims->refault_ns = trims->refault_bytes == 0 ? 0 : ABSENT;
-    if (exit->fault_mib_ns !=
-        ABSENT) /* freeing a page costs less than a fault, or it was not that */
+    /* Freeing a page costs less than faulting it in, so the fault's cost caps the estimate. */
+    if (exit->fault_mib_ns != ABSENT)
         trims->spared_at_exit_ns =
             round64(ratio(trims->released_bytes - or_zero(trims->refault_bytes), MIB) *
                     (double)min64(trims->cheapest_mib_ns, exit->fault_mib_ns));
     if (trims->refault_bytes <= 0 || exit->fault_mib_ns == ABSENT)
         return;
 
-    /* What the job's faults are too few for has come back in huge pages. */
+    /* Bytes beyond one base page for each fault must have come back in huge pages. */
     int64_t small = trims->refault_bytes;
     if (exit->faults != ABSENT) {
         int64_t faults = max64(exit->faults - trims->faults_before, 0);

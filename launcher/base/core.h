@@ -127,7 +127,7 @@ char *text_copy(struct text text); /* terminated */
 
 int64_t clock_read(clockid_t clock); /* ABSENT if there is no such clock */
 int64_t clock_now(void);             /* CLOCK_MONOTONIC */
-int64_t clock_cpu_used(void);        /* by this process */
+int64_t clock_cpu_used(void);        /* by the calling thread */
 
 /* One line on stderr, after "benchline: ", with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1);

@@ -20,7 +20,7 @@ static inline const char *plural(int64_t count, const char *one, const char *man
     return count == 1 ? one : many;
 }
 
-/* Reads 0.5, 500ms, 2s, 5m or 1h. False unless it is that, above zero and under ten years. */
+/* Reads seconds, or a number with us, ms, s, m, h or d. It must be above 0 and under ten years. */
 bool parse_duration(const char *string, int64_t *ns);
 
 #endif

@@ -85,8 +85,8 @@ struct observation snapshot_compare(const struct snapshot *before, const struct 
     map_each (const struct thread_reading, thread, &after->threads) {
         const struct thread_reading *earlier = map_find(&before->threads, KEY_OF(thread->tid));
         by_threads += or_zero(difference64(thread->cpu_ns, earlier ? earlier->cpu_ns : 0));
-        if (proc_is_benchline(
-                thread->name)) /* in front of the job, whose waits are the ones asked about */
+        /* Of a job under benchline, only its own waits count. */
+        if (proc_is_benchline(thread->name))
             continue;
         seen.queued_ns =
             sum64(seen.queued_ns,

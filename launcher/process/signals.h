@@ -30,7 +30,7 @@ struct signal_news {
     int ending; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 };
 
-/* Blocks every signal but those of a crash and the outlets' timer. */
+/* Blocks every signal. crash_guard later unblocks those of a crash and the outlets' timer. */
 void signals_block(struct signals *signals, struct keeper *keeper);
 
 /* Forwards what has come. Async-signal-safe. */

@@ -1,4 +1,4 @@
-/* The --phase expressions, which make an output line the start of a phase. */
+/* The regular expressions of --phase, --phase-end and --metric, matched against output lines. */
 #ifndef TIMELINE_PATTERNS_H
 #define TIMELINE_PATTERNS_H
 

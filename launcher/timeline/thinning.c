@@ -204,7 +204,7 @@ static const void *copy(struct thinning *thinning, const void *data, size_t size
     return memory;
 }
 
-/* Only the run has lists and groups, and it never waits. */
+/* Lists and groups are not copied: only run and state events have them, and neither is queued. */
 static void copy_borrowed(struct thinning *thinning, struct event *event)
 {
     for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {

@@ -543,6 +543,7 @@ static void accept_exit(struct window *window, const struct event *given)
         *within[i] = read[i] == ABSENT ? ABSENT : total_within(&window->totals[i]);
     }
     exit->dropped = given->exit.dropped;
+    exit->rss_lag_bytes = given->exit.rss_lag_bytes;
     exit->fault_mib_ns = given->exit.fault_mib_ns;
     exit->huge_fault_mib_ns = given->exit.huge_fault_mib_ns;
     exit->peak_rss_bytes = peak_within(window, exit->peak_rss_bytes);

@@ -36,7 +36,7 @@ static inline struct wire_caller hook_caller(const uintptr_t *arguments)
 }
 
 /* Tells the launcher if malloc is not glibc's, since malloc_trim and mallinfo2 work on no other.
- * Returns whether it is. */
+ * Returns true if malloc is glibc's. */
 bool calls_start(void);
 
 /* Calls `real` and records that, unless it is an inner layer of a call already being recorded. */

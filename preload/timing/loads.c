@@ -160,7 +160,7 @@ static bool map_threads(void)
 
 static bool map_plans(void)
 {
-    int fd = channel_open_page(O_RDONLY | O_NOFOLLOW);
+    int fd = channel_open_page(O_RDONLY);
     if (fd < 0)
         return false;
     void *mapped =

@@ -240,6 +240,12 @@ def test_a_deleted_temporary_folder_is_put_back(case):
     assert not result.findings and not result.err and not os.listdir(os.environ["TMPDIR"])
 
 
+def test_functions_are_still_timed_after_the_folder_was_put_back():
+    script = ('rm -r "$BENCHLINE_FOLDER"; until [ -e "$BENCHLINE_FOLDER/page" ]; do :; done; '
+              f"{target('trimmer.c')} repeat 1")
+    assert record("--time", "main", "sh", "-c", script).facts["functions"]["main"]["count"] >= 1
+
+
 def test_a_temporary_folder_that_cannot_be_put_back_is_given_as_the_reason():
     os.mkdir("cleaned")
     result = record("sh", "-c", f"rm -r cleaned; {target('trimmer.c')}; :",
@@ -253,7 +259,10 @@ def test_a_lagging_rss_counter_does_not_make_trims_useless():
         timeline = Timeline()
         for _ in range(30):
             timeline.call("trim", ms, result=result, bytes=0).wait(10)
-        return "trim_useless" in findings(timeline.end(rss_lag_bytes=lag).save())
+        found = "trim_useless" in findings(timeline.wait(9).end(rss_lag_bytes=lag).save())
+        window = findings("made.jsonl", "--to", f"{timeline.t_ns // 10**6 - 1}ms")
+        assert found == ("trim_useless" in window)
+        return found
 
     assert fires(0, 1, 0.001) and not fires(MIB // 4, 1, 0.001) and fires(MIB // 4, 0, 0.001)
     assert fires(MIB // 4, 1, 5) and not fires(2 * MIB, 1, 5) and fires(2 * MIB, 0, 5)

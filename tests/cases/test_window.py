@@ -84,6 +84,12 @@ def test_a_window_that_is_empty_is_refused():
     assert run(BENCHLINE, "--report", path, "--from", "2s", "--to", "1s").returncode == 125
 
 
+def test_a_start_of_zero_is_taken_and_what_only_begins_so_is_refused():
+    path = three_seconds().save()
+    for value, status in {"0": 0, "0.0": 0, "0ms": 0, "0.5": 0, "0:30": 125, "0,5": 125}.items():
+        assert run(BENCHLINE, "--report", path, "--from", value).returncode == status, value
+
+
 def test_a_failure_after_the_window_is_mentioned():
     found = within(three_seconds(code=3))
     assert "code" not in found["exit"] and "failed after it" in found["notes"][0]["text"]

@@ -73,7 +73,7 @@ static void end_timeline(struct run *run)
     } else {
         event.exit.code = WEXITSTATUS(status);
     }
-    /* Without what follows, which the job cannot feel. */
+    /* Read now: the work below comes after the job has ended, so it is no overhead. */
     event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
     absence_note(&run->absence, &run->recording.emitter);
     finish_output(run);

@@ -1,5 +1,5 @@
 /* Looks at each log about as often as memory is sampled. That works on any file system, and costs
- * the job nothing for each write, as inotify would.
+ * the job nothing, whereas inotify would slow each write.
  *
  * A log may start again in three ways. It is rotated: the path leads to another file, which is
  * taken up once it has text, as the writer may go on with the old one until then. It is truncated.

@@ -24,9 +24,8 @@
 #define RESOLVER_BYTES_MAX 4096
 #define TABLE_ENTRIES_MAX 4096
 #define SHORT_JUMP_REACH 130
-#define RUN_UP                                                                        \
-    256 /* decoding that starts amid an instruction finds the boundaries within a few \
-         */
+/* Bytes decoded beforehand: a decoder that starts amid an instruction soon finds the boundaries. */
+#define RUN_UP 256
 
 // clang-format off
 enum { ESCAPE = 0x0f, POP_FIRST = 0x58, POP_LAST = 0x5f, LONG_BRANCH = 0x80, STORE = 0x89,

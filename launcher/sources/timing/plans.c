@@ -231,16 +231,13 @@ static void describe_file(struct plan *plan, const struct elf *elf)
 /* If this fails, the shim finds no plan and reports that. */
 static void publish(struct plans *plans, const struct plan *plan, struct text patches)
 {
-    char path[WIRE_FOLDER_MAX + sizeof WIRE_PAGE_NAME + 1];
-    snprintf(path, sizeof path, "%s/" WIRE_PAGE_NAME, plans->workspace->folder);
     size_t end = plans->size + sizeof *plan + patches.size;
-    int fd = end <= PLANS_BYTES ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
-    if (fd >= 0 && lseek(fd, (off_t)(PLANS_OFFSET + plans->size), SEEK_SET) >= 0 &&
+    int fd = plans->workspace->page_fd;
+    if (end <= PLANS_BYTES && lseek(fd, (off_t)(PLANS_OFFSET + plans->size), SEEK_SET) >= 0 &&
         fd_write_all(fd, plan, sizeof *plan) && fd_write_all(fd, patches.data, patches.size)) {
         plans->size = end;
         plans->workspace->page->plans_size = (uint32_t)end;
     }
-    fd_close(&fd);
 }
 
 /* Gives the file's own path if it is the one that the key stands for, and otherwise NULL. */

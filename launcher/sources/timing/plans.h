@@ -23,7 +23,7 @@ struct plans {
     struct buffer names; /* struct timed_name */
     struct map files;    /* struct planned_file, by the key of its plan */
     struct map failures; /* those of the shim that have been recorded */
-    char *unreadable;    /* the first file that was */
+    char *unreadable;    /* the first file that could not be read */
     size_t size;         /* of the plans that have been published */
     int64_t hook_ns;     /* 0 until it is needed */
 };

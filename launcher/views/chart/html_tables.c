@@ -70,7 +70,7 @@ static void share_cell(struct rows *rows, int64_t part, int64_t whole)
     put_shown(&rows->markup, text_of(label_percent(share).s));
 }
 
-/* Count, total and longest. Threads that ran side by side count once, but in a function's total. */
+/* Count, total and longest. Overlapping calls count once, except for the functions of --time. */
 static void time_cells(struct rows *rows, const struct op_account *account,
                        const struct call_totals *totals)
 {

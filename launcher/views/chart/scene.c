@@ -126,7 +126,8 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
 {
     show(scene, chart, 1, ABSENT);
     put_command(&scene->title, run, TITLE_WIDTH);
-    buffer_puts(&scene->headline, "The command ");
+    buffer_puts(&scene->headline,
+                run->from_ns || run->goes_on ? "This is the command " : "The command ");
     put_outcome_and_time(&scene->headline, run);
     buffer_putc(&scene->headline, '.');
     if (run->peak_rss_bytes != ABSENT) {

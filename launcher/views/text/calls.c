@@ -9,7 +9,7 @@
 
 #define UNFINISHED_SHOWN 3
 #define SITES_OF_AN_OP 3
-#define SITES_IN_ALL 6 /* past that, each op shows only its dearest */
+#define SITES_IN_ALL 6 /* past that, each op shows only its costliest */
 #define SITE_WIDTH 72
 #define COPIED_ONCE_FROM 0.95
 #define SLIGHT_SHARE 0.01 /* of the run */

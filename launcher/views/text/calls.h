@@ -4,7 +4,7 @@
 
 #include "views/text/style.h"
 
-/* The summary's table, with the dearest sites under each op. */
+/* The summary's table, with the costliest sites under each op. */
 void calls_write(struct buffer *out, const struct analysis *run, const struct style *style);
 
 #endif

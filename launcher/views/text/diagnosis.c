@@ -31,7 +31,7 @@ static void put_pending(struct buffer *out, struct text pending, int most_lines)
         if (start < pending.size && pending.data[start - 1] == '\n' && ++lines == most_lines)
             break;
     if (start)
-        buffer_puts(out, INDENT "(the last lines; --export-json has the rest)\n");
+        buffer_puts(out, INDENT "(only the last lines)\n");
     for (const char *at = pending.data + start, *end = pending.data + pending.size; at < end;) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         buffer_puts(out, INDENT "| ");
