@@ -8,6 +8,8 @@
 #include "inspect/idle.h"
 
 #define WINDOW (600 * MILLISECOND)
+#define LOOKING_AGAIN (200 * MILLISECOND)
+#define BETWEEN_LOOKS_MS 5
 #define DESCENDANTS_PEEKED 256
 #define DESCENDANTS_SHOWN 3
 
@@ -150,6 +152,24 @@ static void search(struct diagnosis *diagnosis, const struct tree *tree,
                 loaded_search(&diagnosis->files, live_thread(snapshot, member->pid), wanted);
 }
 
+/* A blocked job's threads still wake now and then, and one that is caught awake shows no wait. */
+static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
+                       struct snapshot *snapshot)
+{
+    waits_collect(&diagnosis->waits, snapshot);
+    if (diagnosis->verdict != VERDICT_BLOCKED)
+        return;
+    int64_t until = clock_now() + LOOKING_AGAIN;
+    while (diagnosis->waits.missed && clock_now() < until) {
+        poll(NULL, 0, BETWEEN_LOOKS_MS);
+        waits_free(&diagnosis->waits);
+        snapshot_take(snapshot, tree);
+        waits_collect(&diagnosis->waits, snapshot);
+    }
+    if (idle_is_server(&diagnosis->waits))
+        buffer_puts(&diagnosis->evidence, IDLE_EVIDENCE);
+}
+
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
 {
     struct tree tree;
@@ -167,9 +187,7 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     diagnosis->verdict = verdict_judge(&seen);
     diagnosis->gpu_wait = verdict_is_gpu_wait(diagnosis->verdict, &seen);
     verdict_explain(&diagnosis->evidence, diagnosis->verdict, &seen);
-    waits_collect(&diagnosis->waits, &after);
-    if (diagnosis->verdict == VERDICT_BLOCKED && idle_is_server(&diagnosis->waits))
-        buffer_puts(&diagnosis->evidence, IDLE_EVIDENCE);
+    find_waits(diagnosis, &tree, &after);
 
     for (int i = 0; i < 2; i++)
         descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);

@@ -179,7 +179,7 @@ static enum wait_kind put_system_call(struct buffer *out, const struct snapshot 
 {
     char *rest;
     long number = strtol(line, &rest, 10);
-    if (rest == line) /* "running" */
+    if (rest == line) /* hidden */
         return WAIT_UNKNOWN;
     uint64_t first = strtoull(rest, &rest, 16);
     uint64_t second = strtoull(rest, &rest, 16);
@@ -223,17 +223,20 @@ static void put_wait_channel(struct buffer *out, const struct thread_reading *th
         buffer_printf(out, " (in the kernel's %s)", channel);
 }
 
+/* Appends nothing for a thread that has woken since the snapshot. */
 static enum wait_kind put_wait(struct buffer *out, struct waits *waits,
                                const struct snapshot *snapshot, const struct thread_reading *thread)
 {
+    char line[256];
+    if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
+        waits->refused |= errno == EPERM || errno == EACCES;
+    if (!thread->gpu_call && !strncmp(line, "running", strlen("running")))
+        return WAIT_UNKNOWN;
     buffer_printf(out, "%s (pid %d) waits for ", thread->name, thread->pid);
     if (thread->gpu_call) {
         buffer_printf(out, "the GPU, in %s", thread->gpu_call);
         return WAIT_STUCK;
     }
-    char line[256];
-    if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
-        waits->refused |= errno == EPERM || errno == EACCES;
     enum wait_kind kind = put_system_call(out, snapshot, thread, line);
     if (kind == WAIT_UNKNOWN)
         put_wait_channel(out, thread);
@@ -267,11 +270,16 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
     struct buffer text = {0};
     size_t described = 0;
     map_each (const struct thread_reading, thread, &snapshot->threads) {
+        waits->missed |=
+            thread->state == 'R' && !thread->gpu_call && !proc_is_benchline(thread->name);
         if ((thread->state != 'S' && thread->state != 'D' && !thread->gpu_call) ||
             proc_is_benchline(thread->name) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
         enum wait_kind kind = put_wait(&text, waits, snapshot, thread);
+        waits->missed |= !text.size && !of_benchline;
+        if (!text.size)
+            continue;
         if (!of_benchline)
             note_kind(waits, thread, kind);
         struct tally *tally = map_obtain(&tallies, buffer_text(&text), sizeof *tally, SIZE_MAX);
@@ -306,4 +314,5 @@ void waits_free(struct waits *waits)
 {
     map_free(&waits->kinds);
     map_free(&waits->processes);
+    *waits = (struct waits){0};
 }

@@ -39,6 +39,7 @@ struct waits {
     struct text telling;  /* the one of those that says most, if there are any */
     struct map processes; /* struct process_waits, by pid */
     bool refused;         /* some thread's system call was hidden, so its description is rough */
+    bool missed;          /* some thread of the job was awake, if only for a timer's tick */
 };
 
 void waits_collect(struct waits *waits, const struct snapshot *snapshot);

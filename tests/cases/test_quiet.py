@@ -1,5 +1,10 @@
 """What a healthy run must not be warned about, each beside a run that must."""
+import contextlib
 import json
+import os
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 from support import (BENCHLINE, BUILT, MS, PYTHON, SECOND, Recorded, cases, facts, findings, need,
@@ -127,6 +132,39 @@ def test_a_server_that_waits_for_connections_is_idle(name):
 def test_redis_is_idle():
     need("redis-server")
     check_idle(*settle("redis-server", "--port", 0, "--unixsocket", "s", "--logfile", "log"))
+
+
+TICKS = LISTEN + """import os, signal
+def tick(*_):
+    until = time.monotonic() + 0.05
+    while time.monotonic() < until: pass
+signal.signal(signal.SIGUSR1, tick)
+print(os.getpid())
+server.accept()"""
+
+
+def test_why_looks_again_at_a_server_that_it_finds_awake():
+    job = start(PYTHON, "-c", TICKS)
+    server = int(job.stdout.readline())
+    why = subprocess.Popen([BENCHLINE, "--why", str(server)], stdout=subprocess.PIPE)
+    time.sleep(0.58)  # so that its window ends in the tick
+    os.kill(server, signal.SIGUSR1)
+    answer = why.communicate()[0]
+    job.terminate()
+    job.communicate()
+    assert b"It is idle" in answer or b"is blocked" not in answer, answer
+
+
+def test_a_server_that_is_awake_at_the_timeout_stays_idle():
+    began = time.monotonic()
+    job = start("--timeout", 3, PYTHON, "-c", TICKS)
+    server = int(job.stdout.readline())
+    time.sleep(max(began + 2.98 - time.monotonic(), 0))
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(server, signal.SIGUSR1)
+    job.communicate()
+    states = Recorded("t.jsonl").of("state", verdict="blocked")
+    assert all(b.get("idle") for a, b in zip(states, states[1:]) if a.get("idle")), states
 
 
 def test_a_go_server_is_idle():

@@ -8,6 +8,7 @@
 #define WINDOW (500 * MILLISECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
 #define COST_ONE_IN 400 /* many threads make the windows longer */
+#define RETRIES 4       /* readings of the waits, a window apart, after one that missed a thread */
 #define WAITS_KEPT 16
 
 void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
@@ -37,7 +38,8 @@ static void write_state(struct states *states, const struct observation *seen, s
     struct waits waits = {0};
     if (states->verdict == VERDICT_BLOCKED)
         waits_collect(&waits, &states->last);
-    bool idle = idle_is_server(&waits);
+    bool idle = idle_is_server(&waits) || (states->idle && waits.missed);
+    states->misses = waits.missed && !idle ? states->misses + 1 : 0;
     if (idle != states->idle)
         states->since = states->last.at - seen->window_ns;
     states->idle = idle;
@@ -82,7 +84,8 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     states->gpu_wait = gpu_wait;
     /* What a blocked job waits for can change, so that is read again at ever longer intervals. */
     bool aged = verdict == VERDICT_BLOCKED &&
-                states->last.at - states->since >= 3 * (states->written_at - states->since);
+                ((states->misses && states->misses <= RETRIES) ||
+                 states->last.at - states->since >= 3 * (states->written_at - states->since));
     if (changed || aged || always)
         write_state(states, &seen, text);
     return changed || aged || always;

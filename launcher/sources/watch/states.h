@@ -14,6 +14,7 @@ struct states {
     int verdict;
     bool gpu_wait;
     bool idle;
+    int misses; /* readings in a row that found a thread awake */
     int64_t written_at;
     int64_t since;
 };
