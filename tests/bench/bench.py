@@ -240,7 +240,7 @@ def real_jobs():
     wall(["sh", "-c", "gfortran -O2 sum.f90 -o sum && javac Sum.java"])
     node = "let x = 1; for (let i = 0; i < 1e8; i++) x = (x * 31 + i) | 0; console.log(x)"
     flood = f"{support.PYTHON} -c 'for i in range(200000): print(i, i / 2)' >o"
-    data = "import csv; csv.writer(open(\"d\", \"w\")).writerows([i, i / 2] for i in range(500000))"
+    data = "import csv; csv.writer(open(\"o\", \"w\")).writerows([i, i / 2] for i in range(500000))"
     for work, script, peer, limit in (
         ("`sed`", "sed s/row/line/ n >o", "bare", 1.2),
         ("`grep`, `cut`, `wc`", "grep row n | cut -d' ' -f2 | wc >o", "bare", 1.2),
@@ -262,7 +262,7 @@ def real_jobs():
         peers = {"bare": timing("sh", "-c", script)}
         if peer == "stdbuf":
             peers["stdbuf"] = timing("stdbuf", "-oL", "sh", "-c", lined)
-        rounds = 3 if "make" in script else 11
+        rounds = 3 if "make" in script else 11 if limit > 1.1 else 31
         results = interleave(rounds, benchline=timing(*B, "sh", "-c", script), **peers)
         wall([*B, "sh", "-c", script])
         found = "".join(f", `{code}`" for code in support.findings("t.jsonl"))

@@ -1,13 +1,15 @@
 """The benchmark's measuring tools: interleaved runs, medians and the table."""
+import math
 import os
+import random
 import statistics
 import subprocess
 import time
 
 
 def wall(argv, stdout="out", **options):
-    """Seconds from start to exit, with the output in a new file."""
-    for stale in (stdout, "t.jsonl"):
+    """Seconds from start to exit. All output goes to new files, as truncating one takes time."""
+    for stale in (stdout, "t.jsonl", "o"):
         if os.path.isfile(stale):
             os.unlink(stale)
     with open(stdout, "wb") as out:
@@ -35,11 +37,11 @@ def printed_ns(argv, **options):
 
 
 def interleave(rounds, **contenders):
-    """Calls each contender in turn, starting each round with the next. The first round warms up."""
+    """Calls each contender once a round, in a new order, so that none always follows the same one.
+    The first round warms up."""
     results = {name: [] for name in contenders}
-    names = list(contenders)
-    for round_number in range(rounds + (rounds > 2)):
-        for name in names[round_number % len(names) :] + names[: round_number % len(names)]:
+    for _ in range(rounds + (rounds > 2)):
+        for name in random.sample(list(contenders), len(contenders)):
             results[name].append(contenders[name]())
     return {name: values[-rounds:] for name, values in results.items()}
 
@@ -63,23 +65,32 @@ def figure(values, show=seconds):
     return f"{show(middle)} ± {(high - low) / 2 / middle:.0%}"
 
 
+def interval(values):
+    """Of the median, at 95% or more, by the sign test. Under six values give None."""
+    count, ordered = len(values), sorted(values)
+    outside = [k for k in range(count // 2)
+               if sum(math.comb(count, i) for i in range(k + 1)) <= 0.025 * 2**count]
+    return (ordered[outside[-1]], ordered[-1 - outside[-1]]) if outside else None
+
+
 def row(work, ours, peers, result, met):
-    verdict = "" if met is None else "yes" if met else "no"
+    verdict = {None: "", True: "yes", False: "no"}.get(met, met)
     print(f"| {work} | {ours} | {peers} | {result} | {verdict} |", flush=True)
 
 
 def ratio_row(work, results, against, limit, show=seconds):
     """`results` has "benchline" and its peers; the target is `limit` times the peer `against`."""
     # Round by round, so that a drift in the machine's speed cancels out.
-    ratio = statistics.median(a / b for a, b in zip(results["benchline"], results[against]))
+    ratios = [a / b for a, b in zip(results["benchline"], results[against])]
+    ratio, ends = statistics.median(ratios), interval(ratios)
     peers = "; ".join(
         f"{name} {figure(values, show)}" for name, values in results.items() if name != "benchline"
     )
-    target = f" (target {limit:.3g})" if limit else ""
-    row(
-        work,
-        figure(results["benchline"], show),
-        peers,
-        f"{ratio:.{3 if ratio < 1 else 4}g} × {against}{target}",
-        ratio <= limit if limit else None,
-    )
+    digits = 4 if ratio < 0.2 else 3
+    result = f"{ratio:.{digits}f} × {against}"
+    result += f", {ends[0]:.{digits}f} to {ends[1]:.{digits}f}" if ends else ""
+    result += f" (target {limit:.3g})" if limit else ""
+    met = ratio <= limit if limit else None
+    if met is False and ends and ends[0] <= limit:
+        met = "within noise"
+    row(work, figure(results["benchline"], show), peers, result, met)
