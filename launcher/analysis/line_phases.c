@@ -41,6 +41,8 @@ static void end_phase(struct analysis *analysis, struct text name, int64_t t_ns)
 
 void line_phases_accept(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
 {
+    if (!patterns_any(&analysis->patterns) && !patterns_any(&analysis->end_patterns))
+        return;
     struct line_phases *state = &analysis->line_phases;
     enum line_origin stream = line->source.data               ? FROM_LOG
                               : line->stream == STREAM_STDERR ? FROM_STDERR

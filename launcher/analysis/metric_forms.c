@@ -157,18 +157,34 @@ static size_t number_start(struct text line, size_t at)
     return stands_alone ? at : SIZE_MAX;
 }
 
-/* The next digit or equals sign, or the end. No value is without one. */
+/* Digits and equals signs. No value is without one. */
+static chunk signs_of_value(const char *bytes)
+{
+    chunk c = chunk_at(bytes);
+    return ((c > '0' - 1) & (c < '9' + 1)) | (c == '=');
+}
+
+/* The line's size if there is none. */
 static size_t next_sign_of_value(struct text line, size_t at)
 {
     for (; at + sizeof(chunk) <= line.size; at += sizeof(chunk)) {
-        chunk c = chunk_at(line.data + at);
-        chunk found = ((c >= '0') & (c <= '9')) | (c == '=');
+        chunk found = signs_of_value(line.data + at);
         if (chunk_any(found))
             return at + chunk_first(found);
     }
     while (at < line.size && !is_digit(line.data[at]) && line.data[at] != '=')
         at++;
     return at;
+}
+
+static bool may_have_value(struct text line)
+{
+    if (line.size < sizeof(chunk))
+        return next_sign_of_value(line, 0) < line.size;
+    chunk found = signs_of_value(line.data + line.size - sizeof(chunk));
+    for (size_t at = 0; at + sizeof(chunk) < line.size; at += sizeof(chunk))
+        found |= signs_of_value(line.data + at);
+    return chunk_any(found);
 }
 
 static void search_line(struct metrics *metrics, struct text line, bool cut, bool pairs,
@@ -289,7 +305,7 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
     struct text shown = last_overwrite(line);
-    if (next_sign_of_value(line, 0) == line.size) {
+    if (!may_have_value(line)) {
         /* It may still name Go's package, or criterion's next benchmark. */
         if (!read_go_benchmark(metrics, shown) && !is_harness_chatter(metrics, shown))
             remember_line(metrics, shown);

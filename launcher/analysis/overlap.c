@@ -46,13 +46,20 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
     bool is_whole = covered_ns == end_ns - start_ns;
     if (!covered_ns)
         return;
+    size_t count = BUFFER_COUNT(&overlap->spans, struct span);
+    struct span added = {start_ns, end_ns, covered_ns};
+    if (count && count + 1 < SPANS_MAX && covered_ns <= end_ns - start_ns &&
+        BUFFER_ITEMS(&overlap->spans, struct span)[count - 1].end <= start_ns) {
+        buffer_append(&overlap->spans, &added, sizeof added);
+        overlap->covered_ns += covered_ns;
+        return;
+    }
     if (is_whole) {
         cut_lump(overlap, start_ns);
         cut_lump(overlap, end_ns);
     }
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
-    size_t count = BUFFER_COUNT(&overlap->spans, struct span);
-    struct span added = {start_ns, end_ns, covered_ns};
+    count = BUFFER_COUNT(&overlap->spans, struct span);
     /* spans[first] to spans[after - 1] are those that it touches, and that it replaces. */
     size_t after = count;
     while (after && spans[after - 1].start >= end_ns)

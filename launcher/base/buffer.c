@@ -20,20 +20,21 @@ void buffer_free(struct buffer *buffer)
 
 void buffer_int(struct buffer *buffer, int64_t value)
 {
-    char digits[20];
-    char *start = digits + sizeof digits;
+#define TENS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
+    static const char PAIRS[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+        TENS("6") TENS("7") TENS("8") TENS("9");
     uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    for (; rest >= 100; rest /= 100) {
-        unsigned pair = (unsigned)(rest % 100);
-        *--start = (char)('0' + pair % 10);
-        *--start = (char)('0' + pair / 10);
-    }
-    *--start = (char)('0' + rest % 10);
-    if (rest >= 10)
-        *--start = (char)('0' + rest / 10);
-    if (value < 0)
-        *--start = '-';
-    buffer_append(buffer, start, (size_t)(digits + sizeof digits - start));
+    size_t size = 1 + (value < 0);
+    for (uint64_t power = 10; rest >= power; power *= 10) /* rest < 1e19, so it cannot overflow */
+        size++;
+    char *start = buffer_reserve(buffer, size);
+    char *at = start + size;
+    buffer->size += size;
+    *start = '-';
+    for (; rest >= 10; rest /= 100)
+        memcpy(at -= 2, PAIRS + 2 * (rest % 100), 2);
+    if (rest || !value)
+        at[-1] = (char)('0' + rest);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

@@ -13,27 +13,30 @@ struct scanner {
     const char *end;
 };
 
-static enum json_status scan_value(struct scanner *s, struct json_value *value, int depth);
+/* Inlined into scan_container, these keep its scanner in registers. */
+#define STEP static inline __attribute__((always_inline))
 
-static enum json_status fault(const struct scanner *s)
+STEP enum json_status scan_value(struct scanner *s, struct json_value *value, int depth);
+
+STEP enum json_status fault(const struct scanner *s)
 {
     return s->at == s->end ? JSON_INCOMPLETE : JSON_INVALID;
 }
 
-static inline void skip_space(struct scanner *s)
+STEP void skip_space(struct scanner *s)
 {
     while (s->at < s->end && (unsigned char)*s->at <= ' ' && json_is_space(*s->at))
         s->at++;
 }
 
-static inline bool take(struct scanner *s, char c)
+STEP bool take(struct scanner *s, char c)
 {
     bool found = s->at < s->end && *s->at == c;
     s->at += found;
     return found;
 }
 
-static bool take_escape(struct scanner *s)
+STEP bool take_escape(struct scanner *s)
 {
     if (take(s, 'u')) {
         for (int i = 0; i < 4; i++, s->at++)
@@ -45,7 +48,7 @@ static bool take_escape(struct scanner *s)
 }
 
 /* Starts after the opening quote. */
-static inline enum json_status scan_string(struct scanner *s, struct json_value *value)
+STEP enum json_status scan_string(struct scanner *s, struct json_value *value)
 {
     const char *start = s->at;
     bool escaped = false;
@@ -70,17 +73,21 @@ static inline enum json_status scan_string(struct scanner *s, struct json_value 
     return JSON_OK;
 }
 
-static inline bool take_digits(struct scanner *s)
+STEP bool take_digits(struct scanner *s)
 {
     const char *start = s->at;
     const char *at = start;
+    if (s->end - at >= (ptrdiff_t)sizeof(chunk)) {
+        chunk c = chunk_at(at);
+        at += chunk_first((c < '0') | (c > '9'));
+    }
     while (at < s->end && *at >= '0' && *at <= '9')
         at++;
     s->at = at;
     return at > start;
 }
 
-static bool take_number(struct scanner *s)
+STEP bool take_number(struct scanner *s)
 {
     take(s, '-');
     if (!take_digits(s) || (take(s, '.') && !take_digits(s)))
@@ -92,14 +99,14 @@ static bool take_number(struct scanner *s)
     return take_digits(s);
 }
 
-static bool take_word(struct scanner *s, const char *word)
+STEP bool take_word(struct scanner *s, const char *word)
 {
     while (*word && take(s, *word))
         word++;
     return !*word;
 }
 
-static inline enum json_status scan_key(struct scanner *s, struct json_value *key)
+STEP enum json_status scan_key(struct scanner *s, struct json_value *key)
 {
     if (!take(s, '"'))
         return fault(s);
@@ -114,7 +121,7 @@ static inline enum json_status scan_key(struct scanner *s, struct json_value *ke
 }
 
 /* Starts at the opening bracket. `members` may be NULL. */
-static enum json_status scan_container(struct scanner *s, struct buffer *members, int depth)
+STEP enum json_status scan_members(struct scanner *s, struct buffer *members, int depth)
 {
     if (depth > JSON_MAX_DEPTH)
         return JSON_TOO_DEEP;
@@ -140,7 +147,15 @@ static enum json_status scan_container(struct scanner *s, struct buffer *members
     return take(s, closer) ? JSON_OK : fault(s);
 }
 
-static enum json_status scan_value(struct scanner *s, struct json_value *value, int depth)
+static enum json_status scan_container(struct scanner *s, struct buffer *members, int depth)
+{
+    struct scanner own = *s;
+    enum json_status status = scan_members(&own, members, depth);
+    *s = own;
+    return status;
+}
+
+STEP enum json_status scan_value(struct scanner *s, struct json_value *value, int depth)
 {
     if (take(s, '"'))
         return scan_string(s, value);
@@ -151,7 +166,9 @@ static enum json_status scan_value(struct scanner *s, struct json_value *value, 
     enum json_status status;
     if (*start == '{' || *start == '[') {
         type = *start == '{' ? JSON_OBJECT : JSON_ARRAY;
-        status = scan_container(s, NULL, depth + 1);
+        struct scanner inner = *s;
+        status = scan_container(&inner, NULL, depth + 1);
+        *s = inner;
     } else if (*start == 'n' || *start == 'f' || *start == 't') {
         static const char *const WORDS[] = {"null", "false", "true"};
         type = *start == 'n' ? JSON_NULL : *start == 'f' ? JSON_FALSE : JSON_TRUE;

@@ -256,7 +256,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
     if (type == EVENT_RUN && !check_format(decoder, members))
         return DECODE_BAD;
 
-    *event = event_blank((enum event_type)type, ABSENT);
+    event_reset(event, (enum event_type)type, ABSENT);
     if (decode_fields(decoder, members, SCHEMAS[type].fields, event) && event->t_ns != ABSENT)
         return DECODED;
     describe_bad_value(decoder, &TIME_FIELD);

@@ -77,11 +77,14 @@ static void encode_fields(struct buffer *out, const struct event *event, const s
     for (; field->name.data; field++) {
         if (!is_present(event, field))
             continue;
-        if (out->data[out->size - 1] != '{')
-            buffer_putc(out, ',');
-        buffer_putc(out, '"');
-        buffer_put(out, field->name);
-        buffer_puts(out, "\":");
+        char *at = buffer_reserve(out, field->name.size + strlen(",\"\":"));
+        if (at[-1] != '{')
+            *at++ = ',';
+        *at++ = '"';
+        at = mempcpy(at, field->name.data, field->name.size);
+        *at++ = '"';
+        *at++ = ':';
+        out->size = (size_t)(at - out->data);
         encode_value(out, event, field);
     }
 }
@@ -95,14 +98,23 @@ static bool is_ordinary(const struct line_event *line)
 /* The same bytes as the general way gives, at half the cost, for what comes by the million. */
 static void encode_ordinary_line(struct buffer *out, const struct event *event)
 {
-    buffer_puts(out, "{\"type\":\"line\",\"t_ns\":");
-    buffer_int(out, event->t_ns);
-    if (event->line.stream == STREAM_BOTH)
-        buffer_puts(out, ",\"stream\":\"both\",\"text\":");
-    else if (event->line.stream == STREAM_STDOUT)
-        buffer_puts(out, ",\"stream\":\"stdout\",\"text\":");
-    else
-        buffer_puts(out, ",\"stream\":\"stderr\",\"text\":");
+    /* Lines that were read together begin alike. */
+    static struct {
+        int64_t t_ns;
+        int stream;
+        struct buffer text;
+    } start;
+    if (!start.text.size || start.t_ns != event->t_ns || start.stream != event->line.stream) {
+        start.t_ns = event->t_ns;
+        start.stream = event->line.stream;
+        start.text.size = 0;
+        buffer_puts(&start.text, "{\"type\":\"line\",\"t_ns\":");
+        buffer_int(&start.text, event->t_ns);
+        buffer_puts(&start.text, ",\"stream\":\"");
+        buffer_puts(&start.text, STREAM_NAMES[start.stream]);
+        buffer_puts(&start.text, "\",\"text\":");
+    }
+    buffer_put(out, buffer_text(&start.text));
     json_put_string(out, event->line.text);
     buffer_puts(out, "}\n");
 }

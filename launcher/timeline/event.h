@@ -356,6 +356,9 @@ struct event {
 /* An event of this type and time, with every field left out. */
 struct event event_blank(enum event_type type, int64_t t_ns);
 
+/* The same without a copy, for events that come by the million. */
+void event_reset(struct event *event, enum event_type type, int64_t t_ns);
+
 /* Where events go. */
 struct sink {
     void (*accept)(void *context, const struct event *event);

@@ -55,11 +55,24 @@ static void leave_out(struct event *event, const struct field *field)
     }
 }
 
+void event_reset(struct event *event, enum event_type type, int64_t t_ns)
+{
+    static struct event blanks[EVENT_TYPE_COUNT];
+    static bool is_made[EVENT_TYPE_COUNT];
+    if (!is_made[type]) {
+        is_made[type] = true;
+        blanks[type].type = type;
+        leave_out(&blanks[type], SCHEMAS[type].fields);
+    }
+    /* With a size that it knows, gcc copies by `rep movs`, which is several times slower. */
+    volatile size_t size = sizeof *event;
+    memcpy(event, &blanks[type], size);
+    event->t_ns = t_ns;
+}
+
 struct event event_blank(enum event_type type, int64_t t_ns)
 {
     struct event event;
-    event.type = type;
-    event.t_ns = t_ns;
-    leave_out(&event, SCHEMAS[type].fields);
+    event_reset(&event, type, t_ns);
     return event;
 }

@@ -103,7 +103,7 @@ static bool refresh_members(struct samples *samples, const struct usage_pace *pa
 
 static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
 {
-    *event = event_blank(EVENT_SAMPLE, t_ns);
+    event_reset(event, EVENT_SAMPLE, t_ns);
     totals_add_up(&samples->totals, samples->tree, &event->sample);
     gpu_fill(samples->setting.gpu, samples->tree, &event->sample);
 }

@@ -35,7 +35,8 @@ void calls_emit(struct emitter *emitter, const struct wire_record *record, struc
                 int64_t stack, int64_t t_ns)
 {
     bool returned = record->kind == WIRE_CALL;
-    struct event event = event_blank(returned ? EVENT_CALL : EVENT_ENTER, t_ns);
+    struct event event;
+    event_reset(&event, returned ? EVENT_CALL : EVENT_ENTER, t_ns);
     struct call_event *call = &event.call;
     call->op = kind.op;
     call->name = kind.name;
