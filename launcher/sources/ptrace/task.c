@@ -14,6 +14,8 @@
 
 #define TRAPS_AT_MOST_NS 50000
 
+enum thread_file { THREAD_SCHEDSTAT, THREAD_STATM, THREAD_STAT, THREAD_FILES };
+
 static int64_t position_in(struct launcher_link *link, int stream)
 {
     if (link->opened[stream] < 0 && link->streams[stream] >= 0) {
@@ -49,21 +51,42 @@ void task_send_text(struct launcher_link *link, struct wire_record record, struc
     send_record(link, &record, text);
 }
 
+/* Opening costs several times as much as reading, so the latest thread's files stay open. */
+static bool read_file(pid_t tid, enum thread_file file, char *text, size_t capacity)
+{
+    static const char *const NAMES[THREAD_FILES] = {"schedstat", "statm", "stat"};
+    static struct {
+        pid_t tid;
+        int fd;
+    } held[THREAD_FILES];
+    ssize_t size = held[file].tid == tid ? pread(held[file].fd, text, capacity - 1, 0) : 0;
+    if (size <= 0) { /* also if the tid has been used again */
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, NAMES[file]);
+        if (held[file].tid)
+            fd_close(&held[file].fd);
+        held[file].tid = tid;
+        held[file].fd = open(path, O_RDONLY | O_CLOEXEC);
+        size = pread(held[file].fd, text, capacity - 1, 0);
+    }
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
 static struct call_reading take_readings(const struct task *task, bool slow)
 {
     struct call_reading reading = CALL_NOT_READ;
     char text[1024];
     struct proc_stat stat;
     pid_t tid = task->breakpoints.tid;
-    if ((task->call.detailed || slow) && file_read(text, sizeof text, "/proc/%d/schedstat", tid) &&
+    if ((task->call.detailed || slow) && read_file(tid, THREAD_SCHEDSTAT, text, sizeof text) &&
         proc_column(text, 0) > 0)
         reading.cpu_ns = proc_column(text, 0);
-    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/statm", tid)) {
+    if (task->call.detailed && read_file(tid, THREAD_STATM, text, sizeof text)) {
         reading.rss = or_zero(proc_column(text, STATM_RESIDENT)) * getpagesize();
         reading.data = or_zero(proc_column(text, STATM_DATA)) * getpagesize();
     }
-    if (task->call.detailed &&
-        file_read(text, sizeof text, "/proc/%d/task/%d/stat", task->pid, tid) &&
+    if (task->call.detailed && read_file(tid, THREAD_STAT, text, sizeof text) &&
         proc_parse_stat(text, &stat)) {
         reading.faults = stat.own_faults;
         reading.system_ns = stat.system_ns;
