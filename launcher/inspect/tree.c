@@ -63,8 +63,11 @@ bool tree_check_root(pid_t pid, struct proc_stat *stat)
 void tree_init(struct tree *tree, pid_t root, const struct children *children,
                const struct probe *probe)
 {
-    *tree = (struct tree){
-        .probe = probe, .root = root, .children = children, .has_proc = proc_usable()};
+    *tree = (struct tree){.probe = probe,
+                          .self = getpid(),
+                          .root = root,
+                          .children = children,
+                          .has_proc = proc_usable()};
     tree->last_pid_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     tree->probed_to = tree->listed_to = children ? root : 0;
     struct rlimit limit;
@@ -72,7 +75,7 @@ void tree_init(struct tree *tree, pid_t root, const struct children *children,
     tree->descriptor_budget =
         (int)min_size(limit.rlim_cur, DESCRIPTORS_USED_AT_MOST) - DESCRIPTORS_SPARED;
 
-    struct member *member = tree_add(tree, root, getpid());
+    struct member *member = tree_add(tree, root, tree->self);
     member->verified = true;
     struct proc_stat stat;
     if (!children && proc_read_stat(root, &stat))
@@ -96,11 +99,16 @@ struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid)
 
 static struct member *adopt(struct tree *tree, pid_t pid, int depth);
 
+static bool is_own(const struct tree *tree, pid_t pid)
+{
+    return pid == tree->self || (tree->children && children_is_excluded(tree->children, pid));
+}
+
 static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
 {
-    if (pid == getpid() || (tree->children && children_is_excluded(tree->children, pid)))
+    if (is_own(tree, pid))
         return false;
-    if (ppid == getpid())
+    if (ppid == tree->self)
         return tree->children;
     struct member *parent = tree_find(tree, ppid);
     if (parent && !parent->verified && !parent->gone_at)
@@ -115,7 +123,7 @@ static struct member *adopt(struct tree *tree, pid_t pid, int depth)
 {
     /* Threads take pids too and show under /proc if asked for, but have no process clock. */
     struct proc_stat stat;
-    if (!tree->probe->is_process(pid) || !tree->probe->read_stat(pid, &stat) ||
+    if (is_own(tree, pid) || !tree->probe->is_process(pid) || !tree->probe->read_stat(pid, &stat) ||
         !belongs(tree, pid, stat.ppid, depth))
         return NULL;
     struct member *member = tree_add(tree, pid, stat.ppid);

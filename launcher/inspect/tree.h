@@ -64,6 +64,7 @@ struct tree {
     const struct probe *probe;
     struct map members; /* parents before their children */
     int64_t members_ever;
+    pid_t self;
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */
     struct wire_page *page;          /* likewise */

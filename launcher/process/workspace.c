@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -15,7 +16,8 @@
 
 _Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows the page");
 
-#define CHECK_EVERY (100 * MILLISECOND)
+#define CHECK_EVERY (400 * MILLISECOND)
+#define RESTORE_AFTER (100 * MILLISECOND)
 #define TOUCH_EVERY (60 * SECOND)
 #define LIBRARY_LINK "lib"
 /* LD_PRELOAD splits at spaces and colons and expands $; RUBYOPT splits at any white space. */
@@ -53,6 +55,8 @@ static bool find_library_folder(char folder[PATH_MAX])
 /* The job inherits these, and the launcher lives under them. */
 static uint32_t count_own_filters(void)
 {
+    if (prctl(PR_GET_SECCOMP) == 0)
+        return 0;
     struct buffer status = {0};
     const char *text =
         proc_usable() && proc_read_whole(getpid(), "status", &status) ? status.data : "";
@@ -207,12 +211,12 @@ void workspace_tend(struct workspace *workspace, int64_t now)
 {
     if (now < workspace->check_due || !workspace->folder[0])
         return;
-    workspace->check_due = now + CHECK_EVERY;
     /* Only at the second look, so that an `rm -r` which is under way does not fail. */
     if (workspace->is_missing)
         workspace_restore(workspace);
     else
         check_missing(workspace);
+    workspace->check_due = now + (workspace->is_missing ? RESTORE_AFTER : CHECK_EVERY);
     if (now < workspace->touch_due)
         return;
     workspace->touch_due = now + TOUCH_EVERY;

@@ -102,8 +102,10 @@ static void await_hello(const struct lifecycle *lifecycle, struct member *member
 void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree,
                     struct lifecycle_setting setting)
 {
-    *lifecycle = (struct lifecycle){
-        .emitter = emitter, .tree = tree, .probe = tree->probe, .setting = setting};
+    lifecycle->emitter = emitter;
+    lifecycle->tree = tree;
+    lifecycle->probe = tree->probe;
+    lifecycle->setting = setting;
     if (setting.path)
         await_hello(lifecycle, tree_find(tree, tree->root), text_of(setting.path), false);
 }

@@ -36,6 +36,7 @@ struct lifecycle {
     } recent[LIFECYCLE_RECENT]; /* of removed members, when each was removed */
 };
 
+/* `lifecycle` must be zeroed. A short run then never touches most of its pages. */
 void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree,
                     struct lifecycle_setting setting);
 

@@ -55,16 +55,34 @@ static bool is_large(const struct tree *tree)
     return false;
 }
 
+static bool is_asleep(const struct tree *tree, int64_t now)
+{
+    map_each (const struct member, member, &tree->members)
+        if (!member->usage.ran_at || !usage_is_asleep(&member->usage, now))
+            return false;
+    return true;
+}
+
+static void discover(struct watch *watch, int64_t now)
+{
+    tree_discover(&watch->tree, now);
+    watch->discovered_at = now;
+}
+
 void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
-    /* At every tick: a short child that nobody announced would otherwise be missed, and the run
-     * would look fully covered. */
-    tree_discover(&watch->tree, now);
+    /* At every tick in which a member has run: a short child that nobody announced would otherwise
+     * be missed, and the run would look fully covered. */
+    bool skips = now - watch->discovered_at < LONGEST_TICK && is_asleep(&watch->tree, now);
+    if (!skips)
+        discover(watch, now);
     int64_t before = measured ? watch->tree.probe->cpu_used() : 0;
     samples_tick(&watch->samples, now);
     pace(watch, measured ? watch->tree.probe->cpu_used() - before : 0);
+    if (skips && !is_asleep(&watch->tree, now))
+        discover(watch, now);
     states_tick(&watch->states, now);
     if (fixed)
         watch->due = min64(watch->samples.next_fixed_at, now + LONGEST_TICK);
