@@ -15,13 +15,17 @@
 #include "preload/shim.h"
 #include "preload/symbols.h"
 
-#define METH_O 8 /* a method that takes one argument */
+/* How a method takes its arguments. */
+#define METH_NOARGS 4
+#define METH_O 8
 
 typedef struct python_object object;
 
+typedef object *method_fn(object *self, object *argument);
+
 struct method_definition {
     const char *name;
-    object *(*function)(object *self, object *argument);
+    method_fn *function;
     int flags;
     const char *documentation;
 };
@@ -45,6 +49,8 @@ struct view {
     X(object *, PySys_GetObject, (const char *))                                  \
     X(object *, PyImport_ImportModule, (const char *))                            \
     X(object *, PyObject_Type, (object *))                                        \
+    X(int, PyCFunction_GetFlags, (object *))                                      \
+    X(method_fn *, PyCFunction_GetFunction, (object *))                           \
     X(object *, PyObject_GetAttrString, (object *, const char *))                 \
     X(int, PyObject_SetAttrString, (object *, const char *, object *))            \
     X(object *, PyObject_CallFunctionObjArgs, (object *, ...))                    \
@@ -60,9 +66,15 @@ FUNCTIONS(DECLARE)
 static object **blocking_error;
 static int (*is_finalizing)(void);
 
-/* The methods of BufferedWriter. */
-static object *real_write;
-static object *real_flush;
+/* A method of the writer's. Every printed line calls two, so its C function is called directly
+ * where that takes the arguments as expected. */
+struct method {
+    object *unbound; /* a bound one would keep the writer from its last flush */
+    method_fn *direct;
+};
+
+static struct method real_write;
+static struct method real_flush;
 
 static bool find_functions(void)
 {
@@ -100,12 +112,18 @@ static bool has_newline(object *data)
     return found;
 }
 
+static inline object *call(const struct method *method, object *writer, object *argument)
+{
+    return method->direct ? method->direct(writer, argument)
+                          : PyObject_CallFunctionObjArgs(method->unbound, writer, argument, NULL);
+}
+
 static object *write_lines(object *writer, object *data)
 {
-    object *written = PyObject_CallFunctionObjArgs(real_write, writer, data, NULL);
+    object *written = call(&real_write, writer, data);
     if (!written || !(buffering_wanted() == BUFFERING_NONE || has_newline(data)))
         return written;
-    object *flushed = PyObject_CallFunctionObjArgs(real_flush, writer, NULL);
+    object *flushed = call(&real_flush, writer, NULL);
     if (flushed) {
         Py_DecRef(flushed);
     } else if (PyErr_ExceptionMatches(*blocking_error)) {
@@ -122,21 +140,32 @@ static object *attribute(object *owner, const char *name)
     return owner ? PyObject_GetAttrString(owner, name) : NULL;
 }
 
+static bool find_method(struct method *method, object *writer, const char *name, int flags)
+{
+    object *type = PyObject_Type(writer);
+    object *unbound = attribute(type, name);
+    object *bound = unbound ? PyObject_CallMethod(unbound, "__get__", "(O)", writer) : NULL;
+    bool is_plain = bound && PyCFunction_GetFlags(bound) == flags;
+    PyErr_Clear();
+    *method = (struct method){unbound, is_plain ? PyCFunction_GetFunction(bound) : NULL};
+    Py_DecRef(type);
+    Py_DecRef(bound);
+    return unbound;
+}
+
 static void replace_write(void)
 {
     static struct method_definition method = {"write", write_lines, METH_O, NULL};
     object *writer = attribute(PySys_GetObject("stdout"), "buffer");
     /* The new method makes a cycle with the writer. The reference to its file is kept for ever, or
      * the collector could close the file before the writer's last flush. Under -u there is none. */
-    object *type = attribute(writer, "raw") ? PyObject_Type(writer) : NULL;
-    real_write = attribute(type, "write");
-    real_flush = real_write ? attribute(type, "flush") : NULL;
-    object *function = real_flush ? PyCFunction_NewEx(&method, writer, NULL) : NULL;
+    bool found = attribute(writer, "raw") && find_method(&real_write, writer, "write", METH_O) &&
+                 find_method(&real_flush, writer, "flush", METH_NOARGS);
+    object *function = found ? PyCFunction_NewEx(&method, writer, NULL) : NULL;
     if (function)
         PyObject_SetAttrString(writer, "write", function);
     PyErr_Clear();
     Py_DecRef(function);
-    Py_DecRef(type);
     Py_DecRef(writer);
 }
 
