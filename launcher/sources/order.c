@@ -25,6 +25,7 @@
 
 #define SKIM_AFTER_BYTES MIB
 #define COMPLAINT_WITHIN_BYTES (64 * KIB) /* of the start of stderr */
+#define HEADER_WITHIN_BYTES KIB
 #define FAULT_COST_FROM_BYTES MIB
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
@@ -35,6 +36,7 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
     watch->tree.page = workspace->page;
     lines_want(&order->wanted, rules);
     lines_init(&order->lines, order->emitter, &order->wanted, relay->merged);
+    order->lines.to_file = relay->lanes[0].outlet.is_regular;
 }
 
 /* The job wrote to a pipe, where it would have had a file. */
@@ -58,6 +60,8 @@ static void record_lines(struct order *order, int index, int64_t position, int64
     if (format)
         note_difference(order, lane, "The output is ", text_of(format),
                         " data, which its writer cannot seek back to complete in benchline's pipe");
+    if (!index && lane->taken - (int64_t)bytes.size < HEADER_WITHIN_BYTES)
+        order->starts_binary |= memchr(bytes.data, 0, bytes.size) != NULL;
     /* A writer that asks first makes no failed seek, but mostly says what it has found. */
     if (index && lane->taken <= COMPLAINT_WITHIN_BYTES && binary_complains(bytes))
         note_difference(order, order->relay->lanes,
@@ -325,8 +329,21 @@ void order_stop(struct order *order)
     counters_finish(&order->counters, order->emitter, order->workspace->page);
 }
 
+/* These write more formats than a table of headers could hold, and most in another way to a pipe.
+ */
+static void note_media_writers(struct order *order)
+{
+    static const char *const NAMES[] = {"ffmpeg", "sox"};
+    for (size_t i = 0; i < COUNT_OF(NAMES) && order->starts_binary; i++)
+        if (held_has_program(&order->held, NAMES[i]))
+            note_difference(order, order->relay->lanes, "The output is binary, and ",
+                            text_of(NAMES[i]),
+                            " cannot seek back to complete it in benchline's pipe");
+}
+
 void order_finish(struct order *order, struct exit_event *exit)
 {
+    note_media_writers(order);
     lines_finish(&order->lines, emitter_now(order->emitter));
     watch_finish(order->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */

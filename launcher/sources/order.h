@@ -33,6 +33,7 @@ struct order {
     int64_t records; /* received so far */
     uint64_t dropped_noted;
     bool difference_noted;
+    bool starts_binary; /* stdout has a zero byte near its start */
     bool stall_noted;
     bool garbage_noted;
 };

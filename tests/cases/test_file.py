@@ -64,6 +64,22 @@ def test_a_writer_that_asks_and_gives_up_gets_a_warning(writer):
     assert "output_differs" not in record(*argv, status=None).findings
 
 
+@cases("mat4", "sds", "asf", "apng")
+def test_a_media_writer_that_quietly_writes_other_bytes_gets_a_warning(kind):
+    need("sox", "ffmpeg")
+    script = (f"sox -R -n -b 16 -t {kind} - synth 0.1 sine 440" if kind in ("mat4", "sds") else
+              f"ffmpeg -v error -y -f lavfi -i testsrc=d=0.2 -fflags +bitexact -f {kind} /dev/fd/1")
+    assert "--no-capture" in to_file("sh", "-c", script + "; true").findings["output_differs"]
+    assert "output_differs" not in record("sh", "-c", script).findings
+    assert not to_file("sh", "-c", script + " >other; echo done").findings
+
+
+def test_the_note_on_binary_output_names_the_way_to_the_file():
+    argv = ["gzip", "-c", "/bin/sh"]
+    assert "--no-capture" in to_file(*argv).of("note", code="binary_output")[-1]["text"]
+    assert "--no-capture" not in record(*argv).of("note", code="binary_output")[-1]["text"]
+
+
 def test_asking_for_the_position_and_plain_binary_data_do_not():
     for argv in ([target("filed.c"), "tell"], ["gzip", "-c", "/bin/sh"], ["echo", "FORMAT: text"]):
         assert not to_file(*argv).findings, argv

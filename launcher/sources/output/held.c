@@ -80,6 +80,14 @@ void held_hear(struct held *held, const struct watch *watch, const struct messag
         remember(held, pid, message->text, t_ns);
 }
 
+bool held_has_program(const struct held *held, const char *name)
+{
+    map_each (const struct started, program, &held->programs)
+        if (!strcmp(basename(program->path), name))
+            return true;
+    return false;
+}
+
 static bool ran_at(const struct started *program, const struct watch *watch, int64_t t_ns)
 {
     struct departure left = watch->lifecycle.recent[program->pid % LIFECYCLE_RECENT];

@@ -20,6 +20,9 @@ void held_start(struct held *held, pid_t pid, struct text path, int64_t t_ns);
 void held_hear(struct held *held, const struct watch *watch, const struct message *message,
                int64_t t_ns);
 
+/* Whether one of the programs that are remembered has this file name. */
+bool held_has_program(const struct held *held, const char *name);
+
 struct ending {
     int status;                /* the command's, as from wait */
     int64_t timeout_ns;        /* if it timed out, or else ABSENT */

@@ -210,6 +210,7 @@ void lines_finish(struct lines *lines, int64_t t_ns)
                   label_bytes(TAIL_BYTES).s);
     if (lines->binary_bytes)
         emit_note(lines->emitter, "binary_output",
-                  "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.",
-                  label_bytes(lines->binary_bytes).s, lines->binary_bytes);
+                  "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.%s",
+                  label_bytes(lines->binary_bytes).s, lines->binary_bytes,
+                  lines->to_file ? " If its writer seeks in files, use --no-capture." : "");
 }

@@ -40,6 +40,7 @@ struct lines {
     int64_t count;       /* of lines seen */
     int64_t recorded_ns; /* the latest line or output record */
     int64_t binary_bytes;
+    bool to_file;     /* without benchline, stdout would be a regular file */
     struct tail tail; /* the lines past the budget */
     struct silence silence;
     bool any_rescued;
