@@ -15,7 +15,7 @@ LAUNCHER_FLAGS = -iquote launcher
 # and its assembly do not survive LTO.
 SHIM_FLAGS = -DBENCHLINE_SHIM -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lto \
 	-fno-sanitize=all -U_FORTIFY_SOURCE
-SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete
+SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete,--sort-section=name
 
 LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c common/*.c)
 SHIM_SOURCES := $(wildcard preload/*.c preload/*/*.c common/*.c)

@@ -109,7 +109,8 @@ int64_t sender_position(struct wire_page *page, int stream, int fd)
 static bool write_record(struct wire_page *page, int fd, const struct iovec parts[2])
 {
     struct patience patience = {0};
-    while (sys_call(SYS_writev, fd, parts, 2) < 0) {
+    while ((parts[1].iov_len ? sys_call(SYS_writev, fd, parts, 2)
+                             : sys_call(SYS_write, fd, parts[0].iov_base, parts[0].iov_len)) < 0) {
         if ((errno != EAGAIN && errno != EINTR) || !worth_waiting(page, &patience))
             return false;
         struct pollfd room = {.fd = fd, .events = POLLOUT};

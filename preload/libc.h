@@ -14,7 +14,7 @@
     X(execveat) X(pidfd_spawn) X(pidfd_spawnp) X(pidfd_getpid)                               \
     X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)                \
     X(ftruncate) X(ftruncate64) X(fopen) X(fopen64) X(fdopen) X(freopen) X(freopen64) \
-    X(dup2) X(fclose)
+    X(dup2) X(fclose) X(_exit) X(_Exit)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,

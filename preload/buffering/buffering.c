@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <wchar.h>
@@ -25,7 +26,7 @@
 
 /* Once a stream has been written to, glibc changes its mode properly only with a new buffer. This
  * one is large so that long lines still leave in one write; untouched pages cost nothing. */
-static char line_buffer[1 << 16];
+static LARGE char line_buffer[1 << 16];
 
 static bool stdout_is_discarded(void)
 {
@@ -270,6 +271,19 @@ void buffering_stop(void)
     record.detail = (uint8_t)judge_writes(writes, self_field(path, "wchar:"));
     channel_send(&record, NULL);
 }
+
+/* These skip the destructor. A shell's subshell, which has no use for stdio, does not pay. */
+#define DEFINE_EXIT(name)        \
+    EXPORT void name(int status) \
+    {                            \
+        if (remedy_was_used())   \
+            buffering_stop();    \
+        NEXT(name)(status);      \
+        __builtin_unreachable(); \
+    }
+
+DEFINE_EXIT(_exit)
+DEFINE_EXIT(_Exit)
 
 static bool overrules(FILE *stream, int mode)
 {

@@ -22,7 +22,7 @@
 #include "preload/self.h"
 #include "preload/shim.h"
 
-#define STATUS "/proc/thread-self/status"
+#define LAST_ERROR 4095 /* lower results are addresses */
 
 atomic_int confined;
 
@@ -35,17 +35,44 @@ atomic_int confined;
         array[i] = va_arg(rest, long);           \
     va_end(rest)
 
+/* Not by way of libc: each return that follows a system call is mispredicted. */
 long shim_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    if (!confined)
-        return NEXT(syscall)(number, a, b, c, d, e, f);
-    errno = EPERM;
+    long result = -EPERM;
+    if (!confined) {
+#if defined(__x86_64__)
+        register long r10 __asm__("r10") = d;
+        register long r8 __asm__("r8") = e;
+        register long r9 __asm__("r9") = f;
+        __asm__ volatile("syscall"
+                         : "=a"(result)
+                         : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                         : "rcx", "r11", "memory");
+#else
+        register long x8 __asm__("x8") = number;
+        register long x0 __asm__("x0") = a;
+        register long x1 __asm__("x1") = b;
+        register long x2 __asm__("x2") = c;
+        register long x3 __asm__("x3") = d;
+        register long x4 __asm__("x4") = e;
+        register long x5 __asm__("x5") = f;
+        __asm__ volatile("svc 0"
+                         : "+r"(x0)
+                         : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                         : "memory");
+        result = x0;
+#endif
+    }
+    if (result >= 0 || result < -LAST_ERROR)
+        return result;
+    errno = (int)-result;
     return -1;
 }
 
-/* WIRE_UNKNOWN without /proc. */
+/* Those of the first thread, which came through the exec. WIRE_UNKNOWN without /proc. */
 static int64_t count_filters(void)
 {
+    static const char STATUS[] = "/proc/self/status";
     int64_t count = self_field(STATUS, "Seccomp_filters:");
     if (count >= 0)
         return count;
@@ -86,7 +113,7 @@ static struct request before_seccomp(bool strict, const void *filter)
     if (restricts || !allowed)
         heap_stop();
     int saved_errno = errno;
-    int64_t count = self_field(STATUS, "Seccomp_filters:");
+    int64_t count = self_field("/proc/thread-self/status", "Seccomp_filters:");
     uint32_t if_unknown = allowed ? WIRE_MANY_FILTERS : 1;
     struct request request = {!allowed, channel_page(), channel_page() ? channel_ids().pid : 0,
                               count < 0 ? if_unknown : (uint32_t)count + 1};

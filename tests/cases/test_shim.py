@@ -208,7 +208,7 @@ def test_the_shim_exports_only_its_hooks():
         line.split()[2].split("@")[0] for line in listing.splitlines() if line.split()[1] != "A"
     }
     families = "cu|exec|tc|ttyname|set.*buf|posix_spawn|[lf]seek|rewind|pwrite|fcntl|f.*sync"
-    families += "|f.*open|fclose|dup2|.*longjmp|pidfd_spawn|system|popen"
+    families += "|f.*open|fclose|dup2|_[eE]xit|.*longjmp|pidfd_spawn|system|popen"
     others = {
         name for name in names if not re.match(families, name)
     }
