@@ -48,6 +48,7 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
         return;
     size_t count = BUFFER_COUNT(&overlap->spans, struct span);
     struct span added = {start_ns, end_ns, covered_ns};
+    /* Most come after all the others. */
     if (count && count + 1 < SPANS_MAX && covered_ns <= end_ns - start_ns &&
         BUFFER_ITEMS(&overlap->spans, struct span)[count - 1].end <= start_ns) {
         buffer_append(&overlap->spans, &added, sizeof added);

@@ -329,8 +329,7 @@ void order_stop(struct order *order)
     counters_finish(&order->counters, order->emitter, order->workspace->page);
 }
 
-/* These write more formats than a table of headers could hold, and most in another way to a pipe.
- */
+/* These know more formats than a table of headers could hold, and many come out changed. */
 static void note_media_writers(struct order *order)
 {
     static const char *const NAMES[] = {"ffmpeg", "sox"};
