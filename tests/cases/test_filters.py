@@ -166,7 +166,8 @@ def test_a_program_that_redirects_itself_is_named():
     assert "from python" in buffering_cost(f"{PYTHON} -c '{code}\nfor i in range(50000): print(i)'")
 
 
-@cases("flood(); os._exit(0)", "multiprocessing.get_context(\"fork\").Process(target=flood).start()")
+@cases("flood(); os._exit(0)",
+       "multiprocessing.get_context(\"fork\").Process(target=flood).start()")
 def test_a_program_that_skips_its_exit_handlers_is_named(how):
     code = f"import multiprocessing, os; flood = lambda: [print(i) for i in range(50000)]; {how}"
     assert "from python" in buffering_cost(f"{PYTHON} -c '{code}' >o")
