@@ -46,7 +46,7 @@ const struct op_account *accounts_function(const struct accounts *accounts, stru
 /* An op from a later version is counted and timed. What its result and size mean is not known. */
 static const struct op *op_of(struct accounts *accounts, const struct call_event *record)
 {
-    struct op_account *account = map_find(&accounts->ops, record->op);
+    struct op_account *account = map_find_again(&accounts->ops, record->op);
     if (account)
         return &account->op;
     struct buffer shown = {0};
@@ -203,7 +203,7 @@ int64_t account_elapsed(const struct op_account *account, int64_t ns)
 
 void accounts_add(struct accounts *accounts, const struct call *call)
 {
-    struct op_account *account = account_of(accounts, call->op);
+    struct op_account *account = (struct op_account *)call->op; /* its first member */
     if (!account->totals.count)
         utf8_copy(account->function, sizeof account->function, call->record->name);
     account->several_functions |= !text_is(call->record->name, account->function);

@@ -82,7 +82,7 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event);
 struct call accounts_read_counts(struct accounts *accounts, const struct event *event,
                                  struct call_event *sums);
 
-/* Books a call that has returned, or counts. */
+/* Books what one of those two has given: a call that has returned, or counts. */
 void accounts_add(struct accounts *accounts, const struct call *call);
 void call_totals_add(struct call_totals *totals, const struct call *call);
 void call_totals_join(struct call_totals *totals, const struct call_totals *more);

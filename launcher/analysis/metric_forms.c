@@ -158,33 +158,28 @@ static size_t number_start(struct text line, size_t at)
 }
 
 /* Digits and equals signs. No value is without one. */
-static chunk signs_of_value(const char *bytes)
+static chunk signs_of_value(chunk c)
 {
-    chunk c = chunk_at(bytes);
     return ((c > '0' - 1) & (c < '9' + 1)) | (c == '=');
+}
+
+/* Those, and the control characters that change what a line shows. */
+static chunk signs_of_more_than_words(chunk c)
+{
+    return signs_of_value(c) | (c == '\r') | (c == '\x1b');
 }
 
 /* The line's size if there is none. */
 static size_t next_sign_of_value(struct text line, size_t at)
 {
     for (; at + sizeof(chunk) <= line.size; at += sizeof(chunk)) {
-        chunk found = signs_of_value(line.data + at);
+        chunk found = signs_of_value(chunk_at(line.data + at));
         if (chunk_any(found))
             return at + chunk_first(found);
     }
     while (at < line.size && !is_digit(line.data[at]) && line.data[at] != '=')
         at++;
     return at;
-}
-
-static bool may_have_value(struct text line)
-{
-    if (line.size < sizeof(chunk))
-        return next_sign_of_value(line, 0) < line.size;
-    chunk found = signs_of_value(line.data + line.size - sizeof(chunk));
-    for (size_t at = 0; at + sizeof(chunk) < line.size; at += sizeof(chunk))
-        found |= signs_of_value(line.data + at);
-    return chunk_any(found);
 }
 
 static void search_line(struct metrics *metrics, struct text line, bool cut, bool pairs,
@@ -301,11 +296,14 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     metrics->line_was_result = false;
     if (!line.size)
         return;
-    line = utf8_strip_escapes(line, &metrics->plain);
+    bool only_words = !chunk_finds(line, signs_of_more_than_words);
+    if (!only_words)
+        line = utf8_strip_escapes(line, &metrics->plain);
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
-    struct text shown = last_overwrite(line);
-    if (!may_have_value(line)) {
+    struct text shown =
+        only_words ? slice(line, 0, skip_blanks_back(line, line.size)) : last_overwrite(line);
+    if (only_words || !chunk_finds(line, signs_of_value)) {
         /* It may still name Go's package, or criterion's next benchmark. */
         if (!read_go_benchmark(metrics, shown) && !is_harness_chatter(metrics, shown))
             remember_line(metrics, shown);

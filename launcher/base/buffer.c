@@ -1,6 +1,7 @@
 /* Growth and formatting for buffers. */
 #include "base/buffer.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,23 +19,46 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+#define EIGHT_DIGITS 100000000
+
+/* One digit in each byte, the first in the lowest. Each step halves all the parts at once, and
+ * divides by multiplying. */
+static inline uint64_t spread_digits(uint32_t value)
+{
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - tens * 10) << 8;
+}
+
+/* Returns their end. It writes a whole word in any case. */
+static inline char *put_digits(char *at, uint32_t value, bool is_first)
+{
+    uint64_t digits = spread_digits(value);
+    size_t zeros = is_first ? (size_t)__builtin_ctzll(digits | 1ULL << 56) / CHAR_BIT : 0;
+    digits = (digits | 0x3030303030303030) >> zeros * CHAR_BIT;
+    memcpy(at, &digits, sizeof digits);
+    return at + sizeof digits - zeros;
+}
+
 void buffer_int(struct buffer *buffer, int64_t value)
 {
-#define TENS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
-    static const char PAIRS[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
-        TENS("6") TENS("7") TENS("8") TENS("9");
+    char *at = buffer_reserve(buffer, sizeof "-9223372036854775808");
+    *at = '-';
+    at += value < 0;
     uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    size_t size = 1 + (value < 0);
-    for (uint64_t power = 10; rest >= power; power *= 10) /* rest < 1e19, so it cannot overflow */
-        size++;
-    char *start = buffer_reserve(buffer, size);
-    char *at = start + size;
-    buffer->size += size;
-    *start = '-';
-    for (; rest >= 10; rest /= 100)
-        memcpy(at -= 2, PAIRS + 2 * (rest % 100), 2);
-    if (rest || !value)
-        at[-1] = (char)('0' + rest);
+    uint32_t later[2];
+    size_t count = 0;
+    for (; rest >= EIGHT_DIGITS; rest /= EIGHT_DIGITS)
+        later[count++] = (uint32_t)(rest % EIGHT_DIGITS);
+    if (rest < 10)
+        *at++ = (char)('0' + rest);
+    else
+        at = put_digits(at, (uint32_t)rest, true);
+    while (count)
+        at = put_digits(at, later[--count], false);
+    buffer->size = (size_t)(at - buffer->data);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

@@ -23,6 +23,39 @@ static inline bool chunk_any(chunk found)
     return halves[0] | halves[1];
 }
 
+/* All the bytes of a text of 1 to 15, some of them more than once. */
+static inline chunk chunk_of_short(struct text text)
+{
+    uint64_t halves[2];
+    if (text.size >= sizeof(uint64_t)) {
+        memcpy(&halves[0], text.data, sizeof *halves);
+        memcpy(&halves[1], text.data + text.size - sizeof *halves, sizeof *halves);
+    } else if (text.size >= sizeof(uint32_t)) {
+        uint32_t ends[2];
+        memcpy(&ends[0], text.data, sizeof *ends);
+        memcpy(&ends[1], text.data + text.size - sizeof *ends, sizeof *ends);
+        halves[0] = halves[1] = ends[0] | (uint64_t)ends[1] << 32;
+    } else {
+        const unsigned char *c = (const unsigned char *)text.data;
+        uint64_t four =
+            c[0] * 0x0101U | (unsigned)c[text.size / 2] << 16 | (unsigned)c[text.size - 1] << 24;
+        halves[0] = halves[1] = four | four << 32;
+    }
+    return (chunk)(uint64_t __attribute__((vector_size(16)))){halves[0], halves[1]};
+}
+
+/* Whether the comparison holds for any byte of the text. */
+static inline __attribute__((always_inline)) bool chunk_finds(struct text text,
+                                                              chunk (*compare)(chunk))
+{
+    if (text.size < sizeof(chunk))
+        return text.size && chunk_any(compare(chunk_of_short(text)));
+    chunk found = compare(chunk_at(text.data + text.size - sizeof(chunk)));
+    for (size_t at = 0; at + sizeof(chunk) < text.size; at += sizeof(chunk))
+        found |= compare(chunk_at(text.data + at));
+    return chunk_any(found);
+}
+
 /* For bytes that are not negative. */
 static inline int64_t chunk_sum(chunk counts)
 {

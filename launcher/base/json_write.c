@@ -7,21 +7,18 @@
 #include "base/chunk.h"
 #include "base/utf8.h"
 
-static bool is_plain_ascii(const char *bytes)
+static chunk not_plain_ascii(chunk c)
 {
-    chunk c = chunk_at(bytes);
-    return !chunk_any((c == '"') | (c == '\\') | (c < 0x20));
+    return (c == '"') | (c == '\\') | (c < 0x20);
 }
 
 /* How many bytes from `at` on can be copied as they are. */
 static size_t plain_run(struct text text, size_t at)
 {
     size_t end = at;
-    while (end + sizeof(chunk) <= text.size && is_plain_ascii(text.data + end))
+    while (end + sizeof(chunk) <= text.size &&
+           !chunk_any(not_plain_ascii(chunk_at(text.data + end))))
         end += sizeof(chunk);
-    if (end > at && end + sizeof(chunk) > text.size &&
-        is_plain_ascii(text.data + text.size - sizeof(chunk)))
-        return text.size - at;
     while (end < text.size) {
         unsigned char c = (unsigned char)text.data[end];
         size_t length = c < 0x80 ? c >= 0x20 && c != '"' && c != '\\' : utf8_length_at(text, end);
@@ -46,6 +43,14 @@ static void put_special(struct buffer *out, unsigned char c)
 
 void json_put_string(struct buffer *out, struct text text)
 {
+    if (!chunk_finds(text, not_plain_ascii)) {
+        char *at = buffer_reserve(out, text.size + 2);
+        out->size += text.size + 2;
+        at[0] = at[text.size + 1] = '"';
+        if (text.size)
+            memcpy(at + 1, text.data, text.size);
+        return;
+    }
     buffer_putc(out, '"');
     for (size_t at = 0; at < text.size;) {
         size_t run = plain_run(text, at);

@@ -26,19 +26,14 @@ size_t utf8_length_at(struct text text, size_t at)
     return overlong || unassignable ? 0 : length;
 }
 
-static bool is_long_ascii(struct text text)
+static chunk not_ascii(chunk c)
 {
-    if (text.size < sizeof(chunk))
-        return false;
-    chunk all = chunk_at(text.data + text.size - sizeof(chunk));
-    for (size_t at = 0; at + sizeof(chunk) < text.size; at += sizeof(chunk))
-        all |= chunk_at(text.data + at);
-    return !chunk_any(all < 0);
+    return c < 0;
 }
 
 bool utf8_valid(struct text text)
 {
-    if (is_long_ascii(text))
+    if (!chunk_finds(text, not_ascii))
         return true;
     for (size_t at = 0, length; at < text.size; at += length) {
         length = (unsigned char)text.data[at] < 0x80 ? 1 : utf8_length_at(text, at);

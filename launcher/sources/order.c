@@ -53,9 +53,9 @@ static void note_difference(struct order *order, const struct lane *lane, const 
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
 {
     struct lane *lane = &order->relay->lanes[index];
-    struct text bytes = relay_take(lane, position);
-    if (!bytes.size)
+    if (min64(position, lane->read) <= lane->taken)
         return;
+    struct text bytes = relay_take(lane, position);
     const char *format = lane->taken == (int64_t)bytes.size ? binary_needs_seeking(bytes) : NULL;
     if (format)
         note_difference(order, lane, "The output is ", text_of(format),
@@ -252,7 +252,7 @@ static bool is_after_end(const struct order *order, const struct wire_record *re
 }
 
 /* Does what must be done while the sender waits. Returns whether the record is to be emitted. */
-static bool prepare(struct order *order, struct message *message, int64_t t_ns)
+static bool prepare(struct order *order, struct message *message, int64_t t_ns, int64_t now)
 {
     struct wire_record *record = &message->record;
     if (record->kind == WIRE_WHO) {
@@ -266,7 +266,7 @@ static bool prepare(struct order *order, struct message *message, int64_t t_ns)
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
         catch_up(order, stream, record, t_ns);
     if (record->kind == WIRE_CALL)
-        stacks_prepare(&order->stacks, record, order->emitter->clock());
+        stacks_prepare(&order->stacks, record, now);
     if (record->kind == WIRE_ASK_PLAN)
         plans_answer(&order->plans, message);
     return !(record->flags & WIRE_INNER_CHILD) ||
@@ -284,7 +284,8 @@ void order_pump(struct order *order, enum order_depth depth)
     }
     int64_t arrived = emitter_now(order->emitter);
     inbox_receive(&order->inbox, order->workspace->pipe_fd);
-    int64_t received = emitter_now(order->emitter);
+    int64_t now = order->emitter->clock();
+    int64_t received = emitter_time(order->emitter, now);
 
     struct message *messages = BUFFER_ITEMS(&order->inbox.messages, struct message);
     size_t count = BUFFER_COUNT(&order->inbox.messages, struct message);
@@ -292,7 +293,7 @@ void order_pump(struct order *order, enum order_depth depth)
     for (size_t i = 0; i < count; i++) {
         const struct wire_record *record = &messages[i].record;
         int64_t t_ns = min64(emitter_time(order->emitter, record->end_ns), received);
-        bool counts = prepare(order, &messages[i], t_ns);
+        bool counts = prepare(order, &messages[i], t_ns, now);
         if (record->flags & WIRE_WAITING)
             acknowledge(order->workspace->page, record->ticket);
         if (counts)

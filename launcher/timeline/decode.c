@@ -7,8 +7,8 @@
 
 #include "timeline/schema.h"
 
-static const struct field TIME_FIELD = {
-    {"t_ns", 4}, FIELD_AMOUNT, offsetof(struct event, t_ns), NULL, NULL};
+static const struct field TIME_FIELD = {FIELD_KEY("t_ns"), FIELD_AMOUNT,
+                                        .offset = offsetof(struct event, t_ns)};
 
 /* The room for this was reserved beforehand, so earlier texts do not move. */
 static inline struct text string_of(struct decoder *decoder, struct json_value string)
@@ -122,7 +122,7 @@ static bool decode_nested(struct decoder *decoder, struct json_value value,
     else if (field->kind == FIELD_SHARES)
         good = decode_shares(decoder, &members, FIELD_OF(event, field, struct share_list));
     else
-        good = decode_fields(decoder, &members, field->group, event);
+        good = decode_fields(decoder, &members, field_group(field), event);
     buffer_free(&members);
     return good;
 }
@@ -151,7 +151,7 @@ static bool decode_value(struct decoder *decoder, struct json_value value,
     if (field->kind == FIELD_ADDRESS)
         return decode_address(text, FIELD_OF(event, field, int64_t));
     if (field->kind == FIELD_CHOICE)
-        *FIELD_OF(event, field, int) = decode_choice(text, field->choices);
+        *FIELD_OF(event, field, int) = decode_choice(text, field_choices(field));
     else
         *FIELD_OF(event, field, struct text) = text;
     return true;
@@ -161,11 +161,11 @@ static bool decode_value(struct decoder *decoder, struct json_value value,
 static const struct field *find_field(const struct field *fields, const struct field *hint,
                                       struct text key)
 {
-    for (const struct field *field = hint; field->name.data; field++)
-        if (text_equal(field->name, key))
+    for (const struct field *field = hint; field->key_size; field++)
+        if (text_equal(field_name(field), key))
             return field;
     for (const struct field *field = fields; field < hint; field++)
-        if (text_equal(field->name, key))
+        if (text_equal(field_name(field), key))
             return field;
     return NULL;
 }
@@ -184,8 +184,8 @@ static void describe_bad_value(struct decoder *decoder, const struct field *fiel
         [FIELD_GROUP] = "an object",
     };
     if (!decoder->problem[0])
-        snprintf(decoder->problem, sizeof decoder->problem, "\"%s\" must be %s", field->name.data,
-                 WANTED[field->kind]);
+        snprintf(decoder->problem, sizeof decoder->problem, "\"%.*s\" must be %s",
+                 TEXT_ARGS(field_name(field)), WANTED[field->kind]);
 }
 
 static bool decode_fields(struct decoder *decoder, const struct buffer *members,

@@ -47,15 +47,17 @@ static void mend_list(struct text_list *list, struct buffer *owned)
 
 static void mend_fields(struct event *event, const struct field *field, struct buffer *owned)
 {
-    for (; field->name.data; field++) {
-        if (field->kind == FIELD_TEXT)
+    for (; field->key_size; field++) {
+        if (field->kind == FIELD_AMOUNT) {
+            int64_t *amount = FIELD_OF(event, field, int64_t);
+            *amount = *amount < 0 ? ABSENT : *amount;
+        } else if (field->kind == FIELD_TEXT) {
             mend_text(FIELD_OF(event, field, struct text), owned);
-        else if (field->kind == FIELD_LIST)
+        } else if (field->kind == FIELD_LIST) {
             mend_list(FIELD_OF(event, field, struct text_list), owned);
-        else if (field->kind == FIELD_GROUP)
-            mend_fields(event, field->group, owned);
-        else if (field->kind == FIELD_AMOUNT && *FIELD_OF(event, field, int64_t) < 0)
-            *FIELD_OF(event, field, int64_t) = ABSENT;
+        } else if (field->kind == FIELD_GROUP) {
+            mend_fields(event, field_group(field), owned);
+        }
     }
 }
 

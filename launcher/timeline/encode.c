@@ -34,7 +34,7 @@ static void encode_shares(struct buffer *out, const struct share_list *shares)
 
 static void encode_value(struct buffer *out, const struct event *event, const struct field *field)
 {
-    switch (field->kind) {
+    switch ((enum field_kind)field->kind) {
     case FIELD_AMOUNT:
     case FIELD_INTEGER:
         buffer_int(out, *FIELD_OF(event, field, const int64_t));
@@ -47,7 +47,7 @@ static void encode_value(struct buffer *out, const struct event *event, const st
         break;
     case FIELD_CHOICE:
         buffer_putc(out, '"');
-        buffer_puts(out, field->choices[*FIELD_OF(event, field, const int)]);
+        buffer_puts(out, field_choices(field)[*FIELD_OF(event, field, const int)]);
         buffer_putc(out, '"');
         break;
     case FIELD_TEXT:
@@ -66,7 +66,7 @@ static void encode_value(struct buffer *out, const struct event *event, const st
         break;
     case FIELD_GROUP:
         buffer_putc(out, '{');
-        encode_fields(out, event, field->group);
+        encode_fields(out, event, field_group(field));
         buffer_putc(out, '}');
         break;
     }
@@ -74,17 +74,13 @@ static void encode_value(struct buffer *out, const struct event *event, const st
 
 static void encode_fields(struct buffer *out, const struct event *event, const struct field *field)
 {
-    for (; field->name.data; field++) {
+    for (; field->key_size; field++) {
         if (!is_present(event, field))
             continue;
-        char *at = buffer_reserve(out, field->name.size + strlen(",\"\":"));
-        if (at[-1] != '{')
-            *at++ = ',';
-        *at++ = '"';
-        at = mempcpy(at, field->name.data, field->name.size);
-        *at++ = '"';
-        *at++ = ':';
-        out->size = (size_t)(at - out->data);
+        bool is_first = out->data[out->size - 1] == '{';
+        memcpy(buffer_reserve(out, sizeof field->key), field->key + is_first,
+               sizeof field->key - 1);
+        out->size += field->key_size - (size_t)is_first;
         encode_value(out, event, field);
     }
 }

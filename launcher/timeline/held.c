@@ -44,7 +44,7 @@ void held_event_copy(struct held_event *held, const struct event *event)
 {
     held_event_free(held);
     held->event = *event;
-    for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {
+    for (const struct field *field = SCHEMAS[event->type].fields; field->key_size; field++) {
         if (field->kind == FIELD_TEXT) {
             copy_text(held, FIELD_OF(&held->event, field, struct text));
         } else if (field->kind == FIELD_LIST) {

@@ -23,21 +23,39 @@ CHECK_ROWS(CHANGE_NAMES, PROCESS_CHANGE_COUNT + 1);
 CHECK_ROWS(MARK_NAMES, MARK_KIND_COUNT + 1);
 
 // clang-format off
-#define NAME(string) {string, sizeof(string) - 1}
-#define ROW(record, kind, member, ...) \
-    {.name = NAME(#member), FIELD_##kind, offsetof(struct event, record.member), __VA_ARGS__},
-#define FIELDS(...) (const struct field[]){__VA_ARGS__ {.name = {NULL, 0}}}
-#define GROUP(key, list) {NAME(key), FIELD_GROUP, .group = FIELDS(list(ROW))},
+#define CHOICE_LISTS(X) \
+    X(STREAM_NAMES) X(COVERAGE_NAMES) X(BUFFER_NAMES) X(VERDICT_NAMES) X(REASON_NAMES) \
+    X(CHANGE_NAMES) X(MARK_NAMES)
+#define LINK_ID(names) LINK_##names,
+#define LISTED(names) names,
+enum { LINK_, CHOICE_LISTS(LINK_ID) };
+static const char *const *const CHOICES[] = {NULL, CHOICE_LISTS(LISTED)};
 
-#define RUN_FIELDS(X) RUN_OWN_FIELDS(X) GROUP("options", OPTION_FIELDS) GROUP("machine", MACHINE_FIELDS)
+#define ROW(record, kind, member, ...) \
+    {FIELD_KEY(#member), FIELD_##kind, LINK_##__VA_ARGS__, offsetof(struct event, record.member)},
+#define FIELDS(...) (const struct field[]){__VA_ARGS__ {.key_size = 0}}
+#define GROUP(key, index) {FIELD_KEY(key), FIELD_GROUP, .link = (index)},
+static const struct field *const GROUPS[] = {FIELDS(OPTION_FIELDS(ROW)), FIELDS(MACHINE_FIELDS(ROW))};
+
+#define RUN_FIELDS(X) RUN_OWN_FIELDS(X) GROUP("options", 0) GROUP("machine", 1)
 #define ENTER_FIELDS CALL_FIELDS
-#define SCHEMA(id, name) {NAME(#name), FIELDS(id##_FIELDS(ROW))},
+#define SCHEMA(id, name) {{#name, sizeof #name - 1}, FIELDS(id##_FIELDS(ROW))},
 const struct schema SCHEMAS[EVENT_TYPE_COUNT] = {EVENT_TYPES(SCHEMA)};
 // clang-format on
 
+const char *const *field_choices(const struct field *field)
+{
+    return CHOICES[field->link];
+}
+
+const struct field *field_group(const struct field *field)
+{
+    return GROUPS[field->link];
+}
+
 static void leave_out(struct event *event, const struct field *field)
 {
-    for (; field->name.data; field++) {
+    for (; field->key_size; field++) {
         if (field->kind <= FIELD_ADDRESS)
             *FIELD_OF(event, field, int64_t) = ABSENT;
         else if (field->kind == FIELD_FLAG)
@@ -51,7 +69,7 @@ static void leave_out(struct event *event, const struct field *field)
         else if (field->kind == FIELD_SHARES)
             *FIELD_OF(event, field, struct share_list) = (struct share_list){0};
         else
-            leave_out(event, field->group);
+            leave_out(event, field_group(field));
     }
 }
 

@@ -207,7 +207,7 @@ static const void *copy(struct thinning *thinning, const void *data, size_t size
 /* Lists and groups are not copied: only run and state events have them, and neither is queued. */
 static void copy_borrowed(struct thinning *thinning, struct event *event)
 {
-    for (const struct field *field = SCHEMAS[event->type].fields; field->name.data; field++) {
+    for (const struct field *field = SCHEMAS[event->type].fields; field->key_size; field++) {
         if (field->kind == FIELD_TEXT) {
             struct text *text = FIELD_OF(event, field, struct text);
             text->data = copy(thinning, text->data, text->size);

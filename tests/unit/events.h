@@ -67,11 +67,11 @@ static inline int random_choice(const char *const *choices)
 
 static inline void fill(struct maker *maker, struct event *event, const struct field *field)
 {
-    for (; field->name.data; field++) {
+    for (; field->key_size; field++) {
         /* The splitter alone makes lines, and the emitter trusts its numbers. */
         bool is_signed = field->kind != FIELD_AMOUNT || (maker->raw && event->type != EVENT_LINE);
         if (field->kind == FIELD_GROUP)
-            fill(maker, event, field->group);
+            fill(maker, event, field_group(field));
         else if (!below(4))
             continue;
         else if (field->kind <= FIELD_ADDRESS)
@@ -79,7 +79,7 @@ static inline void fill(struct maker *maker, struct event *event, const struct f
         else if (field->kind == FIELD_FLAG)
             *FIELD_OF(event, field, bool) = true;
         else if (field->kind == FIELD_CHOICE)
-            *FIELD_OF(event, field, int) = random_choice(field->choices);
+            *FIELD_OF(event, field, int) = random_choice(field_choices(field));
         else if (field->kind == FIELD_TEXT)
             *FIELD_OF(event, field, struct text) = random_text(maker);
         else if (field->kind == FIELD_SHARES)
@@ -106,7 +106,7 @@ static inline void check_same_text(const struct text *a, const struct text *b)
 static inline void check_same(const struct event *a, const struct event *b,
                               const struct field *field)
 {
-    for (; field->name.data; field++) {
+    for (; field->key_size; field++) {
         if (field->kind <= FIELD_ADDRESS) {
             CHECK_EQUAL(*FIELD_OF(a, field, int64_t), *FIELD_OF(b, field, int64_t));
         } else if (field->kind == FIELD_FLAG) {
@@ -128,7 +128,7 @@ static inline void check_same(const struct event *a, const struct event *b,
             for (size_t i = 0; i < list->count; i++)
                 CHECK(!memcmp(&list->items[i], &other->items[i], sizeof(struct share)));
         } else {
-            check_same(a, b, field->group);
+            check_same(a, b, field_group(field));
         }
     }
 }

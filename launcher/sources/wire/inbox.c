@@ -55,21 +55,21 @@ static bool is_valid(const struct wire_record *record)
 void inbox_parse(struct inbox *inbox)
 {
     inbox->messages.size = 0;
-    struct message message;
-    while (inbox->bytes.size - inbox->parsed >= sizeof message.record) {
+    while (inbox->bytes.size - inbox->parsed >= sizeof(struct wire_record)) {
         const char *start = inbox->bytes.data + inbox->parsed;
-        memcpy(&message.record, start, sizeof message.record);
-        if (!is_valid(&message.record)) {
+        struct message *message = (void *)buffer_reserve(&inbox->messages, sizeof *message);
+        struct wire_record *record = &message->record;
+        memcpy(record, start, sizeof *record);
+        if (!is_valid(record)) {
             inbox->garbage_bytes++;
             inbox->parsed++;
             continue;
         }
-        if (message.record.size > inbox->bytes.size - inbox->parsed)
+        if (record->size > inbox->bytes.size - inbox->parsed)
             break;
-        message.text = (struct text){start + sizeof message.record,
-                                     message.record.size - sizeof message.record};
-        buffer_append(&inbox->messages, &message, sizeof message);
-        inbox->parsed += message.record.size;
+        message->text = (struct text){start + sizeof *record, record->size - sizeof *record};
+        inbox->messages.size += sizeof *message;
+        inbox->parsed += record->size;
     }
 }
 

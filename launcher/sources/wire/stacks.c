@@ -145,7 +145,7 @@ int64_t stacks_emit(struct stacks *stacks, struct emitter *emitter, struct wire_
     const struct wire_record *record = &message->record;
     const struct wire_caller *caller = &record->caller;
     uint64_t key[] = {(uint64_t)record->pid, caller->pc, caller->sp};
-    const int64_t *recent = map_find(&stacks->recent, KEY_OF(key));
+    const int64_t *recent = map_find_again(&stacks->recent, KEY_OF(key));
     bool has_copy = caller->stack_size && page->has_ring;
     if (recent && !has_copy && !message->text.size &&
         record->end_ns - record->start_ns < CALL_BRIEF_NS)

@@ -1,0 +1,70 @@
+/* The short cuts in base/, each beside the plain way to the same result. */
+#include "base/buffer.h"
+#include "base/json_write.h"
+#include "base/map.h"
+#include "base/utf8.h"
+#include "tests/unit/check.h"
+
+static void check_int(int64_t value)
+{
+    char expected[32];
+    snprintf(expected, sizeof expected, "%" PRId64, value);
+    struct buffer out = {0};
+    buffer_int(&out, value);
+    CHECK(text_is(buffer_text(&out), expected));
+    buffer_free(&out);
+}
+
+static void integers_are_written_as_by_printf(void)
+{
+    for (int64_t value = 0; value < 10000; value++)
+        check_int(value * 10001);
+    for (int64_t power = 1; power <= INT64_MAX / 10;) {
+        for (int64_t near = -11; near <= 11; near++) {
+            check_int(power * 10 + near);
+            check_int(-power * 9 + near);
+        }
+        power *= 10;
+    }
+    check_int(INT64_MAX);
+    check_int(INT64_MIN);
+}
+
+static void one_odd_byte_is_found_anywhere(void)
+{
+    for (size_t size = 1; size <= 50; size++) {
+        for (size_t at = 0; at < size; at++) {
+            char *bytes = memset(allocate(size), 'a', size);
+            struct text text = {bytes, size};
+            CHECK(utf8_valid(text));
+            bytes[at] = '\xff';
+            CHECK(!utf8_valid(text));
+            bytes[at] = '"';
+            struct buffer out = {0};
+            json_put_string(&out, text);
+            CHECK(out.size == size + 3 && out.data[at + 1] == '\\');
+            buffer_free(&out);
+            free(bytes);
+        }
+    }
+}
+
+static void a_map_forgets_its_latest_key_with_the_entry(void)
+{
+    struct map map = {0};
+    int *first = map_add(&map, text_of("first"), sizeof(int));
+    int *second = map_add(&map, text_of("second"), sizeof(int));
+    CHECK(map_find_again(&map, text_of("first")) == first);
+    CHECK(map_find_again(&map, text_of("second")) == second);
+    map_remove(&map, second);
+    CHECK(!map_find_again(&map, text_of("second")));
+    map_free(&map);
+}
+
+int main(void)
+{
+    integers_are_written_as_by_printf();
+    one_odd_byte_is_found_anywhere();
+    a_map_forgets_its_latest_key_with_the_entry();
+    return 0;
+}
