@@ -83,7 +83,7 @@ void call_sent(const struct running_call *call, struct burst *burst, int64_t now
 {
     const struct wire_record *record = &call->record;
     bool released =
-        HOOKS[record->detail].op->bytes == BYTES_RELEASED && record->rss_after < record->rss_before;
+        hook_op(record->detail)->bytes == BYTES_RELEASED && record->rss_after < record->rss_before;
     if (released || record->end_ns - record->start_ns > CALL_BRIEF_NS)
         burst->streak = 0;
     else if (burst->streak < BURST_STREAK)

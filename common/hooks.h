@@ -123,14 +123,19 @@ enum hook_shape {
 enum hook_id { HOOK_TABLE(HOOK_ID) HOOK_COUNT };
 
 struct hook {
-    const char *symbol;
-    const char *name;
-    const struct op *op;
+    char symbol[32];
+    char name[32];
+    enum op_id op;
     enum hook_shape shape;
     int since;
 };
 
 extern const struct hook HOOKS[HOOK_COUNT];
+
+static inline const struct op *hook_op(enum hook_id id)
+{
+    return &OPS[HOOKS[id].op];
+}
 
 static inline bool hook_is_plain(enum hook_id id)
 {

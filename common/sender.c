@@ -20,13 +20,10 @@ struct patience {
     int64_t since_ns;
 };
 
-struct wire_record sender_record(enum wire_kind kind, int32_t pid, int32_t tid)
+void sender_begin(struct wire_record *record, enum wire_kind kind, int32_t pid, int32_t tid)
 {
-    return (struct wire_record){
+    static const struct wire_record BLANK = {
         .magic = WIRE_MAGIC,
-        .kind = (uint8_t)kind,
-        .pid = pid,
-        .tid = tid,
         .position = {WIRE_UNKNOWN, WIRE_UNKNOWN},
         .bytes = WIRE_UNKNOWN,
         .rss_before = WIRE_UNKNOWN,
@@ -39,6 +36,10 @@ struct wire_record sender_record(enum wire_kind kind, int32_t pid, int32_t tid)
         .system_ns = WIRE_UNKNOWN,
         .data_before = WIRE_UNKNOWN,
     };
+    __builtin_memcpy(record, &BLANK, sizeof BLANK);
+    record->kind = (uint8_t)kind;
+    record->pid = pid;
+    record->tid = tid;
 }
 
 static bool is_stopped(int32_t pid)

@@ -8,8 +8,8 @@
 
 #include "common/wire.h"
 
-/* A record of this kind with every reading unknown. */
-struct wire_record sender_record(enum wire_kind kind, int32_t pid, int32_t tid);
+/* Makes it a record of this kind, with every reading unknown. */
+void sender_begin(struct wire_record *record, enum wire_kind kind, int32_t pid, int32_t tid);
 
 /* How many bytes have been written to a stream so far, given `fd`, either end of its pipe.
  * WIRE_UNKNOWN if `fd` is negative. */

@@ -15,8 +15,7 @@
 #include "common/wire.h"
 
 #ifdef BENCHLINE_SHIM
-/* syscall, except that it fails with EPERM once the program has confined itself. */
-long shim_syscall(long number, long a, long b, long c, long d, long e, long f);
+#include "common/shim_syscall.h"
 #define sys_call(...) WITH_SIX_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define WITH_SIX_ARGUMENTS(number, a, b, c, d, e, f, ...) \
     shim_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

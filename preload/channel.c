@@ -192,20 +192,20 @@ void channel_send(struct wire_record *record, const char *text)
 
 struct wire_record channel_record(enum wire_kind kind)
 {
-    struct wire_record record = sender_record(kind, sys_getpid(), sys_gettid());
+    struct wire_record record;
+    sender_begin(&record, kind, sys_getpid(), sys_gettid());
     record.start_ns = record.end_ns = sys_now();
     return record;
 }
 
-struct wire_record channel_quick_record(enum wire_kind kind)
+void channel_quick_record(struct wire_record *record, enum wire_kind kind)
 {
     int saved_errno = errno;
     int64_t now = sys_now();
     struct ids ids = self_ids(now);
-    struct wire_record record = sender_record(kind, ids.pid, ids.tid);
-    record.start_ns = record.end_ns = now;
+    sender_begin(record, kind, ids.pid, ids.tid);
+    record->start_ns = record->end_ns = now;
     errno = saved_errno;
-    return record;
 }
 
 static void say_hello(void)

@@ -20,7 +20,7 @@ const struct wire_stream *channel_stream_of(int fd);
 struct wire_record channel_record(enum wire_kind kind);
 
 /* The same for frequent records, from remembered ids. Not for use around an exec. */
-struct wire_record channel_quick_record(enum wire_kind kind);
+void channel_quick_record(struct wire_record *record, enum wire_kind kind);
 
 /* The launcher's ids for the calling thread, for use in the page. A record takes the thread's own,
  * and is translated as it is sent. */

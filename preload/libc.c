@@ -6,7 +6,9 @@
 #include "preload/symbols.h"
 
 #define LIBC_NAME(name) #name,
-static const char *const NAMES[] = {LIBC_FUNCTIONS(LIBC_NAME)};
+static const char NAMES[][16] = {LIBC_FUNCTIONS(LIBC_NAME)};
+#define CHECK_FIT(name) _Static_assert(sizeof #name <= sizeof *NAMES, #name " is too long");
+LIBC_FUNCTIONS(CHECK_FIT)
 
 static void *_Atomic found[LIBC_FUNCTION_COUNT];
 

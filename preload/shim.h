@@ -7,6 +7,7 @@
  * - It never kills, hangs or talks over the program. Without a launcher it only passes calls on.
  * - Its system calls go through sys_call, and are listed in seccomp.c.
  * - A hook that a signal handler may call takes only a few hundred bytes of stack.
+ * - Its tables avoid pointers, which the loader would have to rewrite in every process.
  * - It exports its hooks and nothing else. It imports nothing that is newer than glibc 2.28, and
  *   nothing that musl lacks, or only weakly. */
 #ifndef PRELOAD_SHIM_H
@@ -20,8 +21,9 @@
 /* The other TLS models allocate on first use. */
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* For a large variable that starts zeroed. The linker puts these last, so that the small ones share
- * a page: each page that the shim touches costs every process of the job a fault. */
+/* For a large or seldom used variable that starts zeroed. The linker puts these last, so that the
+ * small ones share a page: each page that the shim touches costs every process of the job a fault.
+ */
 #define LARGE __attribute__((section(".bss.large")))
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 

@@ -13,17 +13,19 @@
 #include "preload/redirect.h"
 #include "preload/shim.h"
 
+typedef char filter_name[16];
+
 // clang-format off
-static const char *const READERS[] = {
+static const filter_name READERS[] = {
     "base32", "base64", "basenc", "cmp", "col", "colrm", "column", "comm", "cut", "diff", "expand",
     "fmt", "fold", "grep", "hexdump", "join", "nl", "numfmt", "od", "paste", "pr", "ptx", "rev",
     "sed", "shuf", "sort", "strings", "tac", "tr", "tsort", "unexpand", "uniq", "xxd",
 };
 /* A program in these may compute for hours and read nothing but its own text and the locale. So they
  * count as filters only once they have read more than that. */
-static const char *const LANGUAGES[] = {"awk", "gawk", "jq", "mawk", "nawk", "original-awk"};
+static const filter_name LANGUAGES[] = {"awk", "gawk", "jq", "mawk", "nawk", "original-awk"};
 #define LANGUAGE_INPUT_BYTES 16384
-static const char *const GENERATORS[] = {"seq", "yes"};
+static const filter_name GENERATORS[] = {"seq", "yes"};
 
 /* Reads; then other ways to wait. Opening waits for a FIFO's writer. The shim's own fork flushes
  * too. Last, the way in which `sort -o` and the like replace their stdout. */
@@ -135,7 +137,7 @@ static const char *second_argument(void)
     return c + 1;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
+static bool is_among(const char *name, const filter_name *names, size_t count)
 {
     for (size_t i = 0; name && i < count; i++)
         if (string_equal(name, names[i]))

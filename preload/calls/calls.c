@@ -105,7 +105,7 @@ static void finish(struct running_call *call, int result, const uintptr_t *argum
     enum hook_id id = call->record.detail;
     if (!result && unpinned)
         ranges_end(unpinned, &call->record);
-    else if (!result && HOOKS[id].op->bytes == BYTES_PINNED)
+    else if (!result && hook_op(id)->bytes == BYTES_PINNED)
         ranges_add(id, arguments, &call->record);
     if ((call->detailed || !brief) && wants_stack(&call->record))
         stack_send_with(&call->record, brief);
@@ -137,14 +137,14 @@ static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *argument
 {
     struct running_call *call = &open->running;
     uint64_t serial = ++open->serial;
-    if (HOOKS[id].op->cause == CAUSE_TRIMMING && other_allocator)
+    if (hook_op(id)->cause == CAUSE_TRIMMING && other_allocator)
         report_allocator(atomic_exchange(&other_allocator, NULL), true);
-    bool unpins = HOOKS[id].op->bytes == BYTES_UNPINNED;
+    bool unpins = hook_op(id)->bytes == BYTES_UNPINNED;
     bool unmaps = HOOKS[id].shape == SHAPE_UNMAP;
     struct range *range = !unpins  ? NULL
                           : unmaps ? ranges_holding(arguments[0])
                                    : ranges_find(arguments[0]);
-    call->record = channel_quick_record(WIRE_ENTER);
+    channel_quick_record(&call->record, WIRE_ENTER);
     if (call_enter(call, &burst, id, range ? range->key : arguments[0], arguments[1]))
         channel_send(&call->record, NULL);
     struct wire_counter *waiting =
@@ -184,7 +184,7 @@ DEFINE_JUMP(__longjmp_chk) /* what the others become under _FORTIFY_SOURCE */
 
 int calls_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 {
-    enum cause cause = HOOKS[id].op->cause;
+    enum cause cause = hook_op(id)->cause;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     struct open_call *pinning = &open_calls[CAUSE_PINNING];
     if (open_calls[cause].real == real)

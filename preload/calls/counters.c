@@ -109,7 +109,8 @@ void counters_add(struct wire_counter *counter, int64_t start_ns, int64_t end_ns
 
 struct wire_record counters_record(unsigned subject, int64_t start_ns, int64_t end_ns)
 {
-    struct wire_record record = channel_quick_record(WIRE_CALL);
+    struct wire_record record;
+    channel_quick_record(&record, WIRE_CALL);
     record.flags |= WIRE_COUNTED;
     record.detail = (uint8_t)subject;
     record.start_ns = start_ns;
@@ -133,7 +134,8 @@ void counters_flush(void)
         if (!number || !wire_counters(page)[number - 1].count)
             continue;
         struct wire_totals totals = wire_take(&wire_counters(page)[number - 1]);
-        struct wire_record record = channel_quick_record(WIRE_COUNTS);
+        struct wire_record record;
+        channel_quick_record(&record, WIRE_COUNTS);
         record.detail = (uint8_t)subject;
         channel_send_bytes(&record, (const char *)&totals, sizeof totals);
     }

@@ -19,14 +19,12 @@
 
 struct export
 {
-    const char *symbol;
-    const char *version;
-    int id;
     hook_fn *_Atomic real;
     _Atomic uint64_t generation; /* of the loaded objects for which `real` holds */
 };
 
-static hook_fn *resolve(struct export *export, const void *caller)
+static hook_fn *resolve(struct export *export, const char *symbol, const char *version,
+                        const void *caller)
 {
     uint64_t known = export->generation;
     if (known == FOREVER)
@@ -35,10 +33,10 @@ static hook_fn *resolve(struct export *export, const void *caller)
     if (known == generation)
         return export->real;
 
-    struct definition found = symbols_next(export->symbol, export->version);
+    struct definition found = symbols_next(symbol, version);
     if (found.count > 1) {
         /* Plug-ins have each brought a copy, and only the caller can tell which is meant. */
-        void *own = lookup_for_caller(caller, export->symbol);
+        void *own = lookup_for_caller(caller, symbol);
         return (hook_fn *)(own ? own : found.address);
     }
     export->real = (hook_fn *)found.address;
@@ -46,20 +44,21 @@ static hook_fn *resolve(struct export *export, const void *caller)
     return (hook_fn *)found.address;
 }
 
-static int call_export(struct export *export, const void *caller, const uintptr_t *arguments)
+static int call_export(struct export *export, const char *symbol, const char *version, int id,
+                       const uintptr_t *arguments)
 {
-    hook_fn *real = resolve(export, caller);
-    return real ? wrappers_invoke(export->id, real, arguments) : CUDA_ERROR_NO_DEVICE;
+    hook_fn *real = resolve(export, symbol, version, (const void *)arguments[CALLER_PC]);
+    return real ? wrappers_invoke(id, real, arguments) : CUDA_ERROR_NO_DEVICE;
 }
 
 /* `form` is HOOK or ALL_HOOK. Only the driver has functions that need the second. */
-#define VERSIONED(symbol, id, form, tag, node, version)                                  \
-    EXPORT int hidden_##symbol##_##tag(form##_PARAMETERS);                               \
-    int hidden_##symbol##_##tag(form##_PARAMETERS)                                       \
-    {                                                                                    \
-        static struct export export = {#symbol, version, id, .generation = 0};           \
-        return call_export(&export, __builtin_return_address(0), form##_ARGUMENT_ARRAY); \
-    }                                                                                    \
+#define VERSIONED(symbol, id, form, tag, node, version)                           \
+    EXPORT int hidden_##symbol##_##tag(form##_PARAMETERS);                        \
+    int hidden_##symbol##_##tag(form##_PARAMETERS)                                \
+    {                                                                             \
+        static LARGE struct export export;                                        \
+        return call_export(&export, #symbol, version, id, form##_ARGUMENT_ARRAY); \
+    }                                                                             \
     __asm__(".symver hidden_" #symbol "_" #tag ", " #symbol "@" node);
 
 #define EXPORT_DRIVER(symbol, id) VERSIONED(symbol, id, ALL_HOOK, any, "BENCHLINE", NULL)

@@ -33,7 +33,8 @@ static void send_mark(enum wire_mark kind, uint64_t key, const char *name)
     if (!channel_page())
         return;
     counters_flush();
-    struct wire_record record = channel_quick_record(WIRE_MARK);
+    struct wire_record record;
+    channel_quick_record(&record, WIRE_MARK);
     record.detail = (uint8_t)kind;
     record.addr = key;
     channel_send(&record, name);

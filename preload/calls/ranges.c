@@ -113,7 +113,8 @@ void ranges_sweep(bool (*is_gone)(uintptr_t address))
     for (struct range *range = ranges; range < ranges + used; range++) {
         if (!range->start || range->is_handle || !is_gone(range->start))
             continue;
-        struct wire_record record = channel_quick_record(WIRE_RANGE);
+        struct wire_record record;
+        channel_quick_record(&record, WIRE_RANGE);
         record.addr = range->key;
         ranges_end(range, &record);
         channel_send(&record, NULL);

@@ -34,10 +34,18 @@ static int call_slot(int slot, const uintptr_t *arguments)
 #define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) /* 0000 to 0277, in octal */
 #define DEFINE_WRAPPER(slot) \
     static int wrapper_##slot(ALL_HOOK_PARAMETERS) { return call_slot(slot, ALL_HOOK_ARGUMENT_ARRAY); }
-#define LIST_WRAPPER(slot) wrapper_##slot,
+#define WRAPPER_CASE(slot) case slot: return wrapper_##slot;
 EACH_SLOT(DEFINE_WRAPPER)
-static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(LIST_WRAPPER)};
 // clang-format on
+
+static hook_fn *wrapper_of(int slot)
+{
+    switch (slot) {
+        EACH_SLOT(WRAPPER_CASE)
+    default:
+        return NULL;
+    }
+}
 
 void *wrappers_wrap(int id, void *real)
 {
@@ -47,7 +55,7 @@ void *wrappers_wrap(int id, void *real)
     for (int slot = 0; slot < SLOTS; slot++) {
         uintptr_t bound = 0;
         if (atomic_compare_exchange_strong(&slots[slot], &bound, wanted) || bound == wanted)
-            return (void *)WRAPPERS[slot];
+            return (void *)wrapper_of(slot);
     }
     if (channel_page()) {
         struct wire_record record = channel_record(WIRE_BLIND_SPOT);

@@ -1,4 +1,4 @@
-/* Watches for seccomp filters, and is the one way out for the shim's system calls.
+/* Watches for seccomp filters.
  *
  * prctl and syscall are hooked, and libseccomp uses those. A new filter is run on each system call
  * that the shim makes. Most, like a container's, allow them all, and change nothing. Otherwise the
@@ -22,8 +22,6 @@
 #include "preload/self.h"
 #include "preload/shim.h"
 
-#define LAST_ERROR 4095 /* lower results are addresses */
-
 atomic_int confined;
 
 /* A system call has up to six arguments, and reading more than were passed is harmless. */
@@ -35,36 +33,8 @@ atomic_int confined;
         array[i] = va_arg(rest, long);           \
     va_end(rest)
 
-/* Not by way of libc: each return that follows a system call is mispredicted. */
-long shim_syscall(long number, long a, long b, long c, long d, long e, long f)
+long shim_syscall_failed(long result)
 {
-    long result = -EPERM;
-    if (!confined) {
-#if defined(__x86_64__)
-        register long r10 __asm__("r10") = d;
-        register long r8 __asm__("r8") = e;
-        register long r9 __asm__("r9") = f;
-        __asm__ volatile("syscall"
-                         : "=a"(result)
-                         : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                         : "rcx", "r11", "memory");
-#else
-        register long x8 __asm__("x8") = number;
-        register long x0 __asm__("x0") = a;
-        register long x1 __asm__("x1") = b;
-        register long x2 __asm__("x2") = c;
-        register long x3 __asm__("x3") = d;
-        register long x4 __asm__("x4") = e;
-        register long x5 __asm__("x5") = f;
-        __asm__ volatile("svc 0"
-                         : "+r"(x0)
-                         : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
-                         : "memory");
-        result = x0;
-#endif
-    }
-    if (result >= 0 || result < -LAST_ERROR)
-        return result;
     errno = (int)-result;
     return -1;
 }
@@ -86,13 +56,15 @@ void confinement_start(void)
     if (started || !environ)
         return;
     started = true;
+    int64_t count = count_filters();
+    if (count == 0)
+        return;
     struct wire_filters known = {.unsafe = 1}; /* with no page to tell, any filter is */
     int fd = channel_open_page(O_RDONLY);
     if (fd >= 0) {
         sys_call(SYS_read, fd, &known, sizeof known);
         sys_close(fd);
     }
-    int64_t count = count_filters();
     if (count > known.vetted || (known.unsafe && (count < 0 || count >= known.unsafe)))
         confined++;
 }

@@ -3,15 +3,13 @@
 #ifndef PRELOAD_PROCESS_CONFINEMENT_H
 #define PRELOAD_PROCESS_CONFINEMENT_H
 
-#include <stdatomic.h>
 #include <stdbool.h>
+
+#include "common/shim_syscall.h"
 
 /* Finds out whether this program was started under such a filter. Must come before any other system
  * call of the shim's; later calls do nothing. */
 void confinement_start(void);
-
-/* How many such filters have been installed, or are about to be. */
-extern atomic_int confined __attribute__((visibility("hidden")));
 
 static inline bool confinement_applies(void)
 {

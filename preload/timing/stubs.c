@@ -51,8 +51,8 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n .popsection\n");
 
 /* A stub has no frame, but libgcc tells frames apart by their CFA. So that stays at rsp + 8, and
- * the caller's rsp gets a rule of its own. */
-__asm__(".pushsection .bss.timing_stubs, \"aw\", @nobits\n .p2align 12\n"
+ * the caller's rsp gets a rule of its own. In .bss, their alignment would cost every process a page. */
+__asm__(".pushsection .timing_stubs, \"aw\", @nobits\n .p2align 12\n"
         BEGIN("timing_stubs")
         /* rsp is rsp + ((rip & 15) >= 10) * 8, as the push ends at 10. */
         ".cfi_escape 0x16, 7, 11, 0x77, 0, 0x80, 0, 0x3f, 0x1a, 0x3a, 0x2a, 0x33, 0x24, 0x22\n"

@@ -42,7 +42,8 @@ static void print(const char *text)
 
 static void send_call(enum hook_id hook, int64_t position, uint32_t ticket)
 {
-    struct wire_record record = sender_record(WIRE_CALL, ROOT, ROOT);
+    struct wire_record record;
+    sender_begin(&record, WIRE_CALL, ROOT, ROOT);
     record.size = sizeof record;
     record.detail = (uint8_t)hook;
     record.position[0] = position;

@@ -41,7 +41,8 @@ static void send_record(struct launcher_link *link, struct wire_record *record, 
 
 struct wire_record task_record(const struct task *task, enum wire_kind kind)
 {
-    struct wire_record record = sender_record(kind, task->pid, task->breakpoints.tid);
+    struct wire_record record;
+    sender_begin(&record, kind, task->pid, task->breakpoints.tid);
     record.start_ns = record.end_ns = clock_now();
     return record;
 }
@@ -161,9 +162,9 @@ static bool is_inner_layer(const struct task *task, const struct hit *hit)
 {
     const struct hook *outer = &HOOKS[task->call.record.detail];
     const struct hook *inner = &HOOKS[hit->hook];
-    bool could_call = inner != outer &&
-                      (inner->op == outer->op ||
-                       (outer->op->cause == CAUSE_PINNING && inner->op->cause == CAUSE_GPU_INIT));
+    bool could_call =
+        inner != outer && (inner->op == outer->op || (OPS[outer->op].cause == CAUSE_PINNING &&
+                                                      OPS[inner->op].cause == CAUSE_GPU_INIT));
     return task->in_call && hit->stack <= task->call_stack && could_call &&
            has_return_address(task);
 }

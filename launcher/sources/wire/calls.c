@@ -28,7 +28,8 @@ struct call_kind calls_kind(const struct wire_record *record, struct text_list f
     if (record->flags & WIRE_COUNTED)
         return calls_kind_counted(record->detail, functions);
     const struct hook *hook = &HOOKS[record->detail];
-    return (struct call_kind){text_of(hook->op->name), text_of(hook->name), hook->op->bytes};
+    return (struct call_kind){text_of(hook_op(record->detail)->name), text_of(hook->name),
+                              hook_op(record->detail)->bytes};
 }
 
 void calls_emit(struct emitter *emitter, const struct wire_record *record, struct call_kind kind,
