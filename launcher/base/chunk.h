@@ -44,6 +44,14 @@ static inline chunk chunk_of_short(struct text text)
     return (chunk)(uint64_t __attribute__((vector_size(16)))){halves[0], halves[1]};
 }
 
+/* Like text_equal, but with no call for short texts. */
+static inline __attribute__((always_inline)) bool chunk_equal(struct text a, struct text b)
+{
+    if (a.size != b.size || !a.size || a.size >= sizeof(chunk))
+        return text_equal(a, b);
+    return !chunk_any(chunk_of_short(a) != chunk_of_short(b));
+}
+
 /* Whether the comparison holds for any byte of the text. */
 static inline __attribute__((always_inline)) bool chunk_finds(struct text text,
                                                               chunk (*compare)(chunk))

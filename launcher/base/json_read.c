@@ -231,10 +231,10 @@ void json_unescape(struct buffer *out, struct json_value string)
     buffer_append(out, at, (size_t)(end - at));
 }
 
-bool json_to_int(struct json_value number, int64_t *value)
+bool json_to_int(const struct json_value *number, int64_t *value)
 {
-    struct text text = number.text;
-    if (number.type != JSON_NUMBER)
+    struct text text = number->text;
+    if (number->type != JSON_NUMBER)
         return false;
     size_t at = text.data[0] == '-';
     uint64_t sum = 0;

@@ -36,7 +36,7 @@ enum json_status json_read(struct text input, struct buffer *members, size_t *us
 void json_unescape(struct buffer *out, struct json_value string);
 
 /* A number as an integer, also when a tool has rewritten it as 1.5e+09. False if out of range. */
-bool json_to_int(struct json_value number, int64_t *value);
+bool json_to_int(const struct json_value *number, int64_t *value);
 
 static inline bool json_is_space(char c)
 {

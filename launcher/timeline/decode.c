@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/chunk.h"
 #include "timeline/schema.h"
 
 static const struct field TIME_FIELD = {FIELD_KEY("t_ns"), FIELD_AMOUNT,
@@ -94,7 +95,7 @@ static bool decode_shares(struct decoder *decoder, const struct buffer *members,
     buffer_each (const struct json_member, member, members) {
         struct share share;
         if (!decode_pid(passing_string(decoder, member->key), &share.pid) ||
-            !json_to_int(member->value, &share.bytes) || share.bytes < 0)
+            !json_to_int(&member->value, &share.bytes) || share.bytes < 0)
             return false;
         buffer_append(items, &share, sizeof share);
     }
@@ -127,7 +128,7 @@ static bool decode_nested(struct decoder *decoder, struct json_value value,
     return good;
 }
 
-static bool decode_value(struct decoder *decoder, struct json_value value,
+static bool decode_value(struct decoder *decoder, const struct json_value *value,
                          const struct field *field, struct event *event)
 {
     switch (field->kind) {
@@ -136,18 +137,18 @@ static bool decode_value(struct decoder *decoder, struct json_value value,
         return json_to_int(value, FIELD_OF(event, field, int64_t)) &&
                (field->kind == FIELD_INTEGER || *FIELD_OF(event, field, int64_t) >= 0);
     case FIELD_FLAG:
-        *FIELD_OF(event, field, bool) = value.type == JSON_TRUE;
-        return value.type == JSON_TRUE || value.type == JSON_FALSE;
+        *FIELD_OF(event, field, bool) = value->type == JSON_TRUE;
+        return value->type == JSON_TRUE || value->type == JSON_FALSE;
     case FIELD_LIST:
     case FIELD_SHARES:
     case FIELD_GROUP:
-        return decode_nested(decoder, value, field, event);
+        return decode_nested(decoder, *value, field, event);
     default:
         break;
     }
-    if (value.type != JSON_STRING)
+    if (value->type != JSON_STRING)
         return false;
-    struct text text = string_of(decoder, value);
+    struct text text = string_of(decoder, *value);
     if (field->kind == FIELD_ADDRESS)
         return decode_address(text, FIELD_OF(event, field, int64_t));
     if (field->kind == FIELD_CHOICE)
@@ -162,10 +163,10 @@ static const struct field *find_field(const struct field *fields, const struct f
                                       struct text key)
 {
     for (const struct field *field = hint; field->key_size; field++)
-        if (text_equal(field_name(field), key))
+        if (chunk_equal(field_name(field), key))
             return field;
     for (const struct field *field = fields; field < hint; field++)
-        if (text_equal(field_name(field), key))
+        if (chunk_equal(field_name(field), key))
             return field;
     return NULL;
 }
@@ -199,7 +200,7 @@ static bool decode_fields(struct decoder *decoder, const struct buffer *members,
             continue;
         bool is_time = top_level && text_is(key, "t_ns");
         const struct field *field = is_time ? &TIME_FIELD : find_field(fields, hint, key);
-        if (field && !decode_value(decoder, member->value, field, event)) {
+        if (field && !decode_value(decoder, &member->value, field, event)) {
             describe_bad_value(decoder, field);
             return false;
         }
@@ -226,7 +227,7 @@ static bool check_format(struct decoder *decoder, const struct buffer *members)
     if (value && value->type == JSON_STRING)
         snprintf(decoder->problem, sizeof decoder->problem,
                  "\"format\" must be a number, not a string");
-    else if (!value || !json_to_int(*value, &format) || format < 1)
+    else if (!value || !json_to_int(value, &format) || format < 1)
         snprintf(decoder->problem, sizeof decoder->problem,
                  "not a benchline timeline: its run record has no format number");
     else if (format > TIMELINE_FORMAT)
@@ -249,7 +250,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
         return DECODE_NO_TYPE;
     struct text name = passing_string(decoder, *type_value);
     int type = 0;
-    while (type < EVENT_TYPE_COUNT && !text_equal(SCHEMAS[type].name, name))
+    while (type < EVENT_TYPE_COUNT && !chunk_equal(SCHEMAS[type].name, name))
         type++;
     if (type == EVENT_TYPE_COUNT)
         return DECODE_UNKNOWN_TYPE;

@@ -1,5 +1,6 @@
 /* The short cuts in base/, each beside the plain way to the same result. */
 #include "base/buffer.h"
+#include "base/chunk.h"
 #include "base/json_write.h"
 #include "base/map.h"
 #include "base/utf8.h"
@@ -36,14 +37,16 @@ static void one_odd_byte_is_found_anywhere(void)
         for (size_t at = 0; at < size; at++) {
             char *bytes = memset(allocate(size), 'a', size);
             struct text text = {bytes, size};
-            CHECK(utf8_valid(text));
+            struct text same = {text_copy(text), size};
+            CHECK(utf8_valid(text) && chunk_equal(text, same));
             bytes[at] = '\xff';
-            CHECK(!utf8_valid(text));
+            CHECK(!utf8_valid(text) && !chunk_equal(text, same));
             bytes[at] = '"';
             struct buffer out = {0};
             json_put_string(&out, text);
             CHECK(out.size == size + 3 && out.data[at + 1] == '\\');
             buffer_free(&out);
+            free((void *)same.data);
             free(bytes);
         }
     }
