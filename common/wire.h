@@ -11,7 +11,7 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70017U
+#define WIRE_MAGIC 0xb1e70018U
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
@@ -234,8 +234,7 @@ struct wire_page {
     struct wire_answer answers[WIRE_ANSWERS]; /* each at question % WIRE_ANSWERS */
     _Atomic int64_t epoch_ns; /* CLOCK_REALTIME at which the launcher's monotonic clock was 0 */
     _Atomic int64_t command_ended_ns; /* as the keeper saw it; 0 until then */
-    struct wire_forks forks;
-    uint32_t function_names; /* how many --time has */
+    uint32_t function_names;          /* how many --time has */
     _Atomic uint32_t plans_size;
     bool wants_heap;
     bool has_ring;                  /* and the counters */
@@ -244,6 +243,7 @@ struct wire_page {
     _Atomic bool
         restricted; /* some seccomp filter may forbid copying a stack or starting a thread */
     _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
+    struct wire_forks forks; /* last, so that all that is read often lies in one page */
 };
 
 /* The ring of stack copies follows the page in its file, and then the counters. They have no disk

@@ -119,12 +119,12 @@ struct text map_key(const void *value)
     return node_of(value)->key;
 }
 
-void *map_first(const struct map *map)
+EACH_TICK void *map_first(const struct map *map)
 {
     return map->first ? map->first->value : NULL;
 }
 
-void *map_next(const void *value)
+EACH_TICK void *map_next(const void *value)
 {
     struct map_node *next = node_of(value)->next;
     return next ? next->value : NULL;

@@ -150,7 +150,7 @@ static void look_at(struct tree *tree, pid_t pid, int depth)
         adopt(tree, pid, depth);
 }
 
-void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
+EACH_TICK void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
 {
     if (!tree->has_proc || !forks->any || !atomic_exchange(&forks->any, false))
         return;
@@ -202,7 +202,7 @@ void tree_list(struct tree *tree)
     tree->probed_to = last;
 }
 
-void tree_discover(struct tree *tree, int64_t now)
+EACH_TICK void tree_discover(struct tree *tree, int64_t now)
 {
     if (!tree->has_proc)
         return;

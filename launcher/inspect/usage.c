@@ -34,8 +34,8 @@ bool usage_is_process(pid_t pid)
     return usage_cpu_clock(pid) != ABSENT;
 }
 
-static bool read_file(struct usage *usage, enum usage_file file, const struct usage_pace *pace,
-                      char *text, size_t capacity)
+EACH_TICK static bool read_file(struct usage *usage, enum usage_file file,
+                                const struct usage_pace *pace, char *text, size_t capacity)
 {
     usage->stale[file] = false;
     int *fd = &usage->fds[file];
@@ -80,10 +80,13 @@ static void read_statm(struct usage *usage, const struct usage_pace *pace)
     read_file(usage, USAGE_STATM, pace, text, sizeof text);
     if (text[0] == '0')
         read_other_thread(usage, "statm", text, sizeof text);
+    static int64_t page_bytes;
+    if (!page_bytes)
+        page_bytes = getpagesize();
     int64_t before = usage->rss_bytes;
-    set_rss(usage, or_zero(proc_column(text, STATM_RESIDENT)) * getpagesize());
+    set_rss(usage, or_zero(proc_column(text, STATM_RESIDENT)) * page_bytes);
     int64_t data_pages = proc_column(text, STATM_DATA);
-    usage->data_bytes = data_pages > 0 ? data_pages * getpagesize() : ABSENT;
+    usage->data_bytes = data_pages > 0 ? data_pages * page_bytes : ABSENT;
     usage->stale[USAGE_STATUS] |= usage->rss_bytes != before;
 }
 
@@ -115,12 +118,12 @@ static void read_stat(struct usage *usage, const struct usage_pace *pace)
             usage->stat.forked_only && shares_memory(usage->pid, usage->stat.ppid);
 }
 
-bool usage_is_asleep(const struct usage *usage, int64_t now)
+EACH_TICK bool usage_is_asleep(const struct usage *usage, int64_t now)
 {
     return now - usage->ran_at >= CLOCK_MOVES_WITHIN;
 }
 
-bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
+EACH_TICK bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
 {
     int64_t cpu_ns = usage_cpu_clock(usage->pid);
     if (cpu_ns == ABSENT || cpu_ns < usage->cpu_ns) /* or its pid has been used again */

@@ -270,7 +270,7 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     recording->flush_due = origin_ns + FLUSH_EVERY;
 }
 
-int recording_awaited_fd(const struct recording *recording)
+EACH_TICK int recording_awaited_fd(const struct recording *recording)
 {
     for (int i = 0; i < FILES; i++)
         if (FILE_AT(recording, i)->left)
@@ -278,7 +278,7 @@ int recording_awaited_fd(const struct recording *recording)
     return -1;
 }
 
-bool recording_stalled(struct recording *recording)
+EACH_TICK bool recording_stalled(struct recording *recording)
 {
     bool stalled = false;
     for (int i = 0; i < FILES; i++)
@@ -291,7 +291,7 @@ bool recording_stalled(struct recording *recording)
     return stalled;
 }
 
-int64_t recording_tend(struct recording *recording, int64_t now)
+EACH_TICK int64_t recording_tend(struct recording *recording, int64_t now)
 {
     for (int i = 0; i < FILES; i++)
         if (FILE_AT(recording, i)->left)

@@ -257,7 +257,7 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
     guarded.has_proc = proc_usable();
 }
 
-void crash_check(void (*last_words)(void *context), void *context)
+EACH_TICK void crash_check(void (*last_words)(void *context), void *context)
 {
     if (guarded.requested)
         fall_back(CRASHED);

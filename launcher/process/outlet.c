@@ -97,7 +97,7 @@ void outlet_send(struct outlet *outlet)
         outlet_give_up(outlet, error);
 }
 
-void outlet_compact(struct outlet *outlet)
+EACH_TICK void outlet_compact(struct outlet *outlet)
 {
     if (outlet->sent >= outlet_pending(outlet)) {
         buffer_drop_front(&outlet->data, outlet->sent);

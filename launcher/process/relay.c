@@ -227,7 +227,7 @@ bool relay_copy_sizes(const struct relay *relay)
     return changed;
 }
 
-bool relay_uses_pty(const struct relay *relay)
+EACH_TICK bool relay_uses_pty(const struct relay *relay)
 {
     return relay->lanes[0].shared->channel == CHANNEL_PTY ||
            relay->lanes[1].shared->channel == CHANNEL_PTY;
@@ -241,7 +241,7 @@ static struct pollfd poll_outlet(const struct outlet *outlet)
     return (struct pollfd){.fd = watched || events ? outlet->fd : -1, .events = events};
 }
 
-void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading)
+EACH_TICK void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
         const struct lane *lane = &relay->lanes[i];
@@ -260,7 +260,7 @@ static void serve_outlet(struct outlet *outlet, const struct pollfd *polled)
         outlet_send(outlet);
 }
 
-bool relay_serve(struct relay *relay, const struct pollfd *polled)
+EACH_TICK bool relay_serve(struct relay *relay, const struct pollfd *polled)
 {
     for (int i = 0; i < WIRE_STREAMS; i++)
         serve_outlet(&relay->lanes[i].outlet, &polled[RELAY_POLL_OUTLETS + i]);
@@ -269,7 +269,7 @@ bool relay_serve(struct relay *relay, const struct pollfd *polled)
     return polled[0].revents || polled[1].revents;
 }
 
-bool relay_retire(struct relay *relay, int index)
+EACH_TICK bool relay_retire(struct relay *relay, int index)
 {
     struct lane *lane = &relay->lanes[index];
     if (lane->source >= 0 || outlet_pending(&lane->outlet) || lane->retired)

@@ -308,7 +308,7 @@ void order_pump(struct order *order, enum order_depth depth)
     note_losses(order);
 }
 
-void order_tick(struct order *order, int64_t now, bool pipe_empty)
+EACH_TICK void order_tick(struct order *order, int64_t now, bool pipe_empty)
 {
     struct watch *watch = order->watch;
     if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */

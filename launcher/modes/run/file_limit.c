@@ -206,7 +206,7 @@ static void look(struct file_limit *limit, struct lane *lane, struct tree *tree,
 
 /* Bytes that wait at the limit are passed on if any process has a higher one, and else given up.
  * Returns whether they were. */
-static bool settle(struct outlet *outlet, struct tree *tree)
+EACH_TICK static bool settle(struct outlet *outlet, struct tree *tree)
 {
     if (!outlet_pending(outlet))
         return false;
@@ -219,7 +219,8 @@ static bool settle(struct outlet *outlet, struct tree *tree)
     return true;
 }
 
-void file_limit_tend(struct file_limit *limit, struct lane *lane, struct tree *tree, int64_t now)
+EACH_TICK void file_limit_tend(struct file_limit *limit, struct lane *lane, struct tree *tree,
+                               int64_t now)
 {
     if (!lane->outlet.is_regular || lane->outlet.fd < 0)
         return;

@@ -166,7 +166,7 @@ static void catch_up_with_end(struct run *run)
     emitter_stop_clock_at(&run->recording.emitter, ended_ns);
 }
 
-void run_turn(struct run *run, int64_t deadline)
+EACH_TICK void run_turn(struct run *run, int64_t deadline)
 {
     bool stalled = recording_stalled(&run->recording);
     bool was_paused = run->pacing.output.until || run->pacing.events.until;

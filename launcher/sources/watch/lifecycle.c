@@ -324,7 +324,7 @@ static bool needs_attention(const struct member *member)
            has_new_image(member) || (!tracking->image && member->usage.stat.stack_start);
 }
 
-bool lifecycle_unsettled(const struct lifecycle *lifecycle)
+EACH_TICK bool lifecycle_unsettled(const struct lifecycle *lifecycle)
 {
     map_each (const struct member, member, &lifecycle->tree->members)
         if (needs_attention(member))

@@ -80,7 +80,8 @@ static bool can_wait(const struct samples *samples, const struct member *member,
 }
 
 /* Returns whether every member was read. */
-static bool refresh_members(struct samples *samples, const struct usage_pace *pace, bool may_skip)
+EACH_TICK static bool refresh_members(struct samples *samples, const struct usage_pace *pace,
+                                      bool may_skip)
 {
     bool whole = true;
     map_each (struct member, member, &samples->tree->members) {
@@ -108,7 +109,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
     gpu_fill(samples->setting.gpu, samples->tree, &event->sample);
 }
 
-static bool has_changed(const struct samples *samples, const struct event *reading)
+EACH_TICK static bool has_changed(const struct samples *samples, const struct event *reading)
 {
     const struct sample_event *now = &reading->sample;
     const struct sample_event *then = &samples->written.sample;
@@ -239,7 +240,7 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
 }
 
 /* Once for each program, and only for one that lives to be sampled. */
-static void report_labels(struct samples *samples)
+EACH_TICK static void report_labels(struct samples *samples)
 {
     map_each (struct member, member, &samples->tree->members) {
         struct tracking *tracking = &member->tracking;
@@ -298,7 +299,7 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
     return true;
 }
 
-static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
+EACH_TICK static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
 {
     struct usage_pace pace = pace_at(samples, now);
     bool whole = refresh_members(samples, &pace, !must_write);
@@ -330,7 +331,7 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
     }
 }
 
-void samples_tick(struct samples *samples, int64_t now)
+EACH_TICK void samples_tick(struct samples *samples, int64_t now)
 {
     samples->ticks++;
     int64_t interval = samples->setting.interval_ns;

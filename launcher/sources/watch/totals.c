@@ -33,14 +33,16 @@ static void add_member(struct sample_event *total, const struct usage *usage)
 }
 
 /* A child's counts move to its parent when it is reaped, and may be missed for a moment. */
-static int64_t cumulative(const struct tree *tree, int64_t value, int64_t *floor, int64_t *base)
+EACH_TICK static int64_t cumulative(const struct tree *tree, int64_t value, int64_t *floor,
+                                    int64_t *base)
 {
     if (!tree->children && *base == ABSENT)
         *base = value;
     return *floor = max64(*floor, difference64(value, or_zero(*base)));
 }
 
-void totals_add_up(struct totals *totals, const struct tree *tree, struct sample_event *total)
+EACH_TICK void totals_add_up(struct totals *totals, const struct tree *tree,
+                             struct sample_event *total)
 {
     const struct children *reaped = tree->children;
     total->procs = 0;

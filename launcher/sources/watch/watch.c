@@ -69,7 +69,7 @@ static void discover(struct watch *watch, int64_t now)
     watch->discovered_at = now;
 }
 
-void watch_tick(struct watch *watch, int64_t now)
+EACH_TICK void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
@@ -113,7 +113,7 @@ void watch_final_reading(struct watch *watch, pid_t pid)
         samples_final_reading(&watch->samples, member, watch->emitter->clock());
 }
 
-bool watch_saw_stopped(const struct watch *watch)
+EACH_TICK bool watch_saw_stopped(const struct watch *watch)
 {
     map_each (const struct member, member, &watch->tree.members)
         if (!member->gone_at && member->usage.stat.state == 'T')

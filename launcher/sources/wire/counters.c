@@ -116,7 +116,8 @@ static void reclaim(const struct counters *counters, struct emitter *emitter,
     }
 }
 
-void counters_tick(struct counters *counters, struct emitter *emitter, struct wire_page *page)
+EACH_TICK void counters_tick(struct counters *counters, struct emitter *emitter,
+                             struct wire_page *page)
 {
     if (!page->counters_used)
         return;
