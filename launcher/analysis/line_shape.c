@@ -1,6 +1,8 @@
 /* Two lines have one shape if they differ only in runs of digits that are no part of a name. */
 #include "analysis/line_shape.h"
 
+#include <limits.h>
+
 #include "analysis/metrics.h"
 #include "analysis/scan.h"
 
@@ -55,21 +57,34 @@ static bool may_change(struct line_shape *shape, size_t digit)
     return *answer = *answer || is_in_number(buffer_text(&shape->line), digit);
 }
 
-/* Finds where the values start in `line`. */
-static bool match(struct line_shape *shape, struct text line, size_t *starts)
+/* How many bytes are the same at the start, of at most `size`. */
+static size_t count_same(const char *a, const char *b, size_t size)
 {
-    struct text known = buffer_text(&shape->line);
+    size_t same = 0;
+    for (uint64_t x, y; same + sizeof x <= size; same += sizeof x) {
+        memcpy(&x, a + same, sizeof x);
+        memcpy(&y, b + same, sizeof y);
+        if (x != y)
+            return same + (size_t)__builtin_ctzll(x ^ y) / CHAR_BIT;
+    }
+    while (same < size && a[same] == b[same])
+        same++;
+    return same;
+}
+
+/* Finds where the values start in `line`. */
+static bool match(struct line_shape *shape, struct text line)
+{
+    struct text known = {shape->line.data, shape->line.size};
     size_t placed = 0;
     for (size_t in_known = 0, at = 0;;) {
-        size_t same = 0;
-        size_t common = min_size(known.size - in_known, line.size - at);
-        while (same < common && known.data[in_known + same] == line.data[at + same])
-            same++;
+        size_t same = count_same(known.data + in_known, line.data + at,
+                                 min_size(known.size - in_known, line.size - at));
         bool ends = in_known + same == known.size && at + same == line.size;
         while (!ends && same && is_digit(line.data[at + same - 1]))
             same--;
         for (; placed < shape->count && shape->values[placed].start <= in_known + same; placed++)
-            starts[placed] = shape->values[placed].start - in_known + at;
+            shape->values[placed].found_at = shape->values[placed].start - in_known + at;
         in_known += same;
         at += same;
         if (ends)
@@ -84,13 +99,12 @@ static bool match(struct line_shape *shape, struct text line, size_t *starts)
 
 bool shape_read(struct line_shape *shape, struct text line)
 {
-    size_t starts[SHAPE_VALUES_MAX] = {0};
     double values[SHAPE_VALUES_MAX];
     size_t count = shape->count;
-    if (!shape->known || !match(shape, line, starts))
+    if (!shape->known || !match(shape, line))
         return false;
     for (size_t i = 0; i < count; i++) {
-        values[i] = quantity_number_at(line, starts[i]);
+        values[i] = quantity_number_at(line, shape->values[i].found_at);
         if (!(magnitude(values[i]) < SAFE_MAGNITUDE))
             return false;
     }

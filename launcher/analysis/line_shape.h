@@ -15,6 +15,7 @@ struct line_shape {
     size_t count;
     struct shape_value {
         size_t start;
+        size_t found_at; /* in the line being read */
         struct metric *metric;
         char unit[UNIT_MAX];
     } values[SHAPE_VALUES_MAX];

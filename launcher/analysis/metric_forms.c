@@ -163,10 +163,11 @@ static chunk signs_of_value(chunk c)
     return ((c > '0' - 1) & (c < '9' + 1)) | (c == '=');
 }
 
-/* Those, and the control characters that change what a line shows. */
+/* Those, their neighbours up to the question mark, and control characters. The flipped bits bring
+ * these ranges together at the low end. */
 static chunk signs_of_more_than_words(chunk c)
 {
-    return signs_of_value(c) | (c == '\r') | (c == '\x1b');
+    return (c ^ (signed char)0x90) < (signed char)0xb0;
 }
 
 /* The line's size if there is none. */
@@ -296,6 +297,12 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     metrics->line_was_result = false;
     if (!line.size)
         return;
+    /* What the rest would come to, if no harness took the line that it repeats. */
+    if (metrics->shape.known && !cut && !metrics->rules.size && !metrics->memory.awaits_result &&
+        shape_read(&metrics->shape, line)) {
+        remember_line(metrics, last_overwrite(line));
+        return;
+    }
     bool only_words = !chunk_finds(line, signs_of_more_than_words);
     if (!only_words)
         line = utf8_strip_escapes(line, &metrics->plain);

@@ -37,23 +37,31 @@ static size_t number_end(struct text line, size_t start)
     return at == digits ? start : exponent_end(line, at, has_point);
 }
 
+/* Reads digits with at most one point, up to `*end`. Up to 15 digits and a power of ten are exact,
+ * so their quotient is correctly rounded. */
+static inline double plain_value(struct text line, size_t start, size_t *end)
+{
+    static const double POWERS[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    size_t limit = min_size(line.size, start + COUNT_OF(POWERS));
+    int64_t digits = 0;
+    size_t at = start;
+    for (; at < limit && is_digit(line.data[at]); at++)
+        digits = digits * 10 + (line.data[at] - '0');
+    at += at < limit && line.data[at] == '.';
+    size_t fraction = at;
+    for (; at < limit && is_digit(line.data[at]); at++)
+        digits = digits * 10 + (line.data[at] - '0');
+    *end = at;
+    return (double)digits / POWERS[at - fraction];
+}
+
 static double value_of(struct text number)
 {
-    /* Up to 15 digits and a power of ten are exact, so their quotient is correctly rounded. */
-    int64_t digits = 0;
-    double scale = 1;
-    bool fraction = false;
-    size_t at = 0;
-    for (; at < number.size && at < 15 && (is_digit(number.data[at]) || number.data[at] == '.');
-         at++) {
-        scale *= fraction ? 10 : 1;
-        if (number.data[at] == '.')
-            fraction = true;
-        else
-            digits = digits * 10 + (number.data[at] - '0');
-    }
-    if (at == number.size)
-        return (double)digits / scale;
+    size_t end;
+    double plain = plain_value(number, 0, &end);
+    if (end == number.size)
+        return plain;
     char copy[NUMBER_MAX + 1] = "";
     memcpy(copy, number.data, min_size(number.size, NUMBER_MAX));
     char *exponent = strpbrk(copy, "dDqQ");
@@ -233,6 +241,10 @@ enum quantity_status quantity_read(struct text line, size_t start, struct quanti
 
 double quantity_number_at(struct text line, size_t start)
 {
+    size_t end;
+    double plain = plain_value(line, start, &end);
+    if (end == line.size || is_blank(line.data[end]))
+        return plain;
     return value_of(slice(line, start, number_end(line, start)));
 }
 

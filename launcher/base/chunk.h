@@ -59,8 +59,9 @@ static inline __attribute__((always_inline)) bool chunk_finds(struct text text,
     if (text.size < sizeof(chunk))
         return text.size && chunk_any(compare(chunk_of_short(text)));
     chunk found = compare(chunk_at(text.data + text.size - sizeof(chunk)));
-    for (size_t at = 0; at + sizeof(chunk) < text.size; at += sizeof(chunk))
-        found |= compare(chunk_at(text.data + at));
+    for (const char *at = text.data; at < text.data + text.size - sizeof(chunk);
+         at += sizeof(chunk))
+        found |= compare(chunk_at(at));
     return chunk_any(found);
 }
 

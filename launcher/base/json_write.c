@@ -7,9 +7,10 @@
 #include "base/chunk.h"
 #include "base/utf8.h"
 
+/* Flipping one bit makes the quote the next after the control characters. */
 static chunk not_plain_ascii(chunk c)
 {
-    return (c == '"') | (c == '\\') | (c < 0x20);
+    return ((c ^ 2) <= ' ') | (c == '\\');
 }
 
 /* How many bytes from `at` on can be copied as they are. */

@@ -27,10 +27,16 @@ static int64_t count_controls(struct text probe)
     return chunk_sum(counts - controls_in(chunk_at(rest)));
 }
 
+static chunk below_space_but_newline(chunk c)
+{
+    return (c < ' ') & (c != '\n');
+}
+
 static bool looks_binary(struct text block)
 {
-    return block.size >= PROBE_BYTES &&
-           count_controls((struct text){block.data, PROBE_BYTES}) > CONTROLS_MAX;
+    struct text probe = {block.data, PROBE_BYTES};
+    return block.size >= PROBE_BYTES && chunk_finds(probe, below_space_but_newline) &&
+           count_controls(probe) > CONTROLS_MAX;
 }
 
 static bool looks_like_text(struct text block)
