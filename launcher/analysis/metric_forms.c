@@ -297,7 +297,7 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     metrics->line_was_result = false;
     if (!line.size)
         return;
-    /* What the rest would come to, if no harness took the line that it repeats. */
+    /* No harness took the line that it repeats, so none is asked. */
     if (metrics->shape.known && !cut && !metrics->rules.size && !metrics->memory.awaits_result &&
         shape_read(&metrics->shape, line)) {
         remember_line(metrics, last_overwrite(line));

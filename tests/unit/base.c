@@ -52,6 +52,16 @@ static void one_odd_byte_is_found_anywhere(void)
     }
 }
 
+static void only_special_bytes_are_escaped(void)
+{
+    for (char c = 0; c < 0x7f; c++) {
+        struct buffer out = {0};
+        json_put_string(&out, (struct text){&c, 1});
+        CHECK((out.data[1] == '\\') == (c < ' ' || c == '"' || c == '\\'));
+        buffer_free(&out);
+    }
+}
+
 static void a_map_forgets_its_latest_key_with_the_entry(void)
 {
     struct map map = {0};
@@ -68,6 +78,7 @@ int main(void)
 {
     integers_are_written_as_by_printf();
     one_odd_byte_is_found_anywhere();
+    only_special_bytes_are_escaped();
     a_map_forgets_its_latest_key_with_the_entry();
     return 0;
 }
