@@ -88,12 +88,58 @@ def test_neither_python_nor_its_host_sees_a_terminal():
 
 
 @cases("out.write('text')", "out.write()", "out.close(); out.write(b'')",
+       "out.close(); out.write(b'a\\n')", "type(out).write(out, b'a'); print(out.write(b'b\\n'))",
+       "out.__init__(open(2, 'wb', 0, closefd=False)); out.write(b'a\\n')",
        "print(out.write(array.array('b', b'a\\nb')), type(out), out.write.__self__ is out)",
        "sys.stdout.detach().write(b'no newline'); sys.stdout = sys.__stdout__ = None")
 def test_pythons_binary_stdout_is_otherwise_the_same(code):
     argv = [PYTHON, "-X", "dev", "-c", f"import array, sys; out = sys.stdout.buffer; {code}"]
     bare, wrapped = run(*argv), record(*argv, status=None)
     assert (wrapped.status, wrapped.out, wrapped.err) == (bare.returncode, bare.stdout, bare.stderr)
+
+
+def test_python_joins_bytes_to_the_start_of_their_line():
+    code = "import sys; sys.stdout.buffer.writelines([b'a', b'b\\n', b'c\\n'])"
+    assert writes_of(PYTHON, "-c", code) == [b"ab\n", b"c\n"]
+
+
+FULL_PIPE = """import fcntl, os, signal, sys, threading
+source, sink = os.pipe()
+os.dup2(sink, 1)
+room = fcntl.fcntl(1, fcntl.F_GETPIPE_SZ)
+os.write(1, bytes(room))
+"""
+
+
+@cases("a signal", "another thread", "not blocking")
+def test_python_gets_past_a_full_pipe(way):
+    code = {
+        "a signal": """signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.2); print("kept")
+except KeyboardInterrupt:
+    os.read(source, room)""",
+        "another thread": 'threading.Timer(0.2, os.read, (source, room)).start(); print("kept")',
+        "not blocking": """os.set_blocking(1, False)
+assert sys.stdout.buffer.write(b"kept\\n") == 5
+os.read(source, room)""",
+    }[way]
+    end = "\nprint('next'); os.write(2, os.read(source, 99))"
+    assert record(PYTHON, "-c", FULL_PIPE + code + end).err == b"kept\nnext\n"
+
+
+def test_python_keeps_the_rest_of_a_line_that_was_written_in_part():
+    code = """import os, resource
+os.dup2(os.open("o", os.O_WRONLY | os.O_CREAT), 1)
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (3, limits[1]))
+try:
+    print("a line")
+except OSError:
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    print("after the error")"""
+    record(PYTHON, "-c", code)
+    assert Path("o").read_bytes() == b"a line\nafter the error\n"
 
 
 def test_ruby_writes_any_object_as_it_would():
