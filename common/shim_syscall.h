@@ -1,18 +1,17 @@
-/* The one way out for the shim's system calls. preload/process/confinement.c has the definitions.
- */
+/* The one way out for the shim's system calls. preload/process/confinement.c defines the rest. */
 #ifndef COMMON_SHIM_SYSCALL_H
 #define COMMON_SHIM_SYSCALL_H
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define LAST_ERROR 4095 /* lower results are addresses */
 
 /* How many seccomp filters that forbid them have been installed, or are about to be. */
 extern atomic_int confined __attribute__((visibility("hidden")));
 
-/* Sets errno, and returns -1. */
-long shim_syscall_failed(long result) __attribute__((cold));
+void shim_set_errno(long result) __attribute__((cold));
 
 /* Like syscall, except that it fails with EPERM once the program has confined itself. It is inline
  * because each return that follows a system call is mispredicted. */
@@ -21,7 +20,9 @@ static inline __attribute__((always_inline)) long shim_syscall(long number, long
 {
     long result = -EPERM;
     if (!confined) {
-#if defined(__x86_64__)
+#if defined(__clang_analyzer__) /* which does not see that the assembly fills buffers */
+        result = syscall(number, a, b, c, d, e, f);
+#elif defined(__x86_64__)
         register long r10 __asm__("r10") = d;
         register long r8 __asm__("r8") = e;
         register long r9 __asm__("r9") = f;
@@ -44,7 +45,10 @@ static inline __attribute__((always_inline)) long shim_syscall(long number, long
         result = x0;
 #endif
     }
-    return result >= 0 || result < -LAST_ERROR ? result : shim_syscall_failed(result);
+    if (result >= 0 || result < -LAST_ERROR)
+        return result;
+    shim_set_errno(result);
+    return -1;
 }
 
 #endif

@@ -33,10 +33,9 @@ atomic_int confined;
         array[i] = va_arg(rest, long);           \
     va_end(rest)
 
-long shim_syscall_failed(long result)
+void shim_set_errno(long result)
 {
     errno = (int)-result;
-    return -1;
 }
 
 /* Those of the first thread, which came through the exec. WIRE_UNKNOWN without /proc. */
