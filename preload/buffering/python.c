@@ -4,8 +4,8 @@
  * buffers sys.stdout by line if it finds a terminal. So it is told that stdout is one, at that
  * moment only. By the question about stderr, sys.stdout exists. The interpreter is then asked to
  * call back with its lock held, and sys.stdout.buffer gets a `write` that flushes after a newline.
- * That one is in C, so that tracebacks and profiles gain no frame. A line that the writer would
- * only copy and flush goes straight to the descriptor, which more than pays for the detour. */
+ * That one is in C, so that tracebacks and profiles gain no frame. It leaves the writing
+ * to the writer, whose flush also runs signal handlers and raises a write's first error. */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +20,6 @@
 #define METH_NOARGS 4
 #define METH_O 8
 
-#define SMALLEST_BUFFER 1024 /* of the writer: a terminal's */
-
 typedef struct python_object object;
 
 typedef object *method_fn(object *self, object *argument);
@@ -35,7 +33,7 @@ struct method_definition {
 
 /* Py_buffer. */
 struct view {
-    const char *bytes;
+    const void *bytes;
     object *owner;
     size_t size;
     void *rest[7];
@@ -48,10 +46,6 @@ struct view {
     X(int, Py_AddPendingCall, (int (*)(void *), void *))                          \
     X(void, Py_DecRef, (object *))                                                \
     X(void, PyErr_Clear, (void))                                                  \
-    X(int, PyErr_CheckSignals, (void))                                            \
-    X(long, PyLong_AsLong, (object *))                                            \
-    X(object *, PyLong_FromSize_t, (size_t))                                      \
-    X(object *, PyBytes_FromStringAndSize, (const char *, size_t))                \
     X(int, PyErr_ExceptionMatches, (object *))                                    \
     X(object *, PySys_GetObject, (const char *))                                  \
     X(object *, PyImport_ImportModule, (const char *))                            \
@@ -72,9 +66,8 @@ struct view {
 FUNCTIONS(DECLARE)
 static object **blocking_error;
 static int (*is_finalizing)(void);
-static const char *has_one_thread; /* since glibc 2.32 */
 
-/* A method of the writer's. Every printed line calls some, so its C function is called directly
+/* A method of the writer's. Every printed line calls two, so its C function is called directly
  * where that takes the arguments as expected. */
 struct method {
     object *unbound; /* a bound one would keep the writer from its last flush */
@@ -83,8 +76,6 @@ struct method {
 
 static struct method real_write;
 static struct method real_flush;
-static struct method real_fileno;
-static atomic_bool may_hold_bytes; /* the writer, which then has the start of the line */
 
 static bool find_functions(void)
 {
@@ -92,7 +83,6 @@ static bool find_functions(void)
     if (!(true FUNCTIONS(FIND)))
         return false;
     blocking_error = symbols_anywhere("PyExc_BlockingIOError").address;
-    has_one_thread = symbols_anywhere("__libc_single_threaded").address;
     void *since_3_13 = symbols_anywhere("Py_IsFinalizing").address;
     is_finalizing = since_3_13 ? since_3_13 : symbols_anywhere("_Py_IsFinalizing").address;
     return blocking_error && is_finalizing;
@@ -111,83 +101,39 @@ static bool is_starting(void)
     return is_loaded && !Py_IsInitialized() && !is_finalizing() && PyGILState_GetThisThreadState();
 }
 
+static bool has_newline(object *data)
+{
+    struct view view;
+    if (PyObject_GetBuffer(data, &view, 0) != 0) {
+        PyErr_Clear();
+        return false;
+    }
+    bool found = view.size && memchr(view.bytes, '\n', view.size);
+    PyBuffer_Release(&view);
+    return found;
+}
+
 static inline object *call(const struct method *method, object *writer, object *argument)
 {
     return method->direct ? method->direct(writer, argument)
                           : PyObject_CallFunctionObjArgs(method->unbound, writer, argument, NULL);
 }
 
-static object *put_in_buffer(object *writer, object *data)
-{
-    may_hold_bytes = true;
-    return call(&real_write, writer, data);
-}
-
-static bool flush(object *writer)
-{
-    object *flushed = call(&real_flush, writer, NULL);
-    Py_DecRef(flushed);
-    if (flushed)
-        atomic_store_explicit(&may_hold_bytes, false, memory_order_relaxed);
-    else if (PyErr_ExceptionMatches(*blocking_error))
-        PyErr_Clear(); /* the bytes are in the buffer, and the caller must not write them again */
-    else
-        return false;
-    return true;
-}
-
-/* The writer's descriptor, or -1 if the writer must not be passed by. Other threads would need its
- * lock, and the interpreter's. The flush is for bytes that have reached it by another way. */
-static int descriptor_of(object *writer)
-{
-    if (may_hold_bytes || !has_one_thread || !*has_one_thread)
-        return -1;
-    object *number = call(&real_fileno, writer, NULL);
-    object *flushed = number ? call(&real_flush, writer, NULL) : NULL;
-    int fd = flushed ? (int)PyLong_AsLong(number) : -1;
-    if (fd < 0)
-        PyErr_Clear(); /* it is closed, and its `write` will say so */
-    Py_DecRef(number);
-    Py_DecRef(flushed);
-    return fd;
-}
-
-/* What is not taken goes to the writer, which meets the same trouble and deals with it. But a
- * signal that has cut the write short must have its handler run before the next one blocks. */
-static object *write_directly(object *writer, int fd, const struct view *view)
-{
-    ssize_t result = write(fd, view->bytes, view->size);
-    size_t done = result > 0 ? (size_t)result : 0;
-    if (done < view->size) {
-        object *rest = PyBytes_FromStringAndSize(view->bytes + done, view->size - done);
-        object *written = rest ? put_in_buffer(writer, rest) : NULL;
-        Py_DecRef(rest);
-        Py_DecRef(written);
-        if (!written || PyErr_CheckSignals() != 0 || !flush(writer))
-            return NULL;
-    }
-    return PyLong_FromSize_t(view->size);
-}
-
 static object *write_lines(object *writer, object *data)
 {
-    struct view view;
-    if (PyObject_GetBuffer(data, &view, 0) != 0) {
-        PyErr_Clear();
-        return put_in_buffer(writer, data);
+    object *written = call(&real_write, writer, data);
+    if (!written || !(buffering_wanted() == BUFFERING_NONE || has_newline(data)))
+        return written;
+    object *flushed = call(&real_flush, writer, NULL);
+    if (flushed) {
+        Py_DecRef(flushed);
+    } else if (PyErr_ExceptionMatches(*blocking_error)) {
+        PyErr_Clear(); /* the bytes are in the buffer, and the caller must not write them again */
+    } else {
+        Py_DecRef(written);
+        return NULL;
     }
-    bool is_due =
-        view.size && (buffering_wanted() == BUFFERING_NONE || memchr(view.bytes, '\n', view.size));
-    int fd = is_due && view.size <= SMALLEST_BUFFER ? descriptor_of(writer) : -1;
-    object *written = fd >= 0 ? write_directly(writer, fd, &view) : NULL;
-    PyBuffer_Release(&view);
-    if (fd >= 0)
-        return written;
-    written = put_in_buffer(writer, data);
-    if (!written || !is_due || flush(writer))
-        return written;
-    Py_DecRef(written);
-    return NULL;
+    return written;
 }
 
 static object *attribute(object *owner, const char *name)
@@ -215,8 +161,7 @@ static void replace_write(void)
     /* The new method makes a cycle with the writer. The reference to its file is kept for ever, or
      * the collector could close the file before the writer's last flush. Under -u there is none. */
     bool found = attribute(writer, "raw") && find_method(&real_write, writer, "write", METH_O) &&
-                 find_method(&real_flush, writer, "flush", METH_NOARGS) &&
-                 find_method(&real_fileno, writer, "fileno", METH_NOARGS);
+                 find_method(&real_flush, writer, "flush", METH_NOARGS);
     object *function = found ? PyCFunction_NewEx(&method, writer, NULL) : NULL;
     if (function)
         PyObject_SetAttrString(writer, "write", function);

@@ -90,6 +90,7 @@ def test_neither_python_nor_its_host_sees_a_terminal():
 @cases("out.write('text')", "out.write()", "out.close(); out.write(b'')",
        "out.close(); out.write(b'a\\n')", "type(out).write(out, b'a'); print(out.write(b'b\\n'))",
        "out.__init__(open(2, 'wb', 0, closefd=False)); out.write(b'a\\n')",
+       "write = out.raw.write; out.raw.write = lambda b: write(bytes(b).upper()); print('a')",
        "print(out.write(array.array('b', b'a\\nb')), type(out), out.write.__self__ is out)",
        "sys.stdout.detach().write(b'no newline'); sys.stdout = sys.__stdout__ = None")
 def test_pythons_binary_stdout_is_otherwise_the_same(code):
@@ -126,6 +127,30 @@ os.read(source, room)""",
     }[way]
     end = "\nprint('next'); os.write(2, os.read(source, 99))"
     assert record(PYTHON, "-c", FULL_PIPE + code + end).err == b"kept\nnext\n"
+
+
+def test_python_handles_a_signal_while_c_code_prints():
+    code = """import itertools, os, signal, sys
+os.dup2(os.open("o", os.O_WRONLY | os.O_CREAT), 1)
+lines = itertools.repeat("y\\n", 10**7)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.05); sys.stdout.writelines(lines)
+except KeyboardInterrupt:
+    os.write(2, next(lines, "too late").encode())"""
+    assert record(PYTHON, "-c", code).err == b"y\n"
+
+
+def test_python_tries_a_failing_write_once():
+    code = """import os, signal
+source, sink = os.pipe()
+os.dup2(sink, 1); os.close(source)
+signal.signal(signal.SIGPIPE, lambda *_: os.write(2, b"signal"))
+try:
+    print("a", flush=True)
+except BrokenPipeError:
+    os.getpid(); os._exit(3)  # the first call lets the handler run"""
+    assert record(PYTHON, "-c", code, status=3).err == b"signal"
 
 
 def test_python_keeps_the_rest_of_a_line_that_was_written_in_part():
