@@ -188,10 +188,8 @@ bool read_go_benchmark(struct metrics *metrics, struct text line)
     struct line_memory *memory = &metrics->memory;
     char next = peek(line, strlen(START));
     size_t name_end = 0;
-    if (has_at(line, 0, "pkg: ")) {
+    if (has_at(line, 0, "pkg: "))
         keep_go_package(&memory->package, slice(line, strlen("pkg: "), line.size));
-        shape_forget(&metrics->shape); /* it may be that of another package's line */
-    }
     if (has_at(line, 0, START) && !(next >= 'a' && next <= 'z')) {
         name_end = skip_word(line, 0);
         if (name_end == line.size)

@@ -297,12 +297,6 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     metrics->line_was_result = false;
     if (!line.size)
         return;
-    /* No harness took the line that it repeats, so none is asked. */
-    if (metrics->shape.known && !cut && !metrics->rules.size && !metrics->memory.awaits_result &&
-        shape_read(&metrics->shape, line)) {
-        remember_line(metrics, last_overwrite(line));
-        return;
-    }
     bool only_words = !chunk_finds(line, signs_of_more_than_words);
     if (!only_words)
         line = utf8_strip_escapes(line, &metrics->plain);

@@ -4,13 +4,23 @@
 
 /* Each # becomes some digits. */
 static const char *const FORMS[] = {
-    "step # done in #.# ms",    "loss=#.# lr=#e-3 epoch=#",
-    "took #.#ms, read # MiB",   "offset=-#.# ",
-    "a=#.#e2 b=.# c=#.",        "layer#: # us",
-    "\x1b[1mtime\x1b[0m: # s",  "only words",
-    "pkg: example/v2",          "pkg: other",
-    "BenchmarkSum-8\tsays n=#", "BenchmarkCopy\tsays hello",
-    "\t # \t #.# ns/op",        "BM_copy/8          # ns             # ns            #",
+    "step # done in #.# ms",
+    "loss=#.# lr=#e-3 epoch=#",
+    "took #.#ms, read # MiB",
+    "offset=-#.# ",
+    "a=#.#e2 b=.# c=#.",
+    "layer#: # us",
+    "\x1b[1mtime\x1b[0m: # s",
+    "only words",
+    "pkg: example/v2",
+    "pkg: other",
+    "BenchmarkSum-8\tsays n=#",
+    "BenchmarkCopy\tsays hello",
+    "\t # \t #.# ns/op",
+    "BM_copy/8          # ns             # ns            #",
+    "pkg: #",
+    "BM_sum/64          401 ns         57 ns 11#",
+    "{\"id\": #, \"loss\": #}",
 };
 
 static void make_line(struct buffer *line, const char *form)
