@@ -26,7 +26,8 @@ struct field {
     uint16_t offset; /* in struct event */
 };
 
-#define FIELD_KEY(name) ",\"" name "\":", sizeof(",\"" name "\":") - 1
+/* The zero makes the compiler refuse a name that needs the last byte, which is not copied. */
+#define FIELD_KEY(name) ",\"" name "\":\0", sizeof(",\"" name "\":") - 1
 
 static inline struct text field_name(const struct field *field)
 {
