@@ -29,7 +29,7 @@ static int by_system_call(clockid_t clock, struct timespec *time)
     return (int)result;
 }
 
-static inline __attribute__((always_inline)) int64_t read_clock(clockid_t clock)
+static inline int64_t read_clock(clockid_t clock)
 {
     if (!kernel_clock) {
         clock_fn *found = (clock_fn *)symbols_in_vdso(VDSO_FUNCTION);
