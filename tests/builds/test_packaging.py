@@ -51,7 +51,7 @@ def install(sources, *variables):
         compiler.chmod(0o755)
         make(sources, "install", f"CC={compiler}", f"CFLAGS={CHEAP}", "CPPFLAGS=-DPACKAGED",
              "LDFLAGS=-Wl,-z,relro", *variables)
-    return [line for line in log.read_text().splitlines() if "--version" not in line]
+    return [line for line in log.read_text().splitlines() if not line.endswith(",--version")]
 
 
 @timeout(300)
