@@ -73,7 +73,7 @@ static const struct option OPTIONS[] = {
 
     {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
     {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
-    {'b', "buffer", "line|none|keep", CHOICE, AT(buffer), RUN, "the command's stdout (default: line)"},
+    {'b', "buffer", "line|none|keep|all", CHOICE, AT(buffer), RUN, "stdout (default: line); all: inner pipes too"},
     {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
     {0, "follow", "FILE", LIST, AT(followed), RECORDING, "record the lines that are added to this log"},
     {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave the output alone; record no lines"},

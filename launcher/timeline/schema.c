@@ -4,7 +4,7 @@
 
 const char *const STREAM_NAMES[] = {"stdout", "stderr", "both", NULL};
 const char *const COVERAGE_NAMES[] = {"preload", "ptrace", "none", NULL};
-const char *const BUFFER_NAMES[] = {"line", "none", "keep", NULL};
+const char *const BUFFER_NAMES[] = {"line", "none", "keep", "all", NULL};
 const char *const VERDICT_NAMES[] = {"computing", "blocked", "starved", "paging", "stopped", NULL};
 const char *const REASON_NAMES[] = {
     "static",     "stripped",           "no_libc", "ptrace_refused", "ptrace_unavailable",

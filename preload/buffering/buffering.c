@@ -43,7 +43,7 @@ static enum buffering read_asked(void)
     const char *mode = environment_get(environ, WIRE_ENV_BUFFER);
     if (!mode)
         return BUFFERING_KEEP;
-    if (string_equal(mode, "line"))
+    if (string_equal(mode, "line") || string_equal(mode, "all"))
         return BUFFERING_LINE;
     return string_equal(mode, "none") ? BUFFERING_NONE : BUFFERING_KEEP;
 }

@@ -132,7 +132,7 @@ static void set_buffering(const struct breakpoints *program, enum buffer_mode mo
     const struct image *image = program->image;
     if (mode != BUFFER_KEEP && image->glibc_stdout)
         set_bits(program->tid, image->glibc_stdout + program->bias,
-                 mode == BUFFER_LINE ? GLIBC_LINE_BUFFERED : GLIBC_UNBUFFERED);
+                 mode == BUFFER_NONE ? GLIBC_UNBUFFERED : GLIBC_LINE_BUFFERED);
     if (mode != BUFFER_KEEP && image->musl_stdout)
         set_bits(program->tid, image->musl_stdout + program->bias, MUSL_MODE_CHOSEN);
     if (mode == BUFFER_NONE && image->musl_stdout)
