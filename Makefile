@@ -1,11 +1,18 @@
 # benchline. `make` builds into build/, in the layout of an installed tree.
-# CC, CPPFLAGS, CFLAGS, LDFLAGS, PREFIX and DESTDIR are honoured.
+# CC, CPPFLAGS, CFLAGS, LDFLAGS, PREFIX and DESTDIR are honoured. V=1 prints each command.
 
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 BUILD ?= build
 PYTHON ?= python3
 NVCC ?= nvcc
+
+# A recipe that starts with $(call brief,WORD) prints that word and its target in place of its
+# command. With V=1 or -s, it is left to make what to print.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+ifeq ($(filter 1,$(V))$(SILENT),)
+brief = @printf '  %-4s %s\n' $(1) $(@:$(BUILD)/%=%);
+endif
 
 VERSION := $(shell sed -n 's/^\#define BENCHLINE_VERSION "\(.*\)"/\1/p' launcher/options.h)
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -iquote . -Wall -Wextra
@@ -36,19 +43,20 @@ all: $(LAUNCHER) $(INSTALLED:%=$(BUILD)/%)
 
 $(LAUNCHER): $(LAUNCHER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
+	$(call brief,LINK) $(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
 $(SHIM): $(SHIM_OBJECTS) preload/exports.map
 	@mkdir -p $(@D)
-	$(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) -o $@ $(SHIM_OBJECTS)
+	$(call brief,LINK) $(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) \
+		-o $@ $(SHIM_OBJECTS)
 
 $(BUILD)/obj/launcher/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(LAUNCHER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call brief,CC) $(CC) $(BASE_FLAGS) $(LAUNCHER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/shim/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c -o $@ $<
+	$(call brief,CC) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SHIM_FLAGS) -MMD -MP -c -o $@ $<
 
 # The hook of --time runs between a function and its arguments.
 $(BUILD)/obj/shim/preload/timing/hook.o: SHIM_FLAGS += -mgeneral-regs-only
@@ -56,7 +64,7 @@ $(BUILD)/obj/shim/preload/timing/hook.o: SHIM_FLAGS += -mgeneral-regs-only
 # The page's script and style are assembled into this object with .incbin.
 $(BUILD)/obj/launcher/launcher/views/chart/html.o: $(wildcard launcher/views/chart/page/*)
 
-COPY = mkdir -p $(@D) && cp $< $@
+COPY = $(call brief,COPY) mkdir -p $(@D) && cp $< $@
 $(RUNTIME_FILES:%=$(BUILD)/lib/benchline/%): $(BUILD)/lib/benchline/%: preload/buffering/runtimes/%
 	$(COPY)
 $(BUILD)/include/benchline.h: common/benchline.h

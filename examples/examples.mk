@@ -10,11 +10,11 @@ examples: $(EXAMPLES:%=$(BUILD)/examples/%)
 
 $(BUILD)/examples/%: examples/%.c common/benchline.h
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -Wall -Wextra -Icommon -o $@ $<
+	$(call brief,CC) $(CC) -O2 -g -Wall -Wextra -Icommon -o $@ $<
 
 $(BUILD)/examples/%: examples/%.cu common/benchline.h
 	@mkdir -p $(@D)
-	$(NVCC) -O2 -g -Icommon -o $@ $<
+	$(call brief,NVCC) $(NVCC) -O2 -g -Icommon -o $@ $<
 
 demo: all $(BUILD)/examples/phases
 	$(LAUNCHER) -o $(BUILD)/demo.jsonl --phase '^== (\w+)' $(BUILD)/examples/phases

@@ -15,7 +15,7 @@ test-programs: $(UNIT_PROGRAMS)
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/launcher/tests/unit/%.o $(TESTED_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
 # Each fuzzer's corpus, and any input that fails, stay under $(FUZZ_BUILD).
 fuzz:
@@ -32,7 +32,7 @@ fuzz:
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/launcher/tests/fuzz/%.o $(TESTED_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ -ldl
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ -ldl
 
 .PRECIOUS: $(BUILD)/obj/launcher/%.o
 -include $(wildcard $(BUILD)/obj/launcher/tests/*/*.d)
