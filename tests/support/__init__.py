@@ -3,6 +3,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,8 @@ MIB = 1 << 20
 GIB = 1 << 30
 MS = 1_000_000
 SECOND = 1_000_000_000
+# gcc and clang both quote the line that includes it.
+MISSING_HEADER = re.compile(r"fatal error: .*(?:No such file|file not found).*\n.*#include <(.+)>")
 
 
 class Skip(Exception):
@@ -61,6 +64,12 @@ def timeout(seconds):
     return mark
 
 
+def slow(function):
+    """Leaves a long sweep out of a plain `make test`. It runs with --all or -k, and so in CI."""
+    function.slow = True
+    return function
+
+
 def need(*tools):
     for tool in tools:
         if not (os.path.exists(tool) if "/" in tool else shutil.which(tool)):
@@ -81,8 +90,8 @@ def run(*argv, check=False, **options):
 def target(source, *flags, compiler="cc", name=None, optional=False, env=None, before=()):
     """Compiles a file of tests/targets, once for each content and set of flags.
 
-    Flags in `before` apply to the source alone. With `optional`, a failure means that the
-    toolchain lacks something, and skips the test.
+    Flags in `before` apply to the source alone. A missing system header skips the test. With
+    `optional` any failure does, as it means that the toolchain lacks something.
     """
     need(compiler)
     source = TARGETS / source
@@ -99,8 +108,11 @@ def target(source, *flags, compiler="cc", name=None, optional=False, env=None, b
             undo = bool(before) and compiler != "nvcc"  # which takes one language for all
             done = run(compiler, *c_flags, *before, source, *["-x", "none"] * undo,
                        "-o", folder / "new", *flags, *["-ldl"] * is_c, env=env or {})
+            missing = MISSING_HEADER.search(done.stderr.decode())
+            if missing:
+                raise Skip(f"{missing[1]} is not installed")
             if done.returncode and optional:
-                raise Skip(f"{compiler} {' '.join(flags)} does not work here")
+                raise Skip(f"{' '.join([compiler, *flags])} does not work here")
             assert done.returncode == 0, done.stderr.decode()
             (folder / "new").rename(output)
     return str(output)
