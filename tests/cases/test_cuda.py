@@ -13,6 +13,7 @@ from support import (
     ROOT,
     Recorded,
     cases,
+    held,
     mock_cuda,
     record,
     report,
@@ -209,13 +210,16 @@ def test_gpu_samples():
 
 def test_the_jobs_own_device_memory():
     nvml = {"LD_LIBRARY_PATH": str(Path(mock_cuda.library("nvml.c", "libnvidia-ml.so.1")).parent)}
-    stranger = record("--gpu", "sleep", 0.2, env={**nvml, "MOCK_MIG": "1"})
+    os.environ.update(nvml, MOCK_MIG="1")
+    stranger = held("--gpu", "cat", until=lambda seen: any(
+        "gpu_memory_bytes" in sample for sample in seen.of("sample")))
+    del os.environ["MOCK_MIG"]
     assert "peak_own_gpu_bytes" not in stranger.facts["memory"]
     assert "own is not known" in report(stranger.path) and "MIG mode" in report(stranger.path)
     script = f"""echo $$ >u; mv u user
                  until tail -n +2 t.jsonl | grep -q "own_bytes.:{600 * MIB}\\b"
                  do sleep 0.02; done"""
-    result = record("--gpu", "sh", "-c", script, env=nvml)
+    result = record("--gpu", "sh", "-c", script)
     assert result.facts["memory"]["peak_own_gpu_bytes"] == 600 * MIB
     assert "own memory: peak 600.0 MiB" in report(result.path) and "MIG" not in report(result.path)
 

@@ -1,14 +1,11 @@
 """What a healthy run must not be warned about, each beside a run that must."""
-import contextlib
 import json
 import os
-import signal
 import subprocess
-import time
 from pathlib import Path
 
 from support import (BENCHLINE, BUILT, MS, PYTHON, SECOND, Recorded, cases, facts, findings, need,
-                     record, report, run, start, wait_for_timeline)
+                     record, report, run, start, state_of, target, wait_for, wait_for_timeline)
 from support.synthetic import Timeline
 
 
@@ -134,37 +131,33 @@ def test_redis_is_idle():
     check_idle(*settle("redis-server", "--port", 0, "--unixsocket", "s", "--logfile", "log"))
 
 
-TICKS = LISTEN + """import os, signal
-def tick(*_):
-    until = time.monotonic() + 0.05
-    while time.monotonic() < until: pass
-signal.signal(signal.SIGUSR1, tick)
-print(os.getpid())
-server.accept()"""
+def caught_awake():
+    """An environment in which the test says when benchline finds a thread awake: see awake.c."""
+    Path("map").write_text("GLIBC_2.17 { clock_gettime; };")
+    library = target("awake.c", "-shared", "-fPIC", "-Wl,--version-script=map")
+    return {**os.environ, "LD_PRELOAD": library}
 
 
 def test_why_looks_again_at_a_server_that_it_finds_awake():
-    job = start(PYTHON, "-c", TICKS)
-    server = int(job.stdout.readline())
-    why = subprocess.Popen([BENCHLINE, "--why", str(server)], stdout=subprocess.PIPE)
-    time.sleep(0.58)  # so that its window ends in the tick
-    os.kill(server, signal.SIGUSR1)
-    answer = why.communicate()[0]
-    job.terminate()
-    job.communicate()
-    assert b"It is idle" in answer or b"is blocked" not in answer, answer
+    server = subprocess.Popen([PYTHON, "-uc", LISTEN + "print(); server.accept()"],
+                              stdout=subprocess.PIPE)
+    server.stdout.readline()
+    wait_for(lambda: state_of(server.pid) == "S")
+    Path("awake-once").touch()
+    answer = run(BENCHLINE, "--why", server.pid, env=caught_awake(), check=True).stdout
+    assert not Path("awake-once").exists()
+    assert b"is blocked" in answer and b"It is idle" in answer
 
 
 def test_a_server_that_is_awake_at_the_timeout_stays_idle():
-    began = time.monotonic()
-    job = start("--timeout", 3, PYTHON, "-c", TICKS)
-    server = int(job.stdout.readline())
-    time.sleep(max(began + 2.98 - time.monotonic(), 0))
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(server, signal.SIGUSR1)
-    job.communicate()
-    states = Recorded("t.jsonl").of("state", verdict="blocked")
-    assert all(b.get("idle") for a, b in zip(states, states[1:]) if a.get("idle")), states
+    job = start("--timeout", "1h", PYTHON, "-c", LISTEN + IDLE["accept"], env=caught_awake())
+    wait_for_timeline(lambda so_far: so_far.of("state", idle=True))
+    Path("awake-late").touch()
+    assert job.wait() == 124
+    result = Recorded("t.jsonl")
+    last = result.of("state")[-1]
+    assert last["idle"] and last["waiting_on"] == []
+    assert "the job was idle" in result.of("note", code="timeout")[0]["text"]
 
 
 def test_a_go_server_is_idle():

@@ -61,10 +61,10 @@ def test_a_name_with_brackets():
 @cases("the command", "a grandchild")
 def test_a_spike_between_samples_shows_in_the_peak(who):
     script = f"{'exec' * (who == 'the command')} {target('worker.c')} spike 300; :"
-    result = record("-i", "1h", "sh", "-c", f"sleep 0.1; {script}")
+    result = sampled("-i", "1h", "sh", "-c", f"read x; {script}", until=lambda s: s["procs"] == 1)
     assert all(sample["rss_bytes"] < 300 * MIB for sample in result.of("sample"))
     near(result.exit["peak_rss_bytes"], 301 * MIB, 0.02)
-    assert "between samples" in report(result.path) or not result.of("sample")
+    assert "between samples" in report(result.path)
 
 
 def test_a_sum_is_labelled_and_pss_counts_shared_pages_once():
@@ -147,8 +147,12 @@ def test_work_after_the_end_is_named_and_not_counted():
 
 
 def test_wait_all_follows_a_daemon():
-    script = f"(setsid sh -c 'sleep 0.3; {target('worker.c')} burn 200; echo late' &); exit 3"
-    result = record("--wait-all", "sh", "-c", script, status=3)
+    daemon = f"read x <&3; {target('worker.c')} burn 200; echo late"
+    job = start("--wait-all", "sh", "-c", f"exec 3<&0; setsid sh -c '{daemon}' & exit 3")
+    wait_for_timeline(lambda seen: seen.of("process", event="exit"))
+    job.communicate()
+    result = Recorded("t.jsonl")
+    assert job.returncode == 3
     assert result.lines == ["late"] and result.exit["cpu_ns"] >= 0.2 * SECOND
     assert result.of("process", name="worker") and "survivors" not in result.findings
 
@@ -179,9 +183,10 @@ def test_every_short_process_is_recorded():
 
 def test_a_job_in_its_own_pid_namespace():
     users.with_mounts("true")
-    result = record(
-        "unshare", "-pf", "--mount-proc", "sh", "-c", f"{target('trimmer.c')} release 50; sleep 0.5"
-    )
+    script = f"{target('trimmer.c')} release 50; read x; :"
+    result = held("unshare", "-pf", "--mount-proc", "sh", "-c", script, until=lambda seen: any(
+        sample["t_ns"] > call["t_ns"] + 0.5 * SECOND
+        for call in seen.calls("trim") for sample in seen.of("sample")))
     near(result.calls("trim")[0]["bytes"], 50 * MIB, 0.03)
     assert not result.of("note", code="elsewhere")
 

@@ -110,7 +110,8 @@ def test_a_pins_spinning_is_not_work():
 
 @cases("dynamic", "static")
 def test_real_calls_have_their_work(how):
-    recorded = record(target("trimmer.c", *["-static"] * (how == "static")), "timed", 50)
+    program = target("trimmer.c", *["-static"] * (how == "static"), optional=how == "static")
+    recorded = record(program, "timed", 50)
     assert all(0 <= call["cpu_ns"] <= call["dur_ns"] for call in recorded.calls("trim")[:20])
     figures = recorded.facts["calls"]["trim"]
     assert how == "dynamic" or figures["work_ns"] < figures["total_ns"]

@@ -128,9 +128,8 @@ def test_calls_are_timed_by_the_true_clock(case):
 
 
 def test_a_survivors_calls_after_the_end_are_left_out():
-    os.mkfifo("ready")
-    script = f"{target('trimmer.c')} until >ready 2>&1 & read x <ready; sleep 0.1"
-    result = record("sh", "-c", script)
+    result = held("sh", "-c", f"{target('trimmer.c')} until >/dev/null 2>&1 & read x; :",
+                  until=lambda seen: seen.calls("trim"))
     Path("stop").touch()
     assert "trimmer" in result.findings["survivors"]
     assert all(call["start_ns"] + call["dur_ns"] <= result.exit["t_ns"]

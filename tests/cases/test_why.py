@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from support import (
@@ -12,6 +13,7 @@ from support import (
     PYTHON,
     ROOT,
     Recorded,
+    Skip,
     cases,
     mock_cuda,
     need,
@@ -219,15 +221,28 @@ def ahead_of_other_work():
         pass
 
 
+def seconds_off_cpu(pid):
+    """A clock that runs while a process with one busy thread has no CPU."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return time.monotonic() - (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def why_while_it_has_a_cpu(pid):
+    """On a busy machine a process really is starved, if it waits for 0.27 s of --why's 0.6 s."""
+    for _ in range(20):
+        before = seconds_off_cpu(pid)
+        answer = why(pid)[0]
+        if seconds_off_cpu(pid) - before < 0.24:
+            return answer
+    raise Skip("the machine is too busy to give a process a CPU of its own")
+
+
 @cases("busy", "join")
 def test_computing(mode):
-    process = worker(mode, preexec_fn=ahead_of_other_work)
-    answer = why(process.pid)[0]
-    # Without the right to go first, a busy machine really does starve it.
-    assert answer["verdict"] == "computing" or "the machine is the problem" in answer["evidence"]
-    assert (
-        mode == "busy" or "to end" in answer["waiting_on"][0] or "futex" in answer["waiting_on"][0]
-    )
+    answer = why_while_it_has_a_cpu(worker(mode, preexec_fn=ahead_of_other_work).pid)
+    assert answer["verdict"] == "computing"
+    if mode == "join":
+        assert "to end" in answer["waiting_on"][0] or "futex" in answer["waiting_on"][0]
 
 
 def test_deadlock():
