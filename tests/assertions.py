@@ -35,17 +35,21 @@ class NoteValues(ast.NodeTransformer):
 
 
 class RewriteAsserts(ast.NodeTransformer):
+    def visit(self, node):
+        return node if isinstance(node, ast.expr) else super().visit(node)
+
     def visit_Assert(self, node):
         node.test = NoteValues().visit(node.test)
         before = ast.Assign([ast.Name(VALUES, ast.Store())], ast.Dict([], []))
         after = ast.Delete([ast.Name(VALUES, ast.Del())])
-        return [ast.copy_location(before, node), node, ast.copy_location(after, node)]
+        return [ast.fix_missing_locations(ast.copy_location(statement, node))
+                for statement in (before, node, after)]
 
 
 class Loader(importlib.machinery.SourceFileLoader):
     def get_code(self, name):
         tree = RewriteAsserts().visit(ast.parse(self.get_data(self.path), self.path))
-        return compile(ast.fix_missing_locations(tree), self.path, "exec", optimize=0)
+        return compile(tree, self.path, "exec", optimize=0)
 
 
 def rewrite_imports_from(*folders):

@@ -12,6 +12,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import textwrap
 import time
 import traceback
 from pathlib import Path
@@ -117,8 +118,15 @@ class Results:
             self.say(text)
 
     def summarize(self, left_out):
+        missing = {}
         for reason, count in self.skips.most_common():
-            self.say(f"{count:4} skipped: {reason}")
+            if reason.endswith(support.Missing.ENDING):
+                missing[reason.removesuffix(support.Missing.ENDING)] = count
+            else:
+                self.say(f"{count} skipped: {reason}")
+        if missing:
+            text = f"{sum(missing.values())} skipped for want of {', '.join(missing)}"
+            self.say(textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False))
         if left_out:
             self.say(f"Slow tests left out: {left_out}. TEST_ARGS=--all runs them too.")
         for failure in self.failures:
@@ -184,7 +192,7 @@ def run_all(tests, at_once, results):
 
 
 def parse_options():
-    at_once = min(len(os.sched_getaffinity(0)) + 1, 8)
+    at_once = min(2 * len(os.sched_getaffinity(0)), 8)  # many tests mostly wait
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", default=["cases"])
     parser.add_argument("-k", action="append", metavar="TEXT",

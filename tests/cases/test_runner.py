@@ -49,9 +49,14 @@ def test_a_missing_system_header_skips_and_other_errors_fail():
     Path("own.c").write_text('#include "not_there.h"\n')
     source = f"@cases('system.c', 'own.c')\ndef test_build(name): target('{Path.cwd()}/' + name)"
     text = runner(source)[1]
-    assert "1 skipped: not_there.h is not installed" in text and "FAIL sample.build[own.c]" in text
+    assert "1 skipped for want of not_there.h\n" in text and "FAIL sample.build[own.c]" in text
     assert text.endswith("\n0 passed, 1 failed, 1 skipped\n")
     assert runner(source, "--no-skips")[1].endswith("\n0 passed, 2 failed\n")
+
+
+def test_a_missing_tool_skips_and_a_missing_program_fails():
+    text = runner("@cases('not-there', './not-there')\ndef test_run(name): run(name)")[1]
+    assert "1 skipped for want of not-there\n" in text and "FAIL sample.run[./not-there]" in text
 
 
 def test_a_test_that_hangs_or_dies_fails():

@@ -31,6 +31,13 @@ class Skip(Exception):
     pass
 
 
+class Missing(Skip):
+    ENDING = " is not installed"
+
+    def __init__(self, name):
+        super().__init__(name + self.ENDING)
+
+
 def enter(folder):
     """Puts the process into a known state. A stray PYTHONUNBUFFERED would pass buffering tests."""
     folder.chmod(0o755)
@@ -73,11 +80,16 @@ def slow(function):
 def need(*tools):
     for tool in tools:
         if not (os.path.exists(tool) if "/" in tool else shutil.which(tool)):
-            raise Skip(f"{tool} is not installed")
+            raise Missing(tool.removeprefix(f"{ROOT}/"))
 
 
 def run(*argv, check=False, **options):
-    """subprocess.run, with stdout and stderr captured as bytes unless they are redirected."""
+    """subprocess.run, with stdout and stderr captured as bytes unless they are redirected.
+
+    A tool that is not on the path skips the test.
+    """
+    if "/" not in str(argv[0]):
+        need(str(argv[0]))
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("stderr", subprocess.PIPE)
     if "env" in options:
@@ -110,7 +122,7 @@ def target(source, *flags, compiler="cc", name=None, optional=False, env=None, b
                        "-o", folder / "new", *flags, *["-ldl"] * is_c, env=env or {})
             missing = MISSING_HEADER.search(done.stderr.decode())
             if missing:
-                raise Skip(f"{missing[1]} is not installed")
+                raise Missing(missing[1])
             if done.returncode and optional:
                 raise Skip(f"{' '.join([compiler, *flags])} does not work here")
             assert done.returncode == 0, done.stderr.decode()
@@ -209,13 +221,14 @@ def wait_for_timeline(condition):
 
 def wait_for(condition, seconds=30):
     """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         value = condition()
         if value:
             return value
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
+        waited = time.monotonic() - began
+        assert waited < seconds, "waited in vain"
+        time.sleep(min(0.005 + waited / 20, 0.1))  # a long wait leaves the CPU to other tests
 
 
 def state_of(pid):
