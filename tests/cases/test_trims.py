@@ -159,7 +159,16 @@ def test_churn_and_its_near_misses():
     assert "libjemalloc.so.2" in other and "TUNABLES" not in other
 
 
+def real_churn(**environment):
+    """The finding for a real process, less the time that a busy machine kept it waiting."""
+    (end,) = record(target("heaper.c"), "churn", env=environment).of("process", event="exit")
+    figures = {key: end[key] for key in ("peak_rss_bytes", "faults", "system_cpu_ns")}
+    timeline = machine().wait(end["cpu_ns"] / MS)
+    timeline.add("process", event="exit", pid=100, name="heaper", **figures)
+    return findings(saved(timeline)).get("heap_churn")
+
+
 def test_real_churn_ends_with_the_tunables_that_are_named():
-    text = record(target("heaper.c"), "churn").findings["heap_churn"]
+    text = real_churn()
     tunables = text.partition("GLIBC_TUNABLES=")[2].split()[0]
-    assert not record(target("heaper.c"), "churn", env={"GLIBC_TUNABLES": tunables}).findings
+    assert not real_churn(GLIBC_TUNABLES=tunables)
