@@ -13,13 +13,13 @@ test-sanitized: all
 		LDFLAGS='-static-libasan -static-libubsan'
 
 test-builds: all
-	$(RUN_TESTS) builds $(TEST_ARGS)
+	$(RUN_TESTS) builds --all $(TEST_ARGS)
 
 test-gpu: all examples
-	$(RUN_TESTS) gpu -j 1 -v $(TEST_ARGS)
+	$(RUN_TESTS) gpu --all -j 1 -v $(TEST_ARGS)
 
 test-vm: all
-	$(RUN_TESTS) vm -j 1 $(TEST_ARGS)
+	$(RUN_TESTS) vm --all -j 1 $(TEST_ARGS)
 
 bench: all
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(BENCH_ARGS)

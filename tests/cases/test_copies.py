@@ -2,7 +2,8 @@
 import os
 from pathlib import Path
 
-from support import GIB, MIB, MS, ROOT, cases, facts, findings, mock_cuda, record, report, target
+from support import (GIB, MIB, MS, ROOT, cases, facts, findings, mock_cuda, record, report, slow,
+                     target)
 from support.payoff import *  # noqa: F401, F403
 from support.payoff import Rig, check_driver_copies, mover
 from support.synthetic import Timeline
@@ -37,6 +38,7 @@ def test_the_drivers_other_copies_and_its_handles():
     check_driver_copies(target("cuda/driver_copies.c", mock_cuda.driver()))
 
 
+@slow
 def test_more_threads_than_counters():
     assert record(*mover("churn 40000")).facts["calls"]["gpu_wait"]["count"] == 40000
 

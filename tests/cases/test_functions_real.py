@@ -2,7 +2,7 @@
 import re
 from pathlib import Path
 
-from support import MIB, ROOT, Recorded, need, run, start, wait_for
+from support import MIB, ROOT, Recorded, need, run, slow, start, wait_for
 from support.timing import check_counts, problems, timed
 
 PYTHON = ROOT / "build/tools/python-3.12/bin/python3"  # with symbols; see .ci/install-pythons
@@ -55,6 +55,7 @@ def test_node_collects_garbage_inside_a_timed_callback():
     assert recorded.facts["functions"]["node::contextify::*"]["count"] >= 10
 
 
+@slow
 def test_a_purge_in_the_jemalloc_of_redis():
     need("redis-server", "redis-cli")
 

@@ -15,6 +15,7 @@ from support import (
     record,
     report,
     run,
+    slow,
     target,
     wait_for,
 )
@@ -87,6 +88,7 @@ def ten_seconds(ending={}, **fields):
     return made.wait(1000).end(**ending)
 
 
+@slow
 def test_pointer_and_keyboard():
     with Browser() as page:
         show(page, ten_seconds().save())
@@ -122,6 +124,7 @@ def test_pointer_and_keyboard():
         assert page.evaluate(background) == "rgb(255, 255, 255)"
 
 
+@slow
 def test_the_mouse_pans_and_the_arrows_stop_at_every_call():
     made = Timeline().sample(1).wait(5030)
     for thread in (1, 2, 3):
@@ -152,6 +155,7 @@ def test_the_mouse_pans_and_the_arrows_stop_at_every_call():
         wait_for(lambda: round(shown_range(page)[1] - shown_range(page)[0], 1) == 1)
 
 
+@slow
 def test_the_cpu_curve_ends_as_the_job_did():
     made = Timeline().sample(1)
     for _ in range(10):
@@ -168,6 +172,7 @@ def test_the_cpu_curve_ends_as_the_job_did():
     assert '"args":{"cores":0.043}' in report(made.save(), "--export-trace", "-")
 
 
+@slow
 def test_a_failure_is_in_the_headline_and_on_the_chart():
     good, crashed = ten_seconds().save("good.jsonl"), ten_seconds(CRASH).save("crashed.jsonl")
     with Browser() as page:
@@ -206,6 +211,7 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
     assert ">rank 17 was killed by SIGKILL" in report(*Path().glob("[0-9]*"), "--export-svg", "-")
 
 
+@slow
 def test_the_peak_is_marked():
     sampled = Timeline().mark("all", "begin").sample(10).wait(1000).mark("solve", "begin")
     sampled.wait(1000).sample(300).wait(1000).mark("solve", "end").sample(10).wait(1000).end()
@@ -229,6 +235,7 @@ def test_the_peak_is_marked():
         assert max(painted(page, panel("Memory"), "blue", 3, 4)) > 0.9
 
 
+@slow
 def test_the_one_error_in_a_flood_is_kept():
     with open(Timeline().sample(1).save(), "a") as file:
         for i in range(1, 200_001):
@@ -250,6 +257,7 @@ def test_the_one_error_in_a_flood_is_kept():
     assert len(ranks) > 8_000_000 and "disk full" in ranks, "a rank may use what the others leave"
 
 
+@slow
 def test_the_list_of_lines():
     made = Timeline().sample(1).wait(1000).line("first of two").line("second of two").wait(1000)
     for text in ("a\tb\tc", "\r 10%|#\r 20%|##\r", "spin |\b/\b-\b", "\x1b[31mred\x1b[0m",
@@ -291,6 +299,7 @@ def test_the_list_of_lines():
         assert "were not captured" in page.text("#none")
 
 
+@slow
 def test_what_looks_like_an_error():
     errors = ["a.c:3:1: error: no", "error[E0382]: moved", "[ERROR] x", "java.io.IOException: y",
               "--- FAIL: TestX", "test x ... FAILED", "10 failed, 2 passed", "npm ERR! code 1",
@@ -305,6 +314,7 @@ def test_what_looks_like_an_error():
     assert [text for _, _, text, kind in lines if kind] == errors
 
 
+@slow
 def test_a_click_on_a_ranks_row_finds_that_ranks_line():
     with Browser() as page:
         for count in (3, 12):
@@ -348,6 +358,7 @@ def with_everything():
     return made.end()
 
 
+@slow
 def test_processes_heap_copies_gpu_and_functions():
     with Browser() as page:
         show(page, with_everything().save())
@@ -393,6 +404,7 @@ def test_processes_heap_copies_gpu_and_functions():
         assert page.evaluate("document.images.length") == 0
 
 
+@slow
 def test_a_narrow_window_cuts_nothing_off():
     path = with_everything().save()
     with Browser(340, 700) as page:
@@ -430,6 +442,7 @@ def test_recorded_runs():
         assert "SIGABRT" in page.text("#headline.failed") and listed(page) == ["x       y"]
 
 
+@slow
 def test_every_shape_of_page():
     long = Timeline()
     for i in range(20_000):

@@ -19,6 +19,7 @@ from support import (
     record,
     report,
     run,
+    slow,
     start,
     wait_for_timeline,
 )
@@ -100,6 +101,7 @@ def test_counts_survive_a_kill():
     assert [s["copied_bytes"] for s in result.facts["sites"] if s["op"] == "pin"] == [500 * 256]
 
 
+@slow
 @cases("graph", "mapped")
 def test_memory_that_is_read_without_copies_is_not_called_unused(how):
     steps = "pin 0 graph 3 wait 1" if how == "graph" else "pin 1"
@@ -109,6 +111,7 @@ def test_memory_that_is_read_without_copies_is_not_called_unused(how):
     assert ("graphs replay copies unseen" in report(result.path)) == (how == "graph")
 
 
+@slow
 @cases("unpin 0", "unpin 0, blocking", "wait 1", "down 1")
 def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
     step, _, blocking = wait.partition(", ")
@@ -125,6 +128,7 @@ def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
     assert "cause is gpu_wait" in text
 
 
+@slow
 def test_threads_that_pin_together_wait_for_each_other():
     result = record(*mover("cold 256 threads 8"))
     text = report(result.path)
@@ -138,6 +142,7 @@ def test_threads_that_pin_together_wait_for_each_other():
             words.index("CPU") + 1], number
 
 
+@slow
 @cases("the same", "cold", "touched")
 def test_new_memory_at_an_old_address_is_no_repeat(memory):
     renew = {"the same": "", "cold": "renew 0", "touched": "renew 1"}[memory]
