@@ -15,14 +15,12 @@
 
 #define CHAIN_AT_MOST 256
 #define THEN "; the command runs on, but the timeline ends here\n"
-#define CRASHED "benchline: crashed" THEN
 
 static struct {
     struct signals *signals;
     struct relay *relay;
     struct workspace *workspace;
     const struct children *children;
-    volatile sig_atomic_t requested;
     int64_t cpu_allowance;
     int64_t terminate_at; /* 0 without a timeout */
     int64_t kill_at;
@@ -209,14 +207,14 @@ static _Noreturn void fall_back(const char *message)
                          : status);
 }
 
+/* A fault has a positive code, and abort() sends its signal from this very process. */
 static void on_crash(int number, siginfo_t *info, void *context)
 {
     (void)number;
     (void)context;
-    if (info->si_code > 0 || info->si_pid == getpid() || guarded.requested)
-        fall_back(CRASHED);
-    guarded.requested = 1;
-    raise(SIGCHLD); /* wakes the loop */
+    if (info->si_code > 0 || info->si_pid == getpid())
+        fall_back("benchline: crashed" THEN);
+    signals_defer(guarded.signals, info);
 }
 
 /* The timer only has to interrupt a write. The same signal from anyone else is the command's. */
@@ -231,6 +229,7 @@ static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
     struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(number, &action, NULL);
+    unblock(number);
 }
 
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
@@ -246,7 +245,6 @@ void crash_guard(struct signals *signals, struct relay *relay, struct workspace 
     for (const int *number = CRASH_SIGNALS; *number; number++)
         handle(*number, on_crash);
     handle(OUTLET_TIMER_SIGNAL, on_timer);
-    sigprocmask(SIG_SETMASK, &signals->handled, NULL);
 }
 
 void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
@@ -259,8 +257,6 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
 
 EACH_TICK void crash_check(void (*last_words)(void *context), void *context)
 {
-    if (guarded.requested)
-        fall_back(CRASHED);
     if (!guarded.children->ended && limits_cpu_is_spent(guarded.cpu_allowance)) {
         last_words(context);
         fall_back("benchline: near its own limit on CPU time (ulimit -t)" THEN);

@@ -17,9 +17,8 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status);
 /* Unblocks SIGALRM, and has it sent after this time and then again and again. */
 void crash_set_alarm(int64_t after_ns);
 
-/* Does not return if a crash signal has come from outside, or if the launcher is about to reach a
- * limit on CPU time. Those wait for this call, where no output is half way between a read and a
- * write. `last_words` is called first for the limit. */
+/* Does not return if the launcher is about to reach a limit on CPU time, and then calls
+ * `last_words` first. Call it where no output is half way between a read and a write. */
 void crash_check(void (*last_words)(void *context), void *context);
 
 #endif

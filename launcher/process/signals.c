@@ -20,10 +20,7 @@ void signals_block(struct signals *signals, struct keeper *keeper)
 {
     *signals = (struct signals){.keeper = keeper};
     sigfillset(&signals->handled);
-    /* The rest stay blocked too until crash_guard has given them handlers. */
     sigprocmask(SIG_BLOCK, &signals->handled, NULL);
-    for (const int *number = CRASH_SIGNALS; *number; number++)
-        sigdelset(&signals->handled, *number);
     sigdelset(&signals->handled, OUTLET_TIMER_SIGNAL);
     signals->fd = signalfd(-1, &signals->handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
@@ -81,7 +78,8 @@ static bool was_for_group(struct signals *signals, const siginfo_t *info)
     to_group |= signals->repeats[number].pending && signals->repeats[number].sender == info->si_pid;
     sigset_t pending;
     sigpending(&pending);
-    signals->repeats[number].pending = to_group && sigismember(&pending, number);
+    signals->repeats[number].pending =
+        to_group && (sigismember(&pending, number) || signals->caught[number].si_signo);
     signals->repeats[number].sender = info->si_pid;
     return to_group;
 }
@@ -107,11 +105,31 @@ static void forward(struct signals *signals, const siginfo_t *info)
     }
 }
 
+void signals_defer(struct signals *signals, const siginfo_t *info)
+{
+    signals->caught[info->si_signo] = *info;
+    kill(getpid(), SIGCHLD);
+}
+
+static bool take_next(struct signals *signals, siginfo_t *info)
+{
+    if (sigtimedwait(&signals->handled, info, &(struct timespec){0}) > 0)
+        return true;
+    for (const int *number = CRASH_SIGNALS; *number; number++) {
+        if (signals->caught[*number].si_signo) {
+            *info = signals->caught[*number];
+            signals->caught[*number].si_signo = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
 struct signal_news signals_read(struct signals *signals)
 {
     struct signal_news news = {0};
     siginfo_t info;
-    while (sigtimedwait(&signals->handled, &info, &(struct timespec){0}) > 0) {
+    while (take_next(signals, &info)) {
         int number = info.si_signo;
         news.child |= number == SIGCHLD;
         if (number == SIGCHLD || concerns_only_launcher(signals, &info))

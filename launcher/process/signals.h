@@ -6,7 +6,8 @@
 
 #define FIRST_QUEUED_SIGNAL 32 /* those below merge while they are pending */
 
-/* Those that mean a crash of the launcher, up to a 0. They have handlers, and are not passed on. */
+/* Those that may mean a crash of the launcher, up to a 0. A fault kills a process that blocks its
+ * signal, so these have a handler. */
 extern const int CRASH_SIGNALS[];
 
 struct signals {
@@ -20,6 +21,7 @@ struct signals {
         bool pending; /* it came again before the keeper had answered */
         pid_t sender;
     } repeats[FIRST_QUEUED_SIGNAL];
+    siginfo_t caught[FIRST_QUEUED_SIGNAL]; /* by a handler, and not yet read; else si_signo is 0 */
 };
 
 /* What signals_read saw. */
@@ -32,6 +34,9 @@ struct signal_news {
 
 /* Blocks every signal. crash_guard later unblocks those of a crash and the outlets' timer. */
 void signals_block(struct signals *signals, struct keeper *keeper);
+
+/* For a handler: leaves the signal to signals_read, and wakes whoever polls for that. */
+void signals_defer(struct signals *signals, const siginfo_t *info);
 
 /* Forwards what has come. Async-signal-safe. */
 struct signal_news signals_read(struct signals *signals);

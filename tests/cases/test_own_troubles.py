@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support import (BENCHLINE, SANITIZED, Recorded, cases, facts, need, record, run, start,
                      state_of, target, wait_for, wait_for_timeline)
+from support.crashing import CRASH, faulty
 
 
 def under(limit, *argv, **options):
@@ -92,8 +93,8 @@ def test_a_timeout_ends_the_wait_for_a_reader(stalled):
 
 
 def test_a_timeout_after_a_hand_over_ends_the_whole_job():
-    script = "(trap '' TERM; exec sleep 600) & echo $!; kill -ABRT $PPID; wait"
-    job = start("--timeout", 2, "--kill-after", 0.2, "sh", "-c", script)
+    script = f"(trap '' TERM; exec sleep 600) & echo $!; {CRASH}; wait"
+    job = start("--timeout", 2, "--kill-after", 0.2, "sh", "-c", script, env=faulty())
     child = int(job.stdout.readline())
     assert job.wait(20) == 124 and b"crashed" in job.stderr.readline()
     assert state_of(child) is None
@@ -102,9 +103,9 @@ def test_a_timeout_after_a_hand_over_ends_the_whole_job():
 @cases("a signal", "--timeout")
 def test_a_stalled_reader_after_a_hand_over_does_not_stop(what):
     options = ["--timeout", "2"] * (what == "--timeout")
-    for stall in ("head -c 100000 /dev/zero; kill -ABRT $PPID",  # the launcher, and the keeper
-                  "kill -ABRT $PPID; read x; head -c 100000 /dev/zero"):
-        job = start(*options, "sh", "-c", f"{stall}; touch ready; exec sleep 600")
+    for stall in (f"head -c 100000 /dev/zero; {CRASH}",  # the launcher, and the keeper
+                  f"{CRASH}; read x; head -c 100000 /dev/zero"):
+        job = start(*options, "sh", "-c", f"{stall}; touch ready; exec sleep 600", env=faulty())
         if "read x" in stall:
             assert b"crashed" in job.stderr.readline()
             job.stdin.write(b"\n")

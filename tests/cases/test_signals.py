@@ -19,6 +19,7 @@ from support import (
     target,
     wait_for,
 )
+from support.crashing import CRASH, faulty
 from support.producers import descendants
 
 DONE = signal.SIGRTMIN + 5
@@ -41,6 +42,14 @@ def ready_pid(job):
     "ALRM",
     "CONT",
     "RTMAX",
+    "ABRT",
+    "SEGV",
+    "BUS",
+    "FPE",
+    "ILL",
+    "SYS",
+    "TRAP",
+    "ABRT to the group",
     "INT to the group",
     "TERM to the group",
     "RTMIN to the group",
@@ -113,14 +122,29 @@ def test_sigkill_takes_the_command_along():
 def test_a_crash_of_the_launcher_costs_the_job_nothing(case):
     program = target("trimmer.c", *["-static"] * ("traced" in case), optional=True)
     options = ["--ptrace", "always"] * ("traced" in case)
-    job = start(*options, "sh", "-c", f"seq 1000000; {program} repeat 3000; echo end >&2; exit 5")
+    script = f"seq 1000000; {program} repeat 3000; echo end >&2; exit 5"
+    job = start(*options, "sh", "-c", script, env=faulty())
     first = job.stdout.read(1000)
-    job.send_signal(getattr(signal, "SIG" + case[:4]))
+    Path(case[:4]).touch()
     rest, errors = job.communicate()
     assert first + rest == run("seq", "1000000").stdout and job.returncode == 5
     assert b"crashed" in errors and errors.endswith(b"end\n")
     assert "incomplete" in report("t.jsonl")
     wait_for(lambda: not os.listdir(os.environ["TMPDIR"]))
+
+
+@cases("a run", "a series", "after a crash")
+def test_sigabrt_from_outside_ends_the_job(case):
+    script = "trap 'touch aborted; trap - ABRT; kill -ABRT $$' ABRT; touch up\n"
+    script += "while :; do sleep 0.01; done"
+    first = f"{CRASH}; " * (case == "after a crash")
+    options = ["--runs", 2] * (case == "a series")
+    job = start(*options, "sh", "-c", "ulimit -c 0; " + first + script, env=faulty())
+    wait_for(Path("up").exists)
+    job.send_signal(signal.SIGABRT)
+    assert job.wait(20) == -signal.SIGABRT and Path("aborted").exists()
+    assert (b"crashed" in job.stderr.read()) == bool(first)
+    assert case != "a run" or Recorded("t.jsonl").exit["signal_name"] == "SIGABRT"
 
 
 def test_a_stopped_launcher_does_not_hold_the_job():

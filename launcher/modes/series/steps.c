@@ -17,7 +17,8 @@
 
 void steps_begin(struct steps *steps)
 {
-    static const int ENDING[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    static const int ENDING[] = {SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
+                                 SIGSEGV, SIGBUS,  SIGFPE, SIGILL,  SIGSYS};
     *steps = (struct steps){0};
     sigemptyset(&steps->awaited);
     sigaddset(&steps->awaited, SIGCHLD);
