@@ -97,7 +97,7 @@ static const struct option OPTIONS[] = {
     {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
     {0, "fail-over", "[METRIC=]PERCENT", LIMIT, AT(limits), COMPARE | SERIES, "exit 1 if time, peak RSS or METRIC grew more"},
 
-    {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise timelines or a folder (- is stdin)"},
+    {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise timelines (default: the latest here)"},
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
     {0, "from", "DURATION", INSTANT, AT(from_ns), REPORT | COMPARE, "leave out what came before this time"},
     {0, "to", "DURATION", DURATION, AT(to_ns), REPORT | COMPARE, "leave out what came after it"},
@@ -145,7 +145,7 @@ void options_help(struct buffer *out)
                      "       benchline [OPTIONS] --baseline 'OLD COMMAND' COMMAND [ARG...]\n"
                      "       benchline [OPTIONS] -p PID\n"
                      "       benchline --why PID [--expect TEXT]\n"
-                     "       benchline --report FILE... [--timeline]\n"
+                     "       benchline --report [FILE...] [--timeline]\n"
                      "       benchline --compare BEFORE AFTER\n\n"
                      "Runs a command and writes one timeline of its output, its memory, and its\n"
                      "calls of malloc_trim and CUDA pinning.\n");
@@ -370,8 +370,6 @@ static const char *find_conflict(const struct options *options)
     size_t operands = options->operand_count;
     if ((options->mode == MODE_RUN || options->mode == MODE_SERIES) && !operands)
         return "no command given; see benchline --help";
-    if (options->mode == MODE_REPORT && !operands)
-        return "--report needs a timeline file";
     if (options->mode == MODE_COMPARE && operands != 2)
         return "--compare needs two files or folders: BEFORE and AFTER";
     if ((options->mode == MODE_ATTACH || options->mode == MODE_WHY) && operands)

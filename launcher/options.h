@@ -38,6 +38,7 @@ struct options {
     pid_t pid;
 
     char *output;
+    char *final_output; /* set by a series: the timeline's path once its folder has moved */
     char *exports[EXPORT_KINDS];
     char *expect;
     char *prepare;

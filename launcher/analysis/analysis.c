@@ -5,6 +5,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/notes.h"
+#include "analysis/secrets.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
@@ -60,6 +61,19 @@ struct analysis *analysis_new(struct line_rules rules, struct span_sink spans)
     return analysis;
 }
 
+/* Every view takes the command from here, so none can show a secret. */
+static void mask_command(struct analysis *analysis)
+{
+    struct text_list real = analysis->real_argv = analysis->run.argv;
+    struct text *items = own(analysis, allocate(real.count * sizeof *items));
+    for (size_t i = 0; i < real.count; i++) {
+        struct buffer masked = {0};
+        secrets_mask(&masked, i ? real.items[i - 1].data : "", real.items[i].data);
+        items[i] = (struct text){own(analysis, buffer_string(&masked)), masked.size};
+    }
+    analysis->run.argv.items = items;
+}
+
 static void accept_run(struct analysis *analysis, const struct run_event *given)
 {
     struct run_event *run = &analysis->run;
@@ -74,6 +88,7 @@ static void accept_run(struct analysis *analysis, const struct run_event *given)
                                  &run->metric, &run->follow, &run->time};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         copy_list(analysis, lists[i]);
+    mask_command(analysis);
     functions_init(&analysis->functions, run->time);
     add_rules(analysis, (struct line_rules){run->phase, run->phase_end, run->metric});
     line_phases_start(analysis);
@@ -212,6 +227,8 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_NOTE:
         if (text_is(event->note.code, "timeout"))
             stretches_timeout(&analysis->stretches, event->t_ns);
+        if (text_is(event->note.code, TIMELINE_ELSEWHERE))
+            analysis->run.output = (struct text){0};
         notes_set(analysis, event->note.code, event->note.text);
         break;
     case EVENT_FRAME:

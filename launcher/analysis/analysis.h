@@ -35,10 +35,15 @@ struct finding {
     const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
+/* The code of a note that says where the timeline is, when that is not what its first record says.
+ */
+#define TIMELINE_ELSEWHERE "timeline_elsewhere"
+
 struct analysis {
-    struct run_event run;     /* texts are copies */
-    struct buffer owned;      /* pointers to those */
-    struct patterns patterns; /* of --phase */
+    struct run_event run;       /* texts are copies, and secrets in argv are masked */
+    struct text_list real_argv; /* to compare, and never to show */
+    struct buffer owned;        /* pointers to those */
+    struct patterns patterns;   /* of --phase */
     struct patterns end_patterns;
 
     /* Whoever reads a saved file sets these. */

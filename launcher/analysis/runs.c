@@ -13,9 +13,9 @@ bool run_has_failed(const struct analysis *run)
 
 bool runs_share_command(const struct analysis *a, const struct analysis *b)
 {
-    bool same = a->run.argv.count == b->run.argv.count;
-    for (size_t i = 0; same && i < a->run.argv.count; i++)
-        same = text_equal(a->run.argv.items[i], b->run.argv.items[i]);
+    bool same = a->real_argv.count == b->real_argv.count;
+    for (size_t i = 0; same && i < a->real_argv.count; i++)
+        same = text_equal(a->real_argv.items[i], b->real_argv.items[i]);
     return same;
 }
 

@@ -71,9 +71,12 @@ void what_if_doubt(struct buffer *out, const struct analysis *changed, struct ru
 }
 
 /* False if the command would not fit a line, or could not be pasted as it is shown. */
-static bool quote_command(struct buffer *out, struct text_list argv)
+static bool quote_command(struct buffer *out, const struct analysis *run)
 {
+    struct text_list argv = run->run.argv;
     for (size_t i = 0; i < argv.count && out->size <= SUGGESTED_COMMAND_MAX; i++) {
+        if (!text_equal(argv.items[i], run->real_argv.items[i]))
+            return false;
         bool like_an_option = !i && argv.items[i].data[0] == '-';
         buffer_puts(out, like_an_option ? " -- " : " ");
         words_quote(out, argv.items[i]);
@@ -91,6 +94,6 @@ void what_if_suggest(struct buffer *out, const struct analysis *run, enum what_i
         return;
     struct buffer command = {0};
     buffer_printf(out, " Check it: benchline --what-if %s", WHAT_IFS[id].name);
-    buffer_puts(out, quote_command(&command, run->run.argv) ? buffer_string(&command) : " COMMAND");
+    buffer_puts(out, quote_command(&command, run) ? buffer_string(&command) : " COMMAND");
     buffer_free(&command);
 }

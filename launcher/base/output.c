@@ -12,11 +12,12 @@
 
 bool output_open(struct output *output, const char *path, enum output_mode mode)
 {
-    const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT;
-    int fd = open(path, flags | O_EXCL, 0666);
+    const int flags = O_CLOEXEC | O_NOCTTY | O_CREAT;
+    mode_t permissions = mode == OUTPUT_EXPORT ? 0666 : 0600;
+    int fd = open(path, flags | O_RDWR | O_EXCL, permissions);
     bool created = fd >= 0;
-    if (fd < 0 && errno == EEXIST && mode == OUTPUT_REPLACE)
-        fd = open(path, flags, 0666);
+    if (fd < 0 && errno == EEXIST && mode != OUTPUT_NEW_TIMELINE)
+        fd = open(path, flags | O_WRONLY, permissions);
     if (fd < 0)
         return false;
 

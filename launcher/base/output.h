@@ -25,7 +25,9 @@ struct output {
     struct buffer buffer; /* append here, then call output_spill or output_flush */
 };
 
-enum output_mode { OUTPUT_REPLACE, OUTPUT_NEW };
+/* An export is made to be shared. A timeline holds all of the output, so a new one is for its owner
+ * alone. OUTPUT_NEW_TIMELINE replaces no file. */
+enum output_mode { OUTPUT_EXPORT, OUTPUT_TIMELINE, OUTPUT_NEW_TIMELINE };
 
 /* False with errno set. EWOULDBLOCK means that another benchline is writing the file. */
 bool output_open(struct output *output, const char *path, enum output_mode mode);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/move.h"
 
 #define PIECE_BYTES ((size_t)(64 * KIB))
 #define OPEN_ON_NFS "/.nfs" /* what NFS renames an open file to, in place of deleting it */
@@ -37,20 +38,9 @@ static void make_folders(char *path)
 static bool copy_to(struct output *output, const char *path)
 {
     int from = open(link_of(output->fd).s, O_RDONLY | O_CLOEXEC);
-    int to = from < 0 ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    char *piece = allocate(PIECE_BYTES);
-    ssize_t size = -1;
-    while (to >= 0 && (size = read(from, piece, PIECE_BYTES)) > 0 &&
-           fd_write_all(to, piece, (size_t)size))
-        continue;
-    int error = errno;
-    if (size == 0)
-        dup3(to, output->fd, O_CLOEXEC);
-    free(piece);
+    bool copied = from >= 0 && copy_open_file(from, path, output->fd);
     fd_close(&from);
-    fd_close(&to);
-    errno = error;
-    return size == 0;
+    return copied;
 }
 
 static void restore(struct output *output, struct buffer *story)

@@ -108,6 +108,7 @@ static void block_signals(sigset_t *endings)
     sigemptyset(endings);
     sigaddset(endings, SIGINT);
     sigaddset(endings, SIGTERM);
+    sigaddset(endings, SIGQUIT);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(endings, SIGHUP);

@@ -1,17 +1,26 @@
-/* Placeholders, and the default name of a timeline. */
+/* Placeholders, and the name and place of a default timeline. */
 #include "modes/naming.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/fd.h"
+#include "base/move.h"
 #include "base/proc.h"
+#include "modes/folders.h"
+#include "timeline/reader.h"
 
 #define COMMAND_CHARACTERS 40
-#define NAME_ATTEMPTS 100
+#define LEAST_ROOM (64 * MIB)
+#define DEFAULT_NAMES "benchline-*-[0-9]*-[0-9]*-[0-9]*"
+#define TEMPORARY_FOLDERS getenv("TMPDIR"), "/tmp", "/var/tmp"
 
 /* Innermost first: mpirun runs under Flux or Slurm, and Flux may itself be started through PMIx. */
 static const struct launcher {
@@ -107,56 +116,142 @@ static void put_stem(struct buffer *out, const char *command)
     buffer_printf(out, "-%s-%d", date, getpid());
 }
 
-/* Tries names until `create` succeeds. Returns that name, or NULL with errno set. */
-static char *create_default(const char *command, const char *extension,
-                            bool (*create)(void *context, const char *path), void *context)
+/* How to make a default file or folder. `create` returns false with errno set. */
+struct maker {
+    const char *extension;
+    bool (*create)(void *context, const char *path);
+    void *context;
+};
+
+/* `folder` is "" for the current one. Returns the path, or NULL with errno set. */
+static char *create_in(const char *folder, const char *name, struct maker maker)
 {
-    const char *folders[] = {"", getenv("TMPDIR"), "/tmp", "/var/tmp"};
     struct buffer path = {0};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        /* Hosts that share a folder can have the same pid in the same second. */
-        for (int attempt = 0; folders[i] && attempt < NAME_ATTEMPTS; attempt++) {
-            path.size = 0;
-            buffer_printf(&path, "%s%s", folders[i], folders[i][0] ? "/" : "");
-            put_stem(&path, command);
-            if (attempt)
-                buffer_printf(&path, "-%d", attempt);
-            buffer_puts(&path, extension);
-            if (create(context, buffer_string(&path)))
-                return path.data;
-            if (errno != EEXIST)
-                break;
-        }
+    /* Hosts that share a folder can have the same pid in the same second. */
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        path.size = 0;
+        buffer_printf(&path, "%s%s", folder, folder[0] ? "/" : "");
+        put_numbered_name(&path, name, attempt);
+        if (maker.create(maker.context, buffer_string(&path)))
+            return path.data;
+        if (errno != EEXIST)
+            break;
     }
     buffer_free(&path);
     return NULL;
 }
 
+/* Everything is within the root folder, so that one does not count. */
+static bool is_within(const char *folder, const char *cwd)
+{
+    char real[PATH_MAX];
+    size_t size = strlen(cwd);
+    return realpath(folder, real) && !strncmp(real, cwd, size) &&
+           (!real[size] || real[size] == '/');
+}
+
+static bool is_fit_to_start_in(const char *folder, const char *cwd)
+{
+    struct statvfs disk;
+    return !is_within(folder, cwd) && statvfs(folder, &disk) == 0 &&
+           disk.f_bavail * disk.f_frsize >= LEAST_ROOM;
+}
+
+static char *create_default(const char *command, struct maker maker, bool *moves_later)
+{
+    struct buffer name = {0};
+    put_stem(&name, command);
+    buffer_puts(&name, maker.extension);
+    char cwd[PATH_MAX];
+    bool can_write_here = getcwd(cwd, sizeof cwd) && access(".", W_OK) == 0;
+    const char *folders[] = {TEMPORARY_FOLDERS};
+    char *path = NULL;
+    for (size_t i = 0; i < COUNT_OF(folders) && !path; i++)
+        if (folders[i] && folders[i][0] && (!can_write_here || is_fit_to_start_in(folders[i], cwd)))
+            path = create_in(folders[i], buffer_string(&name), maker);
+    *moves_later = path && can_write_here;
+    if (!path)
+        path = create_in("", buffer_string(&name), maker);
+    buffer_free(&name);
+    return path;
+}
+
 static bool create_file(void *output, const char *path)
 {
-    return output_open(output, path, OUTPUT_NEW);
+    return output_open(output, path, OUTPUT_NEW_TIMELINE);
 }
 
 static bool create_folder(void *unused, const char *path)
 {
     (void)unused;
-    return mkdir(path, 0777) == 0;
+    return mkdir(path, 0700) == 0;
 }
 
-void naming_open_default(struct output *output, const char *command)
+void naming_open_default(struct output *output, const char *command, bool *moves_later)
 {
-    char *path = create_default(command, ".jsonl", create_file, output);
+    char *path =
+        create_default(command, (struct maker){".jsonl", create_file, output}, moves_later);
     if (!path)
         complain("cannot write a timeline here or in a temporary folder (%s); running without one",
                  strerror(errno));
     free(path);
 }
 
-char *naming_make_folder(const char *command)
+char *naming_make_folder(const char *command, bool *moves_later)
 {
-    char *path = create_default(command, "", create_folder, NULL);
+    char *path = create_default(command, (struct maker){"", create_folder, NULL}, moves_later);
     if (!path)
         complain("cannot make a folder for the runs, here or in a temporary folder: %s",
                  strerror(errno));
     return path;
+}
+
+/* When the timeline, or the first in a series' folder, began. ABSENT unless that was in `cwd`, if
+ * one is given. */
+static int64_t start_of(const char *path, const char *cwd)
+{
+    struct paths runs = {0};
+    folder_list(&runs, path);
+    int64_t start =
+        reader_peek_start(paths_count(&runs) ? *BUFFER_ITEMS(&runs.items, char *) : path, cwd);
+    paths_free(&runs);
+    return start;
+}
+
+static bool is_own(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+char *naming_find_latest(void)
+{
+    char cwd[PATH_MAX];
+    const char *folders[] = {".", TEMPORARY_FOLDERS};
+    size_t count = getcwd(cwd, sizeof cwd) ? COUNT_OF(folders) : 0;
+    struct buffer path = {0};
+    char *latest = NULL;
+    int64_t latest_start = ABSENT;
+    for (size_t i = 0; i < count; i++) {
+        bool is_here = i == 0;
+        DIR *folder = folders[i] ? opendir(folders[i]) : NULL;
+        for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+            path.size = 0;
+            if (!is_here)
+                buffer_printf(&path, "%s/", folders[i]);
+            buffer_puts(&path, entry->d_name);
+            if (fnmatch(DEFAULT_NAMES, entry->d_name, 0) != 0 ||
+                !(is_here || is_own(buffer_string(&path))))
+                continue;
+            int64_t start = start_of(buffer_string(&path), is_here ? NULL : cwd);
+            if (start > latest_start) {
+                free(latest);
+                latest = text_copy(buffer_text(&path));
+                latest_start = start;
+            }
+        }
+        folder_close(folder);
+    }
+    buffer_free(&path);
+    return latest;
 }

@@ -13,11 +13,20 @@ char *naming_expand(const char *pattern);
 /* The pattern that expands to this path. Free it. */
 char *naming_escape(const char *path);
 
-/* Opens a new file named after the command, in the current folder or else a temporary one. Warns
- * and leaves `output` without a file if there is no such place. */
-void naming_open_default(struct output *output, const char *command);
+/* A default timeline starts in a temporary folder, so that a command which walks or empties the
+ * current one does not meet it. It stays no longer than this, as a scheduler wipes that folder. */
+#define MOVE_HERE_AFTER (30 * SECOND)
+
+/* Opens a new file named after the command. Sets `moves_later` if that is for move_here to fetch,
+ * which it is unless the current folder is read-only or the only choice. Warns and leaves `output`
+ * without a file if there is no place at all. */
+void naming_open_default(struct output *output, const char *command, bool *moves_later);
 
 /* Makes a new folder likewise. Complains and returns NULL if it cannot. Free the result. */
-char *naming_make_folder(const char *command);
+char *naming_make_folder(const char *command, bool *moves_later);
+
+/* The current folder's default timeline or series that began last, even if it has not moved there.
+ * NULL if there is none. Free the result. */
+char *naming_find_latest(void);
 
 #endif

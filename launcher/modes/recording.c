@@ -1,6 +1,7 @@
 /* Opens a recording's files and hands each event to all that want it. */
 #include "modes/recording.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 
 #include "analysis/what_if.h"
 #include "base/fd.h"
+#include "base/move.h"
 #include "base/recover.h"
 #include "base/units.h"
 #include "modes/naming.h"
@@ -54,9 +56,41 @@ static void mend_if_cut(struct recording *recording)
     recording->was_cut = true;
 }
 
+void recording_move_here(struct recording *recording)
+{
+    struct output *timeline = &recording->timeline;
+    if (!recording->temporary_path)
+        return;
+    recording->temporary_path = NULL;
+    const char *planned = basename(timeline->path);
+    char *name = move_here(timeline->path, timeline->fd);
+    if (!name) {
+        buffer_printf(&recording->detour,
+                      "The timeline could not be moved to the current folder (%s). It is %s.",
+                      strerror(errno), timeline->path);
+        return;
+    }
+    if (strcmp(name, planned) != 0)
+        buffer_printf(&recording->detour, "The timeline's name was taken. It is %s.", name);
+    free(timeline->path);
+    timeline->path = name;
+}
+
+/* A temporary folder may be much smaller than the current one. */
+static bool is_out_of_room(const struct recording *recording)
+{
+    const struct output *timeline = &recording->timeline;
+    return timeline->buffer.size &&
+           fallocate(timeline->fd, FALLOC_FL_KEEP_SIZE, recording->timeline_bytes,
+                     (off_t)timeline->buffer.size) != 0 &&
+           (errno == ENOSPC || errno == EDQUOT);
+}
+
 void recording_flush(struct recording *recording)
 {
     struct output *timeline = &recording->timeline;
+    if (recording->temporary_path && is_out_of_room(recording))
+        recording_move_here(recording);
     if (timeline->regular && !timeline->error && timeline->buffer.size)
         mend_if_cut(recording);
     recording->timeline_bytes += (int64_t)timeline->buffer.size;
@@ -115,7 +149,9 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->argv = list_arguments(recording, argv);
     run->cwd = text_of(getcwd(recording->cwd, sizeof recording->cwd));
     run->rank = naming_rank();
-    run->output = text_of(recording->timeline.path);
+    run->output = text_of(recording->temporary_path ? basename(recording->temporary_path)
+                          : options->final_output   ? options->final_output
+                                                    : recording->timeline.path);
     run->phase = options_list(&options->phases);
     run->phase_end = options_list(&options->phase_ends);
     run->metric = options_list(&options->metrics);
@@ -163,14 +199,16 @@ static bool open_exports(struct recording *recording)
 static bool open_timeline(struct recording *recording, const char *command)
 {
     if (!recording->options->output) {
-        naming_open_default(&recording->timeline, command);
+        bool moves_later;
+        naming_open_default(&recording->timeline, command, &moves_later);
+        recording->temporary_path = moves_later ? recording->timeline.path : NULL;
         return true;
     }
     char *path = naming_expand(recording->options->output);
     bool clashes = false;
     for (int kind = 0; kind < EXPORT_KINDS && path; kind++)
         clashes |= output_is_path(&recording->exports.files[kind].output, path);
-    bool opened = path && !clashes && output_open(&recording->timeline, path, OUTPUT_REPLACE);
+    bool opened = path && !clashes && output_open(&recording->timeline, path, OUTPUT_TIMELINE);
     if (clashes)
         complain("%s cannot be both the timeline and an export", path);
     else if (path && !opened)
@@ -231,6 +269,7 @@ bool recording_open(struct recording *recording, const struct options *options, 
 
 void recording_discard(struct recording *recording)
 {
+    recording->temporary_path = NULL;
     output_discard(&recording->timeline);
     exports_discard(&recording->exports);
     buffer_free(&recording->first_record);
@@ -299,12 +338,25 @@ EACH_TICK int64_t recording_tend(struct recording *recording, int64_t now)
     if (now >= recording->flush_due) {
         thinning_tend(&recording->thinning, emitter_time(&recording->emitter, now));
         recording_flush(recording);
+        if (now - recording->emitter.origin_ns >= MOVE_HERE_AFTER)
+            recording_move_here(recording);
         note_cut(recording);
         if (recording->view)
             listing_flush(&recording->listing, &recording->view->data);
         recording->flush_due = now + FLUSH_EVERY;
     }
     return recording->flush_due;
+}
+
+/* Makes a note of the story, if there is one, and frees it. Where a file went is said even with -q.
+ */
+static void tell(struct recording *recording, const char *code, struct buffer *story)
+{
+    if (story->size)
+        emit_note(&recording->emitter, code, "%s", buffer_string(story));
+    if (story->size && recording->options->quiet)
+        complain("%s", buffer_string(story));
+    buffer_free(story);
 }
 
 /* Only at the end: a job that cleans a folder expects it to stay clean. */
@@ -316,16 +368,14 @@ static void recover_files(struct recording *recording)
     struct buffer story = {0};
     for (int i = 0; i < FILES; i++)
         recover_path(FILE_AT(recording, i), &story);
-    if (story.size)
-        emit_note(&recording->emitter, "file_removed", "%s", buffer_string(&story));
-    if (story.size && recording->options->quiet)
-        complain("%s", buffer_string(&story));
-    buffer_free(&story);
+    tell(recording, "file_removed", &story);
     buffer_free(&recording->first_record);
 }
 
 void recording_end(struct recording *recording, struct event *exit)
 {
+    recording_move_here(recording);
+    tell(recording, TIMELINE_ELSEWHERE, &recording->detour);
     recover_files(recording);
     if (recording->timeline.error)
         emit_note(&recording->emitter, "timeline_cut", "The timeline file is incomplete: %s.",

@@ -19,6 +19,7 @@ struct recording {
     struct emitter emitter;
     struct thinning thinning;
     struct output timeline;
+    const char *temporary_path; /* timeline.path, while the file has yet to move; else NULL */
     struct exports exports;
     struct analysis *analysis; /* NULL when nothing needs it */
     struct event run;
@@ -33,6 +34,7 @@ struct recording {
     struct buffer first_record; /* for a timeline that something else empties */
     int64_t timeline_bytes;     /* what its file should hold */
     bool was_cut;               /* and has no note on that yet */
+    struct buffer detour;       /* why it is not under its first record's name, if it is not */
 };
 
 /* Complains and returns false if a file cannot be written. `protected` is a file that none of them
@@ -47,6 +49,10 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
 
 /* Writes out the timeline so far. */
 void recording_flush(struct recording *recording);
+
+/* Moves a default timeline to the current folder, if it is still to move. That also happens by
+ * itself, after MOVE_HERE_AFTER or at the end. */
+void recording_move_here(struct recording *recording);
 
 /* Writes out what has waited long enough. Returns when it is next due. */
 int64_t recording_tend(struct recording *recording, int64_t now);

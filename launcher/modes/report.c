@@ -1,8 +1,10 @@
 /* --report: the summary of saved timelines, or of the folder that a series wrote. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "modes/compare.h"
 #include "modes/loading.h"
+#include "modes/naming.h"
 #include "views/text/repeats.h"
 
 /* `folder` is the one that they all came from, or NULL. */
@@ -30,7 +32,7 @@ static int report_paths(const struct options *options, const struct paths *paths
     return loading_finish(&loading, NULL, 0);
 }
 
-int report_main(const struct options *options)
+static int report_operands(const struct options *options)
 {
     struct paths paths = {0};
     size_t before_files = 0;
@@ -45,5 +47,22 @@ int report_main(const struct options *options)
     else if (listed)
         status = report_paths(options, &paths, folder);
     paths_free(&paths);
+    return status;
+}
+
+int report_main(const struct options *options)
+{
+    if (options->operand_count)
+        return report_operands(options);
+    char *latest = naming_find_latest();
+    if (!latest) {
+        complain("this folder has no default timeline (benchline-*.jsonl); give --report a file");
+        return STATUS_UNREADABLE;
+    }
+    struct options named = *options;
+    named.operands = (char *[]){latest, NULL};
+    named.operand_count = 1;
+    int status = report_operands(&named);
+    free(latest);
     return status;
 }

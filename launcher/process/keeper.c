@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/move.h"
 #include "base/proc.h"
 #include "process/helper.h"
 #include "process/limits.h"
@@ -35,6 +37,7 @@ struct keeper_process {
     pid_t command;
     struct relay *relay;
     struct workspace *workspace;
+    const char *timeline;
     bool watching;
     bool relaying;
     bool is_first;
@@ -65,6 +68,9 @@ static bool relay_once(struct keeper_process *self, int index)
 static void start_relaying(struct keeper_process *self)
 {
     workspace_close(self->workspace);
+    if (self->timeline)
+        free(move_here(self->timeline, -1));
+    self->timeline = NULL;
     self->relaying = true;
     self->watching = false;
 }
@@ -162,12 +168,18 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
                   struct workspace *workspace)
 {
     bool is_first = !keeper->pid;
-    *keeper = (struct keeper){.socket = -1};
+    keeper->pid = 0;
+    keeper->socket = -1;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    struct keeper_process self = {ends[1], getpid(),  command,
-                                  relay,   workspace, .is_first = is_first};
+    struct keeper_process self = {ends[1],
+                                  getpid(),
+                                  command,
+                                  relay,
+                                  workspace,
+                                  keeper->timeline ? *keeper->timeline : NULL,
+                                  .is_first = is_first};
     int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {
@@ -183,7 +195,7 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
     if (pid < 0)
         close(ends[0]);
     else
-        *keeper = (struct keeper){.pid = pid, .socket = ends[0]};
+        *keeper = (struct keeper){.pid = pid, .socket = ends[0], .timeline = keeper->timeline};
 }
 
 static void tell(struct keeper *keeper, enum request request, int value, int question)

@@ -5,7 +5,8 @@
  * - While the launcher mirrors a stop, it wakes the launcher if the command is continued directly.
  * - It notes when the command ends, since the launcher may be stopped then.
  * - When the launcher leaves, crashes or is killed, it relays the output of whoever is still
- *   writing, and removes the temporary folder.
+ *   writing, and removes the temporary folder. It moves a default timeline to its place if the
+ *   launcher has not.
  *
  * All but keeper_start are async-signal-safe, and do nothing if there is no keeper. */
 #ifndef PROCESS_KEEPER_H
@@ -18,6 +19,9 @@ struct keeper {
     pid_t pid;
     int socket; /* -1 if there is no keeper */
     int last_question;
+    /* May be set before the start. It points to the path of a timeline that has yet to move to the
+     * current folder, or to NULL. */
+    const char *const *timeline;
 };
 
 enum keeper_answer { KEEPER_NO, KEEPER_YES, KEEPER_SILENT };

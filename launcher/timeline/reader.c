@@ -215,7 +215,7 @@ void reader_free(struct reader *reader)
     decoder_free(&reader->decoder);
 }
 
-bool reader_peek(const char *path, struct run_event *run)
+static bool peek(const char *path, const char *cwd, struct run_event *run)
 {
     struct stat status;
     int fd =
@@ -225,10 +225,22 @@ bool reader_peek(const char *path, struct run_event *run)
     struct reader reader;
     struct event event = {0};
     reader_init(&reader, fd);
-    bool found = reader_next(&reader, &event) == READ_EVENT;
+    bool found =
+        reader_next(&reader, &event) == READ_EVENT && (!cwd || text_is(event.run.cwd, cwd));
     if (found && run)
         *run = event.run;
     reader_free(&reader);
     close(fd);
     return found;
+}
+
+bool reader_peek(const char *path, struct run_event *run)
+{
+    return peek(path, NULL, run);
+}
+
+int64_t reader_peek_start(const char *path, const char *cwd)
+{
+    struct run_event run;
+    return peek(path, cwd, &run) ? run.start_unix_us : ABSENT;
 }

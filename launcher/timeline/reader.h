@@ -38,4 +38,7 @@ void reader_free(struct reader *reader);
  * NULL; only its numbers are valid. */
 bool reader_peek(const char *path, struct run_event *run);
 
+/* Such a file's start_unix_us. ABSENT for any other, or if `cwd` is given and is not the run's. */
+int64_t reader_peek_start(const char *path, const char *cwd);
+
 #endif

@@ -50,7 +50,6 @@ BAD_USAGE = {
     "-p me": "process id",
     "-p 1 true": "no command",
     "--timeline true": "--timeline",
-    "--report": "needs a timeline",
     "--compare a": "two files",
     "--report a --why 1": "cannot be used with",
     "--compare a b --fail-over x": "percentage",

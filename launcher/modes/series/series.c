@@ -121,8 +121,10 @@ static void put_last_lines(struct buffer *out, const char *log)
     buffer_free(&scratch);
 }
 
-static void describe_failure(struct series *series, const char *prefix, const char *log)
+static void describe_failure(struct series *series, const char *prefix)
 {
+    store_move_here(&series->store); /* before the log is named */
+    char *log = store_file(&series->store, series->turn.side, series->turn.run, "log");
     int status = series->steps.children.status;
     struct buffer *out = &series->failure;
     buffer_printf(out, "benchline: %s%s ", prefix, series->turn.name);
@@ -134,6 +136,7 @@ static void describe_failure(struct series *series, const char *prefix, const ch
         buffer_printf(out, "exited %d", WEXITSTATUS(status));
     buffer_puts(out, ", so the series stopped.");
     put_last_lines(out, log);
+    free(log);
 }
 
 /* Returns whether it succeeded and the series may go on. `prefix` goes before the turn's name. */
@@ -142,7 +145,7 @@ static bool take_step(struct series *series, const char *prefix, int (*body)(con
 {
     struct steps *steps = &series->steps;
     char *log = store_file(&series->store, series->turn.side, series->turn.run, "log");
-    int fd = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    int fd = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
     progress_show(&series->progress, series->turn.name);
     bool started = fd >= 0 && steps_start(steps, fd, body, argument);
     if (!started) {
@@ -155,7 +158,7 @@ static bool take_step(struct series *series, const char *prefix, int (*body)(con
     while (started && steps_wait(steps, TICK))
         progress_show(&series->progress, series->turn.name);
     if (started && steps->children.status && !steps->ending_signal)
-        describe_failure(series, prefix, log);
+        describe_failure(series, prefix);
     free(log);
     return !steps->children.status && !steps->ending_signal;
 }
@@ -176,13 +179,18 @@ static bool take_turn(struct series *series)
 {
     const struct turn *turn = &series->turn;
     const char *prepare = series->options->prepare;
+    if (clock_now() >= series->store.move_due)
+        store_move_here(&series->store);
     char *timeline = store_file(&series->store, turn->side, turn->run, "jsonl");
+    char *final = store_final_file(&series->store, turn->side, turn->run, "jsonl");
     char *pattern = naming_escape(turn->warms_up ? NO_TIMELINE : timeline);
     series->sides[turn->side].output = pattern;
+    series->sides[turn->side].final_output = final;
     bool good = (!prepare || take_step(series, "--prepare for ", run_prepare, prepare)) &&
                 take_step(series, "", run_command, &series->sides[turn->side]);
     progress_end_turn(&series->progress, turn->side);
     free(pattern);
+    free(final);
     free(timeline);
     return good;
 }
@@ -232,6 +240,7 @@ static int run_all(struct series *series)
     if (ending)
         interrupt(series);
     progress_clear(&series->progress);
+    store_move_here(&series->store);
     steps_end(&series->steps);
     return ending ? W_EXITCODE(0, ending) : series->steps.children.status;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/move.h"
 #include "modes/naming.h"
 
 static void put_side(struct buffer *path, const struct store *store, int side)
@@ -77,9 +78,9 @@ static bool claim(struct store *store)
 
 bool store_open(struct store *store, const char *pattern, const char *command, int sides)
 {
-    *store = (struct store){.lock = -1};
+    *store = (struct store){.lock = -1, .move_due = clock_now() + MOVE_HERE_AFTER};
     if (!pattern)
-        store->made = (store->path = naming_make_folder(command));
+        store->made = (store->path = naming_make_folder(command, &store->moves_later));
     if (!(pattern ? make_named(store, pattern) : store->made) || !claim(store))
         return false;
     store->sides = sides;
@@ -92,6 +93,27 @@ char *store_file(const struct store *store, int side, int run, const char *exten
     put_side(&path, store, side);
     buffer_printf(&path, "/run-%d.%s", run, extension);
     return buffer_string(&path);
+}
+
+char *store_final_file(const struct store *store, int side, int run, const char *extension)
+{
+    struct store moved = *store;
+    moved.path = store->moves_later ? basename(store->path) : store->path;
+    return store_file(&moved, side, run, extension);
+}
+
+void store_move_here(struct store *store)
+{
+    if (!store->moves_later)
+        return;
+    store->moves_later = false;
+    char *name = move_here(store->path, -1);
+    if (!name) {
+        complain("cannot move %s to the current folder: %s", store->path, strerror(errno));
+        return;
+    }
+    free(store->path);
+    store->path = name;
 }
 
 size_t store_count_runs(const struct store *store)

@@ -9,6 +9,8 @@ struct store {
     char *path;
     int lock; /* a descriptor of the folder */
     bool made;
+    bool moves_later; /* it is a default folder, still in a temporary one */
+    int64_t move_due; /* the clock */
     int sides;
 };
 
@@ -18,6 +20,12 @@ bool store_open(struct store *store, const char *pattern, const char *command, i
 
 /* The path of a run's file. Free it. */
 char *store_file(const struct store *store, int side, int run, const char *extension);
+
+/* Where that file will be in the end. Free it. */
+char *store_final_file(const struct store *store, int side, int run, const char *extension);
+
+/* Moves a default folder to the current one, if it is still to move. Call it between steps. */
+void store_move_here(struct store *store);
 
 size_t store_count_runs(const struct store *store);
 

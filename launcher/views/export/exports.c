@@ -23,7 +23,7 @@ static bool open_one(struct exports *exports, struct output *file, const char *p
     } else if (reader_peek(path, NULL)) { /* as in --export-html run.*.jsonl */
         complain("cannot export to %s: it is a timeline. Is the export's own name missing?", path);
         return false;
-    } else if (!output_open(file, path, OUTPUT_REPLACE)) {
+    } else if (!output_open(file, path, OUTPUT_EXPORT)) {
         output_complain(path);
         return false;
     }

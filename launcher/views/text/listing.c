@@ -188,7 +188,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_RUN:
         listing_flush(listing, out);
         listing->rss_bytes = ABSENT;
-        put_arguments(start_row(listing, out, t_ns, "run"), event->run.argv);
+        put_arguments(start_row(listing, out, t_ns, "run"), run->run.argv);
         break;
     case EVENT_EXIT:
         list_stacks(listing, out, &run->sites, t_ns);
