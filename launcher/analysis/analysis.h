@@ -35,8 +35,7 @@ struct finding {
     const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
-/* The code of a note that says where the timeline is, when that is not what its first record says.
- */
+/* The code of a note that says where the timeline is, if its first record is wrong on that. */
 #define TIMELINE_ELSEWHERE "timeline_elsewhere"
 
 struct analysis {

@@ -7,12 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 
 #define FOLDERS_OPEN_MAX 4
+#define PIECE_BYTES ((size_t)(256 * KIB))
 
 void put_numbered_name(struct buffer *out, const char *name, int attempt)
 {
@@ -25,6 +25,19 @@ void put_numbered_name(struct buffer *out, const char *name, int attempt)
     buffer_puts(out, extension);
 }
 
+/* Not every file system takes sendfile or copy_file_range. */
+static bool copy_bytes(int from, int to)
+{
+    char *piece = allocate(PIECE_BYTES);
+    off_t offset = 0;
+    ssize_t size;
+    while ((size = pread(from, piece, PIECE_BYTES, offset)) > 0 &&
+           fd_write_all(to, piece, (size_t)size))
+        offset += size;
+    free(piece);
+    return size == 0;
+}
+
 bool copy_open_file(int from, const char *path, int writer)
 {
     struct stat status;
@@ -34,11 +47,8 @@ bool copy_open_file(int from, const char *path, int writer)
     if (to < 0)
         return false;
     flock(to, LOCK_EX | LOCK_NB); /* the sign that it is still being written */
-    ssize_t sent;
-    for (off_t offset = 0; (sent = sendfile(to, from, &offset, GIB)) > 0;)
-        continue;
     /* NFS reports a full disk only when a descriptor is closed. */
-    bool whole = sent == 0 && close(fcntl(to, F_DUPFD_CLOEXEC, 0)) == 0 &&
+    bool whole = copy_bytes(from, to) && close(fcntl(to, F_DUPFD_CLOEXEC, 0)) == 0 &&
                  (writer < 0 ||
                   (fcntl(to, F_SETFL, O_APPEND) == 0 && dup3(to, writer, O_CLOEXEC) == writer));
     int error = errno;

@@ -348,8 +348,7 @@ EACH_TICK int64_t recording_tend(struct recording *recording, int64_t now)
     return recording->flush_due;
 }
 
-/* Makes a note of the story, if there is one, and frees it. Where a file went is said even with -q.
- */
+/* Notes the story, if there is one, and frees it. Where a file went is said even with -q. */
 static void tell(struct recording *recording, const char *code, struct buffer *story)
 {
     if (story->size)

@@ -173,13 +173,9 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    struct keeper_process self = {ends[1],
-                                  getpid(),
-                                  command,
-                                  relay,
-                                  workspace,
-                                  keeper->timeline ? *keeper->timeline : NULL,
-                                  .is_first = is_first};
+    struct keeper_process self = {ends[1], getpid(),  command,
+                                  relay,   workspace, .is_first = is_first};
+    self.timeline = keeper->timeline ? *keeper->timeline : NULL;
     int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {

@@ -113,6 +113,14 @@ def test_a_job_may_empty_the_temporary_folder():
     assert Recorded(*here()).lines == ["one", "two"] and b"deleted" not in done.stderr
 
 
+@cases("--prepare", "the command")
+def test_a_series_may_empty_the_temporary_folder(who):
+    clean = 'rm -rf "$TMPDIR"/benchline-*-*'
+    words = ["--prepare", clean, "true"] if who == "--prepare" else ["sh", "-c", clean]
+    run(BENCHLINE, "--runs", 3, *words, check=True)
+    assert len(list(here()[0].glob("run-*.jsonl"))) == 3 and not temporary()
+
+
 @cases("from the start", "later")
 def test_a_full_temporary_folder_costs_no_record(when):
     fill = 'cat /dev/zero >"$TMPDIR/full" 2>/dev/null || true'

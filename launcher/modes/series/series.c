@@ -157,6 +157,8 @@ static bool take_step(struct series *series, const char *prefix, int (*body)(con
     fd_close(&fd);
     while (started && steps_wait(steps, TICK))
         progress_show(&series->progress, series->turn.name);
+    if (steps->children.ended)
+        store_tend(&series->store);
     if (started && steps->children.status && !steps->ending_signal)
         describe_failure(series, prefix);
     free(log);
@@ -175,23 +177,26 @@ static int run_command(const void *options)
     return run_main(options);
 }
 
-static bool take_turn(struct series *series)
+static bool take_run(struct series *series)
 {
     const struct turn *turn = &series->turn;
-    const char *prepare = series->options->prepare;
-    if (clock_now() >= series->store.move_due)
-        store_move_here(&series->store);
+    struct options *side = &series->sides[turn->side];
     char *timeline = store_file(&series->store, turn->side, turn->run, "jsonl");
-    char *final = store_final_file(&series->store, turn->side, turn->run, "jsonl");
-    char *pattern = naming_escape(turn->warms_up ? NO_TIMELINE : timeline);
-    series->sides[turn->side].output = pattern;
-    series->sides[turn->side].final_output = final;
-    bool good = (!prepare || take_step(series, "--prepare for ", run_prepare, prepare)) &&
-                take_step(series, "", run_command, &series->sides[turn->side]);
-    progress_end_turn(&series->progress, turn->side);
-    free(pattern);
-    free(final);
+    side->output = naming_escape(turn->warms_up ? NO_TIMELINE : timeline);
+    side->final_output = store_final_file(&series->store, turn->side, turn->run, "jsonl");
+    bool good = take_step(series, "", run_command, side);
+    free(side->output);
+    free(side->final_output);
     free(timeline);
+    return good;
+}
+
+static bool take_turn(struct series *series)
+{
+    const char *prepare = series->options->prepare;
+    bool good =
+        (!prepare || take_step(series, "--prepare for ", run_prepare, prepare)) && take_run(series);
+    progress_end_turn(&series->progress, series->turn.side);
     return good;
 }
 

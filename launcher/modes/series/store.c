@@ -116,6 +116,18 @@ void store_move_here(struct store *store)
     store->path = name;
 }
 
+void store_tend(struct store *store)
+{
+    struct stat named;
+    struct stat opened;
+    bool deleted = store->moves_later && fstat(store->lock, &opened) == 0 &&
+                   (stat(store->path, &named) != 0 || !same_file(&named, &opened));
+    if (deleted)
+        make_sides(store);
+    if (deleted || clock_now() >= store->move_due)
+        store_move_here(store);
+}
+
 size_t store_count_runs(const struct store *store)
 {
     struct paths paths = {0};

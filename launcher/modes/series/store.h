@@ -27,6 +27,9 @@ char *store_final_file(const struct store *store, int side, int run, const char 
 /* Moves a default folder to the current one, if it is still to move. Call it between steps. */
 void store_move_here(struct store *store);
 
+/* Does that if it is due, or if a step has deleted the folder, as it may do again. */
+void store_tend(struct store *store);
+
 size_t store_count_runs(const struct store *store);
 
 /* Removes the folders that it made, if they are empty. */
