@@ -17,6 +17,10 @@
 #define TAG_BITS 3              /* of a frame's reference to its code, from 3.14 on */
 #define LAST_INSTRUCTION_3_11 56
 #define BYTECODE_3_11 184
+/* Free-threaded builds of these releases take a lock to look up a line, which crashes a thread that
+ * has released the interpreter. */
+#define LOCKS_FROM 0x030e0100
+#define LOCKS_BEFORE 0x030e0500
 
 static const struct layout {
     int c_frame;  /* in the thread state, where the frame is one step further; or NONE */
@@ -37,6 +41,7 @@ static struct {
     atomic_bool examined;
     const struct layout *layout;
     int header;
+    bool hides_lines;
     const void *code_type;
     int (*is_initialised)(void);
     void *(*thread_state)(void);
@@ -64,6 +69,8 @@ static void examine(void)
     if (minor < 13 && find("_Py_ForgetReference")) /* so has one that traces references */
         return;
     python.header = find("_Py_DecRefShared") ? FREE_THREADED_HEADER : 0;
+    python.hides_lines =
+        python.header && version && *version >= LOCKS_FROM && *version < LOCKS_BEFORE;
     python.is_initialised = find("Py_IsInitialized");
     python.thread_state = find("PyGILState_GetThisThreadState");
     python.frame_line =
@@ -87,6 +94,17 @@ bool python_is_running(void)
 static const char *field(const void *object, int offset)
 {
     return object ? *(const char *const *)((const char *)object + offset) : NULL;
+}
+
+/* 0 if it is not known. */
+static int line_of(const char *frame, const char *code)
+{
+    if (python.hides_lines)
+        return 0;
+    if (python.frame_line)
+        return python.frame_line(frame);
+    return python.code_line(code,
+                            (int)(field(frame, LAST_INSTRUCTION_3_11) - (code + BYTECODE_3_11)));
 }
 
 /* Each appends with its NUL, and returns the new size: past `capacity` if it does not fit. */
@@ -129,10 +147,7 @@ size_t python_frames(char *text, size_t capacity)
             (const char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)TAG_BITS);
         if (field(code, python.header + OBJECT_TYPE) != python.code_type)
             continue; /* the interpreter's own entry frame */
-        int line = python.frame_line
-                       ? python.frame_line(frame)
-                       : python.code_line(code, (int)(field(frame, LAST_INSTRUCTION_3_11) -
-                                                      (code + BYTECODE_3_11)));
+        int line = line_of(frame, code);
         const int file = python.header + layout->file;
         size_t end = put_string(text, size, capacity, field(code, file + (int)sizeof(void *)));
         end = put_number(text, put_string(text, end, capacity, field(code, file)), capacity, line);

@@ -92,6 +92,13 @@ def test_python_has_the_users_line(version):
     assert site_of(recorded, "clean_up")["stack"][-1].startswith(f"<module> {SOURCES}/trims.py:")
 
 
+def test_a_python_that_locks_to_find_a_line_lives_and_has_the_users_function():
+    python = f"{ROOT}/build/tools/python-3.14t/bin/python"
+    need(python)
+    assert places(record(python, SOURCES / "trims.py")) == {("after_bätch", "trims.py", None): 6,
+                                                            ("clean_up", "trims.py", None): 1}
+
+
 def test_a_pin_is_booked_past_static_cudart():
     Path("stage.c").write_text("""#include "cuda_runtime.h"
         static char data[4096];
