@@ -93,6 +93,21 @@ def test_first_instructions_are_moved(compiler):
                  target("timed/starts.c", "-O2", compiler=compiler))
 
 
+@cases("bfd", "gold", "lld", "mold")
+def test_a_function_that_ends_in_dlopen_is_refused_whatever_linked_it(linker):
+    need(f"ld.{linker}")
+    Path("plug").mkdir()
+    run("cc", "-shared", "-x", "c", "/dev/null", "-o", "plug/libplug.so", check=True)
+    Path("host.c").write_text("""#include <dlfcn.h>
+        #include <stdio.h>
+        __attribute__((noinline)) void *load(const char *name) { return dlopen(name, RTLD_NOW); }
+        int main(void) { return puts(load("libplug.so") ? "loaded" : dlerror()) < 0; }""")
+    for flag in "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection", "-fno-plt":
+        run("cc", "-O2", f"-fuse-ld={linker}", flag, "host.c", "-o", "host", "-ldl",
+            "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plug", check=True)
+        assert "return address" in problems(timed(["load"], "./host"))[0]
+
+
 def test_unsafe_functions_are_refused():
     reasons = {"loop_inside": "jump into", "loop_to_start": "loops back", "entered": "jump into",
                "entered_from_afar": "jump into", "caller": "return address",

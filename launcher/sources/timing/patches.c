@@ -20,6 +20,7 @@
 
 #define RETURN_ADDRESS_BYTES 8
 #define TAIL_CALLS_DEEP 3
+#define THUNK_INSTRUCTIONS_MAX 3
 #define STEPS_MAX 1000000 /* instructions looked at for one function */
 #define RESOLVER_BYTES_MAX 4096
 #define TABLE_ENTRIES_MAX 4096
@@ -29,8 +30,7 @@
 
 // clang-format off
 enum { ESCAPE = 0x0f, POP_FIRST = 0x58, POP_LAST = 0x5f, LONG_BRANCH = 0x80, STORE = 0x89,
-       LOAD = 0x8b, LEA = 0x8d, CALL = 0xe8, JMP = 0xe9, PUSH_OR_JUMP = 0xff,
-       ENDBR = X86_AFTER_0F + 0x1e };
+       LOAD = 0x8b, LEA = 0x8d, CALL = 0xe8, JMP = 0xe9, PUSH_OR_JUMP = 0xff };
 // clang-format on
 
 /* These look up their caller, so a function that ends with one passes its own on. */
@@ -142,18 +142,26 @@ static void check_tables(struct walk *walk)
 
 static void check_code(struct walk *walk, uint64_t start, uint64_t end, int depth);
 
+/* Where the entry of a PLT ends, if `target` leads straight to an indirect jump as one does; or 0.
+ * Linkers put an endbr64 before the jump, or load the entry's number. */
+static uint64_t end_of_thunk(const struct elf *elf, uint64_t target)
+{
+    for (int i = 0; i < THUNK_INSTRUCTIONS_MAX; i++) {
+        struct x86_instruction each = decode_at(elf, target);
+        target += each.size;
+        if (!each.size || each.flow != X86_GOES_ON)
+            return each.flow == X86_JUMPS_INDIRECTLY ? target : 0;
+    }
+    return 0;
+}
+
 static void follow_tail_call(struct walk *walk, uint64_t target, int depth)
 {
     const struct elf *elf = walk->file->elf;
-    struct x86_instruction first = decode_at(elf, target);
-    uint64_t next = target + first.size;
-    if (first.opcode == ENDBR) {
-        first = decode_at(elf, next);
-        next += first.size;
-    }
+    uint64_t thunk_end = end_of_thunk(elf, target);
     struct unwind_rule rule = unwind_rule_at(elf, target);
-    if (first.flow == X86_JUMPS_INDIRECTLY) /* as in the PLT */
-        check_code(walk, target, next, depth);
+    if (thunk_end)
+        check_code(walk, target, thunk_end, depth);
     else if (is_entry(&rule) && depth <= TAIL_CALLS_DEEP)
         check_code(walk, target, rule.code_end, depth);
 }
