@@ -1,10 +1,11 @@
 """--follow, in a run and with -p."""
 import os
+import signal
 import subprocess
 from pathlib import Path
 
 from support import (BENCHLINE, PYTHON, Recorded, cases, need, one_complaint, record, report, run,
-                     start, target, wait_for, wait_for_timeline)
+                     start, state_of, target, wait_for, wait_for_timeline)
 
 LOG = Path("job.log")
 
@@ -78,6 +79,48 @@ def test_rotation():
     LOG.unlink()
     watched.write("in a third")
     assert watched.end() == ["first", "still in the old file", "in the new one", "in a third"]
+
+
+def test_a_log_that_rotates_quickly_is_complete():
+    code = f"""import logging.handlers
+logging.root.addHandler(logging.handlers.RotatingFileHandler("{LOG}", "a", 100, 200))
+for i in range(3000): logging.error(i)"""
+    result = record("--follow", LOG, PYTHON, "-c", code)
+    assert logged(result) == [str(i) for i in range(3000)]
+    assert not result.of("note", code="no_log")
+
+
+def between_two_looks(script):
+    watched = Watched()
+    watched.write("0")
+    watched.job.send_signal(signal.SIGSTOP)
+    wait_for(lambda: state_of(watched.job.pid) == "T")
+    run("sh", "-ec", script, check=True)
+    watched.job.send_signal(signal.SIGCONT)
+    return watched.end(), Recorded("t.jsonl").of("note", code="no_log")
+
+
+def test_rotated_files_are_found_under_any_name():
+    script = "for name in z a m; do mv job.log $name; echo after $name >job.log; done; mv a b"
+    assert between_two_looks(script) == (["0", "after z", "after a", "after m"], [])
+
+
+@cases("rm job.log", "mkdir -p old; mv job.log old", "mv job.log job.log.1")
+def test_a_rotated_file_that_is_gone_is_noted(rotate):
+    lines, notes = between_two_looks(f"for i in 1 2 3; do {rotate}; echo $i >job.log; done")
+    assert lines == (["0", "2", "3"] if ".1" in rotate else ["0", "3"])
+    assert "may have missed lines of job.log" in notes[0]["text"]
+
+
+def test_a_writer_that_stays_with_its_file_is_followed_through_rotations():
+    watched = Watched()
+    watched.write("first")
+    for name in "a", "b":
+        LOG.rename(name)
+        LOG.touch()
+    watched.write("second", "a")
+    watched.write("third", "a")
+    assert watched.end() == ["first", "second", "third"]
 
 
 def test_the_same_log_written_anew_counts_but_a_touched_one_does_not():

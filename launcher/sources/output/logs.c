@@ -1,10 +1,10 @@
 /* Looks at each log about as often as memory is sampled. That works on any file system, and costs
- * the job nothing, whereas inotify would slow each write.
+ * the job nothing, whereas a watch on the file would slow each write.
  *
  * A log may start again in three ways. It is rotated: the path leads to another file, which is
- * taken up once it has text, as the writer may go on with the old one until then. It is truncated.
- * Or it is truncated and has grown again since the last look: then the last bytes read are no
- * longer there. */
+ * taken up once it has text, as the writer may go on with the old one until then; files that
+ * came and went meanwhile are read first. It is truncated. Or it is truncated and has grown again
+ * since the last look: then the last bytes read are no longer there. */
 #include "sources/output/logs.h"
 
 #include <errno.h>
@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "sources/output/rotation.h"
 
 /* A sampling tick falls between these two, so that a look needs no wake-up of its own. */
 #define LOOK_FROM (5 * MILLISECOND)
@@ -22,6 +23,7 @@
 struct log {
     const char *path;
     struct splitter splitter;
+    struct rotation rotation;
     int fd;
     int error; /* why the path could not be opened at the last try */
     struct stat as_opened;
@@ -43,18 +45,13 @@ static const char *problem(int error)
 }
 
 /* Only a regular file: reading a pipe or a terminal would take the text from its real reader. */
-static int open_regular(struct log *log, struct stat *status)
+static int open_regular(const char *path)
 {
-    int fd = -1;
-    if (stat(log->path, status) == 0) {
-        errno = ESPIPE;
-        if (S_ISREG(status->st_mode))
-            fd = open(log->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    }
-    log->error = fd < 0 ? errno : 0;
-    if (fd >= 0)
-        fstat(fd, status);
-    return fd;
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return -1;
+    errno = ESPIPE;
+    return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
 }
 
 static size_t read_last_bytes(const struct log *log, char bytes[REMEMBERED_BYTES])
@@ -66,7 +63,8 @@ static size_t read_last_bytes(const struct log *log, char bytes[REMEMBERED_BYTES
 bool logs_add(struct logs *logs, const char *path)
 {
     struct log log = {.path = path};
-    log.fd = open_regular(&log, &log.as_opened);
+    log.fd = open_regular(path);
+    log.error = log.fd < 0 || fstat(log.fd, &log.as_opened) != 0 ? errno : 0;
     if (log.fd < 0 && (log.error != ENOENT || !path[0])) {
         complain("cannot follow %s: %s", path, path[0] ? problem(log.error) : "the name is empty");
         return false;
@@ -83,6 +81,7 @@ bool logs_add(struct logs *logs, const char *path)
     log.modified = log.as_opened.st_mtim;
     log.last_size = read_last_bytes(&log, log.last_bytes);
     log.splitter = (struct splitter){.stream = UNKNOWN_CHOICE, .source = text_of(path)};
+    rotation_update(&log.rotation, path);
     buffer_append(&logs->files, &log, sizeof log);
     return true;
 }
@@ -201,22 +200,55 @@ static bool read_on(struct log *log, const struct look *look)
     return true;
 }
 
+/* Whether there is a file to go on with, once the present one has been read. */
+static bool has_successor(struct log *log, const struct logs *logs)
+{
+    struct stat named;
+    rotation_update(&log->rotation, log->path);
+    if (rotation_has_passed(&log->rotation, log->path))
+        return true;
+    if (stat(log->path, &named) != 0)
+        return false;
+    if (!find_file(logs, &named))
+        return log->fd < 0 || named.st_size;
+    rotation_skip(&log->rotation);
+    return false;
+}
+
+static void open_successor(struct log *log, const struct look *look)
+{
+    struct stat status;
+    int fd = rotation_open_next(&log->rotation, log->path, open_regular);
+    log->error = fd < 0 ? errno : 0;
+    if (fd < 0 || fstat(fd, &status) != 0 || find_file(look->logs, &status) ||
+        (log->fd >= 0 && !status.st_size)) {
+        fd_close(&fd);
+        return;
+    }
+    fd_close(&log->fd);
+    log->fd = fd;
+    log->as_opened = status;
+    start_again(log, look->lines);
+}
+
 static void look_at(struct log *log, const struct look *look)
 {
     /* First, so that all which went to the old file before the new one got text is read below. */
-    struct stat named;
-    bool is_new = stat(log->path, &named) == 0 && !find_file(look->logs, &named) &&
-                  (log->fd < 0 || named.st_size);
+    bool goes_on = has_successor(log, look->logs);
     bool done = read_on(log, look);
-    int fd = done && is_new ? open_regular(log, &named) : -1;
-    if (fd >= 0) {
-        fd_close(&log->fd);
-        log->fd = fd;
-        log->as_opened = named;
-        start_again(log, look->lines);
-        done = read_on(log, look);
+    if (done && goes_on) {
+        open_successor(log, look);
+        done = read_on(log, look) && !rotation_count(&log->rotation);
     }
     look->logs->behind |= !done;
+}
+
+/* A survivor may go on rotating, so only the files that are there by now are read. */
+static void look_at_last(struct log *log, const struct look *look)
+{
+    rotation_update(&log->rotation, log->path);
+    for (size_t left = rotation_count(&log->rotation) + 1; left; left--)
+        look_at(log, look);
 }
 
 EACH_TICK int64_t logs_due(const struct logs *logs)
@@ -239,12 +271,17 @@ void logs_finish(struct logs *logs, struct lines *lines)
 {
     struct buffer problems = {0};
     buffer_each (struct log, log, &logs->files) {
-        look_at(log, &(struct look){logs, lines, NULL});
+        look_at_last(log, &(struct look){logs, lines, NULL});
         splitter_flush(lines, &log->splitter, emitter_now(lines->emitter));
         /* A second name for a file that is followed is never opened. */
         if (log->error && (log->error != ENOENT || (log->fd < 0 && access(log->path, F_OK) != 0)))
             buffer_printf(&problems, "%s--follow could not read %s: %s.", problems.size ? " " : "",
                           log->path, problem(log->error));
+        if (log->rotation.lost_some)
+            buffer_printf(&problems,
+                          "%s--follow may have missed lines of %s: it was rotated, and a file was "
+                          "gone before it could be read.",
+                          problems.size ? " " : "", log->path);
     }
     if (problems.size)
         emit_note(lines->emitter, "no_log", "%s", buffer_string(&problems));
@@ -263,6 +300,7 @@ void logs_free(struct logs *logs)
 {
     buffer_each (struct log, log, &logs->files) {
         fd_close(&log->fd);
+        rotation_free(&log->rotation);
         buffer_free(&log->splitter.start);
     }
     buffer_free(&logs->files);

@@ -27,7 +27,7 @@ int64_t logs_due(const struct logs *logs);
 /* Records what has been added, unless it has looked a moment ago. */
 void logs_tend(struct logs *logs, struct lines *lines, struct samples *samples, int64_t now);
 
-/* Records the rest, and notes the logs that could not be read. */
+/* Records the rest, and notes the logs that could not be read, or not whole. */
 void logs_finish(struct logs *logs, struct lines *lines);
 
 /* The path of a log that exists and has given nothing, or only blocks; or NULL. */
