@@ -3,6 +3,8 @@
 #ifndef PRELOAD_LIBC_H
 #define PRELOAD_LIBC_H
 
+#include <stdbool.h>
+
 // clang-format off
 #define LIBC_FUNCTIONS(X)                                                                    \
     X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty) X(fork)                       \
@@ -20,8 +22,14 @@
 #define LIBC_ID(name) LIBC_##name,
 enum libc_function { LIBC_FUNCTIONS(LIBC_ID) LIBC_FUNCTION_COUNT };
 
-/* What the program would have reached without the shim: libc, or another preloaded library. */
+/* What the program would have reached without the shim: libc, or another preloaded library. It is
+ * never NULL. In the place of a function that they lack comes its twin, such as fopen for fopen64,
+ * or else one that fails with ENOSYS. */
 void *libc_next(enum libc_function function);
+
+/* Whether libc_next gives a function that works. */
+bool libc_has(enum libc_function function);
+
 #define NEXT(name) ((__typeof__(&(name)))libc_next(LIBC_##name))
 
 #endif

@@ -71,12 +71,12 @@ static int call_export(struct export *export, const char *symbol, const char *ve
 
 /* A function that this libc lacks (musl has no malloc_trim) can only have been found by a weak
  * reference, and then does nothing. */
-#define EXPORT_LIBC(symbol, id)                                        \
-    EXPORT int libc_##symbol(HOOK_PARAMETERS) __asm__(#symbol);        \
-    int libc_##symbol(HOOK_PARAMETERS)                                 \
-    {                                                                  \
-        hook_fn *real = (hook_fn *)libc_next(LIBC_##symbol);           \
-        return real ? calls_invoke(id, real, HOOK_ARGUMENT_ARRAY) : 0; \
+#define EXPORT_LIBC(symbol, id)                                                           \
+    EXPORT int libc_##symbol(HOOK_PARAMETERS) __asm__(#symbol);                           \
+    int libc_##symbol(HOOK_PARAMETERS)                                                    \
+    {                                                                                     \
+        hook_fn *real = (hook_fn *)libc_next(LIBC_##symbol);                              \
+        return libc_has(LIBC_##symbol) ? calls_invoke(id, real, HOOK_ARGUMENT_ARRAY) : 0; \
     }
 
 #define EXPORT_HOOK(symbol, name, library, ...) EXPORT_##library(symbol, HOOK_##symbol)

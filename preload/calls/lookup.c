@@ -71,8 +71,6 @@ static void *look_up_locally(const void *caller, const char *name)
 
 void *lookup_for_caller(const void *caller, const char *name)
 {
-    if (!NEXT(dlsym))
-        return NULL;
     void *address = look_up(RTLD_NEXT, name);
     if (!address)
         address = look_up_locally(caller, name);
