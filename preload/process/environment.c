@@ -1,6 +1,7 @@
 /* Takes the shim out of LD_PRELOAD when its file is out of reach, as after a change of user or of
- * root, where the loader would complain on the program's stderr. And sets or removes gfortran's
- * variable, by where the program's streams lead. */
+ * root, where the loader would complain on the program's stderr; and when the loader is only to
+ * list the program's libraries. And sets or removes gfortran's variable, by where the program's
+ * streams lead. */
 #include "preload/process/environment.h"
 
 #include <errno.h>
@@ -13,13 +14,32 @@
 #define PRELOAD "LD_PRELOAD"
 #define FORTRAN_SETTING WIRE_ENV_FORTRAN "=" WIRE_FORTRAN_VALUE
 
+/* As for ldd: glibc's sets the variable, and musl's runs the loader with the option. */
+static bool only_lists_libraries(char *const *argv, char *const *environment)
+{
+    if (environment_get(environment, "LD_TRACE_LOADED_OBJECTS"))
+        return true;
+    if (!argv || !argv[0] || !argv[1] || !string_equal(argv[1], "--list"))
+        return false;
+    const char *name = argv[0];
+    for (const char *c = name; *c; c++)
+        if (*c == '/')
+            name = c + 1;
+    return string_after(name, "ld-") || string_equal(name, "ld.so");
+}
+
+static bool shim_is_in_reach(void)
+{
+    return sys_call(SYS_faccessat, AT_FDCWD, shim_path(), R_OK) == 0 || errno == EPERM;
+}
+
 /* What follows the shim in LD_PRELOAD, where the launcher has put it first; NULL if it may stay. */
-static const char *preloads_without_shim(char *const *environment)
+static const char *preloads_without_shim(char *const *argv, char *const *environment)
 {
     const char *list = environment_get(environment, PRELOAD);
     const char *rest = list && shim_path()[0] ? string_after(list, shim_path()) : NULL;
     if (!rest || (*rest && *rest != ':' && *rest != ' ') ||
-        sys_call(SYS_faccessat, AT_FDCWD, shim_path(), R_OK) == 0 || errno == EPERM)
+        (shim_is_in_reach() && !only_lists_libraries(argv, environment)))
         return NULL;
     return *rest ? rest + 1 : rest;
 }
@@ -60,10 +80,10 @@ static char *const *copy_with(char *const *environment, const char *preloads, bo
     return copy;
 }
 
-char *const *environment_for_exec(char *const *environment, bool same_streams)
+char *const *environment_for_exec(char *const *argv, char *const *environment, bool same_streams)
 {
     int saved_errno = errno;
-    const char *preloads = preloads_without_shim(environment);
+    const char *preloads = preloads_without_shim(argv, environment);
     const char *value = environment_get(environment, WIRE_ENV_FORTRAN);
     bool has_ours = value && string_equal(value, WIRE_FORTRAN_VALUE);
     bool wants_ours = (!value || has_ours) && same_streams && fortran_needs_setting(environment);

@@ -7,6 +7,6 @@
 /* The environment itself if it needs none, or else a copy in the thread's scratch memory.
  * `same_streams` says that the program will have this process's stdin and stdout. Preserves errno.
  */
-char *const *environment_for_exec(char *const *environment, bool same_streams);
+char *const *environment_for_exec(char *const *argv, char *const *environment, bool same_streams);
 
 #endif

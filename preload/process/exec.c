@@ -98,19 +98,19 @@ static __attribute__((noinline)) int after_exec(int result)
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
     before_exec(path, PATH_EXACT, envp);
-    return after_exec(NEXT(execve)(path, argv, environment_for_exec(envp, true)));
+    return after_exec(NEXT(execve)(path, argv, environment_for_exec(argv, envp, true)));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
     before_exec(file, PATH_SEARCHED, envp);
-    return after_exec(NEXT(execvpe)(file, argv, environment_for_exec(envp, true)));
+    return after_exec(NEXT(execvpe)(file, argv, environment_for_exec(argv, envp, true)));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
     before_exec("", PATH_EXACT, envp);
-    return after_exec(NEXT(fexecve)(fd, argv, environment_for_exec(envp, true)));
+    return after_exec(NEXT(fexecve)(fd, argv, environment_for_exec(argv, envp, true)));
 }
 
 /* Functions that an older libc lacks are exported under their version only. So a program that looks
@@ -128,7 +128,7 @@ EXPORT int hidden_execveat(int folder, const char *path, char *const argv[], cha
 {
     __typeof__(hidden_execveat) *real = libc_next(LIBC_execveat);
     before_exec(path_at(folder, path), PATH_EXACT, envp);
-    return after_exec(real(folder, path, argv, environment_for_exec(envp, true), flags));
+    return after_exec(real(folder, path, argv, environment_for_exec(argv, envp, true), flags));
 }
 EXPORT_SINCE(execveat, "GLIBC_2.34");
 
@@ -139,7 +139,7 @@ long exec_by_syscall(long number, const long arguments[6])
     char *const *envp = (char *const *)rest[2];
     before_exec(path_at(at ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0]), PATH_EXACT,
                 envp);
-    envp = environment_for_exec(envp, true);
+    envp = environment_for_exec((char *const *)rest[1], envp, true);
     return after_exec(
         (int)(at ? NEXT(syscall)(number, arguments[0], rest[0], rest[1], envp, rest[3])
                  : NEXT(syscall)(number, rest[0], rest[1], envp)));
@@ -149,7 +149,7 @@ long exec_by_syscall(long number, const long arguments[6])
 EXPORT int execv(const char *path, char *const argv[])
 {
     before_exec(path, PATH_EXACT, environ);
-    char *const *changed = environment_for_exec(environ, true);
+    char *const *changed = environment_for_exec(argv, environ, true);
     return after_exec(changed == environ ? NEXT(execv)(path, argv)
                                          : NEXT(execve)(path, argv, changed));
 }
@@ -157,7 +157,7 @@ EXPORT int execv(const char *path, char *const argv[])
 EXPORT int execvp(const char *file, char *const argv[])
 {
     before_exec(file, PATH_SEARCHED, environ);
-    char *const *changed = environment_for_exec(environ, true);
+    char *const *changed = environment_for_exec(argv, environ, true);
     return after_exec(changed == environ ? NEXT(execvp)(file, argv)
                                          : NEXT(execvpe)(file, argv, changed));
 }
@@ -208,7 +208,8 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid
     pid_t *child = pid || pid_of ? pid : &unused;
     channel_check_folder();
     int64_t began_ns = channel_page() ? sys_now() : 0;
-    int error = real(child, path, actions, attributes, argv, environment_for_exec(envp, !actions));
+    int error =
+        real(child, path, actions, attributes, argv, environment_for_exec(argv, envp, !actions));
     if (!error && child && channel_page()) {
         struct wire_record record = channel_record(WIRE_SPAWN);
         record.start_ns = record.end_ns = began_ns;

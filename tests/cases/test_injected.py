@@ -61,6 +61,21 @@ def test_a_forked_child_does_not_take_the_loaders_lock():
     assert len(record(x86_target("corners.c"), "locked", "./plug.so").calls("pin")) == 2
 
 
+def test_a_hook_that_libc_has_no_function_for_does_not_crash():
+    assert record(target("absent.c", compiler="musl-gcc")).out == b"1 1 0 jumped\n"
+
+
+@cases("ldd /bin/sh", "env LD_TRACE_LOADED_OBJECTS=1 /bin/sh",
+       "$(ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*') --list /bin/sh")
+def test_a_list_of_a_programs_libraries_is_as_bare(script):
+    def names(done):
+        return [line.split()[0] for line in done.splitlines()]
+
+    need("ldd")
+    bare = names(run("sh", "-c", script, check=True).stdout)
+    assert bare and names(record("sh", "-c", script).out) == bare
+
+
 def sandboxed():
     return x86_target("sandboxed.c", "-lseccomp", optional=True)
 
