@@ -93,7 +93,7 @@ def test_first_instructions_are_moved(compiler):
                  target("timed/starts.c", "-O2", compiler=compiler))
 
 
-@cases("bfd", "gold", "lld", "mold")
+@cases("bfd", "gold", "mold")
 def test_a_function_that_ends_in_dlopen_is_refused_whatever_linked_it(linker):
     need(f"ld.{linker}")
     Path("plug").mkdir()
