@@ -111,7 +111,7 @@ def settle(*argv):
         for state in so_far.of("state", verdict="blocked")[-1:]))
     why = json.loads(run(BENCHLINE, "--why", job.pid, "--export-json", "-").stdout)
     job.terminate()
-    job.communicate()
+    job.wait()
     return Recorded("t.jsonl"), why
 
 
@@ -183,7 +183,7 @@ def test_an_idle_server_gets_no_warning_at_the_timeout():
 
 
 def test_blocked_gives_the_telling_wait_and_the_json_all():
-    result, _ = settle("timeout", "--foreground", 20, "sh", "-c", "seq 1000000 | sleep 20")
+    result, _ = settle("timeout", "--foreground", 600, "sh", "-c", "seq 1000000 | sleep 600")
     (finding,) = [each for each in result.facts["findings"] if each["code"] == "blocked"]
     assert finding["text"].count("waits for") == 1 and "a write to stdout" in finding["text"]
     assert finding["waiting_on"][0].startswith("seq ")

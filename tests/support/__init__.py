@@ -48,7 +48,7 @@ def enter(folder):
     path = f"{Path(PYTHON).parent}:{os.environ.get('PATH', '/usr/bin:/bin')}:/usr/sbin:/sbin"
     os.environ.clear()
     os.environ.update(PATH=path, HOME=str(folder), TMPDIR=str(folder / "tmp"), LC_ALL="C.UTF-8")
-    os.environ.update(TERM="xterm", PYTHONDONTWRITEBYTECODE="1")
+    os.environ.update(TERM="xterm", SHELL="/bin/sh", PYTHONDONTWRITEBYTECODE="1")
     os.umask(0o022)
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGTTIN,
                    signal.SIGTTOU):
