@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
+#include "common/run_state.h"
 #include "common/sys.h"
 
 #define WAIT_STEP_NS 10000000
@@ -44,20 +45,7 @@ void sender_begin(struct wire_record *record, enum wire_kind kind, int32_t pid, 
 
 static bool is_stopped(int32_t pid)
 {
-    char path[] = "/proc/0000000000/stat";
-    char *start = path + sizeof "/proc/0000000000" - 1;
-    for (; pid > 0; pid /= 10)
-        *--start = (char)('0' + pid % 10);
-    for (const char *prefix = "/corp/"; *prefix; prefix++) /* "/proc/", backwards */
-        *--start = *prefix;
-
-    char line[128];
-    if (!sys_read_file(start, line, sizeof line))
-        return false;
-    char state = 0;
-    for (const char *c = line; *c; c++)
-        if (c[0] == ')' && c[1] == ' ')
-            state = c[2];
+    char state = run_state_of(pid).letter;
     return state == 'T' || state == 't' || state == 'Z';
 }
 
@@ -85,11 +73,23 @@ static bool worth_waiting(struct wire_page *page, struct patience *patience)
     return false;
 }
 
+/* Unlike fstat, this does not make an NFS client write the file's pages out. */
+static __attribute__((noinline)) int64_t file_size(int fd, const struct wire_identity *identity)
+{
+    struct statx status;
+    bool is_that_file = sys_call(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                                 STATX_INO | STATX_SIZE, &status) == 0 &&
+                        sys_statx_is(identity, &status);
+    return is_that_file ? (int64_t)status.stx_size : WIRE_UNKNOWN;
+}
+
 int64_t sender_position(struct wire_page *page, int stream, int fd)
 {
     struct wire_stream *shared = &page->streams[stream];
     if (fd < 0)
         return WIRE_UNKNOWN;
+    if (shared->channel == CHANNEL_FILE)
+        return file_size(fd, &shared->identity);
 
     struct patience patience = {0};
     for (int attempt = 0;; attempt++) {

@@ -11,8 +11,8 @@
 /* Makes it a record of this kind, with every reading unknown. */
 void sender_begin(struct wire_record *record, enum wire_kind kind, int32_t pid, int32_t tid);
 
-/* How many bytes have been written to a stream so far, given `fd`, either end of its pipe.
- * WIRE_UNKNOWN if `fd` is negative. */
+/* How many bytes have been written to a stream so far, given `fd`, which is its file or either end
+ * of its pipe. WIRE_UNKNOWN if `fd` is negative. */
 int64_t sender_position(struct wire_page *page, int stream, int fd);
 
 /* Writes one record to `fd`, the event pipe opened O_RDWR | O_NONBLOCK: being a reader too, a

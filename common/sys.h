@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -64,6 +65,12 @@ static __attribute__((noinline, unused)) bool sys_fd_is(int fd,
     struct stat status;
     return sys_call(SYS_fstat, fd, &status) == 0 && status.st_ino == identity->inode &&
            status.st_dev == identity->device;
+}
+
+static inline bool sys_statx_is(const struct wire_identity *identity, const struct statx *status)
+{
+    return status->stx_ino == identity->inode &&
+           makedev(status->stx_dev_major, status->stx_dev_minor) == identity->device;
 }
 
 /* Reads the start of a small file as a string. False if it is unreadable or empty. */

@@ -11,13 +11,15 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70018U
+#define WIRE_MAGIC 0xb1e70019U
 
-#define WIRE_ENV_FOLDER "BENCHLINE_FOLDER" /* holds the two files below */
-#define WIRE_ENV_BUFFER "BENCHLINE_BUFFER" /* line, none or keep */
-#define WIRE_ENV_FOLLOW "BENCHLINE_FOLLOW" /* absolute paths, each with a newline after it */
+#define WIRE_ENV_FOLDER "BENCHLINE_FOLDER"   /* holds the two files below */
+#define WIRE_ENV_BUFFER "BENCHLINE_BUFFER"   /* the argument of -b */
+#define WIRE_ENV_STREAMS "BENCHLINE_STREAMS" /* the device and inode of stdout, then of stderr */
+#define WIRE_ENV_FOLLOW "BENCHLINE_FOLLOW"   /* absolute paths, each with a newline after it */
 /* Unbuffers gfortran's stdout, but its stdin too. So it is set only for a program whose stdout is a
- * regular file and whose stdin is not. gfortran reads the first letter; the rest marks it as ours.
+ * recorded file and whose stdin is no file. gfortran reads the first letter; the rest marks it as
+ * ours.
  */
 #define WIRE_ENV_FORTRAN "GFORTRAN_UNBUFFERED_PRECONNECTED"
 #define WIRE_FORTRAN_VALUE "yes, for benchline"
@@ -31,6 +33,7 @@
 #define WIRE_ACKS 256
 #define WIRE_ANSWERS 64
 #define WIRE_FORKS 512
+#define WIRE_TEES 16
 #define WIRE_STACK_SLOTS 128
 #define WIRE_STACK_BYTES 32768
 #define WIRE_COUNTERS 32768
@@ -47,21 +50,20 @@ enum wire_kind {
                   line with a NUL after each */
     WIRE_MARK, /* detail: wire_mark; addr: the domain or range id; text: the name */
     WIRE_SYNC, /* only asks that earlier output be passed on */
-    WIRE_RESCUED,     /* text: a piece of a dead program's stdout buffer; empty at the end */
-    WIRE_WHO,         /* asks for a wire_answer; addr: the byte of the pipe that it has locked */
-    WIRE_NO_FOLDER,   /* it is about to start a program, and waits for the folder to be put back */
-    WIRE_BLIND_SPOT,  /* text: functions that this process calls without being timed */
-    WIRE_ALLOCATOR,   /* text: the library whose malloc it uses; detail: whether it is about to trim
-                       */
-    WIRE_HEAP,        /* bytes: in use; result: freed but held. Or text: why that is not known */
-    WIRE_LINE_WRITES, /* at exit; result: its write calls; detail: wire_writes */
-    WIRE_SEEK,   /* it tried to seek in stream `detail`, which stands for a file; text: its name */
-    WIRE_COUNTS, /* detail: the subject; text: a struct wire_totals */
-    WIRE_RANGE,  /* the pinned range at `addr` has gone with its context */
-    WIRE_GRAPHS, /* it has launched a graph */
-    WIRE_ASK_PLAN,  /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
-    WIRE_UNPATCHED, /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
-    WIRE_UNAWAITED, /* it exits with no wait since its last launch */
+    WIRE_RESCUED,    /* text: a piece of a dead program's stdout buffer; empty at the end */
+    WIRE_WHO,        /* asks for a wire_answer; addr: the byte of the pipe that it has locked */
+    WIRE_NO_FOLDER,  /* it is about to start a program, and waits for the folder to be put back */
+    WIRE_BLIND_SPOT, /* text: functions that this process calls without being timed */
+    WIRE_ALLOCATOR,  /* text: the library whose malloc it uses; detail: whether it is about to trim
+                      */
+    WIRE_HEAP,       /* bytes: in use; result: freed but held. Or text: why that is not known */
+    WIRE_OWN_OUTPUT, /* its stdout keeps its buffering; detail: the destination; text: its name */
+    WIRE_COUNTS,     /* detail: the subject; text: a struct wire_totals */
+    WIRE_RANGE,      /* the pinned range at `addr` has gone with its context */
+    WIRE_GRAPHS,     /* it has launched a graph */
+    WIRE_ASK_PLAN,   /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
+    WIRE_UNPATCHED,  /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
+    WIRE_UNAWAITED,  /* it exits with no wait since its last launch */
 };
 
 enum wire_cover {
@@ -72,10 +74,6 @@ enum wire_cover {
     COVER_NO_REGISTERS,
     COVER_COUNT
 };
-
-/* Lines to a stdout that benchline gave it or that the job redirected; or writes that it would have
- * made in any case. */
-enum wire_writes { WRITES_CAPTURED, WRITES_REDIRECTED, WRITES_OWN };
 
 enum wire_mark { WIRE_POINT, WIRE_PUSH, WIRE_POP, WIRE_START, WIRE_END, WIRE_MARK_COUNT };
 
@@ -128,7 +126,9 @@ struct wire_record {
     struct wire_caller caller;
 };
 
-enum wire_channel { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_PTY };
+/* How a stream's bytes get to the launcher. With CHANNEL_FILE, the job writes to the user's file
+ * itself, and a position is that file's size. */
+enum wire_channel { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_PTY, CHANNEL_FILE };
 
 struct wire_identity {
     uint64_t device;
@@ -137,9 +137,7 @@ struct wire_identity {
 
 struct wire_stream {
     uint32_t channel;
-    bool stands_for_file; /* or for a device like /dev/null; writes to those never fail with EAGAIN
-                           */
-    bool discarded;       /* only the timeline gets it */
+    bool stands_for_file;          /* the pipe is relayed to a file, or to /dev/null */
     struct wire_identity identity; /* of what the command was given, captured or not */
     char pty[64];                  /* its path, for a pty */
     char terminal[64];             /* the real terminal that the pty stands for, if any */
@@ -243,6 +241,8 @@ struct wire_page {
     _Atomic bool
         restricted; /* some seccomp filter may forbid copying a stack or starting a thread */
     _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
+    _Atomic uint32_t tees_added;
+    struct wire_identity tees[WIRE_TEES]; /* the latest pipes into a tee whose stdout is recorded */
     struct wire_forks forks; /* last, so that all that is read often lies in one page */
 };
 

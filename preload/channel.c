@@ -143,13 +143,19 @@ struct ids channel_ids(void)
     return outer.pid ? outer : own;
 }
 
+static bool leads_to_stream(int fd, int stream)
+{
+    const struct wire_stream *shared = &page->streams[stream];
+    if (shared->channel == CHANNEL_FILE)
+        return sender_position(page, stream, fd) != WIRE_UNKNOWN;
+    return shared->channel == CHANNEL_PIPE && sys_fd_is(fd, &shared->identity);
+}
+
 /* Which descriptor leads to the stream: its own, or stderr when both share a channel. */
 static int find_stream(int stream)
 {
-    const struct wire_stream *shared = &page->streams[stream];
-    for (int fd = STDOUT_FILENO + stream; shared->channel == CHANNEL_PIPE && fd <= STDERR_FILENO;
-         fd++)
-        if (sys_fd_is(fd, &shared->identity))
+    for (int fd = STDOUT_FILENO + stream; fd <= STDERR_FILENO; fd++)
+        if (leads_to_stream(fd, stream))
             return fd;
     return -1;
 }

@@ -6,17 +6,15 @@
 #include <stdbool.h>
 
 // clang-format off
-#define LIBC_FUNCTIONS(X)                                                                    \
-    X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty) X(fork)                       \
-    X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)        \
-    X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)      \
-    X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(fcntl) X(fcntl64) X(fsync) X(fdatasync)    \
-    X(lseek) X(lseek64) X(fseek) X(fseeko) X(fseeko64) X(rewind) X(pwrite) X(pwrite64)       \
-    X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(system) X(popen)                 \
-    X(execveat) X(pidfd_spawn) X(pidfd_spawnp) X(pidfd_getpid)                               \
-    X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror) X(unshare) X(setns)                \
-    X(ftruncate) X(ftruncate64) X(fopen) X(fopen64) X(fdopen) X(freopen) X(freopen64) \
-    X(dup2) X(fclose) X(_exit) X(_Exit)
+#define LIBC_FUNCTIONS(X)                                                                 \
+    X(malloc_trim) X(setvbuf) X(setbuf) X(setbuffer) X(isatty) X(dup2)                    \
+    X(fopen) X(fopen64) X(fdopen) X(freopen) X(freopen64)                                 \
+    X(fork) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(system)      \
+    X(popen) X(posix_spawn) X(posix_spawnp) X(pidfd_spawn) X(pidfd_spawnp) X(pidfd_getpid) \
+    X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)   \
+    X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(unshare) X(setns)                       \
+    X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)                                 \
+    X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror)
 // clang-format on
 
 #define LIBC_ID(name) LIBC_##name,

@@ -12,9 +12,6 @@
 struct work {
     const struct redirection *list;
     size_t count;
-    bool everywhere;
-    const char *definer; /* for redirect_own_pointers */
-    bool done;
 };
 
 static bool protect(const struct dl_phdr_info *info, int protection)
@@ -61,45 +58,12 @@ static int rewrite_imports(struct dl_phdr_info *info, size_t size, void *context
         protect(info, PROT_READ | PROT_WRITE)) {
         rewrite_table(&object, DT_RELA, DT_RELASZ, work);
         rewrite_table(&object, DT_JMPREL, DT_PLTRELSZ, work);
-        work->done = protect(info, PROT_READ);
+        protect(info, PROT_READ);
     }
-    return !work->everywhere;
+    return 0;
 }
 
-bool redirect_imports(const struct redirection *list, size_t count, bool everywhere)
+void redirect_imports(const struct redirection *list, size_t count)
 {
-    struct work work = {list, count, .everywhere = everywhere};
-    dl_iterate_phdr(rewrite_imports, &work);
-    return work.done;
-}
-
-static int rewrite_pointers(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct work *work = context;
-    if (info->dlpi_name != work->definer || !protect(info, PROT_READ | PROT_WRITE))
-        return false;
-    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++) {
-        void **words = (void **)((info->dlpi_addr + part->p_vaddr) & ~(sizeof(void *) - 1));
-        bool is_data = part->p_type == PT_LOAD && part->p_flags & PF_W;
-        for (size_t i = 0; is_data && i < part->p_filesz / sizeof *words; i++) {
-            if (words[i] == *work->list->real) {
-                words[i] = work->list->hook;
-                work->done = true;
-            }
-        }
-    }
-    protect(info, PROT_READ);
-    return true;
-}
-
-bool redirect_own_pointers(const struct redirection *redirection)
-{
-    struct definition found = symbols_next(redirection->name, NULL);
-    struct work work = {redirection, 1, .definer = found.object};
-    *redirection->real = found.address;
-    if (found.address)
-        dl_iterate_phdr(rewrite_pointers, &work);
-    return work.done;
+    dl_iterate_phdr(rewrite_imports, &(struct work){list, count});
 }

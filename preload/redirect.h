@@ -3,7 +3,6 @@
 #ifndef PRELOAD_REDIRECT_H
 #define PRELOAD_REDIRECT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct redirection {
@@ -12,10 +11,7 @@ struct redirection {
     void **real; /* set before the hook can be called */
 };
 
-/* Points the imports of these names at their hooks: the executable's, or those of all objects. */
-bool redirect_imports(const struct redirection *list, size_t count, bool everywhere);
-
-/* Replaces the pointers to a function in the data of the library that defines it. */
-bool redirect_own_pointers(const struct redirection *redirection);
+/* Points every loaded object's imports of these names at their hooks. */
+void redirect_imports(const struct redirection *list, size_t count);
 
 #endif

@@ -44,6 +44,15 @@ static inline bool string_equal(const char *a, const char *b)
     return rest && !*rest;
 }
 
+static inline const char *string_base_name(const char *path)
+{
+    const char *name = path;
+    for (; *path; path++)
+        if (*path == '/')
+            name = path + 1;
+    return name;
+}
+
 /* Appends as much of `tail` as fits to the `size` bytes in `buffer`; returns the new size. */
 static inline size_t string_append(char *buffer, size_t size, size_t capacity, const char *tail)
 {

@@ -29,7 +29,6 @@ __attribute__((constructor)) static void shim_start(void)
 __attribute__((destructor)) static void shim_stop(void)
 {
     int saved_errno = errno;
-    buffering_stop();
     gpu_stop();
     errno = saved_errno;
 }

@@ -145,35 +145,18 @@ static void events_dropped(struct analysis *analysis)
     free(noted);
 }
 
-/* How many lines were each written alone, and by whom above all. A process that is killed does not
- * report its writes; then the busiest is the likely one. */
-static int64_t count_line_writes(const struct analysis *analysis, struct buffer *who)
+/* How many lines were each written alone. Where some are not recorded, the kernel's count for the
+ * whole job stands in. That has other writes too, so it takes many more. */
+static int64_t count_line_writes(const struct analysis *analysis)
 {
-    const struct processes *processes = &analysis->processes;
-    int64_t for_calls = 2 * analysis->accounts.returns;
-    int64_t captured =
-        analysis->run.no_capture ? processes->captured.writes - for_calls : analysis->stdout_lines;
+    int64_t recorded = analysis->stdout_lines;
     if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
-        captured = min64(captured, analysis->exit.write_calls);
-    int64_t redirected = max64(processes->redirected.writes - for_calls, 0);
-    int64_t count = sum64(max64(captured, 0), redirected);
-    const struct line_writers *writers =
-        redirected > captured ? &processes->redirected : &processes->captured;
-
-    /* The kernel's count for the whole job has other writes too, so it takes many more. */
-    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls));
-    all = max64(all - processes->captured.other_writes, 0) - for_calls;
-    bool unexplained = (analysis->run.no_capture || processes->count > 1) &&
-                       all >= MANY_UNEXPLAINED_WRITES && all / 10 > max64(count, analysis->lines);
-    bool reported = !unexplained && writers->most;
-    const struct process_figures *process = reported ? &writers->top : &processes->busiest;
-    if (process->pid)
-        buffer_printf(who, ", %s %s (pid %" PRId64 ")",
-                      !reported                ? "most likely from"
-                      : writers->most >= count ? "from"
-                                               : "mostly from",
-                      process->name, process->pid);
-    return unexplained ? all : count;
+        recorded = min64(recorded, analysis->exit.write_calls);
+    int64_t for_calls = 2 * analysis->accounts.returns;
+    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls)) -
+                  for_calls;
+    bool some_unrecorded = analysis->run.no_capture || analysis->run.buffer == BUFFER_ALL;
+    return some_unrecorded && all >= MANY_UNEXPLAINED_WRITES ? all : recorded;
 }
 
 static void buffering_cost(struct analysis *analysis)
@@ -181,7 +164,10 @@ static void buffering_cost(struct analysis *analysis)
     if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
         return;
     struct buffer who = {0};
-    int64_t count = count_line_writes(analysis, &who);
+    const struct process_figures *busiest = &analysis->processes.busiest;
+    if (busiest->pid)
+        buffer_printf(&who, ", most likely from %s (pid %" PRId64 ")", busiest->name, busiest->pid);
+    int64_t count = count_line_writes(analysis);
     int64_t cost = round64((double)count * WRITE_COST_NS);
     if (analysis->cpu_ns != ABSENT)
         cost = min64(cost, analysis->cpu_ns);
@@ -254,7 +240,6 @@ static void gpu_hang(struct analysis *analysis)
 void findings_derive(struct analysis *analysis)
 {
     promote_note(analysis, "oom_kill", "oom_kill");
-    promote_note(analysis, "output_differs", "output_differs");
     promote_note(analysis, "output_held", "output_held");
     not_covered(analysis);
     findings_on_functions(analysis);

@@ -144,16 +144,6 @@ void processes_usage(struct processes *processes, const struct usage_event *usag
             utf8_copy(known->label, sizeof known->label, usage->label);
         update_holder(find_holder(processes, known->pid), known);
     }
-    struct line_writers *writers =
-        usage->redirected ? &processes->redirected : &processes->captured;
-    writers->writes = sum64(writers->writes, usage->line_writes);
-    writers->other_writes = sum64(writers->other_writes, or_zero(usage->other_writes));
-    if (usage->line_writes > writers->most) {
-        writers->most = usage->line_writes;
-        writers->top =
-            known ? *known
-                  : (struct process_figures){.pid = or_zero(usage->pid), .name = "a process"};
-    }
 }
 
 void processes_finish(struct processes *processes)

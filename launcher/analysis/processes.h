@@ -42,14 +42,6 @@ struct uncovered {
     struct process_figures first;
 };
 
-/* Of the processes whose stdout benchline made write each line, as they counted at their exit. */
-struct line_writers {
-    int64_t writes;
-    int64_t most;               /* by one of them, */
-    struct process_figures top; /* namely this one */
-    int64_t other_writes;       /* by processes that said the buffering was not the cause */
-};
-
 struct processes {
     struct map live; /* struct process_figures, by pid */
     int64_t count;
@@ -64,8 +56,6 @@ struct processes {
     int64_t peak_t_ns;
     struct process_figures busiest; /* with the most CPU time; pid 0 if none is known */
     struct kernel_time kernel_time;
-    struct line_writers captured;
-    struct line_writers redirected;
 };
 
 void processes_change(struct processes *processes, const struct process_event *process,

@@ -64,6 +64,20 @@ int64_t clock_cpu_used(void)
     return clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static struct {
+    bool on;
+    struct buffer text;
+} deferred;
+
+void complaints_defer(bool on)
+{
+    deferred.on = on;
+    if (on)
+        return;
+    fd_write_all(STDERR_FILENO, deferred.text.data, deferred.text.size);
+    buffer_free(&deferred.text);
+}
+
 void complain(const char *format, ...)
 {
     int saved_errno = errno;
@@ -74,7 +88,10 @@ void complain(const char *format, ...)
     buffer_puts(&line, "benchline: ");
     utf8_show(&line, buffer_text(&raw));
     buffer_putc(&line, '\n');
-    fd_write_all(STDERR_FILENO, line.data, line.size);
+    if (deferred.on)
+        buffer_put(&deferred.text, buffer_text(&line));
+    else
+        fd_write_all(STDERR_FILENO, line.data, line.size);
     buffer_free(&raw);
     buffer_free(&line);
     errno = saved_errno;

@@ -137,4 +137,7 @@ int64_t clock_cpu_used(void);        /* by the calling thread */
 /* One line on stderr, after "benchline: ", with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 
+/* While this is on, those lines are kept back. Turning it off writes them. */
+void complaints_defer(bool on);
+
 #endif

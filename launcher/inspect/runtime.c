@@ -83,7 +83,7 @@ static const struct row {
         "Node's queue for a full pipe or for a write stream", "Write with fs.writeSync"}},
     {{"libjli.so", "libjvm.so"}, NULL, {"Java", REACH_DIRECT, HELP_NOTHING,
         "a PrintWriter or other buffered stream of Java's", "Flush it"}},
-    {{"libjulia"}, NULL, {"Julia", REACH_UNSURE, HELP_NOTHING,
+    {{"libjulia"}, NULL, {"Julia", REACH_UNSURE, HELP_PTY,
         "Julia's stdout, if that is a file", "Call flush(stdout)"}},
     {{"pypy_main_startup", "libpypy"}, NULL, {"PyPy", REACH_HELD, HELP_PTY | HELP_UNBUFFERED,
         "PyPy's sys.stdout", PYTHON_ADVICE}},

@@ -90,7 +90,6 @@ struct member *tree_find(const struct tree *tree, pid_t pid)
 struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid)
 {
     struct member *member = map_add(&tree->members, KEY_OF(pid), sizeof *member);
-    tree->members_ever++;
     member->pid = pid;
     member->ppid = ppid;
     usage_init(&member->usage, pid, tree->has_proc);

@@ -29,13 +29,6 @@ struct tracking {
     bool outside;  /* it reports from outside the tree, and counts as gone for all else */
 };
 
-/* Kept by file_limit.c, as of its last look. */
-struct file_use {
-    bool past_limit;
-    int64_t written_bytes;
-    int64_t cpu_ns;
-};
-
 struct member {
     pid_t pid;
     pid_t ppid;
@@ -44,7 +37,6 @@ struct member {
     int64_t gone_at; /* the clock; 0 while it lives */
     struct usage usage;
     struct tracking tracking;
-    struct file_use file_use;
 };
 
 /* Where readings of processes come from: the system, or a test. */
@@ -63,7 +55,6 @@ extern const struct probe SYSTEM_PROBE;
 struct tree {
     const struct probe *probe;
     struct map members; /* parents before their children */
-    int64_t members_ever;
     pid_t self;
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */

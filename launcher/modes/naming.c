@@ -57,7 +57,12 @@ static bool rank_is_from_inside(int64_t rank, int64_t last_task)
            (getenv("LOCAL_RANK") && last_rank(rank, "WORLD_SIZE") > last_task);
 }
 
-int64_t naming_rank(void)
+struct place {
+    int64_t rank;
+    int64_t last; /* the highest rank in the job */
+};
+
+static struct place find_place(void)
 {
     int64_t task = ABSENT;
     int64_t last_task = 0;
@@ -65,7 +70,19 @@ int64_t naming_rank(void)
         if ((task = number_in(LAUNCHERS[i].rank)) != ABSENT)
             last_task = last_rank(task, LAUNCHERS[i].tasks);
     int64_t rank = number_in("RANK");
-    return rank != ABSENT && rank_is_from_inside(rank, last_task) ? rank : or_zero(task);
+    if (rank != ABSENT && rank_is_from_inside(rank, last_task))
+        return (struct place){rank, max64(last_rank(rank, "WORLD_SIZE"), last_task)};
+    return (struct place){or_zero(task), last_task};
+}
+
+int64_t naming_rank(void)
+{
+    return find_place().rank;
+}
+
+bool naming_has_other_ranks(void)
+{
+    return find_place().last > 0;
 }
 
 char *naming_expand(const char *pattern)

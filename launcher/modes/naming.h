@@ -6,6 +6,7 @@
 
 /* The MPI, Slurm or torchrun rank in the environment, or 0. */
 int64_t naming_rank(void);
+bool naming_has_other_ranks(void);
 
 /* Expands %p, %h, %r and %%. Complains and returns NULL at any other %. Free the result. */
 char *naming_expand(const char *pattern);

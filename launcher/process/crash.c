@@ -191,7 +191,6 @@ static _Noreturn void fall_back(const char *message)
     workspace_close(guarded.workspace);
     for (int i = 0; i < WIRE_STREAMS; i++) {
         struct lane *lane = &guarded.relay->lanes[i];
-        lane->outlet.size_limit = INT64_MAX; /* nobody is left to settle it */
         fd_close(&lane->source);
         fd_close(&lane->command_end);
     }

@@ -1,11 +1,12 @@
 /* The variables that bring the shim into the command. A user's own values keep their effect. */
 #include "process/environment.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "common/sys.h"
 
 /* The shim goes first, so that it also times a preloaded allocator's malloc_trim. An outer
  * benchline's shim is left out, or each call would be recorded twice. */
@@ -33,16 +34,26 @@ static void allow_asan(void)
     buffer_free(&options);
 }
 
-void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload,
-                         bool stdout_is_file)
+static void name_streams(const struct wire_page *page)
 {
-    struct stat input;
-    bool stdin_is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
-    if (strcmp(buffer, "keep") != 0 && stdout_is_file && !stdin_is_file)
+    struct buffer list = {0};
+    for (int i = 0; i < WIRE_STREAMS; i++)
+        buffer_printf(&list, "%s%" PRIu64 ":%" PRIu64, i ? "," : "",
+                      page->streams[i].identity.device, page->streams[i].identity.inode);
+    setenv(WIRE_ENV_STREAMS, buffer_string(&list), 1);
+    buffer_free(&list);
+}
+
+void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload)
+{
+    if (strcmp(buffer, "keep") != 0 && sys_fd_is_regular(STDOUT_FILENO) &&
+        sys_fd_is(STDOUT_FILENO, &workspace->page->streams[0].identity) &&
+        !sys_fd_is_regular(STDIN_FILENO))
         setenv(WIRE_ENV_FORTRAN, WIRE_FORTRAN_VALUE, 0);
     if (!preload || !workspace->shim[0])
         return;
     setenv(WIRE_ENV_BUFFER, buffer, 1);
+    name_streams(workspace->page);
     if (workspace->folder[0])
         setenv(WIRE_ENV_FOLDER, workspace->folder, 1);
     else

@@ -5,9 +5,7 @@
 #include "process/workspace.h"
 
 /* Changes this process's own environment, for the command to inherit. `buffer` is the name of the
- * buffering mode, and `stdout_is_file` says that the command will write to a regular file itself.
- */
-void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload,
-                         bool stdout_is_file);
+ * buffering mode. The relay must have been opened. */
+void environment_prepare(const struct workspace *workspace, const char *buffer, bool preload);
 
 #endif

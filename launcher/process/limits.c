@@ -3,7 +3,6 @@
 
 #define CPU_RESERVE (300 * MILLISECOND)
 
-/* limits_file_size takes the first. */
 static const int RESOURCES[] = {RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_CPU,   RLIMIT_STACK,
                                 RLIMIT_DATA,  RLIMIT_AS,     RLIMIT_NPROC, RLIMIT_SIGPENDING};
 CHECK_ROWS(RESOURCES, LIMITS_LIFTED);
@@ -24,11 +23,6 @@ void limits_restore(const struct limits *limits)
     for (size_t i = 0; i < LIMITS_LIFTED; i++)
         if (limits->lifted[i])
             setrlimit((__rlimit_resource_t)RESOURCES[i], &limits->given[i]);
-}
-
-int64_t limits_file_size(const struct limits *limits)
-{
-    return limits_number(limits->given[0].rlim_cur);
 }
 
 int64_t limits_cpu_allowance(void)

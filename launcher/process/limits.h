@@ -19,14 +19,6 @@ void limits_lift(struct limits *limits);
 /* In the child, before exec. */
 void limits_restore(const struct limits *limits);
 
-static inline int64_t limits_number(rlim_t limit)
-{
-    return limit > INT64_MAX ? INT64_MAX : (int64_t)limit;
-}
-
-/* The soft limit on file size that the job starts with, or INT64_MAX. */
-int64_t limits_file_size(const struct limits *limits);
-
 /* The CPU time from which this process should stop working, since the kernel is about to kill it;
  * or INT64_MAX. Async-signal-safe. */
 int64_t limits_cpu_allowance(void);

@@ -1,8 +1,7 @@
-/* Writes that give up soon. */
+/* Blocking writes that a timer interrupts after 2 ms. */
 #include "process/outlet.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,7 +12,7 @@
 
 void outlet_init(struct outlet *outlet, int fd)
 {
-    *outlet = (struct outlet){.fd = fd, .size_limit = INT64_MAX, .whole_lines = true, .timer = -1};
+    *outlet = (struct outlet){.fd = fd, .whole_lines = true, .timer = -1};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return;
@@ -41,20 +40,10 @@ static void set_timer(struct outlet *outlet, long period_ns)
     syscall(SYS_timer_settime, outlet->timer, 0, &setting, NULL);
 }
 
-int64_t outlet_file_end(const struct outlet *outlet)
-{
-    struct stat status;
-    bool appends = fcntl(outlet->fd, F_GETFL) & O_APPEND && fstat(outlet->fd, &status) == 0;
-    return appends ? status.st_size : lseek(outlet->fd, 0, SEEK_CUR);
-}
-
 /* A pipe keeps a write of up to PIPE_BUF bytes in one piece. */
 static size_t next_piece(const struct outlet *outlet)
 {
     size_t size = outlet_pending(outlet);
-    if (outlet->is_regular && outlet->size_limit != INT64_MAX)
-        return min_size(size,
-                        (size_t)max64(outlet->size_limit - max64(outlet_file_end(outlet), 0), 0));
     if (outlet->kind != OUTLET_PIPE || !outlet->whole_lines || size <= PIPE_BUF)
         return size;
     const char *start = outlet->data.data + outlet->sent;
@@ -64,7 +53,8 @@ static size_t next_piece(const struct outlet *outlet)
     return last ? (size_t)(last + 1 - start) : size;
 }
 
-void outlet_give_up(struct outlet *outlet, int error)
+/* Drops what is pending, after a write that failed. */
+static void give_up(struct outlet *outlet, int error)
 {
     if (error == EPIPE || error == ECONNRESET ||
         (error == EIO && outlet->kind == OUTLET_TERMINAL)) {
@@ -94,7 +84,7 @@ void outlet_send(struct outlet *outlet)
     }
     set_timer(outlet, 0);
     if (error && error != EINTR && error != EAGAIN)
-        outlet_give_up(outlet, error);
+        give_up(outlet, error);
 }
 
 EACH_TICK void outlet_compact(struct outlet *outlet)

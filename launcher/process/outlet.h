@@ -19,12 +19,11 @@ struct outlet {
     struct buffer data;
     size_t sent;
     bool is_regular;
-    int64_t size_limit; /* of a regular file; bytes that would lie beyond it stay pending */
-    bool discards;      /* it is /dev/null */
-    bool whole_lines;   /* others may write to the same pipe, so let no line be split */
-    bool broken;        /* the reader has gone */
-    int error;          /* the first other failure: bytes were lost */
-    int timer;          /* a kernel timer id, or -1 before the first use */
+    bool discards;    /* it is /dev/null */
+    bool whole_lines; /* others may write to the same pipe, so let no line be split */
+    bool broken;      /* the reader has gone */
+    int error;        /* the first other failure: bytes were lost */
+    int timer;        /* a kernel timer id, or -1 before the first use */
 };
 
 void outlet_init(struct outlet *outlet, int fd);
@@ -36,12 +35,6 @@ static inline size_t outlet_pending(const struct outlet *outlet)
 
 /* Writes what the reader takes within about two milliseconds. */
 void outlet_send(struct outlet *outlet);
-
-/* Drops what is pending, as after a write that failed with this error. */
-void outlet_give_up(struct outlet *outlet, int error);
-
-/* Where in a regular file the next byte goes. */
-int64_t outlet_file_end(const struct outlet *outlet);
 
 /* Frees the room of what was sent. Moves `data`. */
 void outlet_compact(struct outlet *outlet);

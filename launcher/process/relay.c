@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "process/pty.h"
+#include "process/sharing.h"
 
 #define GROWN_CAPACITY MIB
 #define READ_AHEAD_MAX ((size_t)MIB)
@@ -51,19 +52,46 @@ static void copy_permissions(const struct lane *lane, int destination)
         fchmod(lane->command_end, S_IRUSR | S_IWUSR | (status.st_mode & S_IWGRP));
 }
 
+/* Whoever reads a file sees the lines of all its writers. Where there may be others, only a pipe
+ * can tell which are the job's. */
+static bool keep_file(struct lane *lane, int destination, struct relay_setting setting)
+{
+    struct stat status;
+    if (setting.files_are_shared || fstat(destination, &status) != 0)
+        return false;
+    struct wire_identity identity = {status.st_dev, status.st_ino};
+    if (sharing_with_script(identity) || sharing_sibling(identity) ||
+        !growing_file_open(&lane->file, destination))
+        return false;
+    lane->shared->channel = CHANNEL_FILE;
+    return true;
+}
+
 static bool open_lane(struct lane *lane, int destination, struct relay_setting setting)
 {
-    outlet_init(&lane->outlet, destination);
-    lane->terminal = lane->outlet.kind == OUTLET_TERMINAL ? destination : -1;
-    bool to_file = lane->outlet.kind == OUTLET_FILE;
-    lane->shared->discarded = lane->outlet.discards;
-    if (setting.live)
-        outlet_init(&lane->outlet, -1);
+    struct outlet outlet;
+    outlet_init(&outlet, destination);
+    if (outlet.kind == OUTLET_FILE && !outlet.discards && !setting.live && !setting.pty) {
+        lane->is_device = !outlet.is_regular;
+        if (lane->is_device || keep_file(lane, destination, setting))
+            return true;
+    }
+    outlet_init(&lane->outlet, setting.live ? -1 : destination);
+    lane->terminal = outlet.kind == OUTLET_TERMINAL ? destination : -1;
+    lane->shared->stands_for_file = outlet.kind == OUTLET_FILE;
     bool as_wanted = open_channel(lane, setting.pty || lane->terminal >= 0);
-    lane->shared->stands_for_file = to_file;
     if (lane->source >= 0)
         copy_permissions(lane, destination);
     return as_wanted;
+}
+
+/* The shim line-buffers what has this identity, which /dev/null and its like are not worth. */
+static void publish_identity(struct lane *lane, int destination)
+{
+    struct stat given;
+    int fd = lane->source >= 0 ? lane->command_end : destination;
+    if (fstat(fd, &given) == 0 && (!S_ISCHR(given.st_mode) || isatty(fd)))
+        lane->shared->identity = (struct wire_identity){given.st_dev, given.st_ino};
 }
 
 bool relay_open(struct relay *relay, struct wire_page *page, struct relay_setting setting)
@@ -79,14 +107,13 @@ bool relay_open(struct relay *relay, struct wire_page *page, struct relay_settin
         struct lane *lane = &relay->lanes[i];
         *lane = (struct lane){.source = -1,
                               .command_end = -1,
+                              .file = NO_GROWING_FILE,
                               .shared = &page->streams[i],
                               .outlet = {.fd = -1},
                               .terminal = -1};
         if (setting.capture && is_writable(STDOUT_FILENO + i) && !(i == 1 && relay->merged))
             all_opened &= open_lane(lane, STDOUT_FILENO + i, setting);
-        struct stat given;
-        if (fstat(lane->source >= 0 ? lane->command_end : STDOUT_FILENO + i, &given) == 0)
-            lane->shared->identity = (struct wire_identity){given.st_dev, given.st_ino};
+        publish_identity(lane, STDOUT_FILENO + i);
     }
     return all_opened;
 }
@@ -103,7 +130,7 @@ void relay_connect(const struct relay *relay)
 void relay_started(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (relay->lanes[i].terminal < 0 && !relay->lanes[i].outlet.is_regular)
+        if (relay->lanes[i].terminal < 0)
             fd_close(&relay->lanes[i].command_end);
 }
 
@@ -111,14 +138,13 @@ void relay_ended(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
         fd_close(&relay->lanes[i].command_end);
-        relay->lanes[i].held = false;
+        growing_file_freeze(&relay->lanes[i].file);
     }
 }
 
 bool relay_wants_input(const struct relay *relay, const struct lane *lane)
 {
-    return lane->source >= 0 && !lane->held && !outlet_pending(&lane->outlet) &&
-           !outlet_pending(&relay->view);
+    return lane_is_open(lane) && !outlet_pending(&lane->outlet) && !outlet_pending(&relay->view);
 }
 
 bool relay_has_room(const struct lane *lane)
@@ -126,18 +152,15 @@ bool relay_has_room(const struct lane *lane)
     return outlet_pending(&lane->outlet) < READ_AHEAD_MAX;
 }
 
-/* The shim keeps O_NONBLOCK off. Where there is none, this at least spares the other writers. */
-static void keep_blocking(struct lane *lane)
-{
-    int flags =
-        lane->outlet.is_regular && lane->command_end >= 0 ? fcntl(lane->command_end, F_GETFL) : 0;
-    if (flags > 0 && flags & O_NONBLOCK)
-        lane->made_nonblocking = fcntl(lane->command_end, F_SETFL, flags & ~O_NONBLOCK) == 0;
-}
-
 static size_t read_piece(struct lane *lane, size_t limit)
 {
     char *room = buffer_reserve(&lane->outlet.data, limit);
+    if (lane->file.fd >= 0) {
+        size_t size = growing_file_read(&lane->file, room, limit);
+        lane->read += (int64_t)size;
+        lane->outlet.data.size += size;
+        return size;
+    }
     /* Senders add `consumed` to what the pipe holds, and the sequence tells them when to retry. */
     lane->shared->sequence++;
     ssize_t result = read(lane->source, room, limit);
@@ -153,10 +176,9 @@ static size_t read_piece(struct lane *lane, size_t limit)
 
 size_t relay_read(struct lane *lane, size_t limit)
 {
-    if (lane->source < 0 || lane->held)
+    if (!lane_is_open(lane))
         return 0;
     struct outlet *outlet = &lane->outlet;
-    keep_blocking(lane);
     bool was_clear = !outlet_pending(outlet);
     if (lane->taken == lane->read)
         outlet_compact(outlet);
@@ -173,8 +195,22 @@ size_t relay_read(struct lane *lane, size_t limit)
     return size;
 }
 
+static size_t skim_file(struct lane *lane)
+{
+    int64_t backlog = growing_file_backlog(&lane->file);
+    int64_t size = min64(backlog, GROWN_CAPACITY) - RELAY_SKIM_LEAVES;
+    bool is_last_piece = lane->file.frozen && backlog <= 2 * GROWN_CAPACITY; /* may have results */
+    if (size <= 0 || is_last_piece || lane->taken != lane->read)
+        return 0;
+    growing_file_skip(&lane->file, size);
+    lane->taken = lane->read += size;
+    return (size_t)size;
+}
+
 size_t relay_skim(struct lane *lane)
 {
+    if (lane->file.fd >= 0)
+        return skim_file(lane);
     /* Not to a file: splice does not lock an offset that other writers may share. */
     const struct outlet *outlet = &lane->outlet;
     int queued = 0;
@@ -190,10 +226,17 @@ size_t relay_skim(struct lane *lane)
     return size > 0 ? (size_t)size : 0;
 }
 
+int64_t relay_locate(const struct lane *lane, int64_t position)
+{
+    bool is_size = lane->file.fd >= 0 && position != INT64_MAX;
+    return is_size ? min64(sum64(position, lane->read - lane->file.offset), INT64_MAX - 1)
+                   : position;
+}
+
 void relay_read_dry(struct lane *lane)
 {
     /* Bounded by what can be there now, since others may go on writing. */
-    int queued = PTY_HOLDS_AT_MOST;
+    int queued = lane->file.fd >= 0 ? GROWN_CAPACITY : PTY_HOLDS_AT_MOST;
     if (lane->source >= 0 && lane->shared->channel == CHANNEL_PIPE)
         ioctl(lane->source, FIONREAD, &queued);
     int64_t goal = lane->read + queued;
@@ -215,7 +258,7 @@ bool relay_grow(struct lane *lane)
     if (!lane->tried_growing && lane->shared->channel == CHANNEL_PIPE)
         lane->grown = fcntl(lane->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0;
     lane->tried_growing = true;
-    return lane->grown;
+    return lane->grown || lane->file.fd >= 0;
 }
 
 bool relay_copy_sizes(const struct relay *relay)
@@ -245,8 +288,8 @@ EACH_TICK void relay_poll(const struct relay *relay, struct pollfd *polled, bool
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
         const struct lane *lane = &relay->lanes[i];
-        polled[i] = (struct pollfd){reading && relay_wants_input(relay, lane) ? lane->source : -1,
-                                    POLLIN, 0};
+        int fd = lane->file.fd >= 0 ? lane->file.notifier : lane->source;
+        polled[i] = (struct pollfd){reading && relay_wants_input(relay, lane) ? fd : -1, POLLIN, 0};
         polled[RELAY_POLL_OUTLETS + i] = poll_outlet(&lane->outlet);
     }
     polled[RELAY_POLL_VIEW] = poll_outlet(&relay->view);
@@ -260,13 +303,22 @@ static void serve_outlet(struct outlet *outlet, const struct pollfd *polled)
         outlet_send(outlet);
 }
 
+int64_t relay_due(const struct relay *relay)
+{
+    return min64(relay->lanes[0].file.due, relay->lanes[1].file.due);
+}
+
 EACH_TICK bool relay_serve(struct relay *relay, const struct pollfd *polled)
 {
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        serve_outlet(&relay->lanes[i].outlet, &polled[RELAY_POLL_OUTLETS + i]);
+    for (int i = 0; i < WIRE_STREAMS; i++) {
+        struct lane *lane = &relay->lanes[i];
+        serve_outlet(&lane->outlet, &polled[RELAY_POLL_OUTLETS + i]);
+        if (polled[i].revents && lane->file.fd >= 0)
+            growing_file_notified(&lane->file);
+    }
     serve_outlet(&relay->view, &polled[RELAY_POLL_VIEW]);
     outlet_compact(&relay->view);
-    return polled[0].revents || polled[1].revents;
+    return polled[0].revents || polled[1].revents || clock_now() >= relay_due(relay);
 }
 
 EACH_TICK bool relay_retire(struct relay *relay, int index)
@@ -292,7 +344,9 @@ bool relay_lost_output(const struct relay *relay)
 
 void relay_free(struct relay *relay)
 {
-    for (int i = 0; i < WIRE_STREAMS; i++)
+    for (int i = 0; i < WIRE_STREAMS; i++) {
         buffer_free(&relay->lanes[i].outlet.data);
+        growing_file_close(&relay->lanes[i].file);
+    }
     buffer_free(&relay->view.data);
 }

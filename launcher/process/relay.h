@@ -1,14 +1,17 @@
-/* Carries the command's stdout and stderr to where the launcher's own lead.
+/* Gets the command's stdout and stderr to where the launcher's own lead, and a copy to the
+ * launcher.
  *
- * Each has a lane: a pipe or pty from the command, and an outlet. When they share a destination
- * they share lane 0, since two would lose their order. Bytes are passed on as soon as they are
- * read; recording looks at them afterwards, with relay_take. */
+ * Each has a lane. Mostly that is a pipe or pty from the command, and an outlet: bytes are passed
+ * on as soon as they are read. A regular file is left to the job instead, and the lane reads what
+ * is added to it. Either way, recording looks at the bytes afterwards, with relay_take. When both
+ * streams have one destination they share lane 0, since two would lose their order. */
 #ifndef PROCESS_RELAY_H
 #define PROCESS_RELAY_H
 
 #include <poll.h>
 
 #include "common/wire.h"
+#include "process/growing_file.h"
 #include "process/outlet.h"
 
 /* A read holds the pipe's lock, and a longer one would keep the writer waiting. */
@@ -16,9 +19,9 @@
 #define RELAY_SKIM_LEAVES 4096
 
 struct lane {
-    int source;      /* -1 if unused or closed */
-    int command_end; /* kept after the start for a file, and for a real terminal, whose pty may be
-                        reopened */
+    int source;      /* the pipe or pty; -1 if unused or closed */
+    int command_end; /* kept after the start for a real terminal, whose pty may be reopened */
+    struct growing_file file; /* in place of those two */
     struct wire_stream *shared;
     struct outlet outlet;
     int terminal;  /* the real terminal's descriptor, or -1 */
@@ -27,8 +30,7 @@ struct lane {
     bool tried_growing;
     bool grown;
     bool retired;
-    bool held;             /* left unread for now, so that its writers block */
-    bool made_nonblocking; /* by a process of the job, though it stands for a file */
+    bool is_device; /* which is left to the job, and not recorded */
 };
 
 struct relay {
@@ -41,7 +43,13 @@ struct relay_setting {
     bool capture;
     bool pty;
     bool live;
+    bool files_are_shared; /* others are known to write to them, as the ranks of an MPI job do */
 };
+
+static inline bool lane_is_open(const struct lane *lane)
+{
+    return lane->source >= 0 || lane->file.fd >= 0;
+}
 
 /* Returns false if a stream had to be left uncaptured, with errno set. */
 bool relay_open(struct relay *relay, struct wire_page *page, struct relay_setting setting);
@@ -52,7 +60,8 @@ void relay_connect(const struct relay *relay);
 /* In the launcher, once the child has its ends. */
 void relay_started(struct relay *relay);
 
-/* When the command has ended, so that the lanes can come to their end. */
+/* When the command has ended, so that the lanes can come to their end. What is added to a file
+ * from now on is not read. */
 void relay_ended(struct relay *relay);
 
 /* Whether the lane may be read in the ordinary way: its earlier bytes have been delivered. */
@@ -64,18 +73,22 @@ bool relay_has_room(const struct lane *lane);
 /* Reads at most `limit` bytes and passes them on. Returns how many; closes the lane at its end. */
 size_t relay_read(struct lane *lane, size_t limit);
 
-/* Passes on all but the last RELAY_SKIM_LEAVES bytes that the pipe holds, without copying them,
- * where the destination allows that. Returns how many bytes relay_take will therefore never see. */
+/* Passes over all but the last RELAY_SKIM_LEAVES bytes of the next MiB that is waiting, without
+ * copying them, where the destination allows that. Returns how many bytes relay_take will therefore
+ * never see. */
 size_t relay_skim(struct lane *lane);
 
-/* Reads all that the command has written so far. */
+/* The place in the lane that a record's position stands for. */
+int64_t relay_locate(const struct lane *lane, int64_t position);
+
+/* Reads all that the command has written so far; of a file, only the next MiB. */
 void relay_read_dry(struct lane *lane);
 
 /* The bytes read and not yet taken, up to a position in the stream. Valid until the next read. */
 struct text relay_take(struct lane *lane, int64_t position);
 
 /* Enlarges the pipe, once. Not done from the start, as large pipes count against a quota.
- * Returns whether it is large. */
+ * Returns whether the lane now holds much, as a file does too. */
 bool relay_grow(struct lane *lane);
 
 /* Gives the ptys their terminals' present size. Returns whether one changed. */
@@ -89,7 +102,10 @@ enum { RELAY_POLL_OUTLETS = WIRE_STREAMS, RELAY_POLL_VIEW = 2 * WIRE_STREAMS, RE
 /* Fills that part. Without `reading`, it waits for the outlets alone. */
 void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading);
 
-/* Writes to the outlets that are ready. Returns whether a lane has input. */
+/* The clock at which a file is next to be read, or INT64_MAX. */
+int64_t relay_due(const struct relay *relay);
+
+/* Writes to the outlets that are ready. Returns whether a lane may have input. */
 bool relay_serve(struct relay *relay, const struct pollfd *polled);
 
 /* Returns true once: when the lane has ended and all its bytes are delivered. The reader then sees

@@ -19,14 +19,15 @@
 #include "common/hooks.h"
 #include "inspect/fault_cost.h"
 #include "inspect/rss_lag.h"
-#include "sources/output/binary.h"
 #include "sources/wire/namespaces.h"
 #include "sources/wire/reports.h"
 
 #define SKIM_AFTER_BYTES MIB
-#define COMPLAINT_WITHIN_BYTES (64 * KIB) /* of the start of stderr */
-#define HEADER_WITHIN_BYTES KIB
+/* Nothing slows the writer of a file, so it may be far ahead. A round reads only this much to get
+ * to its records, so that signals and samples are not kept waiting. */
+#define ROUND_READS_BYTES (16 * MIB)
 #define FAULT_COST_FROM_BYTES MIB
+#define READER "The reader of the output"
 
 void order_init(struct order *order, struct watch *watch, struct relay *relay,
                 struct workspace *workspace, struct line_rules rules)
@@ -39,77 +40,67 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
     order->lines.to_file = relay->lanes[0].outlet.is_regular;
 }
 
-/* The job wrote to a pipe, where it would have had a file. */
-static void note_difference(struct order *order, const struct lane *lane, const char *before,
-                            struct text name, const char *after)
-{
-    if (lane->outlet.is_regular && !order->difference_noted)
-        emit_note(order->emitter, "output_differs",
-                  "%s%.*s%s, so the file may not be what a bare run writes. Use --no-capture.",
-                  before, TEXT_ARGS(name), after);
-    order->difference_noted |= lane->outlet.is_regular;
-}
-
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
 {
     struct lane *lane = &order->relay->lanes[index];
     if (min64(position, lane->read) <= lane->taken)
         return;
     struct text bytes = relay_take(lane, position);
-    const char *format = lane->taken == (int64_t)bytes.size ? binary_needs_seeking(bytes) : NULL;
-    if (format)
-        note_difference(order, lane, "The output is ", text_of(format),
-                        " data, which its writer cannot seek back to complete in benchline's pipe");
-    if (!index && lane->taken - (int64_t)bytes.size < HEADER_WITHIN_BYTES)
-        order->starts_binary |= memchr(bytes.data, 0, bytes.size) != NULL;
-    /* A writer that asks first makes no failed seek, but mostly says what it has found. */
-    if (index && lane->taken <= COMPLAINT_WITHIN_BYTES && binary_complains(bytes))
-        note_difference(order, order->relay->lanes,
-                        "The job said that it cannot seek, and its stdout is benchline's pipe",
-                        (struct text){0}, "");
-    if (lane->made_nonblocking)
-        note_difference(
-            order, lane,
-            "A program without the shim made benchline's pipe non-blocking, where writes can fail",
-            (struct text){0}, "");
     samples_before_text(&order->watch->samples, t_ns);
     counters_before_text(&order->counters, order->emitter, order->workspace->page, t_ns);
     lines_feed(&order->lines, index, bytes, t_ns);
     lane->outlet.whole_lines = !order->lines.splitters[index].binary_run && order->lines.budget > 0;
 }
 
-static void note_stall(struct order *order)
+void order_note_stall(struct order *order, const char *who)
 {
     if (!order->stall_noted)
         emit_note(order->emitter, "output_stalled",
-                  "The reader of the output fell behind. While it did, calls were recorded before "
-                  "lines that they followed, and lines were stamped late.");
+                  "%s fell behind. While it did, calls were recorded before lines that they "
+                  "followed, and lines were stamped late.",
+                  who);
     order->stall_noted = true;
+}
+
+/* Of a long run of binary output, only the end of each burst is looked at, for a return to text. */
+static size_t read_lane(struct order *order, int index, int64_t limit)
+{
+    struct lane *lane = &order->relay->lanes[index];
+    if (order->lines.splitters[index].binary_run >= SKIM_AFTER_BYTES && limit > MIB) {
+        size_t skimmed = relay_skim(lane);
+        order->lines.binary_bytes += (int64_t)skimmed;
+        limit = skimmed ? RELAY_SKIM_LEAVES : limit;
+    }
+    size_t size = relay_read(lane, (size_t)limit);
+    order->read_this_round += (int64_t)size;
+    return size;
 }
 
 /* Records the lines that were written before this record. */
 static void catch_up(struct order *order, int index, const struct wire_record *record, int64_t t_ns)
 {
     struct lane *lane = &order->relay->lanes[index];
-    int64_t position = record->position[index];
+    int64_t position = relay_locate(lane, record->position[index]);
     /* After an entry, the sender goes no further than the call's record, where it waits. */
     bool held_still = record->flags & WIRE_WAITING || record->kind == WIRE_ENTER;
     if (lane->shared->channel == CHANNEL_PTY && held_still) {
         if (relay_has_room(lane))
             relay_read_dry(lane);
         else
-            note_stall(order);
+            order_note_stall(order, READER);
         position = lane->read;
     } else if (lane->shared->channel == CHANNEL_PTY) {
         position = 0;
     }
     /* Reads exactly as far as needed: what lies beyond may follow a record not yet received. */
-    while (position != INT64_MAX && lane->read < position && lane->source >= 0) {
-        if (!relay_has_room(lane)) {
-            note_stall(order);
+    while (position != INT64_MAX && lane->read < position && lane_is_open(lane)) {
+        bool far_behind = lane->file.fd >= 0 && order->read_this_round > ROUND_READS_BYTES;
+        if (far_behind || !relay_has_room(lane)) {
+            order_note_stall(order, far_behind ? ORDER_FILE_READER : READER);
             break;
         }
-        if (!relay_read(lane, (size_t)(position - lane->read)))
+        record_lines(order, index, position, t_ns);
+        if (!read_lane(order, index, position - lane->read))
             break;
     }
     record_lines(order, index, position, t_ns);
@@ -171,7 +162,6 @@ static void dispatch(struct order *order, const struct message *message, int64_t
                   TEXT_ARGS(message->text), record->pid);
         break;
 
-    case WIRE_LINE_WRITES:
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
     case WIRE_RANGE:
@@ -179,9 +169,8 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_UNAWAITED:
         reports_emit(order->emitter, message, t_ns);
         break;
-    case WIRE_SEEK:
-        note_difference(order, &order->relay->lanes[record->detail], "", message->text,
-                        " tried to seek in its output, which is benchline's pipe");
+    case WIRE_OWN_OUTPUT:
+        held_hear_own_output(&order->held, message, t_ns);
         break;
     case WIRE_UNPATCHED:
         plans_hear_failure(&order->plans, message);
@@ -229,19 +218,6 @@ static void note_losses(struct order *order)
     order->garbage_noted = order->inbox.garbage_bytes;
 }
 
-/* Of a long run of binary output, only the end of each burst is looked at, for a return to text. */
-static void read_lane(struct order *order, int index)
-{
-    struct lane *lane = &order->relay->lanes[index];
-    size_t limit = SIZE_MAX;
-    if (order->lines.splitters[index].binary_run >= SKIM_AFTER_BYTES) {
-        size_t skimmed = relay_skim(lane);
-        order->lines.binary_bytes += (int64_t)skimmed;
-        limit = skimmed ? RELAY_SKIM_LEAVES : limit;
-    }
-    relay_read(lane, limit);
-}
-
 /* What a survivor does after the command has ended is no part of the run. */
 static bool is_after_end(const struct order *order, const struct wire_record *record)
 {
@@ -276,11 +252,12 @@ static bool prepare(struct order *order, struct message *message, int64_t t_ns, 
 void order_pump(struct order *order, enum order_depth depth)
 {
     struct lane *lanes = order->relay->lanes;
+    order->read_this_round = 0;
     for (int i = 0; i < WIRE_STREAMS; i++) {
         if (depth == ORDER_DRY)
             relay_read_dry(&lanes[i]);
         else if (depth == ORDER_READY && relay_wants_input(order->relay, &lanes[i]))
-            read_lane(order, i);
+            read_lane(order, i, INT64_MAX);
     }
     int64_t arrived = emitter_now(order->emitter);
     inbox_receive(&order->inbox, order->workspace->pipe_fd);
@@ -302,7 +279,7 @@ void order_pump(struct order *order, enum order_depth depth)
     order->records += (int64_t)count;
     for (int i = 0; i < WIRE_STREAMS; i++) {
         record_lines(order, i, INT64_MAX, arrived);
-        if (lanes[i].source < 0)
+        if (!lane_is_open(&lanes[i]))
             lines_flush(&order->lines, i, arrived);
     }
     note_losses(order);
@@ -330,20 +307,8 @@ void order_stop(struct order *order)
     counters_finish(&order->counters, order->emitter, order->workspace->page);
 }
 
-/* These know more formats than a table of headers could hold, and many come out changed. */
-static void note_media_writers(struct order *order)
-{
-    static const char *const NAMES[] = {"ffmpeg", "sox"};
-    for (size_t i = 0; i < COUNT_OF(NAMES) && order->starts_binary; i++)
-        if (held_has_program(&order->held, NAMES[i]))
-            note_difference(order, order->relay->lanes, "The output is binary, and ",
-                            text_of(NAMES[i]),
-                            " cannot seek back to complete it in benchline's pipe");
-}
-
 void order_finish(struct order *order, struct exit_event *exit)
 {
-    note_media_writers(order);
     lines_finish(&order->lines, emitter_now(order->emitter));
     watch_finish(order->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */

@@ -32,8 +32,7 @@ struct order {
     struct inbox inbox;
     int64_t records; /* received so far */
     uint64_t dropped_noted;
-    bool difference_noted;
-    bool starts_binary; /* stdout has a zero byte near its start */
+    int64_t read_this_round; /* bytes of output */
     bool stall_noted;
     bool garbage_noted;
 };
@@ -49,6 +48,10 @@ enum order_depth {
 
 /* One round. */
 void order_pump(struct order *order, enum order_depth depth);
+
+/* Notes, once, that lines are being read late. `who` is the one that has fallen behind. */
+void order_note_stall(struct order *order, const char *who);
+#define ORDER_FILE_READER "benchline's reading of the job's output file"
 
 /* A sampling tick, with the records that must come before and after it. `pipe_empty` says that the
  * event pipe was found empty a moment ago. */

@@ -254,9 +254,6 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, rss_bytes) \
     X(usage, AMOUNT, cpu_ns) \
     X(usage, AMOUNT, threads) \
-    X(usage, AMOUNT, line_writes) \
-    X(usage, FLAG, redirected) \
-    X(usage, AMOUNT, other_writes) \
     X(usage, AMOUNT, data_bytes) \
     X(usage, TEXT, allocator) \
     X(usage, TEXT, label) \

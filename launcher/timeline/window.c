@@ -455,15 +455,12 @@ static void accept_usage(struct window *window, struct event event)
     if (process && !window->open && usage->label.size)
         hold_label(window, usage);
     bool is_reading = usage->rss_bytes != ABSENT || usage->cpu_ns != ABSENT || usage->label.size;
-    bool of_whole_life = usage->line_writes != ABSENT;
     usage->cpu_ns = read_cpu_of(window, process, usage->cpu_ns);
-    if (!process || process->carried)
-        usage->line_writes = ABSENT;
-    if (!is_reading && !of_whole_life) /* a fact such as its allocator, which holds at any time */
+    if (!is_reading) /* a fact such as its allocator, which holds at any time */
         pass(window, event);
     else if (window->open)
         pass_if_within(window, &event);
-    else if (process && is_reading)
+    else if (process)
         hold_for(window, usage->pid, (struct key){.type = EVENT_USAGE}, &event);
 }
 

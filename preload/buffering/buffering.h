@@ -13,8 +13,11 @@ enum buffering { BUFFERING_KEEP, BUFFERING_LINE, BUFFERING_NONE };
 /* What -b says. */
 enum buffering buffering_asked(void);
 
-/* What stdout should have. KEEP also when the user has chosen with stdbuf, and when the output is
- * thrown away. */
+/* Whether that applies to a stream on this descriptor, by where it leads. */
+bool buffering_reaches(int fd);
+
+/* What stdout should have. KEEP where -b does not reach it, and where the user has chosen with
+ * stdbuf. It changes when the program redirects its stdout. */
 enum buffering buffering_wanted(void);
 
 /* Applies that to stdio and to the language runtime in this process. */
@@ -23,22 +26,15 @@ void buffering_start(void);
 /* Applies it again, after freopen. */
 void buffering_restart(void);
 
-/* At exit: if this process has made many writes, tells the launcher whether the remedy may be why.
- */
-void buffering_stop(void);
+/* In the child of a fork. */
+void buffering_after_fork(void);
 
-/* The remedies for runtimes that do not write through stdio. Each returns whether one applies. */
-bool runtimes_start(enum buffering wanted);
-bool fortran_start(void);
-
-/* Whether one has applied since, to a runtime that was loaded later. */
-bool runtimes_found_late(void);
+/* The remedies for runtimes that do not write through stdio. */
+void runtimes_start(enum buffering wanted);
+void fortran_start(void);
 
 /* Sees each call of isatty. True if a starting interpreter asks about stdout or stderr. */
 bool python_wants_terminal(int fd);
-
-/* Takes the files of --follow from the environment. Later calls do nothing. */
-void logs_start(void);
 
 /* Whether the stream leads to a file of --follow, and -b allows a remedy. */
 bool logs_include(FILE *stream);

@@ -32,11 +32,11 @@ static void on_end(struct statement *statement)
 {
     int32_t unit = statement->unit;
     end_write(statement);
-    if (!--depth && unit == STDOUT_UNIT)
+    if (!--depth && unit == STDOUT_UNIT && buffering_wanted() != BUFFERING_KEEP)
         flush_unit(&unit);
 }
 
-bool fortran_start(void)
+void fortran_start(void)
 {
     static const struct redirection HOOKED[] = {
         {"_gfortran_st_write", on_begin, (void **)&begin_write},
@@ -46,6 +46,5 @@ bool fortran_start(void)
     flush_unit = flush.address;
     if (flush_unit && !environment_get(environ, WIRE_ENV_FORTRAN) &&
         sys_fd_is_regular(STDOUT_FILENO))
-        redirect_imports(HOOKED, COUNT_OF(HOOKED), true);
-    return flush_unit;
+        redirect_imports(HOOKED, COUNT_OF(HOOKED));
 }

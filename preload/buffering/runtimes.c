@@ -4,7 +4,6 @@
  * script that sets RUBYOPT anew, and no environment that names a file of benchline's reaches a
  * container or another node, where Ruby would refuse to start without it. */
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/sys.h"
@@ -66,26 +65,15 @@ static void apply(const struct remedy *remedy)
 static struct definition perl_stream_setup;
 static bool is_remedied;
 
-bool runtimes_start(enum buffering wanted)
+void runtimes_start(enum buffering wanted)
 {
     is_remedied = true;
-    bool found = fortran_start();
-    for (size_t i = 0; i < COUNT_OF(REMEDIES); i++) {
+    fortran_start();
+    for (size_t i = 0; i < COUNT_OF(REMEDIES); i++)
         if ((wanted == BUFFERING_NONE || !REMEDIES[i].only_unbuffered) &&
-            symbols_anywhere(REMEDIES[i].symbol).address) {
+            symbols_anywhere(REMEDIES[i].symbol).address)
             apply(&REMEDIES[i]);
-            found = true;
-        }
-    }
     perl_stream_setup = symbols_anywhere("PerlIOBuf_pushed");
-    return found || perl_stream_setup.address;
-}
-
-static atomic_bool python_found;
-
-bool runtimes_found_late(void)
-{
-    return python_found;
 }
 
 /* Perl has no setting for line buffering, and $| tears a line printed in pieces. It buffers by line
@@ -97,10 +85,8 @@ EXPORT int isatty(int fd)
         (uintptr_t)__builtin_return_address(0) - (uintptr_t)perl_stream_setup.address;
     if (fd == STDOUT_FILENO && offset < perl_stream_setup.size)
         return 1;
-    if (is_remedied && python_wants_terminal(fd)) {
-        python_found = true;
+    if (is_remedied && python_wants_terminal(fd))
         return 1;
-    }
     return NEXT(isatty)(fd);
 }
 

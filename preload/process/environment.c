@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "common/sys.h"
+#include "preload/buffering/buffering.h"
 #include "preload/objects.h"
 #include "preload/self.h"
 #include "preload/shim.h"
@@ -21,10 +22,7 @@ static bool only_lists_libraries(char *const *argv, char *const *environment)
         return true;
     if (!argv || !argv[0] || !argv[1] || !string_equal(argv[1], "--list"))
         return false;
-    const char *name = argv[0];
-    for (const char *c = name; *c; c++)
-        if (*c == '/')
-            name = c + 1;
+    const char *name = string_base_name(argv[0]);
     return string_after(name, "ld-") || string_equal(name, "ld.so");
 }
 
@@ -48,7 +46,7 @@ static bool fortran_needs_setting(char *const *environment)
 {
     const char *mode = environment_get(environment, WIRE_ENV_BUFFER);
     return mode && !string_equal(mode, "keep") && sys_fd_is_regular(STDOUT_FILENO) &&
-           !sys_fd_is_regular(STDIN_FILENO);
+           !sys_fd_is_regular(STDIN_FILENO) && buffering_reaches(STDOUT_FILENO);
 }
 
 static char *const *copy_with(char *const *environment, const char *preloads, bool fortran)

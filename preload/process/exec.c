@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 #include "common/sys.h"
-#include "preload/buffering/filters.h"
+#include "preload/buffering/buffering.h"
+#include "preload/buffering/tee.h"
 #include "preload/channel.h"
 #include "preload/heap.h"
 #include "preload/identity.h"
@@ -24,11 +25,11 @@ enum path_kind { PATH_EXACT, PATH_SEARCHED };
 /* Through the page and not the pipe, so that it adds no system call to a fork. */
 EXPORT pid_t fork(void)
 {
-    filters_flush();
     pid_t child = NEXT(fork)();
     if (child == 0) {
         identity_forget();
         heap_after_fork();
+        buffering_after_fork();
     }
     struct wire_page *page = child > 0 ? channel_page() : NULL;
     if (page) {
@@ -75,6 +76,7 @@ static __attribute__((noinline)) void announce_exec(const char *path, enum path_
     const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
         return;
+    tee_announce(path);
     struct wire_record record = channel_record(WIRE_EXEC);
     record.result = sys_call(SYS_getppid);
     announce(&record, path, kind, environment);

@@ -23,7 +23,7 @@ static const uint32_t USED[] = {
     SYS_futex,         SYS_getcwd,  SYS_getpid, SYS_getppid,   SYS_getrusage, SYS_gettid,
     SYS_ioctl,         SYS_madvise, SYS_mmap,   SYS_mprotect,  SYS_munmap,    SYS_nanosleep,
     SYS_openat,        SYS_ppoll,   SYS_prctl,  SYS_pread64,   SYS_prlimit64, SYS_read,
-    SYS_write,         SYS_writev,
+    SYS_statx,         SYS_write,   SYS_writev,
 };
 
 #define CLONE3 435 /* the same on every architecture, and missing from old headers */

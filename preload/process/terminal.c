@@ -11,7 +11,6 @@
 #include "common/sys.h"
 #include "preload/channel.h"
 #include "preload/libc.h"
-#include "preload/process/file.h"
 #include "preload/shim.h"
 
 /* struct termios2 cannot be declared beside <termios.h>. Its flags lie where those of termios do.
@@ -132,6 +131,14 @@ EXPORT char *ttyname(int fd)
     return name;
 }
 
+/* Non-blocking mode does nothing to a file, so Node sets it on a pipe only, and then loses what it
+ * has queued at its exit. A pipe that benchline has put in the place of a file stays blocking. */
+static bool stands_for_file(int fd)
+{
+    const struct wire_stream *stream = channel_stream_of(fd);
+    return stream && stream->stands_for_file;
+}
+
 EXPORT int ioctl(int fd, unsigned long request, ...)
 {
     va_list rest;
@@ -140,7 +147,7 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
     va_end(rest);
 
     unsigned code = (unsigned)request;
-    if (code == FIONBIO && file_is_behind(fd))
+    if (code == FIONBIO && stands_for_file(fd))
         return 0;
     bool sets_termios = (code >= TCSETS && code <= TCSETSF) ||
                         (code >= SET_MODES2(TCSANOW) && code <= SET_MODES2(TCSAFLUSH));

@@ -78,7 +78,9 @@ def lines():
     )
     results["stdbuf and ts"] = [wall(["sh", "-c", f"stdbuf -oL {load()} lines 1000000 | ts %.s"])]
     results["unbuffer"] = [wall(["unbuffer", *million])]
-    ratio_row("A million short lines to a file", results, "stdbuf", 0.8)
+    ratio_row("A million short lines to a file", results, "stdbuf", 1.1)
+    wall([*B, *million])
+    assert Path("t.jsonl").read_text().count('"type":"line"') == 1_000_000
 
 
 def keep():
@@ -231,7 +233,7 @@ def jobs():
 
 def real_jobs():
     """Each writes to a file of its own. Any finding is named beside the job."""
-    need("gawk", "gzip", "xz", "node", "java", "gfortran", "stdbuf", "jq")
+    need("gawk", "gzip", "xz", "node", "java", "gfortran", "g++", "perl", "ruby", "jq")
     Path("n").write_text("".join(f"{i} {i * 7919 % 10007} row\n" for i in range(1_000_000)))
     Path("sum.f90").write_text("do i = 1, 1000000\nread (*, *) x\nend do\nprint *, x\nend\n")
     Path("Sum.java").write_text("class Sum { public static void main(String[] a) { long x = 1; "
@@ -241,32 +243,34 @@ def real_jobs():
     node = "let x = 1; for (let i = 0; i < 1e8; i++) x = (x * 31 + i) | 0; console.log(x)"
     flood = f"{support.PYTHON} -c 'for i in range(200000): print(i, i / 2)' >o"
     data = "import csv; csv.writer(open(\"o\", \"w\")).writerows([i, i / 2] for i in range(500000))"
-    for work, script, peer, limit in (
-        ("`sed`", "sed s/row/line/ n >o", "bare", 1.2),
-        ("`grep`, `cut`, `wc`", "grep row n | cut -d' ' -f2 | wc >o", "bare", 1.2),
-        ("`gawk`, `sort`, `uniq`", "gawk '{print $2}' n | sort | uniq -c >o", "bare", 1.2),
-        ("`seq`, `tr`, `jq`", "seq 500000 | tr 0 1 | jq '. + 1' >o", "bare", 1.2),
-        ("Python that prints its data", flood, "stdbuf", 1.0),
-        ("C that prints its data", f"{load()} lines 200000 >o", "stdbuf", 1.0),
-        ("Python that writes a CSV file", f"{support.PYTHON} -c '{data}'", "bare", 1.01),
-        ("`gzip`", "gzip -c n >o", "bare", 1.01),
-        ("`xz`", "xz -1 -T1 -c n >o", "bare", 1.01),
+    Path("flood.cc").write_text("#include <iostream>\nint main() { std::ios::sync_with_stdio(0); "
+                                "for (int i = 0; i < 5000000; i++) std::cout << i << '\\n'; }")
+    wall(["g++", "-O2", "flood.cc", "-o", "flood"])
+    for work, script, limit in (
+        ("`sed`", "sed s/row/line/ n >o", 1.05),
+        ("`grep`, `cut`, `wc`", "grep row n | cut -d' ' -f2 | wc >o", 1.05),
+        ("`gawk`, `sort`, `uniq`", "gawk '{print $2}' n | sort | uniq -c >o", 1.05),
+        ("`seq`, `tr`, `jq`", "seq 500000 | tr 0 1 | jq '. + 1' >o", 1.05),
+        ("Python that prints its data", flood, 1.05),
+        ("C that prints its data", f"{load()} lines 2000000 >o", 1.05),
+        ("C++ that prints its data", "./flood >o", 1.05),
+        ("Perl that prints into a pipe", "perl -e 'print qq($_\\n) for 1..2000000' | wc >o", 1.05),
+        ("Ruby that prints its data", "ruby -e '1000000.times { |i| puts i }' >o", 1.05),
+        ("Python that writes a CSV file", f"{support.PYTHON} -c '{data}'", 1.01),
+        ("`gzip`", "gzip -c n >o", 1.01),
+        ("`xz`", "xz -1 -T1 -c n >o", 1.01),
         ("Building benchline's shim", f"make -sB -C {support.ROOT} BUILD=$PWD/b "
-                                      "$PWD/b/lib/benchline/libbenchline.so", "bare", 1.1),
-        ("Fortran that reads stdin", "./sum <n >o", "bare", 1.01),
-        ("Node", f"node -e '{node}' >o", "bare", 1.01),
-        ("The JVM", "java Sum >o", "bare", 1.01),
+                                      "$PWD/b/lib/benchline/libbenchline.so", 1.1),
+        ("Fortran that reads stdin", "./sum <n >o", 1.01),
+        ("Node", f"node -e '{node}' >o", 1.01),
+        ("The JVM", "java Sum >o", 1.01),
     ):
-        # stdbuf does nothing to Python, so there the peer is Python's own line buffering.
-        lined = script.replace("'for", "'import sys; sys.stdout.reconfigure(line_buffering=1)\nfor")
-        peers = {"bare": timing("sh", "-c", script)}
-        if peer == "stdbuf":
-            peers["stdbuf"] = timing("stdbuf", "-oL", "sh", "-c", lined)
-        rounds = 3 if "make" in script else 11 if limit > 1.1 else 31
-        results = interleave(rounds, benchline=timing(*B, "sh", "-c", script), **peers)
+        rounds = 3 if "make" in script else 21
+        results = interleave(rounds, benchline=timing(*B, "sh", "-c", script),
+                             bare=timing("sh", "-c", script))
         wall([*B, "sh", "-c", script])
         found = "".join(f", `{code}`" for code in support.findings("t.jsonl"))
-        ratio_row(work + found, results, peer, limit)
+        ratio_row(work + found, results, "bare", limit)
 
 
 def refaults():

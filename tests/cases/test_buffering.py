@@ -191,7 +191,7 @@ def test_rubys_copies_of_stdout(copy):
 def test_freopen_after_the_job_has_discarded_stdout(compiler):
     program = target("producers/logs.c", compiler=compiler)
     for stream in "stdout", "stderr":
-        record("sh", "-c", f"exec {program} {stream} >/dev/null", status=-9)
+        record("--follow", "job.log", "sh", "-c", f"exec {program} {stream} >/dev/null", status=-9)
         assert Path("job.log").read_bytes() == EXPECTED
 
 
@@ -241,7 +241,7 @@ def test_fortran_reads_a_file_in_blocks_and_still_writes_lines(flag):
     program = target("producers/reader.f90", *flag.split(), compiler="gfortran", optional=True)
     Path("input").write_text("1\n" * 100_000)
     for script in "$0 <input", "exec $0 <input >log", "cat input | $0 >log":
-        output = record("sh", "-c", script, program, status=None)
+        output = record("-b", "all", "sh", "-c", script, program, status=None)
         assert int(Path("reads").read_text().split()[1]) < 1000 or "cat" in script, script
         if not (flag and "exec" in script):  # with both on files, only a shared libgfortran can
             assert (Path("log").read_bytes() if "log" in script else output.out) == b"sum 100000\n"

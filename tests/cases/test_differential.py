@@ -2,11 +2,13 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from support import BENCHLINE, BUILT, PYTHON, TARGETS, cases, findings, need, run, target
+from support import (BENCHLINE, BUILT, PYTHON, TARGETS, Recorded, cases, findings, need, run, slow,
+                     target, timeout)
 from support.terminal import Terminal
 
 SCRIPTS = r"""
@@ -50,6 +52,8 @@ xargs -n 400 -P 1 echo <input | cksum
 find . -name input -exec cksum {} +
 tar -cf - input | tar -tf -
 bash -c 'exec 1000>../high; echo hi >&1000'; cat ../high
+bash -o pipefail -c 'for i in 1 2 3 4 5; do ls /etc | grep -q . || exit; done'
+bash -o pipefail -c 'find . -type f | head -1 >/dev/null'
 exec ./no_hash_bang one
 exec ./static_script
 """.strip().splitlines()
@@ -88,9 +92,9 @@ def on_pipes(argv):
     return done.returncode, done.stdout, done.stderr
 
 
-def on_files(argv):
+def on_files(argv, **options):
     with open("../out", "wb") as out, open("../err", "wb") as err:
-        status = run(*argv, stdout=out, stderr=err).returncode
+        status = run(*argv, stdout=out, stderr=err, **options).returncode
     return status, Path("../out").read_bytes(), Path("../err").read_bytes()
 
 
@@ -117,6 +121,7 @@ def go_program():
     return ["./bulk"]
 
 
+RANKS = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}  # so that a file is relayed
 NODE = "console.log('a line\\n'.repeat(400000)); process.exit(3)"
 TONE = "ffmpeg -nostdin -v error -y -f lavfi -i sine=d=20 -fflags +bitexact"
 BULK = {
@@ -132,11 +137,12 @@ SEEKING = {
     "zip": "zip -qX - noise",
     "flac": "flac -sfc --force-raw-format --endian=little --sign=signed --channels=1 --bps=16 "
             "--sample-rate=8000 noise",
-    "ffmpeg, WAV": f"{TONE} -f wav /dev/stdout",
-    "ffmpeg, Matroska": f"{TONE} -c:a pcm_s16le -f matroska /dev/stdout",
+    "ffmpeg, WAV": f"{TONE} -f wav /dev/fd/1",
+    "ffmpeg, Matroska": f"{TONE} -c:a pcm_s16le -f matroska /dev/fd/1",
 }
 
 
+@slow
 @cases(*BULK, *SEEKING)
 def test_large_output_and_an_immediate_exit(name):
     argv = BULK[name]() if name in BULK else SEEKING[name].split()
@@ -145,13 +151,63 @@ def test_large_output_and_an_immediate_exit(name):
     for outcome in (on_files, on_pipes, on_a_pty):
         if outcome is not on_files and name == "dd" or outcome is on_pipes and name == "Node":
             continue  # how much these lose there is up to chance, with benchline or without
-        bare = outcome(argv)
-        same = outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *argv]) == bare
-        warned = "--no-capture" in findings("../t.jsonl").get("output_differs", "")
-        print(outcome.__name__, same, warned, bare[0], len(bare[1]))
-        assert same or warned and name in SEEKING and outcome is on_files, outcome
-        assert name in SEEKING or not warned
-    assert on_files([BENCHLINE, "-q", "-o", "../t.jsonl", "--no-capture", *argv]) == on_files(argv)
+        assert outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *argv]) == outcome(argv), outcome
+        assert not findings("../t.jsonl").keys() - {"not_covered", "starved", "buffering_cost"}
+    if name == "Node":
+        assert on_files([BENCHLINE, "-q", "-o", "../t.jsonl", *argv], env=RANKS) == on_files(argv)
+
+
+def real_scripts():
+    """Shell scripts of the system's own, each with its arguments."""
+    Path("a").write_text("".join(f"{i}\n" for i in range(3000)))
+    Path("b").write_text("".join(f"{i}\n" for i in range(5, 3005)))
+    run("gzip", "-k", "a", "b", check=True)
+    scripts = ["zgrep -c 7 a.gz b.gz", "zgrep -m1 1 a.gz", "zdiff a.gz b.gz", "zcat a.gz",
+               "gunzip -l a.gz", "which -a sh cc nosuch", "ldd --version", "zforce a b"]
+    return [script.split() for script in scripts if shutil.which(script.split()[0])]
+
+
+@cases("on_pipes", "on_files")
+def test_real_scripts_behave_the_same(where):
+    outcome = globals()[where]
+    scripts = real_scripts()
+    assert len(scripts) >= 4
+    for argv in scripts:
+        strict = ["env", "SHELLOPTS=pipefail", "bash", shutil.which(argv[0]), *argv[1:]]
+        for each in argv, strict:
+            assert outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *each]) == outcome(each), each
+
+
+CONFIGURE_AC = """AC_INIT([sample], [1.0])
+AC_PROG_CC
+AC_PROG_AWK
+AC_PROG_SED
+AC_PROG_GREP
+AC_CHECK_HEADERS([unistd.h nosuch.h])
+AC_CHECK_FUNCS([fork nosuch])
+AC_CHECK_SIZEOF([long])
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+"""
+
+
+@timeout(240)
+def test_a_real_configure_gives_the_same_results():
+    need("autoreconf")
+    Path("configure.ac").write_text(CONFIGURE_AC)
+    Path("Makefile.in").write_text("CC = @CC@ @CFLAGS@\nAWK = @AWK@\n")
+    run("autoreconf", check=True)
+
+    def configured(*prefix):
+        made = [Path(name) for name in ("config.h", "Makefile", "config.status")]
+        for path in made:
+            path.unlink(missing_ok=True)
+        return on_files([*prefix, "./configure"]), [path.read_bytes() for path in made]
+
+    bare = configured()
+    assert bare[0][0] == 0 and configured(BENCHLINE, "-q", "-o", "../t.jsonl") == bare
+    assert Recorded("../t.jsonl").lines == bare[0][1].decode().splitlines()
 
 
 def unusual_state():

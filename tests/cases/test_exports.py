@@ -5,7 +5,7 @@ import re
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
-from support import BENCHLINE, MIB, ROOT, SANITIZED, Skip, cases, need, record, report, run
+from support import BENCHLINE, MIB, ROOT, SANITIZED, Skip, cases, need, record, report, run, slow
 from support.synthetic import Timeline
 
 START_US = 1_800_000_000_000_000
@@ -87,6 +87,7 @@ def perfetto(trace, *queries):
     return answers
 
 
+@slow
 def test_perfetto_shows_slices_and_counters():
     second = tangled(rank=1, host="other", start_unix_us=START_US + 2_000_000).line(NASTY)
     second.records.append(second.records.pop(-2))
@@ -275,6 +276,7 @@ def peak_memory(*arguments):
     return record(BENCHLINE, "-q", "--report", *arguments).exit["peak_rss_bytes"]
 
 
+@slow
 def test_a_day_is_thinned_and_keeps_what_stands_out():
     odd = write_long_run("day.jsonl", 86_400)
     if SANITIZED:

@@ -1,21 +1,244 @@
-"""Output to a file passes through a pipe, which the job must not feel."""
+"""The job keeps a file that is its stdout, and its lines are recorded all the same. Where others
+may write to that file, the output is relayed through a pipe."""
+import fcntl
 import os
 import resource
+import shutil
 import signal
+import subprocess
+import time
 from pathlib import Path
 
-from support import BENCHLINE, PYTHON, cases, need, record, run, target, users
+from support import (BENCHLINE, MIB, PYTHON, Recorded, cases, need, record, run, start, target,
+                     users, wait_for, wait_for_timeline)
+
+T = f"{BENCHLINE} -q -o"
+RANKS = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}
+KIND = "stat -L -c %F /proc/$$/fd/1"
+FILE, PIPE = ["regular empty file", "regular file"], ["fifo"]
 
 
-def to_file(*arguments, **options):
-    with open("out", "wb") as out:
+def to_file(*arguments, mode="wb", **options):
+    with open("out", mode) as out:
         return record(*arguments, stdout=out, **options)
 
 
-@cases("fcntl", "ioctl")
-def test_writes_block_for_the_process_and_its_siblings(how):
+def started(*arguments, **options):
+    with open("out", "wb") as out:
+        return start(*arguments, stdout=out, **options)
+
+
+def notes(result):
+    return {note["code"] for note in result.of("note")}
+
+
+def lines_are(*expected):
+    wait_for_timeline(lambda result: result.lines == list(expected))
+
+
+def test_the_job_has_the_file_itself_and_its_lines_are_recorded():
+    code = "import sys; print('abc', flush=True); print(sys.stdout.tell())"
+    result = to_file(PYTHON, "-c", code, stderr=subprocess.STDOUT)
+    assert Path("out").read_text() == "abc\n4\n"
+    assert [(line["stream"], line["text"]) for line in result.of("line")] == [
+        ("both", "abc"), ("both", "4")]
+    assert not notes(result) and not result.findings
+
+
+def test_two_files_and_a_file_beside_a_pipe():
+    script = "echo one; echo two >&2"
+    with open("err", "wb") as err:
+        for result in to_file("sh", "-c", script, stderr=err), to_file("sh", "-c", script):
+            assert sorted((line["stream"], line["text"]) for line in result.of("line")) == [
+                ("stderr", "two"), ("stdout", "one")]
+
+
+def test_earlier_lines_of_a_log_are_not_recorded_and_appends_keep_their_order():
+    Path("out").write_text("old\n")
+    script = "for i in $(seq 200); do echo start $i; echo done $i >>out; done"
+    result = to_file("sh", "-c", script, mode="ab")
+    expected = [f"{word} {i}" for i in range(1, 201) for word in ("start", "done")]
+    assert Path("out").read_text().splitlines() == ["old", *expected] and result.lines == expected
+
+
+def test_lines_have_their_own_times_also_after_a_quiet_spell():
+    job = started("cat")
+    sent = []
+    for pause in (0, 0.3, 0, 0.3):
+        time.sleep(pause)  # long enough for the launcher to wait for a notification
+        sent.append(f"line {len(sent)}")
+        job.stdin.write(f"{sent[-1]}\n".encode())
+        lines_are(*sent)
+    job.communicate()
+    times = [line["t_ns"] for line in Recorded("t.jsonl").of("line")]
+    assert times[1] - times[0] >= 0.3e9 and times[3] - times[2] >= 0.3e9
+
+
+@cases("lseek", "fseek", "rewind", "pwrite", "sync", "fcntl", "ioctl")
+def test_a_writer_that_treats_stdout_as_a_file(how):
+    with open("bare", "wb") as bare:
+        run(target("filed.c"), how, stdout=bare, check=True)
+    assert not to_file(target("filed.c"), how).findings
+    assert Path("out").read_bytes() == Path("bare").read_bytes()
+
+
+def test_the_file_is_not_locked_and_a_closed_stdout_is_unlocked():
+    code = """import fcntl, os
+fcntl.lockf(1, fcntl.LOCK_EX | fcntl.LOCK_NB); fcntl.flock(1, fcntl.LOCK_EX | fcntl.LOCK_NB)
+print("locked", flush=True); os.close(1); os.read(0, 1)"""
+    job = started(PYTHON, "-c", code)
+    lines_are("locked")
+    with open("out") as again:
+        fcntl.flock(again, fcntl.LOCK_EX)
+    assert job.poll() is None
+    job.communicate()
+
+
+def test_cat_sees_that_its_output_is_among_its_inputs():
+    Path("first").write_text("text\n" * 100_000)
+    result = to_file("cat", "first", "out", status=1,
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50 * MIB,) * 2))
+    assert Path("out").stat().st_size == 500_000 and b"input file is output file" in result.err
+
+
+@cases("hard", "soft")
+def test_a_limit_on_file_size_ends_the_writer(kind):
+    limits = (51_200, 51_200 if kind == "hard" else resource.RLIM_INFINITY)
+    with open("out", "wb") as out:
+        done = run(BENCHLINE, "-q", "-o", os.devnull, "yes", stdout=out,
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limits))
+    assert (done.returncode, done.stderr) == (-signal.SIGXFSZ, b"")
+    assert Path("out").stat().st_size == 51_200
+
+
+def test_a_device_is_left_to_the_job_which_meets_its_errors():
+    need("/dev/full")
+    Path("source").write_text("the only copy\n")
+    with open("/dev/full", "wb") as full:
+        result = record("sh", "-c", "cat source && rm source", stdout=full, status=1)
+    assert Path("source").exists() and "device" in result.of("note", code="no_capture")[0]["text"]
+    assert record("echo", "kept", stdout=subprocess.DEVNULL).lines == ["kept"]
+
+
+def test_a_kill_of_the_group_loses_nothing_that_was_written():
+    with open("out", "wb") as out:
+        run(BENCHLINE, "-q", "-o", "t.jsonl", "sh", "-c", "seq 20000; kill -KILL 0", stdout=out,
+            start_new_session=True)
+    assert Path("out").read_bytes() == run("seq", 20000).stdout
+
+
+CHANGES = {
+    "truncated": ("echo new >/dev/fd/1", ["new"]),
+    "truncated, with a hole": (": >/dev/fd/1; echo new", ["new"]),
+    "longer than before": ("echo a new and much longer line >/dev/fd/1",
+                           ["a new and much longer line"]),
+    "overwritten in place": ("printf F | dd of=out conv=notrunc status=none", []),
+}
+
+
+@cases(*CHANGES)
+def test_a_file_that_changes_gets_a_note(name):
+    script, later = CHANGES[name]
+    job = started("sh", "-c", f"echo first line; read x; {script}")
+    lines_are("first line")
+    job.communicate(b"\n")
+    result = Recorded("t.jsonl")
+    assert result.lines == ["first line", *later] and "output_rewritten" in notes(result)
+
+
+def test_a_file_that_loses_its_end_is_not_read_twice():
+    job = started("sh", "-c", "seq 200; read x; truncate -s -4 out")
+    lines_are(*map(str, range(1, 201)))
+    job.communicate(b"\n")
+    result = Recorded("t.jsonl")
+    assert len(result.lines) == 200 and "output_rewritten" in notes(result)
+
+
+def test_a_flood_is_recorded_whole():
+    result = to_file("seq", 500_000)
+    assert result.lines == [str(i) for i in range(1, 500_001)]
+
+
+def test_catching_up_takes_bounded_time_and_keeps_the_last_lines():
+    """Reading a sparse file of 4 TB would take most of an hour."""
+    code = "import os; os.lseek(1, 1 << 42, 0); os.write(1, b'filler\\n' * 300000 + b'result\\n')"
+    result = to_file(PYTHON, "-c", code)
+    assert result.lines[-100_001:] == ["filler"] * 100_000 + ["result"]
+    assert "output_skipped" in notes(result)
+
+
+def test_a_survivor_keeps_the_file_and_is_not_waited_for():
+    job = started("sh", "-c", "exec 3<&0; (read x <&3; echo late) & echo early", stderr=None)
+    assert job.wait() == 0 and Recorded("t.jsonl").lines == ["early"]
+    job.stdin.close()
+    wait_for(lambda: Path("out").read_text() == "early\nlate\n")
+
+
+def test_benchlines_own_messages_are_not_recorded():
+    without_shim = users.install()
+    shutil.rmtree("installed/lib")
+    result = to_file("echo", "own", stderr=subprocess.STDOUT, benchline=without_shim)
+    assert Path("out").read_text().startswith("own\nbenchline: ") and result.lines == ["own"]
+
+
+SETTINGS = {
+    "alone": (f"{T} t.jsonl sh -c '{KIND}' >out; :", FILE),
+    "in a script with a log": (f"exec >out; {T} t.jsonl sh -c '{KIND}'; :", FILE),
+    "in the background, with its own log": (f"{T} t.jsonl sh -c '{KIND}' >out & wait", FILE),
+    "beside a sibling with another log": (
+        f"sleep 600 >other & sleep 0.1; {T} t.jsonl sh -c '{KIND}' >out; kill $!", FILE),
+    "as a batch script's one task": (f"SLURM_PROCID=0 {T} t.jsonl sh -c '{KIND}' >out", FILE),
+    "in the background of a script with a log": (
+        f"exec >out; {T} t.jsonl sh -c '{KIND}' & wait", PIPE),
+    "beside a sibling": (f"exec >out; sleep 600 & {T} t.jsonl sh -c '{KIND}'; kill $!", PIPE),
+    "beside a parent's sibling": (
+        f"exec >out; sleep 600 & ({T} t.jsonl sh -c '{KIND}'; :); kill $!", PIPE),
+    "as rank 0": (f"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 {T} t.jsonl sh -c '{KIND}' >out",
+                  PIPE),
+    "--live": (f"{T} t.jsonl --live sh -c '{KIND}' >out", PIPE),
+    "--pty": (f"{T} t.jsonl --pty sh -c '{KIND}' >out", ["character special file"]),
+}
+
+
+@cases(*SETTINGS)
+def test_a_pipe_is_used_only_where_it_is_needed(name):
+    script, kinds = SETTINGS[name]
+    run("sh", "-c", script, check=True)
+    (line,) = Recorded("t.jsonl").lines
+    assert line in kinds and line in Path("out").read_text()
+
+
+def test_a_file_that_cannot_be_read_is_relayed():
+    users.as_user()
+    with open("out", "wb") as out:
+        os.chmod("out", 0o200)
+        run(*users.THEN_AS_NOBODY, users.install(), "-q", "-o", "t.jsonl", "sh", "-c", KIND,
+            stdout=out, check=True)
+    assert Recorded("t.jsonl").lines == PIPE
+
+
+def test_jobs_that_share_a_log_record_their_own_lines():
+    job = "for i in 1 2 3; do echo $0; sleep 0.05; done"
+    run("sh", "-c", f"for n in a b c; do {T} $n.jsonl sh -c '{job}' $n & done >out; wait")
+    assert sorted(Path("out").read_text().split()) == sorted("abc" * 3)
+    for name in "abc":
+        assert Recorded(f"{name}.jsonl").lines == [name] * 3
+
+
+def test_a_sibling_that_comes_later_gets_a_note():
+    job = started("cat")
+    job.stdin.write(b"own\n")
+    lines_are("own")
+    with open("out", "ab") as out:
+        sibling = subprocess.Popen(["sleep", "600"], stdout=out)
+    wait_for_timeline(lambda result: result.of("note", code="output_shared"))
+    job.communicate()
+    assert str(sibling.pid) in Recorded("t.jsonl").of("note", code="output_shared")[0]["text"]
+
+
+def test_a_relay_to_a_file_stays_blocking_for_the_process_and_its_siblings():
     program = target("filed.c")
-    assert not to_file("sh", "-ec", f"{program} {how}; {program}").findings.get("output_differs")
+    to_file("sh", "-ec", f"{program} ioctl; {program}; test -p /dev/fd/1", env=RANKS)
     assert Path("out").stat().st_size == 2 * (7 + (4 << 20))
 
 
@@ -24,145 +247,28 @@ def test_a_real_pipe_can_still_be_made_non_blocking():
     assert record(PYTHON, "-c", code).out == b"False\n"
 
 
-def test_without_the_shim_the_flag_is_cleared_with_a_warning():
-    code = """import os; os.set_blocking(1, False); os.write(1, b"x")
-while not os.get_blocking(1): pass"""
-    assert "non-blocking" in to_file("env", "-i", PYTHON, "-c", code).findings["output_differs"]
+def test_the_note_on_relayed_binary_output_names_the_way_to_the_file():
+    def note(result):
+        return result.of("note", code="binary_output")[-1]["text"]
 
-
-def test_a_sync_succeeds():
-    to_file(target("filed.c"), "sync")
-    record(target("filed.c"), "sync", status=1)
-
-
-@cases("lseek", "fseek", "rewind", "pwrite")
-def test_a_seek_gets_a_warning(how):
-    text = to_file(target("filed.c"), how).findings["output_differs"]
-    assert "filed tried to seek" in text and "--no-capture" in text
-    assert "output_differs" not in record(target("filed.c"), how).findings
-    assert "output_differs" not in to_file("--no-capture", target("filed.c"), how).findings
-
-
-def test_a_truncation_gets_a_warning():
-    argv = ["truncate", "-s", 100, "/dev/fd/1"]
-    assert "--no-capture" in to_file(*argv, status=1).findings["output_differs"]
-    assert not to_file("truncate", "-s", 100, "other").findings
-    assert Path("other").stat().st_size == 100
-
-
-def test_a_format_with_a_text_header_gets_a_warning():
-    header = r"NIST_1A\n   1024\nsample_n_bytes -i 4\n"
-    assert "NIST SPHERE" in to_file("printf", header).findings["output_differs"]
-
-
-@cases("sox", "Python")
-def test_a_writer_that_asks_and_gives_up_gets_a_warning(writer):
-    need("sox")
-    argv = {"sox": "sox -n -t voc - synth 0.1 sine 440".split(),
-            "Python": [PYTHON, "-c", "import sys; sys.stdout.seek(0)"]}[writer]
-    assert "--no-capture" in to_file(*argv, status=None).findings["output_differs"]
-    assert "output_differs" not in record(*argv, status=None).findings
-
-
-@cases("mat4", "sds", "asf", "apng")
-def test_a_media_writer_that_quietly_writes_other_bytes_gets_a_warning(kind):
-    need("sox", "ffmpeg")
-    script = (f"sox -R -n -b 16 -t {kind} - synth 0.1 sine 440" if kind in ("mat4", "sds") else
-              f"ffmpeg -v error -y -f lavfi -i testsrc=d=0.2 -fflags +bitexact -f {kind} /dev/fd/1")
-    assert "--no-capture" in to_file("sh", "-c", script + "; true").findings["output_differs"]
-    assert "output_differs" not in record("sh", "-c", script).findings
-    assert not to_file("sh", "-c", script + " >other; echo done").findings
-
-
-def test_the_note_on_binary_output_names_the_way_to_the_file():
     argv = ["gzip", "-c", "/bin/sh"]
-    assert "--no-capture" in to_file(*argv).of("note", code="binary_output")[-1]["text"]
-    assert "--no-capture" not in record(*argv).of("note", code="binary_output")[-1]["text"]
+    assert "--no-capture" in note(to_file(*argv, env=RANKS))
+    assert "--no-capture" not in note(to_file(*argv)) + note(record(*argv))
 
 
-def test_asking_for_the_position_and_plain_binary_data_do_not():
-    for argv in ([target("filed.c"), "tell"], ["gzip", "-c", "/bin/sh"], ["echo", "FORMAT: text"]):
-        assert not to_file(*argv).findings, argv
+def test_output_that_the_relay_cannot_deliver_is_not_status_0():
+    need("/dev/full")
+    with open("/dev/full", "wb") as full:
+        assert b"No space" in record("--pty", "echo", "hi", stdout=full, status=125).err
+        record("--pty", "sh", "-c", "seq 500000; touch done; exit 3", stdout=full, status=3)
+    assert Path("done").exists()
 
 
 @cases("pipe", "pty")
-def test_another_user_can_open_dev_stdout(channel):
+def test_another_user_can_open_a_relayed_stdout(channel):
     users.as_user()
     Path("out").touch()
     os.chown("out", users.NOBODY, users.NOBODY)
     options = ["--pty"] * (channel == "pty")
-    to_file(*options, *users.THEN_AS_NOBODY, "sh", "-c", "echo hi >/dev/stdout")
+    to_file(*options, *users.THEN_AS_NOBODY, "sh", "-c", "echo hi >/dev/fd/1", env=RANKS)
     assert Path("out").read_bytes() == b"hi\n"
-
-
-def limited(soft, hard):
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))}
-
-
-@cases("hard", "soft", "set inside", "a child's")
-def test_a_limit_on_file_size_ends_the_writer(kind):
-    slowly = f"{PYTHON} -c 'import os, signal, time; signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
-    slowly += "\nwhile True: os.write(1, bytes(9999)); time.sleep(0.001)'"
-    script, options, status = {
-        "hard": ("exec yes", limited(51_200, 51_200), -signal.SIGXFSZ),
-        "soft": (f"exec {slowly}", limited(51_200, resource.RLIM_INFINITY), -signal.SIGXFSZ),
-        "set inside": (f"ulimit -f 100; exec {slowly}", {}, -signal.SIGXFSZ),
-        "a child's": (f"sleep 600 & (ulimit -f 100; {slowly}); s=$?; kill $! && exit $s", {}, 153),
-    }[kind]
-    with open("out", "wb") as out:
-        done = run(BENCHLINE, "-q", "-o", os.devnull, "sh", "-c", script, stdout=out, **options)
-    assert done.returncode == status
-    assert kind != "hard" or Path("out").stat().st_size == 51_200
-
-
-@cases("soft", "hard")
-def test_a_short_job_does_not_get_past_its_limit(kind):
-    limit = limited(51_200, 51_200 if kind == "hard" else resource.RLIM_INFINITY)
-    for argv, status in (
-        (["seq", 11_000], -signal.SIGXFSZ),  # what is too much fits into the pipe
-        (["seq", 100_000], -signal.SIGXFSZ),
-        (["sh", "-c", "while :; do head -c 10000 /dev/zero || exit 9; done 2>&-"], 9),
-        (["sh", "-c", "seq 11000; true"], 125),
-        ([PYTHON, "-c", "print('x' * 99999)"], 125),  # ignores the signal
-    ):
-        with open("out", "wb") as out:
-            done = run(BENCHLINE, "-q", "-o", os.devnull, "--timeout", 20, *argv,
-                       stdout=out, **limit)
-        assert (done.returncode, Path("out").stat().st_size) == (status, 51_200), argv
-        assert b"File too large" in done.stderr
-
-
-def test_a_slow_writer_under_a_waiting_shell_gets_the_signal():
-    code = "import os, signal, time; signal.signal(signal.SIGXFSZ, signal.SIG_DFL)"
-    code += "\nwhile True: os.write(1, b'x'); time.sleep(0.01)"
-    to_file("sh", "-c", '(ulimit -Sf 0; exec "$@"); exit', "sh", PYTHON, "-c", code, status=153)
-
-
-def test_a_limit_that_is_set_after_the_output_ends_nothing():
-    to_file("sh", "-c", "printf %9999s; ulimit -f 1; exec sleep 0.2")
-    assert Path("out").stat().st_size == 9999
-
-
-def test_a_process_that_writes_elsewhere_gets_no_signal():
-    script = """(ulimit -f 1; while :; do echo >/dev/null; done) &
-        for i in $(seq 30); do head -c 150000 /dev/zero; sleep 0.01; done; kill $!; wait $!"""
-    to_file("sh", "-c", script, status=143)
-    assert Path("out").read_bytes() == bytes(30 * 150_000)
-
-
-def test_a_job_that_lifts_its_limit_keeps_its_output():
-    to_file("sh", "-c", "ulimit -f unlimited; seq 50000", **limited(1000, resource.RLIM_INFINITY))
-    assert Path("out").read_bytes() == run("seq", 50000).stdout
-
-
-def test_a_process_that_does_not_write_gets_no_signal():
-    """Its limit is below the size of the file, which its sibling goes on writing."""
-    script = "(ulimit -f 1; exec sleep 600) & for i in $(seq 30); do seq 999; sleep 0.01; done"
-    assert to_file("sh", "-c", f"{script}; kill $!; wait $!", status=None).status == 143
-
-
-def test_a_full_disk_sends_no_signal():
-    need("/dev/full")
-    with open("/dev/full", "wb") as full:
-        record("sh", "-c", "seq 500000; touch done", stdout=full, status=125)
-    assert Path("done").exists()

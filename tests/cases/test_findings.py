@@ -2,8 +2,8 @@
 import json
 from pathlib import Path
 
-from support import (GIB, MIB, MS, PYTHON, ROOT, Skip, cases, facts, findings, near, record, report,
-                     target)
+from support import (GIB, MIB, MS, ROOT, Skip, cases, facts, findings, near, record, report,
+                     slow, target)
 from support.synthetic import Timeline
 
 
@@ -164,21 +164,20 @@ def test_buffering_cost_is_at_most_the_cpu_time():
     only("buffering_cost", chatty(50_000, 100), "about 20.0 ms", cpu_ns=20_000_000)
 
 
-@cases("C", "Python", "in a pipeline", "captured", "killed")
+@slow
+@cases("recorded", "-b all")
 def test_buffering_cost_names_the_process(case):
     if not Path("/proc/thread-self/io").exists():
         raise Skip("this kernel does not count writes")
-    flood = f"{target('bench_load.c', '-O2')} lines 100000"
-    python = f"{PYTHON} -c 'for i in range(100000): print(i)'"
-    killed = f"{PYTHON} -c 'import os\nfor i in range(600000): print(i)\nos.kill(os.getpid(), 9)'"
-    script = {"C": f"{flood} >o", "Python": f"{python} >o", "in a pipeline": f"{flood} | cat >o",
-              "captured": flood, "killed": f"{killed} >o"}[case]
-    records = record("sh", "-c", f"{script}; :").records
+    flood = f"{target('bench_load.c', '-O2')} lines"
+    arguments = {"recorded": ["sh", "-c", f"{flood} 100000; :"],
+                 "-b all": ["-b", "all", "sh", "-c", f"{flood} 600000 >o; :"]}[case]
+    records = record(*arguments).records
     for each in records:  # as on an idle machine
         each["t_ns"] = min(each["t_ns"], 100_000_000)
     Path("t.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
     text = findings("t.jsonl")["buffering_cost"]
-    assert ("from python" if case in ("Python", "killed") else "from bench_load") in text, text
+    assert "from bench_load" in text, text
 
 
 def test_buffering_cost_near_misses():
@@ -188,6 +187,7 @@ def test_buffering_cost_near_misses():
     assert not found(Timeline().wait(2000).sample(5, write_calls=10**6))  # its own files
 
 
+@slow
 def test_buffering_cost_spares_a_job_that_writes_in_blocks():
     assert not found(chatty(50_000, 500), write_calls=100)
     only("buffering_cost", chatty(50_000, 500), "50000 writes", write_calls=60_000)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from support import (BENCHLINE, PYTHON, Recorded, cases, need, one_complaint, record, report, run,
-                     start, state_of, target, wait_for, wait_for_timeline)
+                     slow, start, state_of, target, wait_for, wait_for_timeline)
 
 LOG = Path("job.log")
 
@@ -47,6 +47,7 @@ def test_lines_have_their_source_and_make_phases_and_metrics():
     assert "log     rate=5" in report("t.jsonl", "--timeline")
 
 
+@slow
 def test_a_flood_is_complete():
     assert logged(follow("seq 300000 >job.log")) == [str(i + 1) for i in range(300000)]
 

@@ -149,7 +149,7 @@ def test_the_unfinished_line_at_a_timeout_is_recorded_once(how):
 
 
 def test_last_words_of_descendants_and_of_static_programs():
-    assert rescued(hung("sh", "-c", "$0 dies >log; :", unfinished())) == ["case large: "]
+    assert rescued(hung("sh", "-c", "$0 dies; :", unfinished())) == ["case large: "]
     static = unfinished("-static", "-s", optional=True)
     assert rescued(hung(static, "dies")) == ["case large: "]
     assert rescued(hung("--ptrace", "always", unfinished(), "dies")) == ["case large: "]

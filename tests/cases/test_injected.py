@@ -62,7 +62,7 @@ def test_a_forked_child_does_not_take_the_loaders_lock():
 
 
 def test_a_hook_that_libc_has_no_function_for_does_not_crash():
-    assert record(target("absent.c", compiler="musl-gcc")).out == b"1 1 0 jumped\n"
+    assert record(target("absent.c", compiler="musl-gcc")).out == b"1 0 jumped\n"
 
 
 @cases("ldd /bin/sh", "env LD_TRACE_LOADED_OBJECTS=1 /bin/sh",

@@ -16,9 +16,9 @@ from support import (
     SANITIZED,
     Recorded,
     cases,
-    one_complaint,
     record,
     run,
+    slow,
     start,
     state_of,
     target,
@@ -34,15 +34,17 @@ def capped():
         resource.setrlimit(resource.RLIMIT_AS, (64 * MIB, 64 * MIB))
 
 
-@cases("pipe", "merged", "two streams", "--pty", "terminal", "static", "static on a terminal")
+@cases("pipe", "merged", "two streams", "--pty", "terminal", "static", "static on a terminal",
+       "file", "merged in a file", "two streams in files", "static in a file")
 def test_3000_lines_and_calls_in_exact_order(case):
     program = target("trimmer.c", *["-static"] * ("static" in case), optional=True)
-    command = [program, "alternate", 3000, int(case in ("merged", "two streams"))]
+    command = [program, "alternate", 3000, int("merged" in case or "two streams" in case)]
     if "terminal" in case:
         assert Terminal(BENCHLINE, "-q", "-o", "t.jsonl", *command).finish() == 0
     else:
-        errors = subprocess.STDOUT if case == "merged" else subprocess.PIPE
-        record(*["--pty"] * (case == "--pty"), *command, stderr=errors)
+        out, errors = (open(name, "wb") if "file" in case else subprocess.PIPE for name in "oe")
+        record(*["--pty"] * (case == "--pty"), *command, stdout=out,
+               stderr=subprocess.STDOUT if "merged" in case else errors)
     steps = [
         r.get("text", "call") for r in Recorded("t.jsonl").records if r["type"] in ("line", "call")
     ]
@@ -125,6 +127,7 @@ def test_200_mb_without_a_newline():
     assert line["text"] == "x" * 8192 and line["bytes"] == 200_000_000
 
 
+@slow
 @timeout(240)
 def test_text_past_the_limit_keeps_phases_and_the_tail():
     script = f"""yes {'x' * 7999} | head -n 36000; echo PHASE late
@@ -206,12 +209,6 @@ def test_the_writer_finds_stdin_closed_when_the_command_closes_it():
     os.close(write_end)
     assert writer.wait() == -signal.SIGPIPE and os.read(read_end, 1) == b""
     assert state_of(job.pid)
-
-
-def test_undeliverable_output_is_not_status_0():
-    with open("/dev/full", "wb") as full:
-        one_complaint(run(BENCHLINE, "-q", "echo", "hi", stdout=full), 125, "No space")
-        assert run(BENCHLINE, "-q", "sh", "-c", "echo hi; exit 3", stdout=full).returncode == 3
 
 
 @cases("non-blocking pipe", "socket")

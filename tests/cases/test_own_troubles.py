@@ -5,7 +5,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, SANITIZED, Recorded, cases, facts, need, record, run, start,
+from support import (BENCHLINE, SANITIZED, Recorded, cases, facts, need, record, run, slow, start,
                      state_of, target, wait_for, wait_for_timeline)
 from support.crashing import CRASH, faulty
 
@@ -14,6 +14,7 @@ def under(limit, *argv, **options):
     return run("sh", "-c", f'ulimit {limit}; exec "$@"', "sh", *argv, **options)
 
 
+@slow
 @cases("ends", "times out")
 def test_a_limit_on_cpu_time(how):
     """Each cat is within the limit. The launcher is not, and nor is the keeper after it."""
@@ -116,6 +117,7 @@ def test_a_stalled_reader_after_a_hand_over_does_not_stop(what):
         assert job.wait(20) == (124 if options else -signal.SIGTERM)
 
 
+@slow
 def test_a_stalled_timeline_loses_no_line_or_call():
     with stalled_fifo() as fifo, open("out", "wb") as out:
         job = start(target("trimmer.c"), "alternate", 100_000, path="fifo", stdout=out)

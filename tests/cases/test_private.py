@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support import (BENCHLINE, GIB, MIB, MS, Recorded, cases, facts, findings, one_complaint,
                      report, run, timeout, wait_for)
+from support.crashing import CRASH, faulty
 from support.synthetic import Timeline
 from support.users import install, unprivileged, with_mounts
 
@@ -233,3 +234,23 @@ def test_commands_that_differ_in_a_secret_are_not_called_the_same():
         Timeline(argv=["./job", "--eos-token", side]).wait(100).end().save(side)
     assert b"before and after" in run(BENCHLINE, "--compare", "a", "a").stdout
     assert b"before and after" not in run(BENCHLINE, "--compare", "a", "b").stdout
+
+
+@cases(*PLACES)
+def test_a_terminating_signal_brings_the_timeline_at_once(places):
+    job = waiting_job(first="trap '' TERM", prefix=across(places))
+    assert not here()
+    job.terminate()
+    wait_for(here, 20)
+    assert job.communicate()[0] == b"two\n" and Recorded(*here()).lines == ["one", "two"]
+
+
+@cases(*(f"{end}, {places}" for end in ("SIGKILL", "a crash") for places in PLACES))
+def test_the_keeper_brings_the_timeline_if_the_launcher_cannot(case):
+    end, places = case.split(", ")
+    job = waiting_job(first=CRASH * (end == "a crash"), prefix=across(places), env=faulty())
+    if end == "SIGKILL":
+        job.kill()
+    job.communicate()
+    wait_for(lambda: here() and not os.listdir(os.environ["TMPDIR"]))
+    assert "incomplete" in report(*here()) and mode(*here()) == 0o600

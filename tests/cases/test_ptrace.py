@@ -9,6 +9,7 @@ from support import (
     BENCHLINE,
     BUILT,
     MIB,
+    TARGETS,
     Recorded,
     Skip,
     cases,
@@ -17,11 +18,11 @@ from support import (
     record,
     report,
     run,
+    slow,
     start,
     state_of,
     target,
     wait_for,
-    TARGETS,
 )
 
 
@@ -116,6 +117,7 @@ def test_stripped_and_refused_say_what_is_missing():
     assert done.stdout == b"line 0\n" and "refused" in Recorded("t.jsonl").findings["not_covered"]
 
 
+@slow
 def test_a_fork_that_is_killed_as_it_starts_is_not_taken_for_missing_registers():
     assert not record(static("trimmer.c"), "kill", 2000).of("process", coverage="none")
 

@@ -23,6 +23,7 @@ from support import (
     record,
     report,
     run,
+    slow,
     start,
     state_of,
     target,
@@ -239,6 +240,7 @@ def test_fixed_interval_writes_every_sample():
     assert min(later - earlier for earlier, later in zip(times, times[1:])) < 100 * MS
 
 
+@slow
 def test_a_command_that_is_gone_before_its_sample_is_not_called_hidden():
     for step in range(300):
         assert not record("-i", "1ms", "sleep", step / 50_000).of("note", code="no_proc")
@@ -317,6 +319,7 @@ def foreign_program(name):
     return ["make", "-s", "-j4"]
 
 
+@slow
 @cases("python", "sort", "make")
 def test_agrees_with_gnu_time(name):
     need("/usr/bin/time")

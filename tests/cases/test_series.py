@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from support import (BENCHLINE, BUILT, MIB, MS, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts,
-                     findings, need, one_complaint, record, report, run, state_of, target,
+                     findings, need, one_complaint, record, report, run, slow, state_of, target,
                      wait_for)
 from support.synthetic import Timeline
 from support.terminal import Terminal
@@ -271,6 +271,7 @@ def go_benchmark():
         "BenchmarkWork/size=10"
 
 
+@slow
 @cases("Google Benchmark", "Go")
 def test_a_real_harness_is_gated_on_its_own_results(harness):
     command, name = go_benchmark() if harness == "Go" else google_benchmark()

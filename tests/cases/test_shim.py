@@ -16,6 +16,7 @@ from support import (
     need,
     record,
     run,
+    slow,
     start,
     target,
     timeout,
@@ -69,6 +70,7 @@ def test_call_is_recorded_in_an_odd_state(mode):
     assert len(record(target("trimmer.c"), mode).calls("trim")) == 1
 
 
+@slow
 @timeout(300)
 def test_8_threads_and_500_children_lose_no_record():
     done = run(
@@ -207,8 +209,8 @@ def test_the_shim_exports_only_its_hooks():
     names = {
         line.split()[2].split("@")[0] for line in listing.splitlines() if line.split()[1] != "A"
     }
-    families = "cu|exec|tc|ttyname|set.*buf|posix_spawn|[lf]seek|rewind|pwrite|fcntl|f.*sync"
-    families += "|f.*open|fclose|dup2|_[eE]xit|.*longjmp|pidfd_spawn|system|popen"
+    families = "cu|exec|tc|ttyname|set.*buf|posix_spawn"
+    families += "|f.*open|dup2|.*longjmp|pidfd_spawn|system|popen"
     others = {
         name for name in names if not re.match(families, name)
     }
@@ -218,8 +220,6 @@ def test_the_shim_exports_only_its_hooks():
         "dlsym",
         "fexecve",
         "fork",
-        "ftruncate",
-        "ftruncate64",
         "ioctl",
         "isatty",
         "prctl",

@@ -9,4 +9,4 @@ CRASH = "touch ABRT; while [ -e ABRT ]; do sleep 0.01; done"
 
 def faulty():
     """An environment in which a file named SEGV or ABRT makes the launcher crash."""
-    return {**os.environ, "LD_PRELOAD": target("faulty.c", "-shared", "-fPIC")}
+    return {**os.environ, "LD_PRELOAD": target("launcher_fault.c", "-shared", "-fPIC")}

@@ -71,7 +71,7 @@ def frozen():
 def between_files(*flags):
     Path("input").touch()
     program = target("producers/fortran.f90", *flags, compiler="gfortran", optional=True)
-    return ["sh", "-c", 'exec "$0" <input >log', program]
+    return ["sh", "-c", 'exec "$0" <input', program]
 
 
 def two_lines():
@@ -133,9 +133,6 @@ LARGE_TOOLCHAINS = {
         "Rscript", "-e", 'writeLines(paste("line", 1:2)); tools::pskill(Sys.getpid(), 9)'
     ),
     "Julia": lambda: tool("julia", "-e", JULIA_CODE),
-    "Julia, redirected by the job": lambda: [
-        "sh", "-c", 'exec "$0" -e "$1" >log', *tool("julia"), JULIA_CODE
-    ],
     "Python 3.6": lambda: tool("python3.6", "-c", PYTHON_CODE),
     "PyPy": lambda: tool("pypy3", "-c", PYTHON_CODE),
     "Haskell": lambda: compiled("prints.hs", "ghc", "-v0"),

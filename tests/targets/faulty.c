@@ -1,21 +1,35 @@
-/* Preloaded into the launcher, this makes it crash in its loop once a file SEGV or ABRT appears in
- * the current folder. It removes the file first. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <poll.h>
+/* Trims, then commits a fault for a sanitizer to report: a race, or a use after free. */
+#include <malloc.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *wait, const sigset_t *mask)
+static volatile int shared;
+
+static void *race(void *written)
 {
-    if (!strcmp(program_invocation_short_name, "benchline")) {
-        if (unlink("SEGV") == 0)
-            *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
-        if (unlink("ABRT") == 0)
-            abort();
-    }
-    __typeof__(ppoll) *next = dlsym(RTLD_NEXT, "ppoll");
-    return next(fds, count, wait, mask);
+    shared = 1;
+    __atomic_store_n((int *)written, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+int main(void)
+{
+    static int written;
+    puts("before the fault");
+    fflush(stdout);
+    malloc_trim(0);
+    pthread_t thread;
+    pthread_create(&thread, NULL, race, &written);
+    while (!__atomic_load_n(&written, __ATOMIC_RELAXED))
+        usleep(1000);
+    shared = 2;
+    pthread_join(thread, NULL);
+#ifdef __SANITIZE_ADDRESS__
+    char *volatile freed = malloc(1);
+    free(freed);
+    return *freed;
+#endif
+    return 0;
 }

@@ -1,4 +1,4 @@
-/* Treats its stdout as the file that it would be without benchline. */
+/* Treats its stdout as a file. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,8 +18,6 @@ int main(int argc, char **argv)
         ioctl(STDOUT_FILENO, FIONBIO, &(int){1});
     else if (!strcmp(mode, "sync"))
         return fsync(STDOUT_FILENO) || fdatasync(STDOUT_FILENO);
-    else if (!strcmp(mode, "tell"))
-        return (int)(0 * (lseek(STDOUT_FILENO, 0, SEEK_CUR) + fseek(stdout, 0, SEEK_END)));
     else if (!strcmp(mode, "lseek"))
         lseek(STDOUT_FILENO, 0, SEEK_SET);
     else if (!strcmp(mode, "fseek"))

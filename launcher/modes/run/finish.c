@@ -55,11 +55,12 @@ static void finish_output(struct run *run)
         .buffer = options->buffer,
         .on_terminal = options->no_capture ? isatty(STDOUT_FILENO)
                                            : run->relay.lanes[0].shared->channel == CHANNEL_PTY,
-        .stdout_unread = run->timeout.rescue.root_unread,
+        .rescue = &run->timeout.rescue,
         .unflushed_log = logs_unflushed(&run->logs),
         .collector = options->no_capture ? (struct reader){0} : run->timeout.rescue.collector,
     };
     held_note(&run->order.held, &run->watch, lines, ending);
+    rescue_free(&run->timeout.rescue);
 }
 
 static void end_timeline(struct run *run)
@@ -174,11 +175,8 @@ int run_finish(struct run *run)
     size_t survivors = note_survivors(run);
     workspace_close(&run->workspace);
     relay_ended(&run->relay);
+    kept_files_finish(&run->kept_files);
     order_pump(&run->order, ORDER_DRY);
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        if (file_limit_finish(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree) &&
-            WIFEXITED(run->children.status))
-            run->children.status = SIGXFSZ;
     bool keeper_needed =
         relay_has_writers(&run->relay) || (survivors && run->workspace.shim_is_linked);
     if (!keeper_needed)

@@ -23,8 +23,7 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     deadline = min64(deadline, events_paused ? run->pacing.events.until : INT64_MAX);
     deadline = min64(deadline, run->signals.fd < 0 ? now + WITHOUT_SIGNALFD_EVERY : INT64_MAX);
     deadline = min64(deadline, stalled ? INT64_MAX : logs_due(&run->logs));
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        deadline = min64(deadline, file_limit_due(&run->file_limits[i], &run->relay.lanes[i]));
+    deadline = min64(deadline, stalled ? INT64_MAX : relay_due(&run->relay));
 
     polled[POLL_SIGNALS] = (struct pollfd){run->signals.fd, POLLIN, 0};
     polled[POLL_FILE] = (struct pollfd){recording_awaited_fd(&run->recording), POLLOUT, 0};
@@ -62,8 +61,6 @@ static void tend_lane(struct run *run, int index, bool had_input)
 static void final_reading(void *context, pid_t pid)
 {
     struct run *run = context;
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        file_limit_last_look(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, pid);
     watch_final_reading(&run->watch, pid);
     run->reaped = true;
 }
@@ -93,6 +90,8 @@ static void handle_signals(struct run *run)
     if (news.resized)
         run->sizes_due = 0;
     run->told_to_end |= news.ending != 0;
+    if (news.ending)
+        recording_move_here(&run->recording);
     if (news.ending && run->children.ended)
         run->ending_signal = news.ending;
     if (news.child)
@@ -135,8 +134,7 @@ static void keep_schedule(struct run *run, bool stalled)
         if (watch_saw_stopped(&run->watch))
             signals_offer_terminal(&run->signals);
     }
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        file_limit_tend(&run->file_limits[i], &run->relay.lanes[i], &run->watch.tree, now);
+    kept_files_tend(&run->kept_files, now);
     if (!stalled)
         logs_tend(&run->logs, &run->order.lines, &run->watch.samples, now);
     workspace_tend(&run->workspace, now);
@@ -152,6 +150,7 @@ static void note_cpu_limit(void *context)
               "benchline neared the limit on CPU time that it shares with the job, and stopped "
               "recording here.");
     recording_flush(&run->recording);
+    complaints_defer(false);
 }
 
 /* The launcher may have been stopped or stuck when the command ended. */
@@ -176,8 +175,8 @@ EACH_TICK void run_turn(struct run *run, int64_t deadline)
     catch_up_with_end(run);
     crash_check(note_cpu_limit, run);
 
-    if (relay_serve(&run->relay, &polled[POLL_RELAY]) || (was_paused && !stalled) ||
-        polled[POLL_EVENTS].revents)
+    bool has_output = relay_serve(&run->relay, &polled[POLL_RELAY]);
+    if (!stalled && (has_output || was_paused || polled[POLL_EVENTS].revents))
         pacing_pump(&run->pacing, &run->order);
     for (int i = 0; i < WIRE_STREAMS; i++)
         tend_lane(run, i, polled[POLL_RELAY + i].revents);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "modes/naming.h"
 #include "modes/run/change.h"
 #include "process/environment.h"
 
@@ -34,16 +35,12 @@ static void prepare(struct run *run, struct start *start)
     spawn_prepare(&start->spawn);
     start->workspace_problem = workspace_create(&run->workspace, options->heap);
     plans_announce(run->workspace.page, options_list(&options->functions).count);
-    if (!relay_open(&run->relay, run->workspace.page,
-                    (struct relay_setting){!options->no_capture, options->pty, options->live}))
+    struct relay_setting setting = {!options->no_capture, options->pty, options->live,
+                                    .files_are_shared = naming_has_other_ranks()};
+    if (!relay_open(&run->relay, run->workspace.page, setting))
         start->capture_error = errno;
-    for (int i = 0; i < WIRE_STREAMS; i++)
-        run->relay.lanes[i].outlet.size_limit = limits_file_size(&run->inheritance.limits);
-    struct stat output;
-    bool stdout_is_file =
-        options->no_capture && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
     environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
-                        start->program.kind != PROGRAM_FOREIGN, stdout_is_file);
+                        start->program.kind != PROGRAM_FOREIGN);
     start->what_if_obstacle = change_make(options->what_if, &start->program, run->workspace.page);
     start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
                                       &start->static_reason) &&
@@ -151,6 +148,7 @@ static void begin(struct run *run, const struct start *start)
     held_start(&run->order.held, run->children.command, text_of(start->program.path), 0);
     plans_init(&run->order.plans, &run->recording.emitter, &run->workspace,
                options_list(&options->functions));
+    kept_files_init(&run->kept_files, &run->order, start->origin_ns);
     note_problems(&run->recording.emitter, start);
     change_note_obstacle(&run->recording.emitter, options->what_if, start->what_if_obstacle);
     absence_look(&run->absence, start->origin_ns);
@@ -163,6 +161,7 @@ int run_main(const struct options *options)
     static struct run run;
     run.options = options;
     run.keeper.socket = -1;
+    run.keeper.timeline = &run.recording.temporary_path;
     struct start start = {0};
     program_inspect(&start.program, options->operands[0]);
     spawn_save_inheritance(&run.inheritance);

@@ -5,10 +5,10 @@
 #include "inspect/oom.h"
 #include "modes/following.h"
 #include "modes/run/absence.h"
-#include "modes/run/file_limit.h"
 #include "modes/run/pacing.h"
 #include "modes/run/timeout.h"
 #include "process/crash.h"
+#include "sources/output/kept_files.h"
 
 struct run {
     const struct options *options;
@@ -29,7 +29,7 @@ struct run {
     struct absence absence;
     struct pacing pacing;
     struct timeout timeout;
-    struct file_limit file_limits[WIRE_STREAMS];
+    struct kept_files kept_files;
     int64_t no_records_until; /* the clock, when a poll last found the event pipe empty */
     int64_t sizes_due;
     int64_t paused_ns;

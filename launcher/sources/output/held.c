@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "base/utf8.h"
+#include "common/destination.h"
 #include "inspect/runtime.h"
 
 #define PROGRAMS_KEPT 512
@@ -25,6 +26,7 @@ struct started {
     int64_t t_ns;
     char *path;
     bool is_final; /* the path leads to the file from here too, so /proc need not be asked */
+    enum destination stdout_leads_to;
 };
 
 static void forget(struct held *held, struct started *program)
@@ -39,7 +41,8 @@ static struct started *remember(struct held *held, pid_t pid, struct text path, 
     if (program)
         forget(held, program);
     program = map_add(&held->programs, KEY_OF(pid), sizeof *program);
-    *program = (struct started){pid, t_ns, text_copy(path), path.size && path.data[0] == '/'};
+    *program = (struct started){pid, t_ns, text_copy(path), path.size && path.data[0] == '/',
+                                DESTINATION_RECORDED};
     return program;
 }
 
@@ -80,12 +83,14 @@ void held_hear(struct held *held, const struct watch *watch, const struct messag
         remember(held, pid, message->text, t_ns);
 }
 
-bool held_has_program(const struct held *held, const char *name)
+void held_hear_own_output(struct held *held, const struct message *message, int64_t t_ns)
 {
-    map_each (const struct started, program, &held->programs)
-        if (!strcmp(basename(program->path), name))
-            return true;
-    return false;
+    struct started *program = map_find(&held->programs, KEY_OF(message->record.pid));
+    if (!program)
+        program = remember(held, message->record.pid, message->text, t_ns);
+    program->stdout_leads_to = message->record.detail == DESTINATION_OWN_PIPE
+                                   ? DESTINATION_OWN_PIPE
+                                   : DESTINATION_OWN_FILE;
 }
 
 static bool ran_at(const struct started *program, const struct watch *watch, int64_t t_ns)
@@ -115,15 +120,20 @@ static unsigned help_given(struct ending ending)
            (ending.buffer == BUFFER_NONE ? HELP_UNBUFFERED : 0U);
 }
 
+static const struct runtime *runtime_of(const struct started *started)
+{
+    struct program program;
+    program_inspect(&program, started->path);
+    return runtime_identify(program.image, (struct text){0});
+}
+
 static void examine(struct inquiry *inquiry, const struct started *started)
 {
     if (inquiry->examined.count == FILES_EXAMINED ||
         map_find(&inquiry->examined, text_of(started->path)))
         return;
     map_add(&inquiry->examined, text_of(started->path), 0);
-    struct program program;
-    program_inspect(&program, started->path);
-    const struct runtime *runtime = runtime_identify(program.image, (struct text){0});
+    const struct runtime *runtime = runtime_of(started);
     struct suspect *suspect = &inquiry->suspect;
     if (!runtime || runtime->helps & help_given(inquiry->ending) ||
         (suspect->runtime && suspect->runtime->reach <= runtime->reach))
@@ -146,6 +156,42 @@ static struct suspect find_suspect(const struct held *held, const struct watch *
             examine(&inquiry, program);
     map_free(&inquiry.examined);
     return inquiry.suspect;
+}
+
+/* Whether the program may have had lines in a buffer, which -b all would have written. */
+static bool b_all_would_help(const struct started *program, struct ending ending)
+{
+    const struct runtime *runtime = runtime_of(program);
+    if (runtime && runtime->reach != REACH_STDIO)
+        return runtime->reach == REACH_REMEDIED;
+    return rescue_content(ending.rescue, program->pid) != STDIO_EMPTY;
+}
+
+/* The first such program among those that ran at `t_ns` and wrote to a pipe of the job's own. After
+ * a death, files count too, and so do programs that started later if a shell has passed it on. */
+static const struct started *find_own_output(const struct held *held, const struct watch *watch,
+                                             struct ending ending, int64_t t_ns, bool died)
+{
+    bool passed_on = died && ending.timeout_ns == ABSENT && WIFEXITED(ending.status);
+    size_t examined = 0;
+    map_each (const struct started, program, &held->programs) {
+        bool counts = program->stdout_leads_to == DESTINATION_OWN_PIPE ||
+                      (died && program->stdout_leads_to == DESTINATION_OWN_FILE);
+        bool in_time = ran_at(program, watch, t_ns) || (passed_on && program->t_ns > t_ns);
+        if (counts && in_time && examined++ < FILES_EXAMINED && b_all_would_help(program, ending))
+            return program;
+    }
+    return NULL;
+}
+
+static void note_own_output(struct emitter *emitter, const char *code,
+                            const struct started *program, const char *fate)
+{
+    emit_note(emitter, code,
+              "Output of %s (pid %d) may have %s in its buffer: it goes to a %s of the job's own, "
+              "which benchline leaves alone. -b all line-buffers those too.",
+              basename(program->path), program->pid, fate,
+              program->stdout_leads_to == DESTINATION_OWN_PIPE ? "pipe" : "file");
 }
 
 static void note_suspect(struct emitter *emitter, const struct suspect *suspect, const char *fate)
@@ -191,12 +237,13 @@ static bool may_lack_last_words(const struct runtime *runtime, const struct watc
                                 struct ending ending)
 {
     const struct member *root = tree_find(&watch->tree, watch->tree.root);
-    if (ending.buffer != BUFFER_LINE || (runtime && runtime->reach < REACH_REMEDIED) ||
+    if (ending.buffer == BUFFER_NONE || (runtime && runtime->reach < REACH_REMEDIED) ||
         (root && root->tracking.recorded && root->tracking.coverage != COVERAGE_PRELOAD))
         return false;
     if (ending.timeout_ns == ABSENT)
         return is_crash(fatal_signal(ending.status));
-    return ending.stdout_unread || (runtime && runtime->reach == REACH_REMEDIED);
+    return rescue_content(ending.rescue, watch->tree.root) == STDIO_UNREAD ||
+           (runtime && runtime->reach == REACH_REMEDIED);
 }
 
 static void note_death(const struct held *held, const struct watch *watch,
@@ -206,11 +253,15 @@ static void note_death(const struct held *held, const struct watch *watch,
     int64_t t_ns = timed_out ? ending.timeout_ns : emitter_now(watch->emitter);
     struct suspect suspect = find_suspect(held, watch, ending, t_ns, !timed_out);
     const struct runtime *runtime = suspect.runtime;
+    const struct started *left_alone =
+        find_own_output(held, watch, ending, timed_out ? t_ns : t_ns - FLUSHED_WITHIN, true);
     if (runtime && (runtime->reach == REACH_HELD ||
                     (runtime->reach == REACH_UNSURE && !lines->silence.saw_small_write)))
         note_suspect(watch->emitter, &suspect, "been lost");
     else if (runtime && ending.unflushed_log)
         note_log(watch->emitter, &suspect, ending.unflushed_log);
+    else if (left_alone)
+        note_own_output(watch->emitter, "output_held", left_alone, "been lost");
     else if (ending.collector.pid && lines->silence.last_output_ns == ABSENT)
         note_collector(watch->emitter, &ending.collector);
     else if (!lines->any_rescued && may_lack_last_words(runtime, watch, ending))
@@ -218,20 +269,31 @@ static void note_death(const struct held *held, const struct watch *watch,
                   "An unfinished last line may be lost; -b none shows it.");
 }
 
+static bool is_long(struct gap gap, const struct watch *watch)
+{
+    return gap.length_ns >= SILENCE_ALWAYS_NS ||
+           (gap.length_ns >= SILENCE_NS &&
+            ratio(gap.length_ns, emitter_now(watch->emitter)) >= SILENCE_SHARE);
+}
+
+/* A pipeline such as `find | sort` is silent for good reasons, so a late one gets no warning. */
 static void note_silence(const struct held *held, const struct watch *watch,
                          const struct silence *silence, struct ending ending)
 {
-    int64_t length = silence->longest_ns;
-    if (length < SILENCE_ALWAYS_NS &&
-        (length < SILENCE_NS || ratio(length, emitter_now(watch->emitter)) < SILENCE_SHARE))
-        return;
-    struct suspect suspect =
-        find_suspect(held, watch, ending, silence->longest_ended_ns - FLUSHED_WITHIN, false);
-    if (!suspect.runtime || suspect.runtime->reach != REACH_HELD)
+    bool was_long = is_long(silence->longest, watch);
+    struct gap gap = was_long ? silence->longest : silence->before_phase;
+    if (!gap.length_ns)
         return;
     char fate[64];
-    snprintf(fate, sizeof fate, "waited for %s", label_duration(length).s);
-    note_suspect(watch->emitter, &suspect, fate);
+    snprintf(fate, sizeof fate, "waited for %s", label_duration(gap.length_ns).s);
+    int64_t t_ns = gap.ended_ns - min64(FLUSHED_WITHIN, gap.length_ns / 2);
+    struct suspect suspect =
+        was_long ? find_suspect(held, watch, ending, t_ns, false) : (struct suspect){0};
+    const struct started *left_alone = find_own_output(held, watch, ending, t_ns, false);
+    if (suspect.runtime && suspect.runtime->reach == REACH_HELD)
+        note_suspect(watch->emitter, &suspect, fate);
+    else if (left_alone)
+        note_own_output(watch->emitter, "output_late", left_alone, fate);
 }
 
 void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,

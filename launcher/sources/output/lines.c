@@ -9,6 +9,8 @@
 
 #define BAR_EVERY (250 * MILLISECOND)
 #define OUTPUT_EVERY (500 * MILLISECOND)
+#define GAP_FROM (100 * MILLISECOND)
+#define AT_ONCE_WITHIN (20 * MILLISECOND)
 #define LATER_BYTES_MAX ((size_t)(4 * MIB))
 
 void lines_want(struct patterns *patterns, struct line_rules rules)
@@ -55,6 +57,27 @@ static size_t hold_unsplit(struct lines *lines, struct splitter *splitter, struc
     return block.size + 1;
 }
 
+/* Later gaps count only if they end in several lines at once: a program that has printed before and
+ * then prints one line more most likely flushes by itself. */
+static void rank_latest_gap(struct silence *silence)
+{
+    struct gap gap = silence->latest;
+    if (gap.length_ns >= silence->longest.length_ns && (gap.is_first || gap.lines > 1))
+        silence->longest = gap;
+    if (gap.length_ns >= silence->before_phase.length_ns && gap.has_phase && gap.lines > 1)
+        silence->before_phase = gap;
+}
+
+static void count_line_after_gap(struct lines *lines, struct text text, int64_t t_ns)
+{
+    struct gap *gap = &lines->silence.latest;
+    if (!gap->length_ns || t_ns - gap->ended_ns > AT_ONCE_WITHIN)
+        return;
+    gap->lines++;
+    gap->has_phase = gap->has_phase || patterns_match(lines->phases, text).data;
+    rank_latest_gap(&lines->silence);
+}
+
 static void emit(struct lines *lines, struct splitter *splitter, struct text text, int64_t length,
                  bool partial, int64_t t_ns)
 {
@@ -71,6 +94,8 @@ static void emit(struct lines *lines, struct splitter *splitter, struct text tex
                                      .written_ns = ABSENT,
                                      .source = splitter->source};
     lines->count++;
+    if (splitter == &lines->splitters[0])
+        count_line_after_gap(lines, text, t_ns);
     if (lines->budget > 0)
         lines->budget -= line_charge(text.size);
     else if (!splitter->rescued && !patterns_match(lines->phases, text).data) {
@@ -162,15 +187,12 @@ void splitter_feed(struct lines *lines, struct splitter *splitter, struct text b
     }
 }
 
-/* Later silences count only if they end in several lines at once: a program that has printed before
- * and then prints one line more most likely flushes by itself. */
 static void measure_silence(struct silence *silence, struct text bytes, int64_t t_ns)
 {
     int64_t length = t_ns - or_zero(silence->last_output_ns);
-    if (length > silence->longest_ns &&
-        (silence->last_output_ns == ABSENT || memchr(bytes.data, '\n', bytes.size - 1))) {
-        silence->longest_ns = length;
-        silence->longest_ended_ns = t_ns;
+    if (length >= GAP_FROM) {
+        silence->latest = (struct gap){length, t_ns, .is_first = silence->last_output_ns == ABSENT};
+        rank_latest_gap(silence);
     }
     silence->last_output_ns = t_ns;
     silence->saw_small_write |= bytes.size < BLOCK_FROM_BYTES;

@@ -24,12 +24,22 @@ struct splitter {
 
 #define BLOCK_FROM_BYTES ((size_t)(2 * KIB)) /* less at a time shows that the writer flushes */
 
+/* A time without output on stdout, and the lines that came at once at its end. */
+struct gap {
+    int64_t length_ns;
+    int64_t ended_ns;
+    int64_t lines;
+    bool is_first;  /* it began with the run */
+    bool has_phase; /* one of those lines matches an expression of the user's */
+};
+
 /* Signs that stdout is being held back. */
 struct silence {
     int64_t last_output_ns; /* ABSENT before the first */
-    int64_t longest_ns;
-    int64_t longest_ended_ns;
-    bool saw_small_write; /* so not everything has come in blocks */
+    struct gap latest;
+    struct gap longest;
+    struct gap before_phase; /* the longest of those with has_phase */
+    bool saw_small_write;    /* so not everything has come in blocks */
 };
 
 struct lines {
@@ -40,7 +50,7 @@ struct lines {
     int64_t count;       /* of lines seen */
     int64_t recorded_ns; /* the latest line or output record */
     int64_t binary_bytes;
-    bool to_file;     /* without benchline, stdout would be a regular file */
+    bool to_file;     /* stdout is a pipe that is relayed to a regular file */
     struct tail tail; /* the lines past the budget */
     struct silence silence;
     bool any_rescued;

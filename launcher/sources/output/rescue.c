@@ -3,31 +3,19 @@
  * them. */
 #include "sources/output/rescue.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "inspect/stdio_peek.h"
+#include "process/sharing.h"
 
 #define PROCESSES_PEEKED 256
 
 struct copy {
     struct buffer text;
     size_t later_from; /* how much of the later output had come before it */
+    enum stdio_content content;
 };
-
-static bool writes_to(pid_t pid, struct wire_identity stream)
-{
-    char link[32];
-    snprintf(link, sizeof link, "/proc/%d/fd/1", pid);
-    struct statx status;
-    /* From the cache only: the job may be stuck on a file server. */
-    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
-           status.stx_ino == stream.inode &&
-           makedev(status.stx_dev_major, status.stx_dev_minor) == stream.device;
-}
 
 static void find_collector(struct rescue *rescue, pid_t writer)
 {
@@ -55,9 +43,11 @@ void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *l
         int64_t whole;
         enum peek_result mode = stdio_peek(member->pid, &copy->text, &whole);
         copy->later_from = lines->later.size;
-        rescue->root_unread |= member->pid == tree->root && mode >= PEEK_NOT_FOUND;
+        copy->content = mode >= PEEK_NOT_FOUND ? STDIO_UNREAD
+                        : copy->text.size      ? STDIO_HELD_TEXT
+                                               : STDIO_EMPTY;
         /* A block on its way to a file of the job's own is data, not a message. */
-        if (mode == PEEK_FULL && !writes_to(member->pid, stream))
+        if (mode == PEEK_FULL && !descriptor_leads_to(member->pid, STDOUT_FILENO, stream))
             copy->text.size = 0;
     }
 }
@@ -78,7 +68,18 @@ void rescue_finish(struct rescue *rescue, struct lines *lines)
             lines_feed(lines, LINES_RESCUED, buffer_text(&copy->text), t_ns);
             lines_flush(lines, LINES_RESCUED, t_ns);
         }
-        buffer_free(&copy->text);
     }
+}
+
+enum stdio_content rescue_content(const struct rescue *rescue, pid_t pid)
+{
+    const struct copy *copy = map_find(&rescue->copies, KEY_OF(pid));
+    return copy ? copy->content : STDIO_NOT_TRIED;
+}
+
+void rescue_free(struct rescue *rescue)
+{
+    map_each (struct copy, copy, &rescue->copies)
+        buffer_free(&copy->text);
     map_free(&rescue->copies);
 }

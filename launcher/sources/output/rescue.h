@@ -9,7 +9,6 @@
 
 struct rescue {
     struct map copies; /* by pid */
-    bool root_unread;  /* the command's buffer could not be found or read */
     /* If nothing has come on stdout: a process that reads a descendant's. Its pid may be 0. */
     struct reader collector;
 };
@@ -18,7 +17,13 @@ struct rescue {
 void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *lines,
                  struct wire_identity stream);
 
-/* Records each copy that its process did not write after all, and frees them. */
+/* Records each copy that its process did not write after all. */
 void rescue_finish(struct rescue *rescue, struct lines *lines);
+
+/* What the process had in C's stdout at the timeout. */
+enum stdio_content { STDIO_NOT_TRIED, STDIO_UNREAD, STDIO_EMPTY, STDIO_HELD_TEXT };
+enum stdio_content rescue_content(const struct rescue *rescue, pid_t pid);
+
+void rescue_free(struct rescue *rescue);
 
 #endif

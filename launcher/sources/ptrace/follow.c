@@ -25,6 +25,7 @@
 #include "base/fd.h"
 #include "base/map.h"
 #include "base/proc.h"
+#include "common/destination.h"
 #include "inspect/program.h"
 #include "inspect/stdio_peek.h"
 #include "process/limits.h"
@@ -127,13 +128,42 @@ static void set_bits(pid_t tid, uint64_t address, long bits)
         ptrace(PTRACE_POKEDATA, tid, address, word | bits);
 }
 
-static void set_buffering(const struct breakpoints *program, enum buffer_mode mode)
+static enum destination destination_of_stdout(const struct wire_page *page, pid_t pid)
 {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/fd/1", pid);
+    struct recorded_files recorded = {
+        {page->streams[0].identity, page->streams[1].identity}, getenv(WIRE_ENV_FOLLOW), page};
+    struct stat file;
+    return stat(link, &file) == 0 ? destination_of(&file, &recorded) : DESTINATION_NONE;
+}
+
+static void report_own_output(const struct follower *follower, const struct task *task,
+                              enum destination destination)
+{
+    struct proc_stat stat;
+    struct wire_record record = task_record(task, WIRE_OWN_OUTPUT);
+    record.detail = (uint8_t)destination;
+    if (destination != DESTINATION_NONE && proc_read_stat(task->pid, &stat))
+        task_send_text(follower->link, record, text_of(stat.name));
+}
+
+static void set_buffering(const struct follower *follower, const struct task *task)
+{
+    const struct breakpoints *program = &task->breakpoints;
     const struct image *image = program->image;
-    if (mode != BUFFER_KEEP && image->glibc_stdout)
+    enum buffer_mode mode = follower->setting.buffer;
+    if (mode == BUFFER_KEEP || (!image->glibc_stdout && !image->musl_stdout))
+        return;
+    enum destination destination = destination_of_stdout(follower->link->page, task->pid);
+    if (!destination_gets_lines(destination, mode == BUFFER_ALL)) {
+        report_own_output(follower, task, destination);
+        return;
+    }
+    if (image->glibc_stdout)
         set_bits(program->tid, image->glibc_stdout + program->bias,
                  mode == BUFFER_NONE ? GLIBC_UNBUFFERED : GLIBC_LINE_BUFFERED);
-    if (mode != BUFFER_KEEP && image->musl_stdout)
+    if (image->musl_stdout)
         set_bits(program->tid, image->musl_stdout + program->bias, MUSL_MODE_CHOSEN);
     if (mode == BUFFER_NONE && image->musl_stdout)
         ptrace(PTRACE_POKEDATA, program->tid,
@@ -185,7 +215,7 @@ static bool on_exec(struct follower *follower, struct task *task)
     say_hello(follower, task, armed, 0);
     if (was_static)
         announce_exec(follower, task);
-    set_buffering(&task->breakpoints, follower->setting.buffer);
+    set_buffering(follower, task);
     if (armed)
         report_blind_spots(follower, task);
     return follower->setting.always || (image->is_static && image->cover != COVER_RELEASED);

@@ -18,6 +18,8 @@ enum thread_file { THREAD_SCHEDSTAT, THREAD_STATM, THREAD_STAT, THREAD_FILES };
 
 static int64_t position_in(struct launcher_link *link, int stream)
 {
+    if (link->page->streams[stream].channel == CHANNEL_FILE)
+        return sender_position(link->page, stream, link->streams[stream]);
     if (link->opened[stream] < 0 && link->streams[stream] >= 0) {
         char path[32];
         snprintf(path, sizeof path, "/proc/self/fd/%d", link->streams[stream]);

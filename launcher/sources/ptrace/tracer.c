@@ -33,8 +33,10 @@ static struct launcher_link make_link(const struct workspace *workspace, const s
     for (int i = 0; i < WIRE_STREAMS; i++) {
         char path[32];
         int source = relay->lanes[i].source;
-        snprintf(path, sizeof path, "/proc/self/fd/%d", source);
-        if (source >= 0 && relay->lanes[i].shared->channel == CHANNEL_PIPE)
+        uint32_t channel = relay->lanes[i].shared->channel;
+        snprintf(path, sizeof path, "/proc/self/fd/%d",
+                 channel == CHANNEL_FILE ? STDOUT_FILENO + i : source);
+        if (channel == CHANNEL_PIPE || channel == CHANNEL_FILE)
             link.streams[i] = open(path, O_PATH | O_CLOEXEC);
         fd_close(&source);
     }

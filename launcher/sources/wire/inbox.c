@@ -27,8 +27,6 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_COUNTS:
         return record->detail < WIRE_SUBJECTS &&
                record->size == sizeof *record + sizeof(struct wire_totals);
-    case WIRE_SEEK:
-        return record->detail < WIRE_STREAMS;
     case WIRE_MARK:
         return record->detail < WIRE_MARK_COUNT;
     case WIRE_EXEC:
@@ -44,7 +42,7 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_RANGE:
     case WIRE_GRAPHS:
     case WIRE_UNAWAITED:
-    case WIRE_LINE_WRITES:
+    case WIRE_OWN_OUTPUT:
     case WIRE_ASK_PLAN:
     case WIRE_UNPATCHED:
         return true;

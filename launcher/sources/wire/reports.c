@@ -30,13 +30,8 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
         event.usage.pid = record->pid;
         if (record->kind == WIRE_ALLOCATOR)
             event.usage.allocator = library;
-        else if (record->kind == WIRE_GRAPHS)
-            event.usage.graphs = true;
-        else if (record->detail == WRITES_OWN)
-            event.usage.other_writes = record->result;
         else
-            event.usage.line_writes = record->result;
-        event.usage.redirected = record->detail == WRITES_REDIRECTED;
+            event.usage.graphs = true;
         emit_event(emitter, &event);
     }
 }

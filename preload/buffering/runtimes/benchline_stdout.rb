@@ -7,12 +7,28 @@ if ENV['BENCHLINE_BUFFER'] == 'none'
   STDOUT.sync = true
 else
   module BenchlineStdout
+    def self.file_of(io)
+      file = io.stat
+      [file.dev, file.ino]
+    end
+
+    STREAMS = ENV['BENCHLINE_STREAMS'].to_s.split(',').map { |pair| pair.split(':').map(&:to_i) }
+    RECORDED = STREAMS + [file_of(STDOUT)]
+    LOGS = ENV['BENCHLINE_FOLLOW'].to_s.b.split("\n")
+    EVERYWHERE = ENV['BENCHLINE_BUFFER'] == 'all'
+
+    # A stream that the program has reopened on a file of its own keeps its buffering.
     def self.apply(io)
+      by_line = EVERYWHERE || RECORDED.include?(file_of(io)) ||
+                LOGS.any? { |path| File.identical?(io, path) }
+      io.instance_variable_set(:@benchline_by_line, by_line)
       io.singleton_class.prepend(self)
       io
     end
 
     def write(*pieces)
+      return super unless @benchline_by_line
+
       pieces.map! { |piece| String === piece ? piece : "#{piece}" } # to_s may give no string
       written = super(*pieces)
       flush if pieces.any? { |piece| piece.b.include?("\n") }

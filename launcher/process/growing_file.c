@@ -1,0 +1,175 @@
+/* A file that was cut or changed at its end is read on from there. One whose first bytes have
+ * changed too has been written anew, and is read again from its start. */
+#include "process/growing_file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#define READ_EVERY MILLISECOND
+/* Closing a notifier takes several milliseconds, which a short run should not pay. */
+#define NOTIFIER_AFTER_IDLE_READS 100
+/* Writes through a mapping, or from another machine, cause no notification. */
+#define READ_UNNOTIFIED_EVERY (100 * MILLISECOND)
+#define LINE_SEARCH_BYTES 4096
+
+/* Unlike fstat, this does not make an NFS client write the file's pages out. */
+static int64_t size_of(int fd)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &status) == 0
+               ? (int64_t)status.stx_size
+               : ABSENT;
+}
+
+/* The bytes that end at `end`. */
+static struct excerpt excerpt_before(int fd, int64_t end)
+{
+    struct excerpt excerpt = {.offset = max64(end - EXCERPT_BYTES, 0)};
+    ssize_t size = pread(fd, excerpt.bytes, (size_t)(end - excerpt.offset), excerpt.offset);
+    excerpt.size = (size_t)max64(size, 0);
+    return excerpt;
+}
+
+static bool is_unchanged(int fd, const struct excerpt *excerpt)
+{
+    char bytes[EXCERPT_BYTES];
+    return pread(fd, bytes, excerpt->size, excerpt->offset) == (ssize_t)excerpt->size &&
+           memcmp(bytes, excerpt->bytes, excerpt->size) == 0;
+}
+
+static void move_to(struct growing_file *file, int64_t offset)
+{
+    file->offset = offset;
+    file->last = excerpt_before(file->fd, offset);
+    if (file->first.size < EXCERPT_BYTES)
+        file->first = excerpt_before(file->fd, min64(offset, EXCERPT_BYTES));
+}
+
+bool growing_file_open(struct growing_file *file, int writer)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", writer);
+    *file = NO_GROWING_FILE;
+    file->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    file->size = size_of(file->fd);
+    if (file->size == ABSENT) {
+        fd_close(&file->fd);
+        return false;
+    }
+    fcntl(file->fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask for */
+    move_to(file, file->size);
+    file->due = 0;
+    /* A writer that stands past the end, as after a log was truncated, will leave a hole. */
+    file->may_have_holes = lseek(writer, 0, SEEK_CUR) > file->size;
+    return true;
+}
+
+static void look(struct growing_file *file)
+{
+    int64_t earlier_size = file->size;
+    int64_t size = or_zero(size_of(file->fd));
+    file->size = file->frozen ? min64(size, earlier_size) : size;
+    if (file->size == earlier_size ||
+        (file->size >= file->offset && is_unchanged(file->fd, &file->last)))
+        return;
+    bool same_start = file->first.size && is_unchanged(file->fd, &file->first);
+    file->rewritten = file->may_have_holes = true;
+    file->first.size = 0;
+    move_to(file, same_start ? min64(file->offset, file->size) : 0);
+}
+
+/* The watch is set before one more read, so that a write between the two is not missed. */
+static void plan_next_read(struct growing_file *file, bool found_any)
+{
+    int64_t now = clock_now();
+    file->due = now + (growing_file_backlog(file) ? 0 : READ_EVERY);
+    if (found_any)
+        return;
+    if (file->watching) {
+        file->due = now + READ_UNNOTIFIED_EVERY;
+        return;
+    }
+    if (file->idle_reads < NOTIFIER_AFTER_IDLE_READS &&
+        ++file->idle_reads == NOTIFIER_AFTER_IDLE_READS)
+        file->notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (file->notifier >= 0) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", file->fd);
+        file->watching = inotify_add_watch(file->notifier, path, IN_MODIFY | IN_ONESHOT) >= 0;
+        file->due = file->watching ? now : file->due;
+    }
+}
+
+/* After a truncation, a writer that does not append goes on at its old offset. The hole before that
+ * reads as zeros, which nobody has written. Returns the size of what is left. */
+static size_t drop_leading_zeros(char *bytes, size_t size)
+{
+    size_t zeros = 0;
+    while (zeros < size && !bytes[zeros])
+        zeros++;
+    memmove(bytes, bytes + zeros, size - zeros);
+    return size - zeros;
+}
+
+size_t growing_file_read(struct growing_file *file, char *room, size_t limit)
+{
+    look(file);
+    if (file->may_have_holes && growing_file_backlog(file))
+        file->offset = max64(lseek(file->fd, file->offset, SEEK_DATA), file->offset);
+    size_t wanted = min_size(limit, (size_t)growing_file_backlog(file));
+    size_t size = wanted ? (size_t)max64(pread(file->fd, room, wanted, file->offset), 0) : 0;
+    if (size)
+        move_to(file, file->offset + (int64_t)size);
+    else if (wanted) /* it has shrunk since the look, or cannot be read any more */
+        file->size = file->offset;
+    plan_next_read(file, size);
+    return file->may_have_holes ? drop_leading_zeros(room, size) : size;
+}
+
+void growing_file_skip(struct growing_file *file, int64_t size)
+{
+    move_to(file, file->offset + size);
+}
+
+int64_t growing_file_skip_lines(struct growing_file *file, int64_t kept)
+{
+    int64_t size = growing_file_backlog(file) - kept;
+    if (size <= 0)
+        return 0;
+    char next[LINE_SEARCH_BYTES];
+    ssize_t got = pread(file->fd, next, sizeof next, file->offset + size);
+    const char *newline = memchr(next, '\n', (size_t)max64(got, 0));
+    size += newline ? newline + 1 - next : 0;
+    growing_file_skip(file, size);
+    return size;
+}
+
+void growing_file_notified(struct growing_file *file)
+{
+    struct inotify_event events[4];
+    while (read(file->notifier, events, sizeof events) > 0)
+        continue;
+    file->watching = false;
+    file->due = 0;
+}
+
+void growing_file_freeze(struct growing_file *file)
+{
+    if (file->fd < 0)
+        return;
+    look(file);
+    file->frozen = true;
+    file->rewritten |=
+        !is_unchanged(file->fd, &file->first) || !is_unchanged(file->fd, &file->last);
+}
+
+void growing_file_close(struct growing_file *file)
+{
+    fd_close(&file->fd);
+    fd_close(&file->notifier);
+    file->due = INT64_MAX;
+}

@@ -1,0 +1,70 @@
+/* Looks at the standard descriptors of the processes around the launcher. */
+#include "process/sharing.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/proc.h"
+#include "common/sys.h"
+
+/* From the cache only: the other process may be stuck on a file server. */
+bool descriptor_leads_to(pid_t pid, int fd, struct wire_identity file)
+{
+    char link[48];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    struct statx status;
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+           sys_statx_is(&file, &status);
+}
+
+static bool writes_to(pid_t pid, struct wire_identity file)
+{
+    return descriptor_leads_to(pid, STDOUT_FILENO, file) ||
+           descriptor_leads_to(pid, STDERR_FILENO, file);
+}
+
+/* The kernel lists each child under the thread that started it. */
+static pid_t other_child_that_writes(pid_t parent, pid_t known_child, struct wire_identity file)
+{
+    pid_t found = 0;
+    struct buffer children = {0};
+    DIR *threads = folder_open("/proc/%d/task", parent);
+    for (pid_t tid; !found && (tid = folder_next_number(threads)) >= 0;) {
+        char name[48];
+        snprintf(name, sizeof name, "task/%d/children", tid);
+        proc_read_whole(parent, name, &children);
+        char *next = buffer_string(&children);
+        for (pid_t child; !found && (child = (pid_t)strtol(next, &next, 10)) > 0;)
+            if (child != known_child && writes_to(child, file))
+                found = child;
+    }
+    folder_close(threads);
+    buffer_free(&children);
+    return found;
+}
+
+pid_t sharing_sibling(struct wire_identity file)
+{
+    struct proc_stat stat;
+    for (pid_t pid = getpid(); proc_read_stat(pid, &stat) && stat.ppid > 0; pid = stat.ppid) {
+        pid_t sibling = other_child_that_writes(stat.ppid, pid, file);
+        if (sibling || !writes_to(stat.ppid, file))
+            return sibling;
+    }
+    return 0;
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* A shell without job control starts its background commands with these two signals ignored. */
+bool sharing_with_script(struct wire_identity file)
+{
+    return is_ignored(SIGINT) && is_ignored(SIGQUIT) && writes_to(getppid(), file);
+}
