@@ -2,7 +2,7 @@
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
-#include "analysis/gate.h"
+#include "analysis/compare/gate.h"
 #include "base/words.h"
 #include "sources/ptrace/tracer.h"
 #include "views/export/export.h"

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/findings.h"
-#include "analysis/notes.h"
+#include "analysis/findings/findings.h"
+#include "analysis/findings/notes.h"
 #include "analysis/secrets.h"
 #include "base/units.h"
 #include "base/utf8.h"

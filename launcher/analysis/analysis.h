@@ -6,21 +6,21 @@
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
-#include "analysis/accounts.h"
-#include "analysis/functions.h"
+#include "analysis/calls/accounts.h"
+#include "analysis/calls/functions.h"
+#include "analysis/calls/pins.h"
+#include "analysis/calls/sites.h"
+#include "analysis/calls/trims.h"
+#include "analysis/calls/work.h"
 #include "analysis/heap.h"
 #include "analysis/helpers.h"
-#include "analysis/line_phases.h"
+#include "analysis/intervals.h"
 #include "analysis/memory.h"
-#include "analysis/metrics.h"
-#include "analysis/phases.h"
-#include "analysis/pins.h"
+#include "analysis/metrics/metrics.h"
+#include "analysis/phases/line_phases.h"
+#include "analysis/phases/phases.h"
 #include "analysis/processes.h"
-#include "analysis/sites.h"
 #include "analysis/spans.h"
-#include "analysis/stretches.h"
-#include "analysis/trims.h"
-#include "analysis/work.h"
 #include "timeline/patterns.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };

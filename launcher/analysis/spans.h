@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_SPANS_H
 #define ANALYSIS_SPANS_H
 
-#include "analysis/phases.h"
+#include "analysis/phases/phases.h"
 
 /* Phases that are open at once each take a lane. Those that find none are counted only. */
 #define PHASE_LANES 64

@@ -1,7 +1,7 @@
 /* --why: looks at a process for half a second, without stopping or changing it. */
 #include <unistd.h>
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "options.h"
 #include "views/export/exports.h"
 #include "views/text/diagnosis.h"

@@ -12,7 +12,7 @@
 
 #include "common/wire.h"
 #include "process/growing_file.h"
-#include "process/outlet.h"
+#include "process/writer.h"
 
 /* A read holds the pipe's lock, and a longer one would keep the writer waiting. */
 #define RELAY_READ_MAX ((size_t)(64 * KIB))

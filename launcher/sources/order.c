@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 #include "common/hooks.h"
-#include "inspect/fault_cost.h"
-#include "inspect/rss_lag.h"
+#include "inspect/job/fault_cost.h"
+#include "inspect/job/rss_lag.h"
 #include "sources/wire/namespaces.h"
 #include "sources/wire/reports.h"
 

@@ -8,7 +8,7 @@
 
 #include "process/relay.h"
 #include "process/workspace.h"
-#include "sources/output/held.h"
+#include "sources/output/missing.h"
 #include "sources/timing/plans.h"
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"

@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "timeline/held.h"
+#include "timeline/event_copy.h"
 #include "timeline/running_total.h"
 
 struct window_sink {

@@ -12,9 +12,9 @@
 #include "common/sys.h"
 #include "preload/buffering/recorded.h"
 #include "preload/buffering/tee.h"
-#include "preload/channel.h"
-#include "preload/libc.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/libc.h"
+#include "preload/core/shim.h"
 
 /* Once a stream has been written to, glibc changes to line buffering properly only with a new
  * buffer. This one is large so that long lines still leave in one write. */

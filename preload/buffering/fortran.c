@@ -2,9 +2,9 @@
  * that off, because stdin is a file too, each write statement on stdout is followed by a flush. */
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
-#include "preload/redirect.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/redirect.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 #define STDOUT_UNIT 6
 

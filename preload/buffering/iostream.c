@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "preload/buffering/buffering.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 #define SYNC_WITH_STDIO "_ZNSt8ios_base15sync_with_stdioEb"
 #define COUT "_ZSt4cout"

@@ -4,8 +4,8 @@
 
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/recorded.h"
-#include "preload/libc.h"
-#include "preload/shim.h"
+#include "preload/core/libc.h"
+#include "preload/core/shim.h"
 
 bool logs_include(FILE *stream)
 {

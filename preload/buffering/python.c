@@ -11,8 +11,8 @@
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/python_api.h"
 #include "preload/buffering/python_writer.h"
-#include "preload/objects.h"
-#include "preload/shim.h"
+#include "preload/core/objects.h"
+#include "preload/core/shim.h"
 
 /* A program that embeds Python may ask about its own output first; its thread has no state then. */
 static bool is_starting(void)

@@ -1,8 +1,8 @@
 /* Finds CPython's functions, and shortens two common uses of them. */
 #include "preload/buffering/python_api.h"
 
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 LARGE struct python_api py;
 

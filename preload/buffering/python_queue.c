@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "preload/buffering/python_api.h"
-#include "preload/shim.h"
+#include "preload/core/shim.h"
 
 #define CAPACITY_MAX (1 << 17)
 #define NO_WAIT 0

@@ -8,7 +8,7 @@
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/python_api.h"
 #include "preload/buffering/python_queue.h"
-#include "preload/shim.h"
+#include "preload/core/shim.h"
 
 /* These references are kept for ever. The new methods make a cycle with the writer, and the
  * collector could otherwise close its file before its last flush. */

@@ -6,9 +6,9 @@
 
 #include "common/run_state.h"
 #include "common/sys.h"
-#include "preload/channel.h"
+#include "preload/core/channel.h"
+#include "preload/core/shim.h"
 #include "preload/process/confinement.h"
-#include "preload/shim.h"
 
 static struct recorded_files known;
 

@@ -8,10 +8,10 @@
 
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
-#include "preload/libc.h"
-#include "preload/objects.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/libc.h"
+#include "preload/core/objects.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 /* A setting put in front of the user's own. Ruby's and Python's are taken out again. */
 struct remedy {

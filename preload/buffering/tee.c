@@ -8,8 +8,8 @@
 #include "common/run_state.h"
 #include "common/sys.h"
 #include "preload/buffering/recorded.h"
-#include "preload/channel.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/shim.h"
 
 /* A process that has used more CPU time than these is busy with something else. */
 #define FORK_TAKES_NS 1000000

@@ -7,15 +7,15 @@
 #include "common/call.h"
 #include "common/sys.h"
 #include "preload/calls/counters.h"
-#include "preload/calls/gpu.h"
 #include "preload/calls/python.h"
-#include "preload/calls/ranges.h"
 #include "preload/calls/stack.h"
-#include "preload/channel.h"
-#include "preload/libc.h"
-#include "preload/self.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/channel.h"
+#include "preload/core/libc.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
+#include "preload/cuda/gpu.h"
+#include "preload/cuda/ranges.h"
 
 /* Too short to have changed any reading, each of which takes longer than this. */
 #define INSTANT_NS 1000

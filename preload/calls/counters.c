@@ -6,9 +6,9 @@
 
 #include "common/sys.h"
 #include "preload/calls/stack.h"
-#include "preload/channel.h"
-#include "preload/self.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
 
 #define NOTABLE_NS 1000000
 #define NOTABLE_BYTES (1 << 20)

@@ -9,10 +9,10 @@
 
 #include "preload/calls/lookup.h"
 #include "preload/calls/wrappers.h"
-#include "preload/libc.h"
-#include "preload/objects.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/libc.h"
+#include "preload/core/objects.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 #define CUDA_ERROR_NO_DEVICE 100 /* in both the runtime and the driver */
 #define FOREVER UINT64_MAX

@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 
 #include "preload/calls/wrappers.h"
-#include "preload/libc.h"
-#include "preload/objects.h"
-#include "preload/shim.h"
+#include "preload/core/libc.h"
+#include "preload/core/objects.h"
+#include "preload/core/shim.h"
 #include "preload/timing/timing.h"
 
 typedef void *dlsym_fn(void *handle, const char *name);

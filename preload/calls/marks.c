@@ -9,8 +9,8 @@
 #include "common/benchline.h"
 #include "common/sys.h"
 #include "preload/calls/counters.h"
-#include "preload/channel.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/shim.h"
 
 #define NAME_MAX_BYTES 256
 #define STRING_STORE_BYTES (16 << 20)

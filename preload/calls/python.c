@@ -7,8 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 
 #define OLDEST_MINOR 9
 #define NONE (-1)

@@ -6,8 +6,8 @@
 
 #include "common/sys.h"
 #include "preload/calls/python.h"
-#include "preload/channel.h"
-#include "preload/self.h"
+#include "preload/core/channel.h"
+#include "preload/core/self.h"
 
 /* Enough for eight frames nearly always. A call that is not brief can afford the whole slot. */
 #define BRIEF_STACK_BYTES 16384

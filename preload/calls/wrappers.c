@@ -6,11 +6,11 @@
 
 #include <stdatomic.h>
 
-#include "preload/calls/gpu.h"
-#include "preload/calls/streak.h"
-#include "preload/channel.h"
-#include "preload/objects.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/objects.h"
+#include "preload/core/shim.h"
+#include "preload/cuda/gpu.h"
+#include "preload/cuda/streak.h"
 
 #define SLOTS 192
 #define ID_SHIFT 56 /* user-space addresses leave the top byte free */

@@ -14,13 +14,13 @@
 #include <sys/prctl.h>
 
 #include "common/sys.h"
-#include "preload/channel.h"
-#include "preload/heap.h"
-#include "preload/libc.h"
+#include "preload/calls/heap.h"
+#include "preload/core/channel.h"
+#include "preload/core/libc.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
 #include "preload/process/exec.h"
 #include "preload/process/seccomp.h"
-#include "preload/self.h"
-#include "preload/shim.h"
 
 atomic_int confined;
 

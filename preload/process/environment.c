@@ -8,9 +8,9 @@
 
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
-#include "preload/objects.h"
-#include "preload/self.h"
-#include "preload/shim.h"
+#include "preload/core/objects.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
 
 #define PRELOAD "LD_PRELOAD"
 #define FORTRAN_SETTING WIRE_ENV_FORTRAN "=" WIRE_FORTRAN_VALUE

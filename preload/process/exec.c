@@ -11,14 +11,14 @@
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/tee.h"
-#include "preload/channel.h"
-#include "preload/heap.h"
-#include "preload/identity.h"
-#include "preload/libc.h"
+#include "preload/calls/heap.h"
+#include "preload/core/channel.h"
+#include "preload/core/identity.h"
+#include "preload/core/libc.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 #include "preload/process/environment.h"
-#include "preload/self.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
 
 enum path_kind { PATH_EXACT, PATH_SEARCHED };
 

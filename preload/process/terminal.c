@@ -9,9 +9,9 @@
 #include <termios.h>
 
 #include "common/sys.h"
-#include "preload/channel.h"
-#include "preload/libc.h"
-#include "preload/shim.h"
+#include "preload/core/channel.h"
+#include "preload/core/libc.h"
+#include "preload/core/shim.h"
 
 /* struct termios2 cannot be declared beside <termios.h>. Its flags lie where those of termios do.
  */

@@ -13,9 +13,9 @@
  * it; counts stay exact, as each is one atomic addition. */
 #if defined(__x86_64__)
 
-#include "preload/clock.h"
+#include "preload/core/clock.h"
+#include "preload/core/shim.h"
 #include "preload/process/confinement.h"
-#include "preload/shim.h"
 #include "preload/timing/state.h"
 
 #define PROBES_MAX 32

@@ -8,8 +8,8 @@
 #include <sys/auxv.h>
 
 #include "common/sys.h"
-#include "preload/self.h"
-#include "preload/shim.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
 #include "preload/timing/state.h"
 
 #define PAGE_BYTES 4096UL

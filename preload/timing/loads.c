@@ -16,11 +16,11 @@
 
 #include "common/sys.h"
 #include "preload/calls/counters.h"
-#include "preload/channel.h"
-#include "preload/objects.h"
-#include "preload/self.h"
-#include "preload/shim.h"
-#include "preload/symbols.h"
+#include "preload/core/channel.h"
+#include "preload/core/objects.h"
+#include "preload/core/self.h"
+#include "preload/core/shim.h"
+#include "preload/core/symbols.h"
 #include "preload/timing/state.h"
 
 #define LOCK_WAIT_NS 1000000

@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "preload/calls/counters.h"
-#include "preload/channel.h"
-#include "preload/self.h"
+#include "preload/core/channel.h"
+#include "preload/core/self.h"
 #include "preload/timing/state.h"
 
 void slow_prepare_thread(struct timed_thread *thread, struct slow_call *unused)

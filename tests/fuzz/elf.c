@@ -1,8 +1,8 @@
 /* Everything that is asked of an executable. */
-#include "base/elf.h"
+#include "symbols/elf.h"
 
-#include "base/unwind.h"
 #include "sources/timing/patches.h"
+#include "symbols/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CANDIDATES_MAX 8

@@ -1,6 +1,6 @@
 /* Any bytes as the start of a function: decoded, moved, and the moved code decoded again. Also as a
  * symbol, for the names of --time. */
-#include "base/x86.h"
+#include "symbols/x86.h"
 
 #include "sources/timing/match.h"
 #include "sources/timing/moving.h"

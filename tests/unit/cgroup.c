@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "inspect/oom.h"
+#include "inspect/job/oom.h"
 #include "tests/unit/check.h"
 
 static struct cgroup locate(const char *mount, const char *membership, const char *controller)

@@ -1,5 +1,5 @@
 /* A line that repeats the one before gives the same values as if it had been searched. */
-#include "analysis/metrics.h"
+#include "analysis/metrics/metrics.h"
 #include "tests/unit/check.h"
 
 /* Each # becomes some digits. */

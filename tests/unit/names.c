@@ -1,5 +1,5 @@
 /* Symbols as people write them, and symbols that are none. */
-#include "base/names.h"
+#include "symbols/names.h"
 
 #include "tests/unit/check.h"
 

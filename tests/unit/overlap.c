@@ -1,5 +1,5 @@
 /* Covered time, against counting every instant. */
-#include "analysis/overlap.h"
+#include "analysis/calls/overlap.h"
 
 #include "tests/unit/check.h"
 

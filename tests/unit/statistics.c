@@ -1,6 +1,6 @@
 /* The interval against worked examples, and a seeded simulation of its false alarms and its power.
  * It prints the table of docs/experiments.md. */
-#include "analysis/statistics.h"
+#include "analysis/compare/statistics.h"
 #include "tests/unit/check.h"
 
 #define TRIALS 10000

@@ -1,5 +1,5 @@
 /* Verdicts on figures that a test cannot safely bring about, such as paging and throttling. */
-#include "inspect/verdict.h"
+#include "inspect/diagnose/verdict.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The instruction decoder against objdump, on all of libc and libstdc++, or on the files given. */
-#include "base/x86.h"
+#include "symbols/x86.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -4,7 +4,7 @@
 
 #include "analysis/what_if.h"
 #include "common/wire.h"
-#include "inspect/program.h"
+#include "inspect/job/program.h"
 #include "timeline/emitter.h"
 
 /* `id` may be UNKNOWN_CHOICE, for no change. Returns why it may not work here, or NULL. */

@@ -2,7 +2,7 @@
 #ifndef MODES_RUN_RUN_H
 #define MODES_RUN_RUN_H
 
-#include "inspect/oom.h"
+#include "inspect/job/oom.h"
 #include "modes/following.h"
 #include "modes/run/absence.h"
 #include "modes/run/pacing.h"

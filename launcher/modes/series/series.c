@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "inspect/program.h"
+#include "inspect/job/program.h"
 #include "modes/naming.h"
 #include "modes/recording.h"
 #include "modes/series/progress.h"

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "inspect/stdio_peek.h"
+#include "inspect/diagnose/stdio_peek.h"
 #include "process/sharing.h"
 
 #define PROCESSES_PEEKED 256

@@ -3,8 +3,8 @@
 #ifndef SOURCES_OUTPUT_RESCUE_H
 #define SOURCES_OUTPUT_RESCUE_H
 
-#include "inspect/readers.h"
-#include "inspect/tree.h"
+#include "inspect/diagnose/readers.h"
+#include "inspect/job/tree.h"
 #include "sources/output/lines.h"
 
 struct rescue {

@@ -26,8 +26,8 @@
 #include "base/map.h"
 #include "base/proc.h"
 #include "common/destination.h"
-#include "inspect/program.h"
-#include "inspect/stdio_peek.h"
+#include "inspect/diagnose/stdio_peek.h"
+#include "inspect/job/program.h"
 #include "process/limits.h"
 
 #define MUSL_MODE_CHOSEN 64 /* F_SVB: it then keeps the line buffering with which it starts */

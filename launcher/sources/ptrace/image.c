@@ -1,7 +1,7 @@
 /* Looks up the hook table and stdout in a static executable. */
 #include "sources/ptrace/image.h"
 
-#include "base/elf.h"
+#include "symbols/elf.h"
 
 /* The flags with which glibc's stdout starts, and which nothing else in a program's data has. */
 #define GLIBC_STDOUT_FLAGS 0xfbad2084

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/proc.h"
 #include "common/sender.h"
-#include "inspect/stdio_peek.h"
+#include "inspect/diagnose/stdio_peek.h"
 
 #define TRAPS_AT_MOST_NS 50000
 

@@ -6,7 +6,7 @@
 #ifndef SOURCES_PTRACE_TRACER_H
 #define SOURCES_PTRACE_TRACER_H
 
-#include "inspect/program.h"
+#include "inspect/job/program.h"
 #include "process/spawn.h"
 #include "process/workspace.h"
 #include "timeline/event.h"

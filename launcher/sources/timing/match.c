@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/names.h"
+#include "symbols/names.h"
 
 /* Words of readable names that a mangled one abbreviates, or lacks. */
 #define UNSPELLED                                                                                \

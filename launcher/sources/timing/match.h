@@ -2,7 +2,7 @@
 #ifndef SOURCES_TIMING_MATCH_H
 #define SOURCES_TIMING_MATCH_H
 
-#include "base/elf.h"
+#include "symbols/elf.h"
 
 #define MATCH_WORD_MAX 64
 #define NEAR_NAMES 3

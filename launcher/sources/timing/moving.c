@@ -3,7 +3,7 @@
  * which has the unwind tables. Positions and targets count from the function's start. */
 #include "sources/timing/moving.h"
 
-#include "base/x86.h"
+#include "symbols/x86.h"
 
 #define TOO_SHORT "is too short to patch"
 #define UNMOVABLE "starts with an instruction that cannot be moved"

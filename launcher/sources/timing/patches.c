@@ -8,11 +8,11 @@
  * tells, and neither it nor what it ends by jumping to may read that address. */
 #include "sources/timing/patches.h"
 
-#include "base/names.h"
-#include "base/unwind.h"
-#include "base/x86.h"
 #include "sources/timing/match.h"
 #include "sources/timing/moving.h"
+#include "symbols/names.h"
+#include "symbols/unwind.h"
+#include "symbols/x86.h"
 
 #define ENTERED_INSIDE "has a jump into its first bytes, which the patch would replace"
 #define LOOPS "loops back to its first instruction, so turns would count as calls"

@@ -3,8 +3,8 @@
 #ifndef SOURCES_TIMING_PATCHES_H
 #define SOURCES_TIMING_PATCHES_H
 
-#include "base/elf.h"
 #include "common/plan.h"
+#include "symbols/elf.h"
 
 struct candidate {
     struct elf_symbol symbol;

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/names.h"
-#include "base/unwind.h"
 #include "sources/timing/patches.h"
+#include "symbols/names.h"
+#include "symbols/unwind.h"
 
 #if defined(__x86_64__)
 #define AVAILABLE true

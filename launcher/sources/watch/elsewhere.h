@@ -3,7 +3,7 @@
 #ifndef SOURCES_WATCH_ELSEWHERE_H
 #define SOURCES_WATCH_ELSEWHERE_H
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "timeline/emitter.h"
 
 /* What the note rests on so far. Stronger evidence replaces it. */

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "timeline/emitter.h"
 
 #define GPU_USERS_MAX 256

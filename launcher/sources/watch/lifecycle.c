@@ -22,7 +22,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "inspect/program.h"
+#include "inspect/job/program.h"
 #include "sources/ptrace/image.h"
 
 /* How long a program may take to say hello before /proc is asked why it does not. */

@@ -5,7 +5,7 @@
 #ifndef SOURCES_WATCH_LIFECYCLE_H
 #define SOURCES_WATCH_LIFECYCLE_H
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "process/workspace.h"
 #include "sources/watch/elsewhere.h"
 #include "sources/wire/inbox.h"

@@ -16,7 +16,7 @@
  * there is none of this choosing: each reading on the grid is written. */
 #include "sources/watch/samples.h"
 
-#include "inspect/script.h"
+#include "inspect/job/script.h"
 #include "timeline/thinning.h"
 
 #define SLOW_EVERY (100 * MILLISECOND)

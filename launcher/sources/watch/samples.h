@@ -2,7 +2,7 @@
 #ifndef SOURCES_WATCH_SAMPLES_H
 #define SOURCES_WATCH_SAMPLES_H
 
-#include "inspect/tmpfs.h"
+#include "inspect/job/tmpfs.h"
 #include "sources/watch/gpu.h"
 #include "sources/watch/totals.h"
 #include "timeline/emitter.h"

@@ -2,7 +2,7 @@
 #include "sources/watch/states.h"
 
 #include "base/units.h"
-#include "inspect/idle.h"
+#include "inspect/diagnose/idle.h"
 
 #define FIRST_AFTER (100 * MILLISECOND)
 #define WINDOW (500 * MILLISECOND)

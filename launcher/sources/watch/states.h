@@ -3,7 +3,7 @@
 #ifndef SOURCES_WATCH_STATES_H
 #define SOURCES_WATCH_STATES_H
 
-#include "inspect/snapshot.h"
+#include "inspect/diagnose/snapshot.h"
 #include "timeline/emitter.h"
 
 struct states {

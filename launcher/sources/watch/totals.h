@@ -2,7 +2,7 @@
 #ifndef SOURCES_WATCH_TOTALS_H
 #define SOURCES_WATCH_TOTALS_H
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "timeline/event.h"
 
 struct totals {

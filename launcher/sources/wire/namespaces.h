@@ -1,9 +1,9 @@
 /* The launcher's pids for senders in other pid namespaces. They wait meanwhile, so /proc has them.
- * preload/identity.c is the other side. */
+ * preload/core/identity.c is the other side. */
 #ifndef SOURCES_WIRE_NAMESPACES_H
 #define SOURCES_WIRE_NAMESPACES_H
 
-#include "inspect/tree.h"
+#include "inspect/job/tree.h"
 #include "process/workspace.h"
 
 /* For a WIRE_WHO. */

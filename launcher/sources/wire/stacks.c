@@ -9,10 +9,10 @@
 
 #include <stdlib.h>
 
-#include "base/names.h"
 #include "base/proc.h"
 #include "common/call.h"
-#include "inspect/addr2line.h"
+#include "symbols/addr2line.h"
+#include "symbols/names.h"
 
 #define DEPTH_MAX 64
 #define FRAMES_MAX 20000

@@ -2,8 +2,8 @@
 #ifndef SOURCES_WIRE_STACKS_H
 #define SOURCES_WIRE_STACKS_H
 
-#include "inspect/modules.h"
 #include "sources/wire/inbox.h"
+#include "symbols/modules.h"
 #include "timeline/emitter.h"
 
 struct stacks {

@@ -1,7 +1,7 @@
 /* Plays a line's control characters, and looks for the words of an error message. */
 #include "views/chart/line_text.h"
 
-#include "analysis/scan.h"
+#include "analysis/metrics/scan.h"
 #include "base/utf8.h"
 
 #define TAB_WIDTH 8

@@ -6,7 +6,7 @@
  * lines nor one of a repeated error can displace them. */
 #include "views/chart/lines.h"
 
-#include "analysis/scan.h"
+#include "analysis/metrics/scan.h"
 #include "views/chart/line_text.h"
 
 #define FIRST_LINES 20

@@ -6,7 +6,7 @@
 #ifndef VIEWS_EXPORT_EXPORT_H
 #define VIEWS_EXPORT_EXPORT_H
 
-#include "analysis/compare.h"
+#include "analysis/compare/compare.h"
 #include "base/output.h"
 
 /* X(ID, the option's name after "export-", its help) */

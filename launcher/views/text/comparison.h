@@ -2,7 +2,7 @@
 #ifndef VIEWS_TEXT_COMPARISON_H
 #define VIEWS_TEXT_COMPARISON_H
 
-#include "analysis/compare.h"
+#include "analysis/compare/compare.h"
 #include "views/text/sheet.h"
 
 /* Free the result. */

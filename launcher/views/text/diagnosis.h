@@ -2,7 +2,7 @@
 #ifndef VIEWS_TEXT_DIAGNOSIS_H
 #define VIEWS_TEXT_DIAGNOSIS_H
 
-#include "inspect/diagnosis.h"
+#include "inspect/diagnose/diagnosis.h"
 #include "views/text/style.h"
 
 void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,

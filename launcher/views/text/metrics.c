@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analysis/metric_names.h"
+#include "analysis/metrics/names.h"
 #include "base/units.h"
 #include "base/utf8.h"
 

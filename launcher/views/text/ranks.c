@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analysis/compare.h"
+#include "analysis/compare/compare.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "views/text/summary.h"

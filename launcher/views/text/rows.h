@@ -2,7 +2,7 @@
 #ifndef VIEWS_TEXT_ROWS_H
 #define VIEWS_TEXT_ROWS_H
 
-#include "analysis/compare.h"
+#include "analysis/compare/compare.h"
 #include "base/units.h"
 #include "views/text/sheet.h"
 

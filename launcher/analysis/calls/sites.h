@@ -1,0 +1,66 @@
+/* Who made the calls. A site is the first frame of a stack that is the user's own. A zeroed struct
+ * is ready. */
+#ifndef ANALYSIS_CALLS_SITES_H
+#define ANALYSIS_CALLS_SITES_H
+
+#include "analysis/calls/accounts.h"
+#include "analysis/calls/payoff.h"
+
+#define STACK_DEPTH_MAX 128
+
+enum frame_owner { OWNER_USER, OWNER_PACKAGE, OWNER_SYSTEM };
+
+/* A text that is not known is NULL. */
+struct stack_frame {
+    int64_t caller;
+    int64_t line;
+    int64_t offset;
+    char *function;
+    char *file;
+    char *module;
+    enum frame_owner owner;
+};
+
+/* The calls of one op, from one stack or one site. */
+struct site {
+    const struct op *op;
+    int64_t stack;    /* of a site: the one that took most time, */
+    int64_t stack_ns; /* namely this much */
+    struct call_totals totals;
+    struct payoffs payoffs;
+    int64_t unpaid_stack;            /* the one with the costliest pins that did not pay, */
+    int64_t unpaid_ns;               /* namely this much */
+    const struct stack_frame *frame; /* of a site */
+};
+
+struct sites {
+    struct map frames;    /* struct stack_frame, by id */
+    struct map by_stack;  /* struct site */
+    struct buffer sorted; /* struct site, the costliest first; after sites_finish */
+};
+
+void sites_frame(struct sites *sites, const struct frame_event *frame);
+/* Returns the call's stack, which stays where it is, or NULL. */
+struct site *sites_call(struct sites *sites, const struct call *call);
+
+void sites_finish(struct sites *sites);
+void sites_free(struct sites *sites);
+
+/* NULL if there is none. A stack's id is that of its innermost frame. */
+const struct stack_frame *sites_find(const struct sites *sites, int64_t id);
+
+/* A loop over a stack's frames, from the innermost out. Files can hold loops of callers. */
+#define stack_each(frame, depth, sites, stack)                                                   \
+    for (const struct stack_frame *frame = ((depth) = 0, sites_find(sites, stack)); /* NOLINT */ \
+         frame && (depth) < STACK_DEPTH_MAX; frame = sites_find(sites, frame->caller), (depth)++)
+
+/* The stack's site, or NULL. Files and lines may be known only at the end of the run. */
+const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack);
+
+/* "function file:line", or the module and offset for what is missing. Not safe to show. */
+void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_paths);
+
+/* Likewise for all frames, from the innermost out. */
+void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack);
+
+#endif

@@ -1,0 +1,394 @@
+/* Medians, spreads and the order of the rows. */
+#include "analysis/compare/compare.h"
+
+#include <stdlib.h>
+
+#include "analysis/findings/findings.h"
+#include "analysis/metrics/names.h"
+
+#define NOTABLE_FOLD 1.05
+#define NOTABLE_BYTES (4 * MIB)
+#define NEARLY_AS_MUCH_SHARE 0.8
+#define SAME_CORES_SHARE 0.8
+
+const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
+                                   "gpu_wait", "copies",   "timed calls"};
+CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
+
+enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
+
+/* One run's value for a row, or MISSING. */
+typedef double reader_fn(const struct analysis *run, const struct row *row, int index);
+
+static double known(int64_t value)
+{
+    return value == ABSENT ? MISSING : (double)value;
+}
+
+static double read_total(const struct analysis *run, const struct row *row, int index)
+{
+    (void)row;
+    const int64_t totals[] = {run->wall_ns,        run->cpu_ns, run->exit.system_cpu_ns,
+                              run->peak_rss_bytes, run->faults, analysis_refault_wall_ns(run)};
+    return known(totals[index]);
+}
+
+static double read_call(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct op_account *account = map_find(&run->accounts.ops, row->name);
+    if (!account || (!account->totals.count && analysis_cause_ns(run, account->op.cause) == ABSENT))
+        return MISSING;
+    return run->coverage == RUN_COVERED_NONE ? MISSING : known(account->time.covered_ns);
+}
+
+static double read_function(const struct analysis *run, const struct row *row, int wants_count)
+{
+    const struct timed_function *function = map_find(&run->functions.names, row->name);
+    const struct op_account *account =
+        function ? functions_account(function, &run->accounts) : NULL;
+    return account ? known(wants_count ? account->totals.count : account->time.covered_ns)
+                   : MISSING;
+}
+
+static double read_cause(const struct analysis *run, const struct row *row, int cause)
+{
+    (void)row;
+    return known(analysis_cause_ns(run, (enum cause)cause));
+}
+
+/* All timed calls but copies and waits for the GPU. */
+static double read_recorded_causes(const struct analysis *run, const struct row *row, int index)
+{
+    (void)row;
+    (void)index;
+    int64_t all = analysis_cause_ns(run, CAUSE_ALL);
+    int64_t sum = 0;
+    for (enum cause cause = 0; cause < CAUSE_ALL; cause++)
+        if (!cause_is_counted(cause))
+            sum = sum64(sum, analysis_cause_ns(run, cause));
+    return all == ABSENT ? MISSING : (double)min64(all, sum);
+}
+
+static double read_phase(const struct analysis *run, const struct row *row, int wants_peak)
+{
+    const struct phase *phase = map_find(&run->phases.by_name, row->name);
+    return phase ? known(wants_peak ? phase->peak_rss_bytes : phase->wall_ns) : MISSING;
+}
+
+/* "x=0" says nothing of its unit. */
+static bool has_unit_or_none(const struct metric *metric)
+{
+    return metric->unit[0] || metric->bare;
+}
+
+static bool mean_in(const struct metric *metric, const char *unit, double *mean)
+{
+    *mean = metric->sum / (double)metric->count;
+    return !has_unit_or_none(metric) || !strcmp(metric->unit, unit) ||
+           metric_convert(mean, metric->unit, unit);
+}
+
+static double read_metric(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct metric *metric = map_find(&run->metrics.by_name, row->name);
+    double mean = MISSING;
+    if (metric)
+        mean_in(metric, row->metric_unit, &mean);
+    return mean;
+}
+
+/* Free its values. */
+static struct repeats gather(struct runs runs, const struct row *row, reader_fn *read, int index)
+{
+    struct repeats side = {allocate(runs.count * sizeof *side.values), 0};
+    for (size_t i = 0; i < runs.count; i++) {
+        side.values[side.count] = read(runs.items[i], row, index);
+        side.count += isfinite(side.values[side.count]) != 0;
+    }
+    return side;
+}
+
+static void fill_row(struct row *row, const struct comparison *comparison, reader_fn *read,
+                     int index)
+{
+    struct repeats before = gather(comparison->before, row, read, index);
+    struct repeats after = gather(comparison->after, row, read, index);
+    row->before = figure_of(before.values, before.count);
+    row->after = figure_of(after.values, after.count);
+    row->comparable = before.count && after.count && !row->units_differ;
+    row->change = row->after.median - row->before.median;
+    row->contrast = row->comparable ? contrast_of(before, after) : NO_CONTRAST;
+    free(before.values);
+    free(after.values);
+}
+
+static struct row make_row(const struct comparison *comparison, enum row_kind kind,
+                           enum row_unit unit, struct text name, reader_fn *read, int index)
+{
+    struct row row = {.kind = kind, .unit = unit, .name = name, .metric_unit = ""};
+    fill_row(&row, comparison, read, index);
+    return row;
+}
+
+static void add_row(struct comparison *comparison, struct row row)
+{
+    if (row.before.runs || row.after.runs)
+        buffer_append(&comparison->rows, &row, sizeof row);
+}
+
+static const struct analysis *run_at(const struct comparison *comparison, size_t index)
+{
+    size_t before = comparison->before.count;
+    return index < before ? comparison->before.items[index]
+                          : comparison->after.items[index - before];
+}
+
+static bool is_a_main_figure(const struct metric *metric)
+{
+    if (metric->from_harness || metric->origin == ORIGIN_RULE)
+        return true;
+    return metric->origin != ORIGIN_DETAIL && metric->origin != ORIGIN_PROSE &&
+           (metric->unit[0] || !name_is_id(map_key(metric)));
+}
+
+static struct row metric_row(const struct comparison *comparison, struct text name, size_t place)
+{
+    struct row row = {.kind = ROW_METRIC, .unit = UNIT_PLAIN, .name = name, .place = place};
+    for (size_t i = 0; i < comparison->before.count + comparison->after.count; i++) {
+        const struct metric *metric = map_find(&run_at(comparison, i)->metrics.by_name, name);
+        if (!metric)
+            continue;
+        if (!row.metric_unit && has_unit_or_none(metric))
+            row.metric_unit = metric->unit;
+        double mean;
+        row.units_differ |= row.metric_unit && !mean_in(metric, row.metric_unit, &mean);
+        row.from_harness |= metric->from_harness;
+        row.higher_is_better |= metric->higher_is_better;
+        row.is_main_figure |= is_a_main_figure(metric);
+        row.mixed |= metric->mixed;
+    }
+    row.metric_unit = row.metric_unit ? row.metric_unit : "";
+    fill_row(&row, comparison, read_metric, 0);
+    return row;
+}
+
+static bool is_new(struct map *seen, const void *value)
+{
+    return !map_find(seen, map_key(value)) && map_add(seen, map_key(value), 0);
+}
+
+static void add_metric_rows(struct comparison *comparison, const struct metrics *metrics,
+                            struct map *seen)
+{
+    size_t count;
+    const struct metric **ranked = metrics_ranked(metrics, &count);
+    for (size_t i = 0; i < count; i++)
+        if (is_new(seen, ranked[i]))
+            add_row(comparison, metric_row(comparison, map_key(ranked[i]), seen->count));
+    free(ranked);
+    map_each (const struct metric, metric, &metrics->by_name)
+        if (is_new(seen, metric))
+            add_row(comparison, metric_row(comparison, map_key(metric), seen->count));
+}
+
+/* Adds the rows for whatever this run has that no earlier one had. */
+static void add_rows_of(struct comparison *comparison, const struct analysis *run,
+                        struct map seen[ROW_KIND_COUNT])
+{
+    map_each (const struct op_account, account, &run->accounts.ops)
+        if (account->totals.count && !account->is_function && is_new(&seen[ROW_CALL], account))
+            add_row(comparison,
+                    make_row(comparison, ROW_CALL, UNIT_NS, map_key(account), read_call, 0));
+    map_each (const struct timed_function, function, &run->functions.names)
+        if (is_new(&seen[ROW_FUNCTION], function))
+            add_row(comparison, make_row(comparison, ROW_FUNCTION, UNIT_NS, map_key(function),
+                                         read_function, false));
+    map_each (const struct phase, phase, &run->phases.by_name) {
+        if (!is_new(&seen[ROW_PHASE], phase))
+            continue;
+        struct text name = map_key(phase);
+        add_row(comparison, make_row(comparison, ROW_PHASE, UNIT_NS, name, read_phase, false));
+        add_row(comparison,
+                make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, true));
+    }
+    add_metric_rows(comparison, &run->metrics, &seen[ROW_METRIC]);
+}
+
+/* By how many times it grew or shrank. A change from or to 0, or of sign, counts as a doubling. */
+static double fold_of(const struct row *row)
+{
+    double ratio = row->contrast.ratio;
+    if (!row->comparable || magnitude(row->change) <= 0)
+        return 1;
+    if (row->before.median < 0 && row->after.median < 0)
+        ratio = row->after.median / row->before.median;
+    return ratio >= 1 ? ratio : ratio > 0 ? 1 / ratio : 2;
+}
+
+/* Metrics have no common unit, so they are ordered by their fold, and those within noise last. */
+static double weight(const struct row *row)
+{
+    if (row->unit != UNIT_PLAIN)
+        return magnitude(row->change);
+    if (!row->comparable)
+        return 0;
+    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + fold_of(row)) : fold_of(row);
+}
+
+static int by_change(const void *first, const void *second)
+{
+    const struct row *a = first;
+    const struct row *b = second;
+    if (a->unit != b->unit)
+        return (int)a->unit - (int)b->unit;
+    if (a->is_main_figure != b->is_main_figure)
+        return b->is_main_figure - a->is_main_figure;
+    int order = ORDER_OF(weight(b), weight(a));
+    order = order ? order : ORDER_OF(a->place, b->place);
+    return order                ? order
+           : a->kind != b->kind ? (int)a->kind - (int)b->kind
+                                : strcmp(a->name.data, b->name.data);
+}
+
+static struct row total_row(const struct comparison *comparison, const char *name,
+                            enum row_unit unit, enum total total)
+{
+    return make_row(comparison, ROW_TOTAL, unit, text_of(name), read_total, (int)total);
+}
+
+/* Time that only one side could see would pass for a change, so it is left out of the whole. */
+static void add_causes(struct comparison *comparison)
+{
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        struct row *row = &comparison->causes[cause];
+        bool partly = cause == CAUSE_ALL && comparison->counts_on_one_side;
+        *row = make_row(comparison, ROW_CALL, UNIT_NS, text_of(CAUSE_NAMES[cause]),
+                        partly ? read_recorded_causes : read_cause, cause);
+        comparison->counts_on_one_side |= cause_is_counted((enum cause)cause) && !row->comparable &&
+                                          (row->before.max > 0 || row->after.max > 0);
+    }
+}
+
+void compare_runs(struct comparison *comparison, struct runs before, struct runs after)
+{
+    *comparison = (struct comparison){.before = before, .after = after};
+    comparison->wall = total_row(comparison, "wall time", UNIT_NS, TOTAL_WALL);
+    comparison->cpu = total_row(comparison, "CPU time", UNIT_NS, TOTAL_CPU);
+    comparison->system = total_row(comparison, "system time", UNIT_NS, TOTAL_SYSTEM);
+    comparison->peak = total_row(comparison, "peak RSS", UNIT_BYTES, TOTAL_PEAK);
+    comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
+    comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
+    add_causes(comparison);
+
+    struct map seen[ROW_KIND_COUNT] = {0};
+    for (size_t i = 0; i < before.count + after.count; i++)
+        add_rows_of(comparison, run_at(comparison, i), seen);
+    for (size_t i = 0; i < COUNT_OF(seen); i++)
+        map_free(&seen[i]);
+    if (comparison->rows.size)
+        qsort(comparison->rows.data, BUFFER_COUNT(&comparison->rows, struct row),
+              sizeof(struct row), by_change);
+}
+
+bool row_is_notable(const struct row *row)
+{
+    return row->contrast.noise != NOISE_WITHIN && fold_of(row) >= NOTABLE_FOLD &&
+           (row->unit != UNIT_BYTES || magnitude(row->change) >= NOTABLE_BYTES);
+}
+
+static const struct row *more_changed(const struct row *lead, const struct row *other)
+{
+    return row_is_notable(other) && (!row_is_notable(lead) || fold_of(other) > fold_of(lead))
+               ? other
+               : lead;
+}
+
+const struct row *compare_lead(const struct comparison *comparison)
+{
+    buffer_each (const struct row, row, &comparison->rows)
+        if (row->from_harness && row->comparable)
+            return row;
+    const struct row *lead = more_changed(&comparison->wall, &comparison->peak);
+    buffer_each (const struct row, row, &comparison->rows)
+        if (row->is_main_figure && !row->mixed)
+            lead = more_changed(lead, row);
+    return lead;
+}
+
+const struct row *compare_main_cause(const struct comparison *comparison)
+{
+    double direction = comparison->wall.change < 0 ? -1 : 1;
+    const struct row *main_cause = NULL;
+    for (const struct row *cause = comparison->causes; cause < &comparison->causes[CAUSE_ALL];
+         cause++)
+        if (cause->comparable &&
+            (!main_cause || cause->change * direction > main_cause->change * direction))
+            main_cause = cause;
+    return main_cause;
+}
+
+/* By how much a function's time went the way that the wall time did; otherwise 0 or less. */
+static double function_part(const struct comparison *comparison, const struct row *row)
+{
+    if (row->kind != ROW_FUNCTION || !row->comparable || row->contrast.noise == NOISE_WITHIN)
+        return 0;
+    return comparison->wall.change < 0 ? -row->change : row->change;
+}
+
+const struct row *compare_main_function(const struct comparison *comparison)
+{
+    double most = 0;
+    buffer_each (const struct row, row, &comparison->rows)
+        if (function_part(comparison, row) > most)
+            most = function_part(comparison, row);
+    const struct row *inner = NULL;
+    buffer_each (const struct row, row, &comparison->rows)
+        if (most > 0 && function_part(comparison, row) >= NEARLY_AS_MUCH_SHARE * most &&
+            (!inner ||
+             row->before.median + row->after.median < inner->before.median + inner->after.median))
+            inner = row;
+    return inner;
+}
+
+struct row compare_function_calls(const struct comparison *comparison, const struct row *function)
+{
+    return make_row(comparison, ROW_FUNCTION, UNIT_PLAIN, function->name, read_function, true);
+}
+
+/* A stall is a finding only once it has lasted a while. So one may have been there before, in runs
+ * that were too short for it, if those got no more of the CPU. */
+static bool only_ran_longer(const struct comparison *comparison, const struct analysis *run,
+                            enum verdict verdict)
+{
+    double wall_before = comparison->wall.before.median;
+    double stalled_share = ratio(run->stretches.by_verdict[verdict].total_ns, run->wall_ns);
+    return wall_before * stalled_share < STRETCH_NS && wall_before < (double)run->wall_ns &&
+           ratio(run->cpu_ns, run->wall_ns) * wall_before >=
+               SAME_CORES_SHARE * comparison->cpu.before.median;
+}
+
+bool compare_is_new(const struct comparison *comparison, const struct analysis *run,
+                    const char *code)
+{
+    for (enum verdict verdict = VERDICT_STARVED; verdict <= VERDICT_PAGING; verdict++)
+        if (!strcmp(code, VERDICT_NAMES[verdict]) && !run->exit.timed_out &&
+            only_ran_longer(comparison, run, verdict))
+            return false;
+    return !runs_have_finding(comparison->before, code);
+}
+
+size_t compare_count_failed(struct runs runs)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < runs.count; i++)
+        failed += run_has_failed(runs.items[i]);
+    return failed;
+}
+
+void compare_free(struct comparison *comparison)
+{
+    buffer_free(&comparison->rows);
+    buffer_free(&comparison->gate_reasons);
+}

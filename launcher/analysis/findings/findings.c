@@ -1,0 +1,255 @@
+/* One function for each finding. docs/numbers.md states the thresholds for users. */
+#include "analysis/findings/findings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+
+#define WRITE_COST_NS 1000 /* roughly what a small write to a pipe takes */
+#define MANY_WRITES 10000
+#define MANY_UNEXPLAINED_WRITES 500000
+#define WRITES_NOTICEABLE_SHARE 0.05
+
+#define STRETCH_SHARE 0.2
+#define STRETCH_ALWAYS_NS (60 * SECOND)
+
+void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
+{
+    struct buffer text = {0};
+    BUFFER_FORMAT(&text, format);
+    struct finding finding = {code, .text = buffer_string(&text)};
+    buffer_append(&analysis->findings, &finding, sizeof finding);
+}
+
+char *findings_take_note(struct analysis *analysis, const char *code)
+{
+    struct note *note = map_find(&analysis->notes, text_of(code));
+    char *text = note ? note->text : NULL;
+    if (note)
+        map_remove(&analysis->notes, note);
+    return text;
+}
+
+static void promote_note(struct analysis *analysis, const char *note_code, const char *code)
+{
+    char *text = findings_take_note(analysis, note_code);
+    if (text)
+        findings_add(analysis, code, "%s", text);
+    free(text);
+}
+
+static const char *why_not_covered(enum reason reason)
+{
+    switch (reason) {
+    case REASON_STATIC:
+        return "it is statically linked. Use --ptrace always";
+    case REASON_STRIPPED:
+        return "it is static and stripped of its symbols. Keep them, or link it dynamically";
+    case REASON_NO_LIBC:
+        return "it is static and has neither C's stdout nor a timed function to be "
+               "found, like a Go program. If its output is late, use --pty";
+    case REASON_PTRACE_REFUSED:
+        return "it is static, and ptrace was refused. Allow ptrace (in a "
+               "container, --cap-add SYS_PTRACE), or link it dynamically; --pty brings its lines";
+    case REASON_PTRACE_UNAVAILABLE:
+        return "it is static, and ptrace is supported on x86-64 only. Link it "
+               "dynamically; --pty brings its lines";
+    case REASON_PRIVILEGED:
+        return "it gains privileges, so the loader ignores LD_PRELOAD. Put benchline "
+               "after it (sudo benchline ...)";
+    case REASON_ENVIRONMENT:
+        return "its environment was cleared or replaced. Put benchline after "
+               "what does that (env -i benchline ...); --pty brings its lines";
+    case REASON_FOREIGN:
+        return "it is built for another architecture. --pty brings its lines";
+    case REASON_NO_SHIM:
+        return "benchline could not set up its shim. Check $TMPDIR and the installation";
+    case REASON_ATTACHED:
+        return "-p sees no calls and no lines, unless --follow names a log. Start the job under "
+               "benchline for those";
+    case REASON_SILENT:
+        return "it never reported. It ended while loading, runs under a seccomp filter that "
+               "benchline could not check, or cannot reach benchline's "
+               "folder (another user, a container); if so, start benchline on that side";
+    case REASON_NO_REGISTERS:
+        return "it is static, and this kernel or sandbox gives ptrace no debug "
+               "registers. Link it dynamically";
+    case REASON_SECCOMP:
+        return "it runs under a seccomp filter that forbids benchline's system calls";
+    case REASON_FOLDER_REMOVED:
+        return "benchline's temporary folder had been deleted when it started. Set TMPDIR to a "
+               "place that is not cleaned";
+    case REASON_BRIEF:
+        return "it ended before benchline could look at it, and was most likely static";
+    case REASON_COUNT:
+        break;
+    }
+    return "the timeline does not say why";
+}
+
+static struct finding *last_finding(struct analysis *analysis)
+{
+    return BUFFER_ITEMS(&analysis->findings, struct finding) +
+           BUFFER_COUNT(&analysis->findings, struct finding) - 1;
+}
+
+static void make_last_minor(struct analysis *analysis)
+{
+    buffer_append(&analysis->minor_findings, last_finding(analysis), sizeof(struct finding));
+    analysis->findings.size -= sizeof(struct finding);
+}
+
+/* A static program without libc, as in Go, has no malloc_trim and cannot load CUDA. So that is no
+ * warning, and neither is a short helper. The summary names both on the line of the calls. */
+static void not_covered(struct analysis *analysis)
+{
+    const struct processes *processes = &analysis->processes;
+    for (int reason = 0; reason <= REASON_COUNT; reason++) {
+        const struct uncovered *uncovered = &processes->uncovered[reason];
+        if (reason == REASON_SECCOMP && analysis_note(analysis, "seccomp"))
+            continue; /* the note says more */
+        struct buffer others = {0};
+        if (uncovered->count > 1)
+            buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
+        if (uncovered->count)
+            findings_add(analysis, "not_covered",
+                         "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
+                         uncovered->first.name, uncovered->first.pid, buffer_string(&others),
+                         why_not_covered((enum reason)reason));
+        if (uncovered->count && (analysis->helpers.are_slight || reason == REASON_NO_LIBC))
+            make_last_minor(analysis);
+        buffer_free(&others);
+    }
+    if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
+        findings_add(analysis, "not_covered",
+                     "Calls could not be seen: the timeline records no process.");
+    promote_note(analysis, "seccomp", "not_covered");
+    promote_note(analysis, "blind_spot", "not_covered");
+    promote_note(analysis, "elsewhere", "not_covered");
+}
+
+static void events_dropped(struct analysis *analysis)
+{
+    char *noted = findings_take_note(analysis, "events_dropped");
+    int64_t dropped = or_zero(analysis->exit.dropped);
+    if (dropped)
+        findings_add(
+            analysis, "events_dropped",
+            "%" PRId64 " %s lost, so counts and totals are too low. benchline was stopped or "
+            "stalled, or a process had no free descriptor; the job was not held up for it.",
+            dropped, plural(dropped, "event was", "events were"));
+    else if (noted)
+        findings_add(analysis, "events_dropped",
+                     "Events were lost, so counts and totals are too low.");
+    free(noted);
+}
+
+/* How many lines were each written alone. Where some are not recorded, the kernel's count for the
+ * whole job stands in. That has other writes too, so it takes many more. */
+static int64_t count_line_writes(const struct analysis *analysis)
+{
+    int64_t recorded = analysis->stdout_lines;
+    if (analysis->exit.write_calls != ABSENT) /* a job may write many lines at a time */
+        recorded = min64(recorded, analysis->exit.write_calls);
+    int64_t for_calls = 2 * analysis->accounts.returns;
+    int64_t all = or_zero(max64(analysis->memory.highest.write_calls, analysis->exit.write_calls)) -
+                  for_calls;
+    bool some_unrecorded = analysis->run.no_capture || analysis->run.buffer == BUFFER_ALL;
+    return some_unrecorded && all >= MANY_UNEXPLAINED_WRITES ? all : recorded;
+}
+
+static void buffering_cost(struct analysis *analysis)
+{
+    if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
+        return;
+    struct buffer who = {0};
+    const struct process_figures *busiest = &analysis->processes.busiest;
+    if (busiest->pid)
+        buffer_printf(&who, ", most likely from %s (pid %" PRId64 ")", busiest->name, busiest->pid);
+    int64_t count = count_line_writes(analysis);
+    int64_t cost = round64((double)count * WRITE_COST_NS);
+    if (analysis->cpu_ns != ABSENT)
+        cost = min64(cost, analysis->cpu_ns);
+    if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
+        findings_add(
+            analysis, "buffering_cost",
+            "Writing each line at once may have cost the job about %s (an estimate): %" PRId64
+            " writes%s. -b keep avoids that, but lines are then stamped late.",
+            label_duration(cost).s, count, buffer_string(&who));
+    buffer_free(&who);
+}
+
+static void report_waits(struct analysis *analysis, const struct stretch *stretch)
+{
+    const char *waits = stretch->evidence;
+    findings_add(analysis, VERDICT_NAMES[VERDICT_BLOCKED],
+                 "The job was blocked for %s, from %s on: %.*s.%s",
+                 label_duration(stretch->longest_ns).s, label_duration(stretch->longest_since_ns).s,
+                 (int)strcspn(waits, "\n"), waits,
+                 strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
+    last_finding(analysis)->waits = waits;
+}
+
+static void stalls(struct analysis *analysis)
+{
+    for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
+        const struct stretches *all = &analysis->stretches;
+        bool at_timeout = all->timed_out && all->timeout_verdict == verdict;
+        const struct stretch *stretch = at_timeout && verdict == VERDICT_BLOCKED
+                                            ? &all->until_timeout
+                                            : &all->by_verdict[verdict];
+        /* Many short waits are normal, so for `blocked` only the longest counts. */
+        int64_t length = verdict == VERDICT_BLOCKED ? stretch->longest_ns : stretch->total_ns;
+        if (!stretch->evidence ||
+            !(at_timeout || length >= STRETCH_ALWAYS_NS ||
+              (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))
+            continue;
+        if (at_timeout) /* the note has the same evidence */
+            free(findings_take_note(analysis, "timeout"));
+        if (stretch->has_waits)
+            report_waits(analysis, stretch);
+        else
+            findings_add(analysis, VERDICT_NAMES[verdict],
+                         "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
+                         label_duration(length).s, length == stretch->longest_ns ? "" : "longest ",
+                         label_duration(stretch->longest_since_ns).s, stretch->evidence);
+    }
+}
+
+/* A server is often run until a timeout. */
+static void idle_at_timeout(struct analysis *analysis)
+{
+    if (analysis->stretches.timed_out && analysis->stretches.timeout_verdict == STRETCH_IDLE)
+        free(findings_take_note(analysis, "timeout"));
+}
+
+/* Waiting for the GPU is what such jobs do. But a kernel can hang. */
+static void gpu_hang(struct analysis *analysis)
+{
+    const struct stretches *all = &analysis->stretches;
+    if (!all->timed_out || all->timeout_verdict != STRETCH_GPU_WAIT)
+        return;
+    free(findings_take_note(analysis, "timeout"));
+    findings_add(
+        analysis, VERDICT_NAMES[VERDICT_BLOCKED],
+        "The job was still waiting for the GPU at the timeout: a kernel is slow, or hangs. %s",
+        all->until_timeout.evidence);
+}
+
+void findings_derive(struct analysis *analysis)
+{
+    promote_note(analysis, "oom_kill", "oom_kill");
+    promote_note(analysis, "output_held", "output_held");
+    not_covered(analysis);
+    findings_on_functions(analysis);
+    events_dropped(analysis);
+    stalls(analysis);
+    idle_at_timeout(analysis);
+    gpu_hang(analysis);
+    findings_on_gpu(analysis);
+    promote_note(analysis, "gpu_work_unawaited", "gpu_work_unawaited");
+    findings_on_memory(analysis);
+    buffering_cost(analysis);
+    promote_note(analysis, "survivors", "survivors");
+}

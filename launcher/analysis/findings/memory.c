@@ -1,0 +1,249 @@
+/* The findings on trims, the heap and growth. docs/numbers.md states the thresholds for users. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analysis/findings/findings.h"
+#include "analysis/what_if.h"
+#include "base/units.h"
+
+#define NOTICEABLE_NS (10 * MILLISECOND)
+#define USELESS_TRIMS 20
+#define USELESS_SHARE 0.9
+#define USELESS_MEAN_BYTES (64 * KIB)
+#define REFAULT_SHARE 0.05 /* of the run's length, and of what was released */
+
+#define CHURN_TIMES 5
+#define CHURN_NS (100 * MILLISECOND)
+
+#define HELD_BYTES (32 * MIB)
+#define HELD_SHARE 0.25 /* of the peak, and of the run's length */
+#define HELD_NS (250 * MILLISECOND)
+#define HELD_STEPS 16
+
+#define GROWTH_WINDOWS 6
+#define GROWTH_NS (8 * SECOND)
+#define GROWTH_BYTES (32 * MIB)
+#define GROWTH_ONE_IN 20      /* of where it started */
+#define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
+#define STEADY_SHARE 0.7      /* of the early rate, at the end */
+#define TAIL_FROM 0.88
+#define TAIL_TO 0.98
+
+static void trim_useless(struct analysis *analysis)
+{
+    const struct accounts *accounts = &analysis->accounts;
+    const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
+    char *allocator = findings_take_note(analysis, "other_allocator");
+    /* Where the RSS counter lags by too much to tell, only a trim's own word counts. */
+    int64_t lag = analysis->exit.rss_lag_bytes;
+    bool can_tell = lag < USELESS_TRIM_BYTES / 2;
+    int64_t count = can_tell ? accounts->useless_trims : accounts->empty_trims;
+    int64_t work_ns = can_tell ? accounts->useless_trim_ns : accounts->empty_trim_ns;
+    int64_t idle = lag < USELESS_MEAN_BYTES ? count : accounts->empty_trims;
+    bool costly = work_ns >= NOTICEABLE_NS && ratio(work_ns, analysis->wall_ns) >= NOTICEABLE_SHARE;
+    bool habitual = idle >= USELESS_TRIMS && ratio(idle, totals->sized) >= USELESS_SHARE &&
+                    totals->bytes < idle * USELESS_MEAN_BYTES;
+    struct buffer check = {0};
+    what_if_suggest(&check, analysis, WHAT_IF_NO_TRIM);
+    if (allocator && totals->count && !totals->sized)
+        findings_add(
+            analysis, "trim_other_allocator",
+            "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
+            "memory, and time it with %s.",
+            allocator, functions_purge_option(allocator));
+    else if (allocator && totals->count && accounts->useless_trims == totals->sized)
+        findings_add(analysis, "trim_other_allocator",
+                     "%s malloc_trim works on glibc's heap only: %" PRId64
+                     " %s released %s. Use that "
+                     "allocator's own way to return memory, and time it with %s.",
+                     allocator, totals->count, plural(totals->count, "call", "calls"),
+                     label_bytes(totals->bytes).s, functions_purge_option(allocator));
+    else if (costly || habitual)
+        findings_add(analysis, "trim_useless",
+                     "%" PRId64 " of %" PRId64
+                     " measured trims released less than 1 MiB each, and took %s. "
+                     "Trim less often: only after a large free.%s",
+                     count, totals->sized, label_duration(work_ns).s, buffer_string(&check));
+    buffer_free(&check);
+    free(allocator);
+}
+
+static void trim_refault(struct analysis *analysis)
+{
+    const struct trims *trims = &analysis->trims;
+    if (trims->refault_ns < NOTICEABLE_NS ||
+        ratio(analysis_refault_wall_ns(analysis), analysis->wall_ns) < REFAULT_SHARE ||
+        ratio(trims->refault_bytes, trims->released_bytes) < REFAULT_SHARE)
+        return;
+    struct buffer text = {0};
+    trims_describe(&text, trims);
+    buffer_puts(&text, " Trim only where the memory is not needed again soon.");
+    what_if_suggest(&text, analysis, WHAT_IF_NO_TRIM);
+    findings_add(analysis, "trim_refault", "%s", buffer_string(&text));
+    buffer_free(&text);
+}
+
+static void heap_churn(struct analysis *analysis)
+{
+    const struct kernel_time *kernel = &analysis->processes.kernel_time;
+    const struct process_figures *process = &kernel->process;
+    double faulted = (double)or_zero(kernel->faults) * (double)or_zero(analysis->run.page_bytes);
+    /* After each fork, a process may fault on all its pages once more. */
+    double explained = (double)sum64(analysis->trims.released_bytes, analysis->pins.cold_bytes) +
+                       (double)process->children * (double)process->peak_rss_bytes;
+    if (kernel->system_ns < CHURN_NS || process->peak_rss_bytes <= 0 ||
+        faulted - explained <= CHURN_TIMES * (double)process->peak_rss_bytes)
+        return;
+    struct buffer hint = {0};
+    if (analysis->allocator[0])
+        buffer_printf(&hint,
+                      "The job takes malloc from %s: look at how soon that returns freed memory. "
+                      "%s shows the purges that the job asks for.",
+                      analysis->allocator, functions_purge_option(analysis->allocator));
+    else
+        buffer_puts(&hint, "If malloc is returning memory only to take it again, try "
+                           "GLIBC_TUNABLES=glibc.malloc.trim_threshold=4000000000:glibc.malloc."
+                           "mmap_threshold=4000000000 (a hint).");
+    if (!analysis->allocator[0])
+        what_if_suggest(&hint, analysis, WHAT_IF_KEEP_HEAP);
+    findings_add(analysis, "heap_churn",
+                 "%s (pid %" PRId64
+                 ") faulted in %s, %.0f times its peak, and spent %s of its %s in the kernel. %s",
+                 process->name, process->pid, label_bytes(round64(faulted)).s,
+                 faulted / (double)process->peak_rss_bytes, label_duration(kernel->system_ns).s,
+                 label_duration(kernel->life_ns).s, buffer_string(&hint));
+    buffer_free(&hint);
+}
+
+/* Memory that is freed and soon used again is as it should be, so only a lasting floor counts. */
+static void heap_held(struct analysis *analysis)
+{
+    const struct trend *held = &analysis->heap.held;
+    int64_t length = round64(HELD_SHARE * (double)analysis->wall_ns);
+    struct range most = {0};
+    for (int i = 0; held->used && i <= HELD_STEPS; i++) {
+        double from = (1 - HELD_SHARE) * i / HELD_STEPS;
+        struct range range = trend_between(held, from, from + HELD_SHARE);
+        most = range.low > most.low ? range : most;
+    }
+    if (length >= HELD_NS && most.low >= HELD_BYTES &&
+        ratio(most.low, analysis->peak_rss_bytes) >= HELD_SHARE)
+        findings_add(analysis, "heap_held",
+                     "For %s or more, at least %s was freed but held by glibc. malloc_trim(0) "
+                     "might release up to %s; "
+                     "that pays only if the memory is not needed again soon.",
+                     label_duration(length).s, label_bytes(most.low).s, label_bytes(most.high).s);
+}
+
+static struct range window_of(const struct trend *trend, double from, double to, int index)
+{
+    double step = (to - from) / GROWTH_WINDOWS;
+    return trend_between(trend, from + step * index, from + step * (index + 1));
+}
+
+/* Of the first window and the last. */
+static struct range floors_of(const struct trend *trend, double from, double to)
+{
+    return (struct range){window_of(trend, from, to, 0).low,
+                          window_of(trend, from, to, GROWTH_WINDOWS - 1).low};
+}
+
+/* Whether both floor and ceiling rise clearly from each window to the next. */
+static bool grows(const struct trend *rss, double from, double to)
+{
+    struct range floors = floors_of(rss, from, to);
+    int64_t total = floors.high - floors.low;
+    for (int i = 1; i < GROWTH_WINDOWS; i++) {
+        struct range before = window_of(rss, from, to, i - 1);
+        struct range after = window_of(rss, from, to, i);
+        if (min64(after.low - before.low, after.high - before.high) <= total / GROWTH_STEP_ONE_IN)
+            return false;
+    }
+    return total >= GROWTH_BYTES && total >= floors.low / GROWTH_ONE_IN;
+}
+
+/* A warm-up slows down, or has ended by the last tenth of the run. A leak does neither. */
+static bool levels_off(const struct trend *rss, double from, double to)
+{
+    int64_t floors[GROWTH_WINDOWS];
+    for (int i = 0; i < GROWTH_WINDOWS; i++)
+        floors[i] = window_of(rss, from, to, i).low;
+    int64_t early = floors[2] - floors[0];
+    int64_t late = floors[GROWTH_WINDOWS - 1] - floors[GROWTH_WINDOWS - 3];
+    struct range tail = trend_between(rss, TAIL_FROM, TAIL_TO);
+    return ratio(late, early) < STEADY_SHARE ||
+           tail.high - tail.low <= (floors[GROWTH_WINDOWS - 1] - floors[0]) / GROWTH_STEP_ONE_IN;
+}
+
+static int64_t rise_of(const struct trend *trend, double from, double to)
+{
+    struct range floors = floors_of(trend, from, to);
+    return floors.high - floors.low;
+}
+
+#define LOOK_FOR_LEAK \
+    "Unless the job is meant to gather data, look for a leak or a cache without a limit."
+
+static void explain_growth(struct buffer *out, const struct analysis *analysis, double from,
+                           double to)
+{
+    const struct heap *heap = &analysis->heap;
+    int64_t half = rise_of(&analysis->memory.rss, from, to) / 2;
+    int64_t in_use = heap->in_use.used ? rise_of(&heap->in_use, from, to) : 0;
+    int64_t held = heap->held.used ? rise_of(&heap->held, from, to) : 0;
+    if (in_use >= half && in_use >= held)
+        buffer_printf(out, "The heap in use grew by %s. " LOOK_FOR_LEAK, label_bytes(in_use).s);
+    else if (held >= half)
+        buffer_printf(out, "That is no leak: %s of the rise is freed, but held by glibc.",
+                      label_bytes(held).s);
+    else if (analysis->allocator[0])
+        buffer_printf(
+            out,
+            "The job takes malloc from %s, which may be holding freed memory; or it is a leak. "
+            "%s shows what its purges release.",
+            analysis->allocator, functions_purge_option(analysis->allocator));
+    else if (heap->in_use.used && !analysis_note(analysis, "no_heap"))
+        buffer_puts(
+            out,
+            "Most of that is not in malloc's heap: look at what the job or a library maps itself.");
+    else
+        buffer_printf(
+            out, LOOK_FOR_LEAK "%s",
+            analysis->run.heap ? "" : " --heap tells a leak from memory that is freed but held.");
+}
+
+static void rss_growth(struct analysis *analysis)
+{
+    /* Start-up and clean-up are left out; so, at the second try, is the first half. */
+    static const double STARTS[] = {0.15, 0.5};
+    const double end = 0.95;
+    const struct memory *memory = &analysis->memory;
+    for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
+        int64_t length = round64((end - STARTS[i]) * (double)analysis->wall_ns);
+        if (length < GROWTH_NS || !grows(&memory->rss, STARTS[i], end) ||
+            levels_off(&memory->rss, STARTS[i], end))
+            continue;
+        struct range floors = floors_of(&memory->rss, STARTS[i], end);
+        double per_minute =
+            ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
+        struct buffer cause = {0};
+        explain_growth(&cause, analysis, STARTS[i], end);
+        findings_add(analysis, "rss_growth",
+                     "RSS kept rising for %s: its floor went from %s to %s, about %s a minute (an "
+                     "estimate). %s",
+                     label_duration(length).s, label_bytes(floors.low).s,
+                     label_bytes(floors.high).s, label_bytes(round64(per_minute)).s,
+                     buffer_string(&cause));
+        buffer_free(&cause);
+        return;
+    }
+}
+
+void findings_on_memory(struct analysis *analysis)
+{
+    trim_useless(analysis);
+    trim_refault(analysis);
+    heap_churn(analysis);
+    rss_growth(analysis);
+    heap_held(analysis);
+}

@@ -1,0 +1,126 @@
+/* docs/timeline.md lists the codes. */
+#include "analysis/findings/notes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analysis/what_if.h"
+#include "base/units.h"
+#include "base/utf8.h"
+
+#define NOTES_MAX 64
+#define NOTE_TEXT_MAX 2048
+#define NOTE_CODE_MAX 64
+#define COST_NOTED_FROM SECOND
+#define COST_NOTED_SHARE 0.02
+#define OLD_COST_NOTED_SHARE 0.01
+#define FULL_CPUS_SHARE 0.9
+#define STARVED_SHARE 0.5 /* of the run */
+#define MANY_TRACED_CALLS 100
+
+void notes_set(struct analysis *analysis, struct text code, struct text text)
+{
+    struct note *note =
+        map_obtain(&analysis->notes, utf8_cut(code, NOTE_CODE_MAX), sizeof *note, NOTES_MAX);
+    if (note) {
+        free(note->text);
+        note->text = text_copy(utf8_cut(text, NOTE_TEXT_MAX));
+    }
+}
+
+void notes_add(struct analysis *analysis, const char *code, const char *format, ...)
+{
+    struct buffer text = {0};
+    BUFFER_FORMAT(&text, format);
+    notes_set(analysis, text_of(code), buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void note_limits(struct analysis *analysis)
+{
+    const struct unread *ambiguous = &analysis->metrics.ambiguous;
+    const struct unread *not_finite = &analysis->metrics.not_finite;
+    if (not_finite->count)
+        notes_add(analysis, "metrics_not_finite",
+                  "%" PRId64 " %s NaN or infinite and left out of the metrics; the first was %s.",
+                  not_finite->count, plural(not_finite->count, "value was", "values were"),
+                  not_finite->first);
+    if (ambiguous->count)
+        notes_add(analysis, "metrics_ambiguous",
+                  "%" PRId64
+                  " %s left out of the metrics as ambiguous, or for a unit of another kind; "
+                  "the first was %s.",
+                  ambiguous->count, plural(ambiguous->count, "value was", "values were"),
+                  ambiguous->first);
+    if (analysis->metrics.cut_lines)
+        notes_add(analysis, "metrics_cut",
+                  "%" PRId64
+                  " %s too long to keep whole, so the metrics lack any values past the cut.",
+                  analysis->metrics.cut_lines,
+                  plural(analysis->metrics.cut_lines, "line with metrics was",
+                         "lines with metrics were"));
+    if (analysis->metrics.left_out)
+        notes_add(analysis, "metrics_limit",
+                  "There were too many metric names to keep; %" PRId64
+                  " values of the later ones were left out.",
+                  analysis->metrics.left_out);
+    if (analysis->line_phases.started_by_result && !patterns_any(&analysis->end_patterns))
+        notes_add(analysis, "phase_after_result",
+                  "--phase matched lines that are printed after a benchmark has run, so each phase "
+                  "has the figures of the next one. Use --phase-end.");
+    if (analysis->phases.left_out)
+        notes_add(analysis, "phases_limit",
+                  "Only the first %d phase names are kept; %" PRId64
+                  " starts of others were left out.",
+                  PHASES_MAX, analysis->phases.left_out);
+    if (analysis->pins.untracked)
+        notes_add(analysis, "pins_limit",
+                  "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
+                  " pins.",
+                  analysis->pins.untracked);
+}
+
+/* On a CPU that the job leaves idle, benchline's work costs it nothing. The tracer's holds it up.
+ */
+static void note_own_cost(struct analysis *analysis)
+{
+    int64_t own_ns = or_zero(analysis->exit.launcher_cpu_ns);
+    int64_t wall_ns = analysis->wall_ns;
+    double cpus = (double)max64(analysis->run.cpus, 1);
+    bool traced =
+        analysis->processes.traced_programs && analysis->accounts.returns >= MANY_TRACED_CALLS;
+    bool crowded =
+        ratio(sum64(or_zero(analysis->cpu_ns), own_ns), wall_ns) >= FULL_CPUS_SHARE * cpus ||
+        ratio(analysis->stretches.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
+    double felt = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
+    if ((traced || crowded) && felt > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
+        notes_add(analysis, "own_cost",
+                  "benchline itself used %s of CPU time %s, which may have slowed it by %s.",
+                  label_duration(own_ns).s,
+                  traced ? "while it traced the job" : "while the job had no CPU to spare",
+                  label_percent(felt).s);
+    else if (text_is(analysis->run.version, "0.1.0") && wall_ns >= COST_NOTED_FROM &&
+             ratio(own_ns, wall_ns) > OLD_COST_NOTED_SHARE) {
+        struct buffer text = {0};
+        buffer_printf(&text, "benchline itself used %s of CPU time.", label_duration(own_ns).s);
+        analysis->old_cost_note = buffer_string(&text);
+    }
+}
+
+static void note_what_if(struct analysis *analysis)
+{
+    const struct what_if *what_if = what_if_of(analysis);
+    if (!what_if)
+        return;
+    struct buffer text = {0};
+    what_if_describe(&text, what_if);
+    notes_set(analysis, text_of("what_if"), buffer_text(&text));
+    buffer_free(&text);
+}
+
+void notes_derive(struct analysis *analysis)
+{
+    note_what_if(analysis);
+    note_limits(analysis);
+    note_own_cost(analysis);
+}

@@ -1,0 +1,255 @@
+/* Keeps the figures of each name, and keeps apart what only shares a name.
+ *
+ * Values of one name may measure different things ("read 5 MB in 2 s"); those of another dimension
+ * then go to "read (time)". Or they may stand under different headings ("clat: avg=3" and
+ * "iops: avg=900"). The metric is then mixed: it goes on gathering them all, and each heading also
+ * gets a part, such as "clat avg". */
+#include "analysis/metrics/metrics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/metrics/names.h"
+#include "analysis/metrics/scan.h"
+#include "base/utf8.h"
+
+#define NAME_MAX_BYTES 256
+/* More headings than this are messages or ids, and do not say what a value is. */
+#define PARTS_MAX 24
+
+bool metric_convert(double *value, const char *from_unit, const char *to_unit)
+{
+    return dimension_convert(value, text_of(from_unit), text_of(to_unit));
+}
+
+static bool is_name_of_rule(const struct metrics *metrics, struct text name)
+{
+    buffer_each (const struct metric_rule, rule, &metrics->rules)
+        if (text_is(name, rule->name))
+            return true;
+    return false;
+}
+
+/* NULL past the limit on names. */
+static struct metric *obtain(struct metrics *metrics, enum origin origin, struct text name)
+{
+    struct metric *metric = map_find(&metrics->by_name, name);
+    if (metric)
+        return metric;
+    bool of_harness = origin == ORIGIN_RESULT || origin == ORIGIN_DETAIL;
+    if (metrics->names[origin] >= (of_harness ? BENCHMARKS_MAX : METRICS_MAX)) {
+        metrics->left_out++;
+        return NULL;
+    }
+    metrics->names[origin]++;
+    metric = map_add(&metrics->by_name, name, sizeof *metric);
+    metric->origin = origin;
+    metric->order = metrics->values;
+    metric->from_harness = origin == ORIGIN_RESULT;
+    metric->higher_is_better = !metric->from_harness && name_is_rate(name);
+    return metric;
+}
+
+static void set_unit(struct metric *metric, const char *unit)
+{
+    enum dimension dimension = dimension_of(text_of(unit));
+    utf8_copy(metric->unit, sizeof metric->unit, text_of(unit));
+    if (dimension_is_measure(dimension))
+        metric->higher_is_better = dimension == DIMENSION_RATE;
+}
+
+bool metric_accumulate(struct metric *metric, double value, const char *unit)
+{
+    bool is_bare_zero = !unit[0] && magnitude(value) <= 0; /* the same in any unit */
+    if (!metric->unit[0] && !metric->bare && unit[0])
+        set_unit(metric, unit);
+    if (!is_bare_zero && strcmp(unit, metric->unit) != 0 &&
+        !(metric_convert(&value, unit, metric->unit) && isfinite(value)))
+        return false;
+    metric->bare |= !metric->unit[0] && !is_bare_zero;
+    metric->min = metric->count && metric->min < value ? metric->min : value;
+    metric->max = metric->count && metric->max > value ? metric->max : value;
+    metric->sum += value;
+    metric->last = value;
+    metric->count++;
+    return true;
+}
+
+static struct metric *obtain_part(struct metrics *metrics, struct metric *whole,
+                                  struct text heading)
+{
+    struct buffer *name = &metrics->part_name;
+    name->size = 0;
+    buffer_put(name, heading);
+    buffer_puts(name, heading.size ? " " : "");
+    buffer_put(name, map_key(whole));
+    buffer_puts(name, heading.size ? "" : " (other)");
+    if (is_name_of_rule(metrics, buffer_text(name)))
+        return NULL;
+    struct metric *part = obtain(metrics, ORIGIN_PART, buffer_text(name));
+    if (part && !part->count) {
+        part->whole = whole;
+        part->from_harness = whole->from_harness;
+        whole->parts++;
+    }
+    return part && part->whole == whole ? part : NULL;
+}
+
+/* All values so far stood under the first heading, and become its part. */
+static void split(struct metrics *metrics, struct metric *whole)
+{
+    struct metric *part = obtain_part(metrics, whole, text_of(whole->heading));
+    if (!part)
+        return;
+    *part = *whole;
+    part->origin = ORIGIN_PART;
+    part->whole = whole;
+    part->parts = 0;
+    if (!part->unit[0] && part->heading_unit[0]) {
+        set_unit(part, whole->heading_unit);
+        part->bare = false;
+    }
+    whole->mixed = true;
+}
+
+static void drop_parts(struct metrics *metrics, struct metric *whole)
+{
+    for (struct metric *each = map_first(&metrics->by_name), *next; each; each = next) {
+        next = map_next(each);
+        if (each->whole == whole) {
+            map_remove(&metrics->by_name, each);
+            metrics->names[ORIGIN_PART]--;
+        }
+    }
+    whole->mixed = false;
+}
+
+/* The unit in a heading is that of its statistics, as in "latency (ms): avg=3 samples=9". */
+static void copy_heading_unit(char unit[UNIT_MAX], const struct metric *whole,
+                              const struct caption *heading)
+{
+    if (heading->unit.size && name_is_statistic(map_key(whole)))
+        utf8_copy(unit, UNIT_MAX, heading->unit);
+}
+
+/* True if a part has taken the value. */
+static bool add_to_part(struct metrics *metrics, struct metric *whole, struct quantity quantity,
+                        const struct caption *heading)
+{
+    if (!whole->count) {
+        utf8_copy(whole->heading, sizeof whole->heading, caption_text(heading));
+        copy_heading_unit(whole->heading_unit, whole, heading);
+    } else if (!whole->parts && !whole->whole && !text_is(caption_text(heading), whole->heading)) {
+        split(metrics, whole);
+    }
+    if (!whole->mixed || !whole->parts)
+        return false;
+    struct metric *part = obtain_part(metrics, whole, caption_text(heading));
+    if (whole->parts > PARTS_MAX) {
+        drop_parts(metrics, whole);
+        return false;
+    }
+    if (!quantity.unit[0])
+        copy_heading_unit(quantity.unit, whole, heading);
+    return part && metric_accumulate(part, quantity.value, quantity.unit);
+}
+
+/* The metric for values of this name that have another dimension than its first. */
+static struct metric *obtain_aside(struct metrics *metrics, enum origin origin, struct text name,
+                                   const char *unit)
+{
+    static const char *const WORDS[] = {"number", "number", "time", "size", "rate"};
+    CHECK_ROWS(WORDS, DIMENSION_RATE + 1);
+    metrics->part_name.size = 0;
+    buffer_printf(&metrics->part_name, "%.*s (%s)", TEXT_ARGS(name),
+                  WORDS[dimension_of(text_of(unit))]);
+    return obtain(metrics, origin, buffer_text(&metrics->part_name));
+}
+
+/* A key=number pair always has its own key as its name, so what had that name moves aside. */
+static void make_way(struct metrics *metrics, struct metric *metric)
+{
+    drop_parts(metrics, metric);
+    metric->parts = 0;
+    struct metric *aside = obtain_aside(metrics, metric->origin, map_key(metric), metric->unit);
+    if (aside && !aside->count)
+        *aside = *metric;
+    metrics->names[metric->origin]--;
+    map_remove(&metrics->by_name, metric);
+}
+
+static bool fits(const struct metric *metric, const struct quantity *quantity)
+{
+    double value = 1;
+    return !strcmp(quantity->unit, metric->unit) || !(metric->unit[0] || metric->bare) ||
+           metric_convert(&value, quantity->unit, metric->unit);
+}
+
+bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
+                 const struct quantity *quantity, const struct caption *heading)
+{
+    if (name.size > NAME_MAX_BYTES)
+        name = utf8_cut(name, NAME_MAX_BYTES);
+    metrics->simply_added = NULL;
+    if (origin != ORIGIN_RULE && is_name_of_rule(metrics, name))
+        return true;
+    metrics->values++;
+    struct metric *metric = obtain(metrics, origin, name);
+    if (metric && origin >= ORIGIN_PAIR && !fits(metric, quantity)) {
+        if (origin > ORIGIN_PAIR) {
+            metric = obtain_aside(metrics, origin, name, quantity->unit);
+        } else if (metric->origin > ORIGIN_PAIR) {
+            make_way(metrics, metric);
+            shape_forget(&metrics->shape);
+            metric = obtain(metrics, origin, name);
+        }
+    }
+    if (!metric)
+        return true;
+    bool taken = heading && add_to_part(metrics, metric, *quantity, heading);
+    metrics->simply_added = metric->mixed || metric->whole ? NULL : metric;
+    return metric_accumulate(metric, quantity->value, quantity->unit) || taken;
+}
+
+void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown)
+{
+    struct unread *unread =
+        status == QUANTITY_NOT_FINITE ? &metrics->not_finite : &metrics->ambiguous;
+    if (!unread->count++)
+        utf8_copy(unread->first, sizeof unread->first, shown);
+}
+
+void metrics_add_rules(struct metrics *metrics, struct text_list rules)
+{
+    if (metrics->rules.size)
+        return;
+    for (size_t i = 0; i < min_size(rules.count, METRICS_MAX); i++) {
+        struct text text = rules.items[i];
+        size_t equals = 0;
+        while (equals < text.size && text.data[equals] != '=')
+            equals++;
+        struct metric_rule rule = {.name =
+                                       text_copy(utf8_cut(slice(text, 0, equals), NAME_MAX_BYTES))};
+        char problem[128];
+        if (equals && equals < text.size)
+            patterns_add(&rule.pattern, slice(text, equals + 1, text.size), problem,
+                         sizeof problem);
+        buffer_append(&metrics->rules, &rule, sizeof rule);
+    }
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    buffer_each (struct metric_rule, rule, &metrics->rules) {
+        free(rule->name);
+        patterns_free(&rule->pattern);
+    }
+    map_free(&metrics->by_name);
+    buffer_free(&metrics->rules);
+    buffer_free(&metrics->memory.previous);
+    buffer_free(&metrics->memory.benchmark);
+    buffer_free(&metrics->shape.line);
+    buffer_free(&metrics->plain);
+    buffer_free(&metrics->name);
+    buffer_free(&metrics->part_name);
+}

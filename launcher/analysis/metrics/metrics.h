@@ -1,0 +1,110 @@
+/* The numbers in a job's output, gathered by name. A zeroed struct is ready. */
+#ifndef ANALYSIS_METRICS_METRICS_H
+#define ANALYSIS_METRICS_METRICS_H
+
+#include "analysis/metrics/caption.h"
+#include "analysis/metrics/line_shape.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include "timeline/event.h"
+#include "timeline/patterns.h"
+
+/* Each origin has its own limit on names, so that a chatty log cannot crowd out the results. */
+#define METRICS_MAX 1000
+#define BENCHMARKS_MAX 10000
+
+enum origin {
+    ORIGIN_RULE,    /* --metric */
+    ORIGIN_RESULT,  /* a harness's main figure for one benchmark */
+    ORIGIN_DETAIL,  /* its other figures */
+    ORIGIN_PAIR,    /* key=number */
+    ORIGIN_JSON,    /* a member of a JSON object */
+    ORIGIN_CAPTION, /* "load took 3s", "load: 3s" */
+    ORIGIN_PROSE,   /* "load 3s" */
+    ORIGIN_PART,    /* the values of a mixed metric that stood under one heading */
+    ORIGIN_COUNT,
+};
+
+struct metric {
+    int64_t count;
+    double min;
+    double max;
+    double sum;
+    double last;
+    char unit[UNIT_MAX]; /* of its first value, and all others are converted to it; may be empty */
+    bool bare;           /* a value other than 0 came without a unit */
+    bool from_harness;   /* the main figure of a benchmark */
+    bool higher_is_better;
+    bool mixed; /* unrelated values share its name, and other metrics have them apart */
+    enum origin origin;
+    int64_t order; /* of its first value among all values */
+
+    char heading[CAPTION_MAX + 1]; /* the words in front of it when it was first seen */
+    char heading_unit[UNIT_MAX];
+    size_t parts;
+    const struct metric *whole; /* of a part */
+};
+
+/* Values that were counted and not read. */
+struct unread {
+    int64_t count;
+    char first[64];
+};
+
+struct metric_rule {
+    char *name;
+    struct patterns pattern; /* empty if a file's rule is not valid */
+};
+
+/* What a line needs to know of the lines before it. */
+struct line_memory {
+    struct buffer previous;  /* criterion puts a long name on a line of its own */
+    struct buffer benchmark; /* the latest that a harness named */
+    bool awaits_result;      /* a Go benchmark printed something after its name */
+    double iterations;
+    struct caption package; /* Go's */
+    struct caption section; /* a heading that more deeply indented lines belong to */
+    size_t section_indent;
+};
+
+struct metrics {
+    struct map by_name;  /* struct metric */
+    struct buffer rules; /* struct metric_rule */
+    struct unread ambiguous;
+    struct unread not_finite;
+    int64_t cut_lines; /* that had a value before the cut */
+    int64_t left_out;  /* values whose names are past the limit */
+    int64_t values;
+    bool line_was_result; /* the latest, of a harness */
+    size_t names[ORIGIN_COUNT];
+    struct line_memory memory;
+    struct line_shape shape;
+    struct metric *simply_added; /* the one metric that took the latest value, or NULL */
+    struct buffer plain;
+    struct buffer name;
+    struct buffer part_name;
+};
+
+/* Takes the NAME=REGEX of --metric, unless it has some already. */
+void metrics_add_rules(struct metrics *metrics, struct text_list rules);
+
+/* `cut` says that the line went on, so that a number at its end may have more digits. */
+void metrics_line(struct metrics *metrics, struct text line, bool cut);
+void metrics_free(struct metrics *metrics);
+
+/* False, with the value unchanged, if the units measure different things. */
+bool metric_convert(double *value, const char *from_unit, const char *to_unit);
+
+/* For the readers of lines. */
+
+/* `heading` may be NULL. False if the unit does not fit the earlier values of that name. */
+bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
+                 const struct quantity *quantity, const struct caption *heading);
+
+/* False if the unit does not fit. */
+bool metric_accumulate(struct metric *metric, double value, const char *unit);
+
+/* Counts a value that could not be read. `shown` is the piece of the line to quote. */
+void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown);
+
+#endif

@@ -1,0 +1,63 @@
+/* Phases, grouped by name. A phase is a stretch of time: its figures are those of the whole tree
+ * while at least one range of that name is open. A zeroed struct is ready. */
+#ifndef ANALYSIS_PHASES_PHASES_H
+#define ANALYSIS_PHASES_PHASES_H
+
+#include "analysis/calls/accounts.h"
+
+#define PHASES_MAX 11000
+#define PHASE_NAME_MAX 256
+
+struct phase {
+    int64_t count;
+    int64_t wall_ns;
+    int64_t cpu_ns;
+    int64_t rss_start_bytes; /* of its first time */
+    int64_t peak_rss_bytes;
+    int64_t rss_end_bytes; /* of its last */
+    struct map calls;      /* struct call_totals, by the name of the op */
+    int64_t unended;       /* ranges that were still open at the end */
+
+    int64_t open;
+    int64_t since_ns;
+    bool listed;          /* in the active list */
+    int64_t unsampled_ns; /* time open since the last sample, whose CPU is not known yet */
+};
+
+struct phases {
+    struct map by_name;      /* struct phase */
+    struct buffer active;    /* struct phase *: open now, or at some time since the last sample */
+    struct phase *from_line; /* the open phase that an output line started */
+    int64_t left_out;        /* starts of phases past the limit on names */
+    struct phase unnamed;    /* with --phase-end: the time since the latest matching line */
+    struct buffer name;
+    bool sampled;
+    int64_t sample_t_ns;
+    int64_t sample_cpu_ns;
+    int64_t rss_bytes;
+    int64_t hwm_bytes;
+};
+
+/* A line ends the phase that the last matching line started. Returns the new one, if it is kept. */
+const struct phase *phases_line(struct phases *phases, struct text name, int64_t t_ns);
+
+/* For --phase-end. Forgets the time since the last call, and starts anew. */
+void phases_begin_unnamed(struct phases *phases, int64_t t_ns);
+
+/* Books that time to this name. Returns its phase, if it is kept. */
+const struct phase *phases_name_unnamed(struct phases *phases, struct text name, int64_t t_ns);
+
+void phases_end_from_line(struct phases *phases, int64_t t_ns);
+bool phases_is_from_line(struct phases *phases, struct text name);
+void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t_ns);
+void phases_call(struct phases *phases, const struct call *call);
+void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
+
+/* The name of the phase that began last and was open at the latest sample; or a text left out. */
+struct text phases_latest(const struct phases *phases);
+
+/* Ends all that are open. `cpu_ns` is the total at that time. */
+void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns);
+void phases_free(struct phases *phases);
+
+#endif

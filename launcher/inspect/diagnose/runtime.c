@@ -1,0 +1,168 @@
+/* The table of runtimes. Each is known by texts in the executable, which stripping leaves there: a
+ * variable that it reads, a function that it imports, or a library that it needs. */
+#include "inspect/diagnose/runtime.h"
+
+#include <limits.h>
+
+#include "common/wire.h"
+#include "symbols/elf.h"
+
+#define SEARCHED_BYTES ((size_t)(128 * MIB)) /* the rest of a larger file is debugging data */
+#define MARKERS 2
+
+#define SYNC_WITH_STDIO "_ZNSt8ios_base15sync_with_stdioEb"
+#define LIBSTDCXX_LINKED_IN "stdio_sync_filebufIc"
+
+#if defined(__x86_64__)
+#define INSTRUCTION_STEP 1
+#define CALL_SIZE 5
+
+/* Where a call or a jump at this place leads, counted from there; 0 for anything else. */
+static int64_t branch_distance(const char *code)
+{
+    enum { CALL = 0xe8, JUMP = 0xe9 };
+    int32_t distance;
+    memcpy(&distance, code + 1, sizeof distance);
+    return (uint8_t)code[0] == CALL || (uint8_t)code[0] == JUMP ? (int64_t)distance + CALL_SIZE : 0;
+}
+#else
+#define INSTRUCTION_STEP 4
+#define CALL_SIZE 4
+
+static int64_t branch_distance(const char *code)
+{
+    enum { OPCODE_BITS = 6, B_OR_BL_MASK = 0x7c000000, B_OR_BL = 0x14000000 };
+    uint32_t word;
+    memcpy(&word, code, sizeof word);
+    int64_t instructions = (int32_t)(word << OPCODE_BITS) >> OPCODE_BITS;
+    return (word & B_OR_BL_MASK) == B_OR_BL ? instructions * INSTRUCTION_STEP : 0;
+}
+#endif
+
+/* A static libstdc++ brings this function along whether it is used or not. */
+static bool calls_own_sync_with_stdio(const struct elf *elf)
+{
+    uint64_t address = elf_symbol(elf, SYNC_WITH_STDIO);
+    const char *function = address ? elf_bytes_at(elf, address).data : NULL;
+    size_t size = function ? min_size(elf->image.size, SEARCHED_BYTES) : 0;
+    for (size_t at = 0; at + CALL_SIZE <= size; at += INSTRUCTION_STEP) {
+        const char *code = elf->image.data + at;
+        if (code != function && branch_distance(code) == function - code)
+            return true;
+    }
+    return false;
+}
+
+static bool imports_sync_with_stdio(const struct elf *elf)
+{
+    return !elf_symbol(elf, SYNC_WITH_STDIO);
+}
+
+static bool is_stripped(const struct elf *elf)
+{
+    return !elf_has_symbol_table(elf);
+}
+
+#define COUT_ADVICE "Flush cout, drop sync_with_stdio(false), or link libstdc++ dynamically"
+#define PYTHON_ADVICE "Use python -u, or print with flush=True"
+#define RUST_ADVICE "Print with println!, or flush it"
+
+/* The first row that fits counts, so a runtime comes before those that it may be built on. */
+static const struct row {
+    const char *markers[MARKERS]; /* one must be there */
+    bool (*confirm)(const struct elf *);
+    struct runtime runtime;
+} ROWS[] = {
+    // clang-format off
+    {{WIRE_ENV_FOLDER}, NULL, {0}}, /* benchline itself, which has all of these texts */
+    {{"GHCRTS", "libHSrts"}, NULL, {"Haskell", REACH_HELD, HELP_PTY,
+        "Haskell's stdout handle", "Call hSetBuffering stdout LineBuffering"}},
+    {{"OCAMLRUNPARAM"}, NULL, {"OCaml", REACH_HELD, HELP_NOTHING,
+        "OCaml's stdout channel", "End the format with %!, or call flush stdout"}},
+    {{"node_module_register", "libnode.so"}, NULL, {"Node", REACH_DIRECT, HELP_NOTHING,
+        "Node's queue for a full pipe or for a write stream", "Write with fs.writeSync"}},
+    {{"libjli.so", "libjvm.so"}, NULL, {"Java", REACH_DIRECT, HELP_NOTHING,
+        "a PrintWriter or other buffered stream of Java's", "Flush it"}},
+    {{"libjulia"}, NULL, {"Julia", REACH_UNSURE, HELP_PTY,
+        "Julia's stdout, if that is a file", "Call flush(stdout)"}},
+    {{"pypy_main_startup", "libpypy"}, NULL, {"PyPy", REACH_HELD, HELP_PTY | HELP_UNBUFFERED,
+        "PyPy's sys.stdout", PYTHON_ADVICE}},
+    {{"_Py_Finalizing", "libpython3.6"}, NULL, {"Python", REACH_HELD, HELP_PTY | HELP_UNBUFFERED,
+        "the sys.stdout of a Python before 3.7", PYTHON_ADVICE}},
+    {{"Py_Initialize", "libpython"}, NULL, {"Python", REACH_REMEDIED, HELP_NOTHING,
+        "Python's sys.stdout or another of its files", PYTHON_ADVICE}},
+    {{"perl_parse", "libperl.so"}, NULL, {"Perl", REACH_REMEDIED, HELP_NOTHING,
+        "Perl's STDOUT or another of its handles", "Set $| = 1, or call autoflush"}},
+    {{"ruby_init", "libruby"}, NULL, {"Ruby", REACH_REMEDIED, HELP_NOTHING,
+        "Ruby's $stdout or another IO", "Set its sync to true"}},
+    {{"bufio.(*Writer).Flush"}, NULL, {"Go", REACH_UNSURE, HELP_NOTHING,
+        "any bufio.Writer of Go's", "Call its Flush, or print to os.Stdout itself"}},
+    {{"BufWriter$LT$std..io..stdio..Stdout"}, NULL, {"Rust", REACH_HELD, HELP_NOTHING,
+        "Rust's BufWriter around stdout", RUST_ADVICE}},
+    {{"RUST_BACKTRACE"}, NULL, {"Rust", REACH_UNSURE, HELP_NOTHING,
+        "any BufWriter of Rust's", RUST_ADVICE}},
+    {{"GFORTRAN_UNBUFFERED_ALL"}, NULL, {"Fortran", REACH_UNSURE, HELP_NOTHING,
+        "a static libgfortran's buffer, if stdout is a file",
+        "Set GFORTRAN_UNBUFFERED_ALL=y, or call flush"}},
+    {{"_gfortran_st_write"}, NULL, {"Fortran", REACH_REMEDIED, HELP_NOTHING,
+        "gfortran's units", "Set GFORTRAN_UNBUFFERED_ALL=y, or call flush"}},
+    {{LIBSTDCXX_LINKED_IN}, calls_own_sync_with_stdio, {"C++", REACH_HELD, HELP_NOTHING,
+        "C++'s unsynchronised cout", COUT_ADVICE}},
+    {{SYNC_WITH_STDIO}, imports_sync_with_stdio, {"C++", REACH_REMEDIED, HELP_NOTHING,
+        "C++'s unsynchronised cout or an ofstream", "Flush it, as std::endl does"}},
+    {{LIBSTDCXX_LINKED_IN}, is_stripped, {"C++", REACH_UNSURE, HELP_NOTHING,
+        "C++'s cout, if that is unsynchronised", COUT_ADVICE}},
+    {{LIBSTDCXX_LINKED_IN, "basic_ofstreamIc"}, NULL, {"C++", REACH_STDIO, HELP_NOTHING,
+        "an ofstream of C++'s", "Flush it, as std::endl does"}},
+    // clang-format on
+};
+
+/* A bit for each row. */
+typedef uint32_t row_set;
+_Static_assert(COUNT_OF(ROWS) <= sizeof(row_set) * CHAR_BIT, "row_set is too small");
+
+static bool starts_with_marker(struct text text, const struct row *row)
+{
+    for (int i = 0; i < MARKERS && row->markers[i]; i++) {
+        struct text marker = text_of(row->markers[i]);
+        if (text_equal(marker, (struct text){text.data, min_size(text.size, marker.size)}))
+            return true;
+    }
+    return false;
+}
+
+/* One pass for all markers: a place is compared only if its first bytes could start one. */
+static row_set rows_marked(struct text text)
+{
+    enum { PREFIX = 4 };
+    row_set rows_with[PREFIX][UCHAR_MAX + 1] = {0}; /* by position in a marker, and byte */
+    for (size_t row = 0; row < COUNT_OF(ROWS); row++)
+        for (int i = 0; i < MARKERS && ROWS[row].markers[i]; i++)
+            for (int at = 0; at < PREFIX; at++)
+                rows_with[at][(uint8_t)ROWS[row].markers[i][at]] |= 1U << row;
+
+    row_set found = 0;
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    for (size_t at = 0; at + PREFIX <= min_size(text.size, SEARCHED_BYTES); at++) {
+        row_set likely = rows_with[0][bytes[at]] & rows_with[1][bytes[at + 1]] &
+                         rows_with[2][bytes[at + 2]] & rows_with[3][bytes[at + 3]] & ~found;
+        for (size_t row = 0; likely >> row; row++)
+            if (likely >> row & 1 &&
+                starts_with_marker((struct text){text.data + at, text.size - at}, &ROWS[row]))
+                found |= 1U << row;
+    }
+    return found;
+}
+
+const struct runtime *runtime_identify(const char *executable, struct text mappings)
+{
+    struct elf elf;
+    elf_open(&elf, executable);
+    row_set marked = elf_has_magic(&elf) ? rows_marked(elf.image) | rows_marked(mappings) : 0;
+    const struct row *found = NULL;
+    for (size_t row = 0; row < COUNT_OF(ROWS) && !found; row++)
+        if (marked >> row & 1 && (!ROWS[row].confirm || ROWS[row].confirm(&elf)))
+            found = &ROWS[row];
+    elf_close(&elf);
+    return found && found->runtime.name ? &found->runtime : NULL;
+}

@@ -1,0 +1,47 @@
+/* Writes fresh pages, and takes away what writing them costs once they are there. */
+#include "inspect/job/fault_cost.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define HUGE_PAGE (2 * MIB)
+#define LEAST_BYTES (4 * MIB)
+#define MOST_BYTES (32 * MIB)
+
+static int64_t time_writing(char *memory, size_t size)
+{
+    int64_t before = clock_cpu_used();
+    for (size_t at = 0; at < size; at += KIB) {
+        memset(memory + at, 1, KIB);
+        __asm__ volatile("" : : "r"(memory) : "memory");
+    }
+    return clock_cpu_used() - before;
+}
+
+static int64_t own_faults(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+int64_t fault_cost_per_mib(int64_t bytes, bool huge)
+{
+    size_t size = (size_t)(min64(max64(bytes, LEAST_BYTES), MOST_BYTES) / HUGE_PAGE * HUGE_PAGE);
+    char *mapped =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return ABSENT;
+    char *memory = mapped + -(uintptr_t)mapped % HUGE_PAGE;
+    madvise(memory, size, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    /* The first round also makes page tables and, in a virtual machine, the host's pages. */
+    int64_t faults = own_faults();
+    time_writing(memory, size);
+    bool as_asked = !huge || own_faults() - faults < (int64_t)size / getpagesize() / 2;
+    madvise(memory, size, MADV_DONTNEED);
+    int64_t fresh_ns = as_asked ? time_writing(memory, size) : ABSENT;
+    int64_t extra_ns = as_asked ? max64(fresh_ns - time_writing(memory, size), 0) : ABSENT;
+    munmap(mapped, size + HUGE_PAGE);
+    return as_asked ? extra_ns * MIB / (int64_t)size : ABSENT;
+}

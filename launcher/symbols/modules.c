@@ -1,0 +1,165 @@
+/* From a process's mappings to files. A file is opened when an address in it is first asked for. */
+#include "symbols/modules.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/fd.h"
+#include "base/proc.h"
+
+#define PROCESSES_MAX 512
+#define FILES_MAX 1024
+#define PLACES_MAX 50000
+
+struct code_mapping {
+    struct proc_mapping mapping;
+    struct module *module;
+};
+
+struct mappings {
+    int64_t read_at;
+    struct buffer paths;
+    struct buffer code; /* struct code_mapping, in rising order */
+};
+
+static void free_mappings(struct mappings *mappings)
+{
+    buffer_free(&mappings->paths);
+    buffer_free(&mappings->code);
+}
+
+static struct code_mapping *mapping_of(const struct mappings *mappings, uint64_t pc)
+{
+    buffer_each (struct code_mapping, each, &mappings->code)
+        if (pc < each->mapping.end)
+            return pc >= each->mapping.start ? each : NULL;
+    return NULL;
+}
+
+/* Keeps the mappings of code. Returns whether both addresses lie where they should. */
+static bool parse(struct mappings *mappings, const struct buffer *text, uint64_t pc, uint64_t sp)
+{
+    bool has_sp = !sp;
+    bool has_pc = false;
+    struct proc_mapping mapping;
+    buffer_reserve(&mappings->paths, text->size); /* so that they do not move */
+    for (const char *cursor = text->data; proc_next_mapping(&cursor, &mapping);) {
+        has_sp |= mapping.writable && sp >= mapping.start && sp < mapping.end;
+        has_pc |= mapping.executable && pc >= mapping.start && pc < mapping.end;
+        if (!mapping.executable || !mapping.path.size || mapping.path.data[0] != '/')
+            continue;
+        buffer_put(&mappings->paths, mapping.path);
+        mapping.path.data = mappings->paths.data + mappings->paths.size - mapping.path.size;
+        buffer_append(&mappings->code, &(struct code_mapping){mapping, NULL},
+                      sizeof(struct code_mapping));
+    }
+    return has_sp && has_pc;
+}
+
+void modules_read(struct modules *modules, pid_t pid, uint64_t pc, uint64_t sp, int64_t now)
+{
+    if (modules->processes.count >= PROCESSES_MAX && !map_find(&modules->processes, KEY_OF(pid))) {
+        free_mappings(map_first(&modules->processes));
+        map_remove(&modules->processes, map_first(&modules->processes));
+    }
+    struct mappings *known = map_obtain(&modules->processes, KEY_OF(pid), sizeof *known, SIZE_MAX);
+    struct mappings fresh = {0};
+    struct buffer text = {0};
+    if (proc_read_whole(pid, "maps", &text) && parse(&fresh, &text, pc, sp)) {
+        free_mappings(known);
+        *known = fresh;
+    } else {
+        free_mappings(&fresh);
+    }
+    known->read_at = now;
+    buffer_free(&text);
+}
+
+int64_t modules_read_at(const struct modules *modules, pid_t pid)
+{
+    const struct mappings *known = map_find(&modules->processes, KEY_OF(pid));
+    return known ? known->read_at : ABSENT;
+}
+
+/* As the process sees it, or as the launcher does once that has gone. The kernel keeps a deleted
+ * file for root, and the executable for its owner too. */
+static bool locate(char path[PATH_MAX], pid_t pid, const struct proc_mapping *mapping,
+                   struct stat *status)
+{
+    snprintf(path, PATH_MAX, "/proc/%d/root%.*s", pid, TEXT_ARGS(mapping->path));
+    if (!mapping->deleted) {
+        if (stat(path, status) != 0)
+            snprintf(path, PATH_MAX, "%.*s", TEXT_ARGS(mapping->path));
+    } else if (proc_read_link(pid, "exe", path, PATH_MAX) &&
+               !strncmp(path, mapping->path.data, mapping->path.size)) {
+        snprintf(path, PATH_MAX, "/proc/%d/exe", pid);
+    } else {
+        snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+                 mapping->end);
+    }
+    return stat(path, status) == 0;
+}
+
+static struct module *open_module(struct modules *modules, pid_t pid,
+                                  const struct proc_mapping *mapping)
+{
+    char path[PATH_MAX];
+    struct stat status = {0};
+    bool found = locate(path, pid, mapping, &status);
+    struct buffer key = {0};
+    buffer_printf(&key, "%ju %jd.%ld %.*s", (uintmax_t)status.st_ino,
+                  (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                  TEXT_ARGS(mapping->path));
+    struct module *module =
+        map_obtain(&modules->files, buffer_text(&key), sizeof *module, FILES_MAX);
+    buffer_free(&key);
+    if (module && !module->path) {
+        *module = (struct module){text_copy(mapping->path), .status = status};
+        /* The process may end at any moment, and take its view of the file with it. */
+        if (found && !elf_open(&module->elf, path) && locate(path, pid, mapping, &status))
+            elf_open(&module->elf, path);
+    }
+    return module;
+}
+
+const struct place *modules_place(struct modules *modules, pid_t pid, uint64_t pc)
+{
+    const struct mappings *known = map_find(&modules->processes, KEY_OF(pid));
+    struct code_mapping *code = known ? mapping_of(known, pc) : NULL;
+    if (code && !code->module)
+        code->module = open_module(modules, pid, &code->mapping);
+    if (!code || !code->module)
+        return NULL;
+    uint64_t key[] = {(uintptr_t)code->module, pc - code->mapping.start + code->mapping.offset};
+    struct place *place = map_obtain(&modules->places, KEY_OF(key), sizeof *place, PLACES_MAX);
+    if (place && !place->module) {
+        uint64_t address = elf_address_of(&code->module->elf, key[1]);
+        /* The call is the instruction before, and may be the function's last. */
+        *place = (struct place){code->module, address ? address : key[1],
+                                unwind_rule_at(&code->module->elf, address - 1)};
+    }
+    return place;
+}
+
+bool module_is_unchanged(const struct module *module)
+{
+    struct stat now;
+    return stat(module->path, &now) == 0 && same_file(&now, &module->status) &&
+           now.st_size == module->status.st_size &&
+           !memcmp(&now.st_mtim, &module->status.st_mtim, sizeof now.st_mtim);
+}
+
+void modules_free(struct modules *modules)
+{
+    map_each (struct mappings, mappings, &modules->processes)
+        free_mappings(mappings);
+    map_each (struct module, module, &modules->files) {
+        elf_close(&module->elf);
+        free(module->path);
+    }
+    map_free(&modules->processes);
+    map_free(&modules->files);
+    map_free(&modules->places);
+}

@@ -1,0 +1,44 @@
+/* The executables and libraries of the job's processes, kept open so that an address can be given a
+ * name after its process has gone. A zeroed struct is ready. */
+#ifndef SYMBOLS_MODULES_H
+#define SYMBOLS_MODULES_H
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "symbols/unwind.h"
+
+struct module {
+    char *path;
+    struct stat status; /* of the file as it was opened */
+    struct elf elf;     /* empty if it could not be */
+};
+
+/* One return address. */
+struct place {
+    struct module *module;
+    uint64_t address; /* the module's own; the position in the file if that could not be opened */
+    struct unwind_rule rule;
+};
+
+struct modules {
+    struct map processes; /* their mappings, by pid */
+    struct map files;     /* struct module */
+    struct map places;    /* struct place */
+};
+
+/* Reads a process's mappings anew. Keeps the old ones unless `pc` and `sp`, if that is not 0, lie
+ * in them: the process may have gone, or the pid be one of another namespace. */
+void modules_read(struct modules *modules, pid_t pid, uint64_t pc, uint64_t sp, int64_t now);
+
+/* The clock at the last attempt, or ABSENT. */
+int64_t modules_read_at(const struct modules *modules, pid_t pid);
+
+/* NULL for an address in no file, such as a JIT's, and past the limits. */
+const struct place *modules_place(struct modules *modules, pid_t pid, uint64_t pc);
+
+/* Whether its path still leads to the file that was loaded. */
+bool module_is_unchanged(const struct module *module);
+void modules_free(struct modules *modules);
+
+#endif
