@@ -39,7 +39,7 @@ static void add_patterns(struct analysis *analysis, struct patterns *patterns,
     char problem[128];
     for (size_t i = 0; i < phases.count; i++)
         if (!patterns_add(patterns, phases.items[i], problem, sizeof problem))
-            notes_add(analysis, "bad_phase", "The recorded --phase '%.*s' was not used: %s.",
+            notes_add(analysis, NOTE_BAD_PHASE, "The recorded --phase '%.*s' was not used: %s.",
                       TEXT_ARGS(phases.items[i]), problem);
 }
 
@@ -225,9 +225,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         stretches_state(&analysis->stretches, &event->state, event->t_ns);
         break;
     case EVENT_NOTE:
-        if (text_is(event->note.code, "timeout"))
+        if (text_equal(event->note.code, note_code_text(NOTE_TIMEOUT)))
             stretches_timeout(&analysis->stretches, event->t_ns);
-        if (text_is(event->note.code, TIMELINE_ELSEWHERE))
+        if (text_equal(event->note.code, note_code_text(NOTE_TIMELINE_ELSEWHERE)))
             analysis->run.output = (struct text){0};
         notes_set(analysis, event->note.code, event->note.text);
         break;
@@ -263,8 +263,8 @@ void analysis_finish(struct analysis *analysis)
         max64(analysis->exit.peak_rss_bytes, max64(memory->peak_bytes, memory->hwm_bytes));
     if (!processes->covered_programs && !analysis->accounts.returns)
         analysis->coverage = RUN_COVERED_NONE;
-    else if (processes->uncovered_programs || analysis_note(analysis, "blind_spot") ||
-             analysis_note(analysis, "elsewhere") || analysis_note(analysis, "seccomp"))
+    else if (processes->uncovered_programs || analysis_note(analysis, NOTE_BLIND_SPOT) ||
+             analysis_note(analysis, NOTE_ELSEWHERE) || analysis_note(analysis, NOTE_SECCOMP))
         analysis->coverage = RUN_COVERED_PARTIAL;
 
     analysis->faults = max64(analysis->exit.faults, memory->highest.faults);
@@ -326,9 +326,9 @@ bool analysis_has_finding(const struct analysis *analysis, const char *code)
     return false;
 }
 
-const char *analysis_note(const struct analysis *analysis, const char *code)
+const char *analysis_note(const struct analysis *analysis, enum note_code code)
 {
-    const struct note *note = map_find(&analysis->notes, text_of(code));
+    const struct note *note = map_find(&analysis->notes, note_code_text(code));
     return note ? note->text : NULL;
 }
 

@@ -36,7 +36,6 @@ struct finding {
 };
 
 /* The code of a note that says where the timeline is, if its first record is wrong on that. */
-#define TIMELINE_ELSEWHERE "timeline_elsewhere"
 
 struct analysis {
     struct run_event run;       /* texts are copies, and secrets in argv are masked */
@@ -113,6 +112,6 @@ int64_t analysis_refault_wall_ns(const struct analysis *analysis);
 bool analysis_has_finding(const struct analysis *analysis, const char *code);
 
 /* The text of the latest note with this code, or NULL. */
-const char *analysis_note(const struct analysis *analysis, const char *code);
+const char *analysis_note(const struct analysis *analysis, enum note_code code);
 
 #endif

@@ -52,7 +52,7 @@ void what_if_doubt(struct buffer *out, const struct analysis *changed, struct ru
         return;
     bool skips_trims = what_if == &WHAT_IFS[WHAT_IF_NO_TRIM];
     const char *name = what_if->name;
-    const char *obstacle = analysis_note(changed, WHAT_IF_OBSTACLE);
+    const char *obstacle = analysis_note(changed, NOTE_WHAT_IF_OBSTACLE);
     if (obstacle)
         buffer_puts(out, obstacle);
     else if (skips_trims && has_trims(changed))

@@ -102,7 +102,7 @@ static void note_cut(struct recording *recording)
     if (!recording->was_cut)
         return;
     recording->was_cut = false;
-    emit_note(&recording->emitter, "timeline_cut",
+    emit_note(&recording->emitter, NOTE_TIMELINE_CUT,
               "Something else truncated the timeline file. It lacks records from before %s, and so "
               "does any report that is made from it.",
               label_duration(recording->emitter.last_t_ns).s);
@@ -323,7 +323,7 @@ EACH_TICK bool recording_stalled(struct recording *recording)
     for (int i = 0; i < FILES; i++)
         stalled |= FILE_AT(recording, i)->left > FILE_BACKLOG_MAX;
     if (stalled && !recording->stall_noted)
-        emit_note(&recording->emitter, "timeline_stalled",
+        emit_note(&recording->emitter, NOTE_TIMELINE_STALLED,
                   "The reader of the timeline or of an export fell behind. While it did, the job's "
                   "output and calls were held back, and no samples were taken.");
     recording->stall_noted |= stalled;
@@ -349,7 +349,7 @@ EACH_TICK int64_t recording_tend(struct recording *recording, int64_t now)
 }
 
 /* Notes the story, if there is one, and frees it. Where a file went is said even with -q. */
-static void tell(struct recording *recording, const char *code, struct buffer *story)
+static void tell(struct recording *recording, enum note_code code, struct buffer *story)
 {
     if (story->size)
         emit_note(&recording->emitter, code, "%s", buffer_string(story));
@@ -367,17 +367,17 @@ static void recover_files(struct recording *recording)
     struct buffer story = {0};
     for (int i = 0; i < FILES; i++)
         recover_path(FILE_AT(recording, i), &story);
-    tell(recording, "file_removed", &story);
+    tell(recording, NOTE_FILE_REMOVED, &story);
     buffer_free(&recording->first_record);
 }
 
 void recording_end(struct recording *recording, struct event *exit)
 {
     recording_move_here(recording);
-    tell(recording, TIMELINE_ELSEWHERE, &recording->detour);
+    tell(recording, NOTE_TIMELINE_ELSEWHERE, &recording->detour);
     recover_files(recording);
     if (recording->timeline.error)
-        emit_note(&recording->emitter, "timeline_cut", "The timeline file is incomplete: %s.",
+        emit_note(&recording->emitter, NOTE_TIMELINE_CUT, "The timeline file is incomplete: %s.",
                   strerror(recording->timeline.error));
     emit_event(&recording->emitter, exit);
     thinning_free(&recording->thinning);

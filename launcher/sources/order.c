@@ -55,7 +55,7 @@ static void record_lines(struct order *order, int index, int64_t position, int64
 void order_note_stall(struct order *order, const char *who)
 {
     if (!order->stall_noted)
-        emit_note(order->emitter, "output_stalled",
+        emit_note(order->emitter, NOTE_OUTPUT_STALLED,
                   "%s fell behind. While it did, calls were recorded before lines that they "
                   "followed, and lines were stamped late.",
                   who);
@@ -157,7 +157,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
             lines_flush(&order->lines, LINES_RESCUED, t_ns);
         break;
     case WIRE_BLIND_SPOT:
-        emit_note(order->emitter, "blind_spot",
+        emit_note(order->emitter, NOTE_BLIND_SPOT,
                   "Calls of %.*s in process %d could not be timed and are missing from the counts.",
                   TEXT_ARGS(message->text), record->pid);
         break;
@@ -201,19 +201,19 @@ static void note_losses(struct order *order)
 {
     uint64_t dropped = order->workspace->page->dropped;
     if (dropped && !order->dropped_noted)
-        emit_note(order->emitter, "events_dropped",
+        emit_note(order->emitter, NOTE_EVENTS_DROPPED,
                   "Events were lost before this point; the exit record has their number.");
     order->dropped_noted = dropped;
     pid_t confined = order->workspace->page->confined_pid;
     if (confined && !order->watch->lifecycle.any_confined)
-        emit_note(order->emitter, "seccomp",
+        emit_note(order->emitter, NOTE_SECCOMP,
                   "Process %d installed a seccomp filter that forbids benchline's system calls. "
                   "From then on, calls and marks could not be seen in it or in what it started; "
                   "lines and memory could.",
                   confined);
     order->watch->lifecycle.any_confined = confined;
     if (order->inbox.garbage_bytes && !order->garbage_noted)
-        emit_note(order->emitter, "bad_events",
+        emit_note(order->emitter, NOTE_BAD_EVENTS,
                   "A process wrote something to the event pipe that is no record; it was skipped.");
     order->garbage_noted = order->inbox.garbage_bytes;
 }
@@ -320,7 +320,7 @@ void order_finish(struct order *order, struct exit_event *exit)
     plans_finish(&order->plans);
     if (exit->dropped && workspace_was_missing(order->workspace, 0))
         emit_note(
-            order->emitter, "folder_removed",
+            order->emitter, NOTE_FOLDER_REMOVED,
             "benchline's temporary folder was deleted during the run, which may be why events "
             "were lost. Set TMPDIR to a place that is not cleaned.");
     if (order->has_trims)

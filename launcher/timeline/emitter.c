@@ -78,13 +78,13 @@ void emit_event(struct emitter *emitter, struct event *event)
     buffer_free(&owned);
 }
 
-void emit_note(struct emitter *emitter, const char *code, const char *format, ...)
+void emit_note(struct emitter *emitter, enum note_code code, const char *format, ...)
 {
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
 
     struct event event = event_blank(EVENT_NOTE, emitter->last_t_ns);
-    event.note = (struct note_event){text_of(code), buffer_text(&text)};
+    event.note = (struct note_event){note_code_text(code), buffer_text(&text)};
     emit_event(emitter, &event);
     buffer_free(&text);
 }

@@ -41,6 +41,7 @@ void emitter_stop_clock_at(struct emitter *emitter, int64_t clock_ns);
 /* May change the event, whose texts must not be used afterwards. */
 void emit_event(struct emitter *emitter, struct event *event);
 
-void emit_note(struct emitter *emitter, const char *code, const char *format, ...) PRINTF_LIKE(3);
+void emit_note(struct emitter *emitter, enum note_code code, const char *format, ...)
+    PRINTF_LIKE(3);
 
 #endif

@@ -6,6 +6,7 @@
 #define TIMELINE_EVENT_H
 
 #include "base/core.h"
+#include "timeline/note_codes.h"
 
 #define TIMELINE_FORMAT 1
 #define UNKNOWN_CHOICE (-1)

@@ -156,7 +156,7 @@ static enum read_result note_unknown_type(struct reader *reader, int64_t line, s
              "line %lld.",
              (long long)line);
     *event = event_blank(EVENT_NOTE, 0);
-    event->note.code = text_of("unknown_records");
+    event->note.code = note_code_text(NOTE_UNKNOWN_RECORDS);
     event->note.text = text_of(reader->skipped);
     return accept_event(reader, event);
 }

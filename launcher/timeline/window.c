@@ -474,23 +474,19 @@ static void accept_state(struct window *window, struct event event)
         pass(window, event);
 }
 
-/* Most notes are caveats on the whole recording. These are about its end. */
 static void accept_note(struct window *window, const struct event *event)
 {
-    static const char *const OF_THE_END[] = {"timeout", "oom_kill", "survivors", "output_held",
-                                             "gpu_work_unawaited"};
-    for (size_t i = 0; i < COUNT_OF(OF_THE_END); i++)
-        if (text_is(event->note.code, OF_THE_END[i]) && !is_within(window, event->t_ns))
-            return;
-    pass(window, *event);
+    const struct note_kind *kind = note_kind_of(event->note.code);
+    if (!kind || kind->scope == WHOLE_RUN || is_within(window, event->t_ns))
+        pass(window, *event);
 }
 
 /* The window's end. */
 
-static void pass_note(struct window *window, const char *code, struct buffer *text)
+static void pass_note(struct window *window, enum note_code code, struct buffer *text)
 {
     struct event event = event_blank(EVENT_NOTE, 0);
-    event.note.code = text_of(code);
+    event.note.code = note_code_text(code);
     event.note.text = buffer_text(text);
     pass(window, event);
     buffer_free(text);
@@ -513,7 +509,7 @@ static void close_window(struct window *window)
     if (window->overflowed) {
         buffer_puts(&text, "Too many processes, pins or phases were open at once to carry them all "
                            "into the window.");
-        pass_note(window, "window_limit", &text);
+        pass_note(window, NOTE_WINDOW_LIMIT, &text);
     }
     if (!window->from_ns && !window_cut(window))
         return;
@@ -524,7 +520,7 @@ static void close_window(struct window *window)
         buffer_puts(&text, " Times count from the start of that part.");
     if (window->failed_later)
         buffer_puts(&text, " The command failed after it.");
-    pass_note(window, "window", &text);
+    pass_note(window, NOTE_WINDOW, &text);
 }
 
 /* How a run ended after the window is no part of it, so that exit is like one of -p. */

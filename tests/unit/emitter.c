@@ -38,7 +38,7 @@ static void keeps_order(void)
         CHECK_EQUAL(received.type, event.type);
         CHECK_EQUAL(received.t_ns, latest);
     }
-    emit_note(&emitter, "code", "bad %s", "\xff");
+    emit_note(&emitter, NOTE_PAUSED, "bad %s", "\xff");
     CHECK(received.type == EVENT_NOTE && received.t_ns == latest);
 }
 

@@ -22,20 +22,20 @@ void findings_add(struct analysis *analysis, const char *code, const char *forma
     buffer_append(&analysis->findings, &finding, sizeof finding);
 }
 
-char *findings_take_note(struct analysis *analysis, const char *code)
+char *findings_take_note(struct analysis *analysis, enum note_code code)
 {
-    struct note *note = map_find(&analysis->notes, text_of(code));
+    struct note *note = map_find(&analysis->notes, note_code_text(code));
     char *text = note ? note->text : NULL;
     if (note)
         map_remove(&analysis->notes, note);
     return text;
 }
 
-static void promote_note(struct analysis *analysis, const char *note_code, const char *code)
+static void promote_note(struct analysis *analysis, enum note_code code)
 {
-    char *text = findings_take_note(analysis, note_code);
+    char *text = findings_take_note(analysis, code);
     if (text)
-        findings_add(analysis, code, "%s", text);
+        findings_add(analysis, NOTE_KINDS[code].finding, "%s", text);
     free(text);
 }
 
@@ -107,7 +107,7 @@ static void not_covered(struct analysis *analysis)
     const struct processes *processes = &analysis->processes;
     for (int reason = 0; reason <= REASON_COUNT; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
-        if (reason == REASON_SECCOMP && analysis_note(analysis, "seccomp"))
+        if (reason == REASON_SECCOMP && analysis_note(analysis, NOTE_SECCOMP))
             continue; /* the note says more */
         struct buffer others = {0};
         if (uncovered->count > 1)
@@ -124,14 +124,14 @@ static void not_covered(struct analysis *analysis)
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
         findings_add(analysis, "not_covered",
                      "Calls could not be seen: the timeline records no process.");
-    promote_note(analysis, "seccomp", "not_covered");
-    promote_note(analysis, "blind_spot", "not_covered");
-    promote_note(analysis, "elsewhere", "not_covered");
+    promote_note(analysis, NOTE_SECCOMP);
+    promote_note(analysis, NOTE_BLIND_SPOT);
+    promote_note(analysis, NOTE_ELSEWHERE);
 }
 
 static void events_dropped(struct analysis *analysis)
 {
-    char *noted = findings_take_note(analysis, "events_dropped");
+    char *noted = findings_take_note(analysis, NOTE_EVENTS_DROPPED);
     int64_t dropped = or_zero(analysis->exit.dropped);
     if (dropped)
         findings_add(
@@ -206,7 +206,7 @@ static void stalls(struct analysis *analysis)
               (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))
             continue;
         if (at_timeout) /* the note has the same evidence */
-            free(findings_take_note(analysis, "timeout"));
+            free(findings_take_note(analysis, NOTE_TIMEOUT));
         if (stretch->has_waits)
             report_waits(analysis, stretch);
         else
@@ -221,7 +221,7 @@ static void stalls(struct analysis *analysis)
 static void idle_at_timeout(struct analysis *analysis)
 {
     if (analysis->stretches.timed_out && analysis->stretches.timeout_verdict == STRETCH_IDLE)
-        free(findings_take_note(analysis, "timeout"));
+        free(findings_take_note(analysis, NOTE_TIMEOUT));
 }
 
 /* Waiting for the GPU is what such jobs do. But a kernel can hang. */
@@ -230,7 +230,7 @@ static void gpu_hang(struct analysis *analysis)
     const struct stretches *all = &analysis->stretches;
     if (!all->timed_out || all->timeout_verdict != STRETCH_GPU_WAIT)
         return;
-    free(findings_take_note(analysis, "timeout"));
+    free(findings_take_note(analysis, NOTE_TIMEOUT));
     findings_add(
         analysis, VERDICT_NAMES[VERDICT_BLOCKED],
         "The job was still waiting for the GPU at the timeout: a kernel is slow, or hangs. %s",
@@ -239,8 +239,8 @@ static void gpu_hang(struct analysis *analysis)
 
 void findings_derive(struct analysis *analysis)
 {
-    promote_note(analysis, "oom_kill", "oom_kill");
-    promote_note(analysis, "output_held", "output_held");
+    promote_note(analysis, NOTE_OOM_KILL);
+    promote_note(analysis, NOTE_OUTPUT_HELD);
     not_covered(analysis);
     findings_on_functions(analysis);
     events_dropped(analysis);
@@ -248,8 +248,8 @@ void findings_derive(struct analysis *analysis)
     idle_at_timeout(analysis);
     gpu_hang(analysis);
     findings_on_gpu(analysis);
-    promote_note(analysis, "gpu_work_unawaited", "gpu_work_unawaited");
+    promote_note(analysis, NOTE_GPU_WORK_UNAWAITED);
     findings_on_memory(analysis);
     buffering_cost(analysis);
-    promote_note(analysis, "survivors", "survivors");
+    promote_note(analysis, NOTE_SURVIVORS);
 }

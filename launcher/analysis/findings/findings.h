@@ -18,6 +18,6 @@ void findings_on_gpu(struct analysis *analysis);
 void findings_on_memory(struct analysis *analysis);
 
 /* Removes a note and hands over its text, or returns NULL. */
-char *findings_take_note(struct analysis *analysis, const char *code);
+char *findings_take_note(struct analysis *analysis, enum note_code code);
 
 #endif

@@ -33,7 +33,7 @@ static void trim_useless(struct analysis *analysis)
 {
     const struct accounts *accounts = &analysis->accounts;
     const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
-    char *allocator = findings_take_note(analysis, "other_allocator");
+    char *allocator = findings_take_note(analysis, NOTE_OTHER_ALLOCATOR);
     /* Where the RSS counter lags by too much to tell, only a trim's own word counts. */
     int64_t lag = analysis->exit.rss_lag_bytes;
     bool can_tell = lag < USELESS_TRIM_BYTES / 2;
@@ -202,7 +202,7 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
             "The job takes malloc from %s, which may be holding freed memory; or it is a leak. "
             "%s shows what its purges release.",
             analysis->allocator, functions_purge_option(analysis->allocator));
-    else if (heap->in_use.used && !analysis_note(analysis, "no_heap"))
+    else if (heap->in_use.used && !analysis_note(analysis, NOTE_NO_HEAP))
         buffer_puts(
             out,
             "Most of that is not in malloc's heap: look at what the job or a library maps itself.");

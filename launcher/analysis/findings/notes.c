@@ -28,11 +28,11 @@ void notes_set(struct analysis *analysis, struct text code, struct text text)
     }
 }
 
-void notes_add(struct analysis *analysis, const char *code, const char *format, ...)
+void notes_add(struct analysis *analysis, enum note_code code, const char *format, ...)
 {
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
-    notes_set(analysis, text_of(code), buffer_text(&text));
+    notes_set(analysis, note_code_text(code), buffer_text(&text));
     buffer_free(&text);
 }
 
@@ -41,40 +41,40 @@ static void note_limits(struct analysis *analysis)
     const struct unread *ambiguous = &analysis->metrics.ambiguous;
     const struct unread *not_finite = &analysis->metrics.not_finite;
     if (not_finite->count)
-        notes_add(analysis, "metrics_not_finite",
+        notes_add(analysis, NOTE_METRICS_NOT_FINITE,
                   "%" PRId64 " %s NaN or infinite and left out of the metrics; the first was %s.",
                   not_finite->count, plural(not_finite->count, "value was", "values were"),
                   not_finite->first);
     if (ambiguous->count)
-        notes_add(analysis, "metrics_ambiguous",
+        notes_add(analysis, NOTE_METRICS_AMBIGUOUS,
                   "%" PRId64
                   " %s left out of the metrics as ambiguous, or for a unit of another kind; "
                   "the first was %s.",
                   ambiguous->count, plural(ambiguous->count, "value was", "values were"),
                   ambiguous->first);
     if (analysis->metrics.cut_lines)
-        notes_add(analysis, "metrics_cut",
+        notes_add(analysis, NOTE_METRICS_CUT,
                   "%" PRId64
                   " %s too long to keep whole, so the metrics lack any values past the cut.",
                   analysis->metrics.cut_lines,
                   plural(analysis->metrics.cut_lines, "line with metrics was",
                          "lines with metrics were"));
     if (analysis->metrics.left_out)
-        notes_add(analysis, "metrics_limit",
+        notes_add(analysis, NOTE_METRICS_LIMIT,
                   "There were too many metric names to keep; %" PRId64
                   " values of the later ones were left out.",
                   analysis->metrics.left_out);
     if (analysis->line_phases.started_by_result && !patterns_any(&analysis->end_patterns))
-        notes_add(analysis, "phase_after_result",
+        notes_add(analysis, NOTE_PHASE_AFTER_RESULT,
                   "--phase matched lines that are printed after a benchmark has run, so each phase "
                   "has the figures of the next one. Use --phase-end.");
     if (analysis->phases.left_out)
-        notes_add(analysis, "phases_limit",
+        notes_add(analysis, NOTE_PHASES_LIMIT,
                   "Only the first %d phase names are kept; %" PRId64
                   " starts of others were left out.",
                   PHASES_MAX, analysis->phases.left_out);
     if (analysis->pins.untracked)
-        notes_add(analysis, "pins_limit",
+        notes_add(analysis, NOTE_PINS_LIMIT,
                   "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
                   " pins.",
                   analysis->pins.untracked);
@@ -94,7 +94,7 @@ static void note_own_cost(struct analysis *analysis)
         ratio(analysis->stretches.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
     double felt = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
     if ((traced || crowded) && felt > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
-        notes_add(analysis, "own_cost",
+        notes_add(analysis, NOTE_OWN_COST,
                   "benchline itself used %s of CPU time %s, which may have slowed it by %s.",
                   label_duration(own_ns).s,
                   traced ? "while it traced the job" : "while the job had no CPU to spare",
@@ -114,7 +114,7 @@ static void note_what_if(struct analysis *analysis)
         return;
     struct buffer text = {0};
     what_if_describe(&text, what_if);
-    notes_set(analysis, text_of("what_if"), buffer_text(&text));
+    notes_set(analysis, note_code_text(NOTE_WHAT_IF), buffer_text(&text));
     buffer_free(&text);
 }
 

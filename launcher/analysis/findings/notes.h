@@ -5,7 +5,8 @@
 #include "analysis/analysis.h"
 
 void notes_set(struct analysis *analysis, struct text code, struct text text);
-void notes_add(struct analysis *analysis, const char *code, const char *format, ...) PRINTF_LIKE(3);
+void notes_add(struct analysis *analysis, enum note_code code, const char *format, ...)
+    PRINTF_LIKE(3);
 
 /* Adds those that only the finished analysis can give. */
 void notes_derive(struct analysis *analysis);

@@ -36,7 +36,7 @@ void absence_note(const struct absence *absence, struct emitter *emitter)
     if (!absence->total_ns)
         return;
     bool ended_within = emitter->end_t_ns < absence->last_to - emitter->origin_ns;
-    emit_note(emitter, "launcher_stopped",
+    emit_note(emitter, NOTE_LAUNCHER_STOPPED,
               "benchline was stopped for %s in all, last from %s on, and took no samples then. %s.",
               label_duration(absence->total_ns).s,
               label_duration(emitter_time(emitter, absence->last_from)).s,

@@ -56,5 +56,5 @@ const char *change_make(int id, const struct program *program, struct wire_page 
 void change_note_obstacle(struct emitter *emitter, int id, const char *obstacle)
 {
     if (obstacle)
-        emit_note(emitter, WHAT_IF_OBSTACLE, "--what-if %s %s.", WHAT_IFS[id].name, obstacle);
+        emit_note(emitter, NOTE_WHAT_IF_OBSTACLE, "--what-if %s %s.", WHAT_IFS[id].name, obstacle);
 }

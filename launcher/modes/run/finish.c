@@ -82,7 +82,7 @@ static void end_timeline(struct run *run)
     struct buffer text = {0};
     if (oom_explain(&run->oom, status, samples_last_rss(&run->watch.samples),
                     event.exit.peak_rss_bytes, &text))
-        emit_note(&run->recording.emitter, "oom_kill", "%s", buffer_string(&text));
+        emit_note(&run->recording.emitter, NOTE_OOM_KILL, "%s", buffer_string(&text));
     buffer_free(&text);
     event.exit.timed_out = timeout_passed(&run->timeout);
     recording_end(&run->recording, &event);

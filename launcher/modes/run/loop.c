@@ -76,7 +76,7 @@ static void stop_with_command(struct run *run, int stop_signal)
     absence_excuse(&run->absence, clock_now());
     states_restart(&run->watch.states);
     run->paused_ns += emitter_now(emitter) - began;
-    emit_note(emitter, "paused",
+    emit_note(emitter, NOTE_PAUSED,
               "The job was suspended for %s in all, last from %s on. Wall times include that.",
               label_duration(run->paused_ns).s, label_duration(began).s);
     run->sizes_due = 0;
@@ -146,7 +146,7 @@ static void keep_schedule(struct run *run, bool stalled)
 static void note_cpu_limit(void *context)
 {
     struct run *run = context;
-    emit_note(&run->recording.emitter, "cpu_limit",
+    emit_note(&run->recording.emitter, NOTE_CPU_LIMIT,
               "benchline neared the limit on CPU time that it shares with the job, and stopped "
               "recording here.");
     recording_flush(&run->recording);

@@ -109,14 +109,14 @@ static void note_problems(struct emitter *emitter, const struct start *start)
     else if (start->capture_error)
         complain("%s: %s", uncaptured, strerror(start->capture_error));
     if (start->workspace_problem)
-        emit_note(emitter, "no_shim", "benchline %s.", start->workspace_problem);
+        emit_note(emitter, NOTE_NO_SHIM, "benchline %s.", start->workspace_problem);
     if (start->capture_error)
-        emit_note(emitter, "no_capture", "benchline %s: %s.", uncaptured,
+        emit_note(emitter, NOTE_NO_CAPTURE, "benchline %s: %s.", uncaptured,
                   strerror(start->capture_error));
     if (start->gpu_problem)
         gpu_note_problem(emitter, start->gpu_problem);
     if (start->trace_error && start->program.kind != PROGRAM_STATIC)
-        emit_note(emitter, "no_ptrace",
+        emit_note(emitter, NOTE_NO_PTRACE,
                   "ptrace could not be used (%s), so static programs are not covered.",
                   strerror(start->trace_error));
 }

@@ -17,7 +17,7 @@ void kept_files_init(struct kept_files *files, struct order *order, int64_t orig
     complaints_defer(order->relay->lanes[order->relay->merged ? 0 : 1].file.fd >= 0);
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (order->relay->lanes[i].is_device)
-            emit_note(order->emitter, "no_capture",
+            emit_note(order->emitter, NOTE_NO_CAPTURE,
                       "The job's %s is a device, which is left to it. Its lines are not recorded.",
                       STREAMS[i]);
 }
@@ -32,7 +32,7 @@ static void look_for_other_writers(struct kept_files *files, int64_t now)
         pid_t sibling = lane->file.fd >= 0 ? sharing_sibling(lane->shared->identity) : 0;
         if (!sibling)
             continue;
-        emit_note(files->order->emitter, "output_shared",
+        emit_note(files->order->emitter, NOTE_OUTPUT_SHARED,
                   "Process %d, which is no part of the job, writes to the same file as its %s. Its "
                   "lines may be among those recorded. Put | cat before the redirection to keep "
                   "them apart.",
@@ -59,7 +59,7 @@ static void skip_to_last_lines(struct order *order, int index)
     if (!skipped)
         return;
     lines_flush(&order->lines, index, emitter_now(order->emitter));
-    emit_note(order->emitter, "output_skipped",
+    emit_note(order->emitter, NOTE_OUTPUT_SKIPPED,
               "The job wrote its %s faster than benchline could read it. %s before the last %s is "
               "in the file but not recorded, and phases and metrics leave it out.",
               STREAMS[index], label_bytes(skipped).s, label_bytes(TAIL_BYTES).s);
@@ -78,7 +78,7 @@ void kept_files_finish(struct kept_files *files)
         }
         /* Writers of binary formats go back to complete a header, and no line is the worse. */
         if (file->rewritten && !order->lines.binary_bytes)
-            emit_note(order->emitter, "output_rewritten",
+            emit_note(order->emitter, NOTE_OUTPUT_REWRITTEN,
                       "The file that is the job's %s was truncated or rewritten during the run. "
                       "The recorded lines may differ from what it holds, and some may be missing.",
                       STREAMS[i]);

@@ -37,7 +37,7 @@ void lines_init(struct lines *lines, struct emitter *emitter, struct patterns *p
 static void note_limit(struct lines *lines)
 {
     if (!lines->tail.lines)
-        emit_note(lines->emitter, "text_limit",
+        emit_note(lines->emitter, NOTE_TEXT_LIMIT,
                   "The output passed the %s of text that a timeline keeps. From here on, only "
                   "lines that start a phase and the last %s are recorded.",
                   label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
@@ -176,7 +176,7 @@ void splitter_feed(struct lines *lines, struct splitter *splitter, struct text b
         }
         splitter_flush(lines, splitter, t_ns);
         if (!lines->binary_bytes)
-            emit_note(lines->emitter, "binary_output",
+            emit_note(lines->emitter, NOTE_BINARY_OUTPUT,
                       "Binary output is passed on but not recorded.");
         lines->binary_bytes += (int64_t)block.size;
     }
@@ -224,14 +224,14 @@ void lines_finish(struct lines *lines, int64_t t_ns)
     bool passed_limit = lines->tail.lines;
     tail_finish(&lines->tail, lines->emitter, t_ns);
     if (passed_limit)
-        emit_note(lines->emitter, "text_limit",
+        emit_note(lines->emitter, NOTE_TEXT_LIMIT,
                   "%" PRId64 " lines (%s) past the limit of %s of text were passed on but not "
                   "recorded, and metrics leave them out. Lines that start a phase and the last "
                   "%s were kept.",
                   lines->tail.lines, label_bytes(lines->tail.bytes).s, label_bytes(RUN_TEXT_MAX).s,
                   label_bytes(TAIL_BYTES).s);
     if (lines->binary_bytes)
-        emit_note(lines->emitter, "binary_output",
+        emit_note(lines->emitter, NOTE_BINARY_OUTPUT,
                   "%s of binary output (%" PRId64 " bytes) was passed on but not recorded.%s",
                   label_bytes(lines->binary_bytes).s, lines->binary_bytes,
                   lines->to_file ? " If its writer seeks in files, use --no-capture." : "");

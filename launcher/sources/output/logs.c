@@ -284,7 +284,7 @@ void logs_finish(struct logs *logs, struct lines *lines)
                           problems.size ? " " : "", log->path);
     }
     if (problems.size)
-        emit_note(lines->emitter, "no_log", "%s", buffer_string(&problems));
+        emit_note(lines->emitter, NOTE_NO_LOG, "%s", buffer_string(&problems));
     buffer_free(&problems);
 }
 

@@ -184,7 +184,7 @@ static const struct started *find_own_output(const struct held *held, const stru
     return NULL;
 }
 
-static void note_own_output(struct emitter *emitter, const char *code,
+static void note_own_output(struct emitter *emitter, enum note_code code,
                             const struct started *program, const char *fate)
 {
     emit_note(emitter, code,
@@ -197,7 +197,7 @@ static void note_own_output(struct emitter *emitter, const char *code,
 static void note_suspect(struct emitter *emitter, const struct suspect *suspect, const char *fate)
 {
     const struct runtime *runtime = suspect->runtime;
-    emit_note(emitter, "output_held",
+    emit_note(emitter, NOTE_OUTPUT_HELD,
               "Output of %s (pid %d) may have %s in %s, which benchline cannot reach. %s%s.",
               suspect->name, suspect->pid, fate, runtime->buffer, runtime->advice,
               runtime->helps & HELP_PTY ? ", or use --pty" : "");
@@ -205,7 +205,7 @@ static void note_suspect(struct emitter *emitter, const struct suspect *suspect,
 
 static void note_collector(struct emitter *emitter, const struct reader *collector)
 {
-    emit_note(emitter, "output_held",
+    emit_note(emitter, NOTE_OUTPUT_HELD,
               "Nothing came on stdout. %s (pid %d) reads a child's output, and may have been "
               "keeping it. Have it pass the output on, as conda run does with --no-capture-output.",
               collector->name, collector->pid);
@@ -213,7 +213,7 @@ static void note_collector(struct emitter *emitter, const struct reader *collect
 
 static void note_log(struct emitter *emitter, const struct suspect *suspect, const char *path)
 {
-    emit_note(emitter, "output_held",
+    emit_note(emitter, NOTE_OUTPUT_HELD,
               "Lines of %s (pid %d) for %s may have been lost in a buffer of %s's, which benchline "
               "cannot reach. Flush that file after each line.",
               suspect->name, suspect->pid, path, suspect->runtime->name);
@@ -261,11 +261,11 @@ static void note_death(const struct held *held, const struct watch *watch,
     else if (runtime && ending.unflushed_log)
         note_log(watch->emitter, &suspect, ending.unflushed_log);
     else if (left_alone)
-        note_own_output(watch->emitter, "output_held", left_alone, "been lost");
+        note_own_output(watch->emitter, NOTE_OUTPUT_HELD, left_alone, "been lost");
     else if (ending.collector.pid && lines->silence.last_output_ns == ABSENT)
         note_collector(watch->emitter, &ending.collector);
     else if (!lines->any_rescued && may_lack_last_words(runtime, watch, ending))
-        emit_note(watch->emitter, "unfinished_line",
+        emit_note(watch->emitter, NOTE_UNFINISHED_LINE,
                   "An unfinished last line may be lost; -b none shows it.");
 }
 
@@ -293,7 +293,7 @@ static void note_silence(const struct held *held, const struct watch *watch,
     if (suspect.runtime && suspect.runtime->reach == REACH_HELD)
         note_suspect(watch->emitter, &suspect, fate);
     else if (left_alone)
-        note_own_output(watch->emitter, "output_late", left_alone, fate);
+        note_own_output(watch->emitter, NOTE_OUTPUT_LATE, left_alone, fate);
 }
 
 void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,

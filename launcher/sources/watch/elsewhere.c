@@ -9,7 +9,7 @@ void elsewhere_check_name(enum elsewhere *noted, struct emitter *emitter, const 
         if (strcmp(name, CLIENTS[i]) != 0)
             continue;
         *noted = ELSEWHERE_SUSPECTED;
-        emit_note(emitter, "elsewhere",
+        emit_note(emitter, NOTE_ELSEWHERE,
                   "What %s starts is no descendant of the command, so its memory and CPU are not "
                   "in these figures, and its calls may be missing. Put benchline in front of the "
                   "program that %s starts.",
@@ -22,7 +22,7 @@ void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct
     if (*noted == ELSEWHERE_SEEN)
         return;
     *noted = ELSEWHERE_SEEN;
-    emit_note(emitter, "elsewhere",
+    emit_note(emitter, NOTE_ELSEWHERE,
               "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
               "memory and CPU of such processes are not in these figures, nor are the calls of "
               "any on other machines. Put benchline directly in front of %s.",

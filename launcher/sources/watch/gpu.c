@@ -139,7 +139,7 @@ const char *gpu_start(struct gpu *gpu)
 
 void gpu_note_problem(struct emitter *emitter, const char *problem)
 {
-    emit_note(emitter, "no_gpu",
+    emit_note(emitter, NOTE_NO_GPU,
               "--gpu found no working NVIDIA driver, so there are no GPU figures: %s.", problem);
 }
 
@@ -147,7 +147,7 @@ void gpu_note_gaps(const struct gpu *gpu, struct emitter *emitter)
 {
     const struct gpu_readings *readings = gpu->readings;
     if (readings && readings->has_mig)
-        emit_note(emitter, "gpu_mig",
+        emit_note(emitter, NOTE_GPU_MIG,
                   "A device is in MIG mode, for which NVML gives no utilisation, and memory only "
                   "to those with the right to ask.");
 }

@@ -128,13 +128,14 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
     struct buffer text = {0};
     struct label length = label_duration(timeout_ns);
     if (states->tree->has_proc && judge_window(states, true, &text))
-        emit_note(states->emitter, "timeout", "At the timeout of %s, the job was %s. %s", length.s,
+        emit_note(states->emitter, NOTE_TIMEOUT, "At the timeout of %s, the job was %s. %s",
+                  length.s,
                   states->gpu_wait ? "waiting for the GPU"
                   : states->idle   ? "idle"
                                    : VERDICT_NAMES[states->verdict],
                   buffer_string(&text));
     else
-        emit_note(states->emitter, "timeout",
+        emit_note(states->emitter, NOTE_TIMEOUT,
                   "At the timeout of %s, the job's state could not be read.", length.s);
     buffer_free(&text);
 }

@@ -34,7 +34,7 @@ void survivors_note(const struct watch *watch, bool output_is_kept)
                           member->usage.has_stat ? member->usage.stat.name : member->name,
                           member->pid);
     if (named)
-        emit_note(watch->emitter, "survivors",
+        emit_note(watch->emitter, NOTE_SURVIVORS,
                   "%zu %s still running at the end: %s%s. %s; --wait-all waits.", named,
                   plural((int64_t)named, "process was", "processes were"), buffer_string(&names),
                   named > SURVIVORS_NAMED ? " and others" : "",

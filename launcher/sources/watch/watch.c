@@ -29,7 +29,7 @@ void watch_init(struct watch *watch, struct emitter *emitter, struct watch_setti
     if (!setting.children)
         tree_list(&watch->tree);
     if (!watch->tree.has_proc)
-        emit_note(emitter, "no_proc",
+        emit_note(emitter, NOTE_NO_PROC,
                   "/proc is missing or shows another pid namespace, so memory was not sampled.");
 }
 
@@ -142,13 +142,14 @@ void watch_finish(struct watch *watch, struct exit_event *exit)
     samples_finish(&watch->samples, exit);
     lifecycle_settle(&watch->lifecycle, watch->emitter->clock(), true);
     if (watch->longest_interval_ns > DEFAULT_INTERVAL + DEFAULT_INTERVAL / 10)
-        emit_note(watch->emitter, "interval_stretched",
+        emit_note(watch->emitter, NOTE_INTERVAL_STRETCHED,
                   "To keep sampling cheap on this many processes or threads, the interval was "
                   "stretched from 10 ms to at most %s. -i sets a fixed one.",
                   label_duration(watch->longest_interval_ns).s);
     if (watch->tree.has_proc && watch->samples.written_count && !watch->samples.totals.saw_stat &&
         watch->samples.highest_rss == ABSENT)
-        emit_note(watch->emitter, "no_proc", "/proc hides the command, so memory was not sampled.");
+        emit_note(watch->emitter, NOTE_NO_PROC,
+                  "/proc hides the command, so memory was not sampled.");
     gpu_note_gaps(watch->samples.setting.gpu, watch->emitter);
     states_free(&watch->states);
     tree_free(&watch->tree);

@@ -6,10 +6,10 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
     const struct wire_record *record = &message->record;
     struct text library = message->text.size ? message->text : text_of("its own executable");
     if (record->kind == WIRE_ALLOCATOR && record->detail) {
-        emit_note(emitter, "other_allocator", "Process %d takes malloc from %.*s.", record->pid,
+        emit_note(emitter, NOTE_OTHER_ALLOCATOR, "Process %d takes malloc from %.*s.", record->pid,
                   TEXT_ARGS(library));
     } else if (record->kind == WIRE_HEAP && message->text.size) {
-        emit_note(emitter, "no_heap", "--heap cannot read the heap of process %d: %.*s.",
+        emit_note(emitter, NOTE_NO_HEAP, "--heap cannot read the heap of process %d: %.*s.",
                   record->pid, TEXT_ARGS(message->text));
     } else if (record->kind == WIRE_HEAP) {
         struct event event = {EVENT_HEAP, t_ns,
@@ -21,7 +21,7 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
                                         record->copies, true}};
         emit_event(emitter, &event);
     } else if (record->kind == WIRE_UNAWAITED) {
-        emit_note(emitter, "gpu_work_unawaited",
+        emit_note(emitter, NOTE_GPU_WORK_UNAWAITED,
                   "Process %d exited without waiting for its last kernel, so what that prints is "
                   "lost, and its time is in no figure. Synchronise before the end.",
                   record->pid);

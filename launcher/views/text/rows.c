@@ -140,7 +140,7 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
                      or_zero(run->exit.dropped);
         counts[1] += run->metrics.not_finite.count > 0;
         counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
-        counts[3] += analysis_note(run, "paused") != NULL;
+        counts[3] += analysis_note(run, NOTE_PAUSED) != NULL;
         counts[4] += has_untimed_calls(run);
     }
     for (size_t i = 0; i < COUNT_OF(GAPS); i++)

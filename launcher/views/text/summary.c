@@ -38,9 +38,10 @@ static void heap_line(struct buffer *out, const struct analysis *run, const stru
                       label_bytes(heap->peak_in_use_bytes).s, label_bytes(heap->in_use.last).s,
                       label_bytes(heap->held.last).s);
     else
-        buffer_printf(
-            out, "could not be read%s\n",
-            analysis_note(run, "no_heap") ? "" : ": no process ran with the shim for long enough");
+        buffer_printf(out, "could not be read%s\n",
+                      analysis_note(run, NOTE_NO_HEAP)
+                          ? ""
+                          : ": no process ran with the shim for long enough");
 }
 
 static void kernel_line(struct buffer *out, const struct analysis *run, const struct style *style)
