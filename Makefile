@@ -22,10 +22,7 @@ LAUNCHER_FLAGS = -iquote launcher -fno-plt
 # and its assembly do not survive LTO.
 SHIM_FLAGS = -DBENCHLINE_SHIM -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lto \
 	-fno-sanitize=all -U_FORTIFY_SOURCE
-SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete,--sort-section=name
-# Two mappings in place of four, which every process of a job pays for. gold lacks the option.
-COMPACT = -Wl,-z,noseparate-code
-BASE_LINK = $(shell $(CC) $(CFLAGS) $(LDFLAGS) $(COMPACT),--version >/dev/null 2>&1 && echo $(COMPACT))
+SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete
 
 LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c common/*.c)
 SHIM_SOURCES := $(wildcard preload/*.c preload/*/*.c common/*.c)
@@ -43,11 +40,11 @@ all: $(LAUNCHER) $(INSTALLED:%=$(BUILD)/%)
 
 $(LAUNCHER): $(LAUNCHER_OBJECTS)
 	@mkdir -p $(@D)
-	$(call brief,LINK) $(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
 $(SHIM): $(SHIM_OBJECTS) preload/exports.map
 	@mkdir -p $(@D)
-	$(call brief,LINK) $(CC) $(BASE_LINK) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) \
+	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) \
 		-o $@ $(SHIM_OBJECTS)
 
 $(BUILD)/obj/launcher/%.o: %.c

@@ -41,7 +41,7 @@
 #define WIRE_UNKNOWN (-1)
 
 enum wire_kind {
-    WIRE_HELLO = 1,   /* detail: wire_cover; result: the parent's pid; text: the program's name */
+    WIRE_LOADED = 1,  /* detail: wire_cover; result: the parent's pid; text: the program's name */
     WIRE_EXEC,        /* about to exec; text: the path; result: the parent's pid */
     WIRE_EXEC_FAILED, /* takes back a WIRE_EXEC */
     WIRE_SPAWN,       /* like WIRE_EXEC, for the child `pid` that posix_spawn has just started */

@@ -107,7 +107,7 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
     /* These were recorded long after they were written, so they say nothing of this moment. */
     if (line->rescued || line->written_ns != ABSENT)
         return;
-    stretches_activity(&analysis->stretches, t_ns);
+    intervals_activity(&analysis->intervals, t_ns);
     line_phases_accept(analysis, line, t_ns);
 }
 
@@ -115,7 +115,7 @@ static void accept_call(struct analysis *analysis, const struct event *event)
 {
     struct call *call = &analysis->call;
     if (event->type == EVENT_CALL || event->call.start_ns == ABSENT)
-        stretches_activity(&analysis->stretches, event->t_ns);
+        intervals_activity(&analysis->intervals, event->t_ns);
     *call = accounts_pair(&analysis->accounts, event);
     trims_call(&analysis->trims, call, &analysis->memory);
     if (event->type == EVENT_ENTER)
@@ -137,7 +137,7 @@ static void accept_counts(struct analysis *analysis, const struct event *event)
 {
     struct call_event sums;
     struct call counts = accounts_read_counts(&analysis->accounts, event, &sums);
-    stretches_activity(&analysis->stretches, event->t_ns);
+    intervals_activity(&analysis->intervals, event->t_ns);
     work_split(&analysis->work, &counts);
     accounts_add(&analysis->accounts, &counts);
     phases_call(&analysis->phases, &counts);
@@ -208,10 +208,10 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         accept_sample(analysis, &event->sample, event->t_ns);
         break;
     case EVENT_OUTPUT:
-        stretches_activity(&analysis->stretches, event->t_ns);
+        intervals_activity(&analysis->intervals, event->t_ns);
         break;
     case EVENT_MARK:
-        stretches_activity(&analysis->stretches, event->t_ns);
+        intervals_activity(&analysis->intervals, event->t_ns);
         phases_mark(&analysis->phases, &event->mark, event->t_ns);
         spans_mark(&analysis->spans, &event->mark, event->t_ns);
         break;
@@ -222,11 +222,11 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         accept_process(analysis, &event->process, event->t_ns);
         break;
     case EVENT_STATE:
-        stretches_state(&analysis->stretches, &event->state, event->t_ns);
+        intervals_state(&analysis->intervals, &event->state, event->t_ns);
         break;
     case EVENT_NOTE:
         if (text_equal(event->note.code, note_code_text(NOTE_TIMEOUT)))
-            stretches_timeout(&analysis->stretches, event->t_ns);
+            intervals_timeout(&analysis->intervals, event->t_ns);
         if (text_equal(event->note.code, note_code_text(NOTE_TIMELINE_ELSEWHERE)))
             analysis->run.output = (struct text){0};
         notes_set(analysis, event->note.code, event->note.text);
@@ -281,8 +281,8 @@ void analysis_finish(struct analysis *analysis)
         processes_peak_between_samples(&analysis->processes, memory_near(analysis->peak_rss_bytes));
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
     if (analysis->exit.timed_out)
-        stretches_timeout(&analysis->stretches, analysis->wall_ns);
-    stretches_finish(&analysis->stretches, analysis->wall_ns);
+        intervals_timeout(&analysis->intervals, analysis->wall_ns);
+    intervals_finish(&analysis->intervals, analysis->wall_ns);
     helpers_finish(&analysis->helpers, analysis->wall_ns);
     analysis->helpers.are_slight &= analysis->coverage == RUN_COVERED_PARTIAL;
     notes_derive(analysis);
@@ -361,6 +361,6 @@ void analysis_free(struct analysis *analysis)
     processes_finish(&analysis->processes);
     phases_free(&analysis->phases);
     metrics_free(&analysis->metrics);
-    stretches_free(&analysis->stretches);
+    intervals_free(&analysis->intervals);
     free(analysis);
 }

@@ -35,8 +35,6 @@ struct finding {
     const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
-/* The code of a note that says where the timeline is, if its first record is wrong on that. */
-
 struct analysis {
     struct run_event run;       /* texts are copies, and secrets in argv are masked */
     struct text_list real_argv; /* to compare, and never to show */
@@ -72,7 +70,7 @@ struct analysis {
     struct helpers helpers;
     struct phases phases;
     struct metrics metrics;
-    struct stretches stretches;
+    struct state_intervals intervals;
     struct spans spans;
 
     int64_t lines;

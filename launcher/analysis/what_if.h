@@ -27,8 +27,6 @@ struct what_if {
 
 extern const struct what_if WHAT_IFS[WHAT_IF_COUNT];
 
-/* The code of a note in which the launcher records why the change may not work on its machine. */
-
 /* The change that the run was made under, or NULL. */
 const struct what_if *what_if_of(const struct analysis *run);
 

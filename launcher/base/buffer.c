@@ -79,7 +79,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     BUFFER_FORMAT(buffer, format);
 }
 
-EACH_TICK void buffer_drop_front(struct buffer *buffer, size_t size)
+void buffer_drop_front(struct buffer *buffer, size_t size)
 {
     buffer->size -= size;
     if (size && buffer->size)

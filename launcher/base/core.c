@@ -39,7 +39,7 @@ char *text_copy(struct text text)
     return copy;
 }
 
-EACH_TICK int64_t clock_read(clockid_t clock)
+int64_t clock_read(clockid_t clock)
 {
     /* Asking by version passes over a preloaded libfaketime, which is meant for the job. */
     static __typeof__(clock_gettime) *true_clock;
@@ -49,7 +49,7 @@ EACH_TICK int64_t clock_read(clockid_t clock)
     return true_clock(clock, &now) == 0 ? now.tv_sec * SECOND + now.tv_nsec : ABSENT;
 }
 
-EACH_TICK int64_t clock_now(void)
+int64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
 }

@@ -13,10 +13,6 @@
 /* For a table that has no stated size and must have a row for each value of an enum. */
 #define CHECK_ROWS(table, count) _Static_assert(COUNT_OF(table) == (count), #table " lacks a row")
 
-/* For a function that runs at every tick of the sampler. The linker puts these together: after a
- * sleep, each further page that is touched costs more than the work itself. */
-#define EACH_TICK __attribute__((hot))
-
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
 /* In a function that takes `format, ...`: formats into a char array, or appends to a buffer. */

@@ -119,12 +119,12 @@ struct text map_key(const void *value)
     return node_of(value)->key;
 }
 
-EACH_TICK void *map_first(const struct map *map)
+void *map_first(const struct map *map)
 {
     return map->first ? map->first->value : NULL;
 }
 
-EACH_TICK void *map_next(const void *value)
+void *map_next(const void *value)
 {
     struct map_node *next = node_of(value)->next;
     return next ? next->value : NULL;

@@ -31,7 +31,7 @@ enum {
 };
 
 /* Takes one word off the line. ABSENT if it is not a number that is safe to add up. */
-EACH_TICK static int64_t take_number(const char **cursor)
+static int64_t take_number(const char **cursor)
 {
     const char *at = *cursor;
     while (*at == ' ' || *at == '\t')
@@ -51,7 +51,7 @@ static int64_t scaled(int64_t value, int64_t unit)
     return value == ABSENT || value > NUMBER_LIMIT / unit ? ABSENT : value * unit;
 }
 
-EACH_TICK int64_t proc_column(const char *text, int index)
+int64_t proc_column(const char *text, int index)
 {
     while (index--)
         take_number(&text);

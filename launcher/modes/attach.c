@@ -35,7 +35,7 @@ struct attachment {
     struct logs logs;
     struct patterns wanted;
     struct lines lines;
-    struct outlet view;
+    struct writer view;
     sigset_t endings;
     int64_t give_up_at; /* on a reader that does not read; 0 until a signal to end has come */
 };
@@ -82,8 +82,8 @@ static void record(struct attachment *self)
             due = min64(due, logs_due(&self->logs));
         }
         recording_tend(&self->recording, now);
-        outlet_send(&self->view);
-        outlet_compact(&self->view);
+        writer_send(&self->view);
+        writer_compact(&self->view);
         if (now >= end || !watch_goes_on(watch, options->wait_all))
             return;
         rest(self, max64(min64(watch->due, due) - clock_now(), 0));
@@ -115,7 +115,7 @@ static void block_signals(sigset_t *endings)
     sigprocmask(SIG_BLOCK, endings, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    sigaction(OUTLET_TIMER_SIGNAL, &(struct sigaction){.sa_handler = interrupt_write}, NULL);
+    sigaction(WRITER_TIMER_SIGNAL, &(struct sigaction){.sa_handler = interrupt_write}, NULL);
 }
 
 static int attach(const struct options *options, char *const *argv)
@@ -127,7 +127,7 @@ static int attach(const struct options *options, char *const *argv)
     const char *gpu_problem = options->gpu ? gpu_start(&gpu) : NULL;
     if (!recording_open(recording, options, argv, "") || !following_open(&self.logs, recording))
         return STATUS_FAILED;
-    outlet_init(&self.view, STDOUT_FILENO);
+    writer_init(&self.view, STDOUT_FILENO);
     recording_begin(recording, clock_now(), &self.view, (struct patience){await_room, &self});
     if (gpu_problem)
         gpu_note_problem(&recording->emitter, gpu_problem);
@@ -154,8 +154,8 @@ static int attach(const struct options *options, char *const *argv)
     recording_end(recording, &event);
     recording_close(recording, &self.view.data, STDOUT_FILENO);
     do
-        outlet_send(&self.view);
-    while (outlet_pending(&self.view) && await_room(&self, STDOUT_FILENO));
+        writer_send(&self.view);
+    while (writer_pending(&self.view) && await_room(&self, STDOUT_FILENO));
     buffer_free(&self.view.data);
     if (!sampled)
         complain("no sample could be taken of process %d", options->pid);

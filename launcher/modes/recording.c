@@ -27,8 +27,8 @@
 
 static void show_live(struct recording *recording, const struct event *event)
 {
-    struct outlet *view = recording->view;
-    if (outlet_pending(view) > VIEW_BACKLOG_MAX && event->type != EVENT_LINE &&
+    struct writer *view = recording->view;
+    if (writer_pending(view) > VIEW_BACKLOG_MAX && event->type != EVENT_LINE &&
         event->type != EVENT_EXIT) {
         recording->unlisted++;
         return;
@@ -281,7 +281,7 @@ void recording_discard(struct recording *recording)
 #define FILE_AT(recording, index) \
     ((index) < EXPORT_KINDS ? &(recording)->exports.files[index].output : &(recording)->timeline)
 
-void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view,
+void recording_begin(struct recording *recording, int64_t origin_ns, struct writer *view,
                      struct patience patience)
 {
     const struct options *options = recording->options;
@@ -309,7 +309,7 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct outl
     recording->flush_due = origin_ns + FLUSH_EVERY;
 }
 
-EACH_TICK int recording_awaited_fd(const struct recording *recording)
+int recording_awaited_fd(const struct recording *recording)
 {
     for (int i = 0; i < FILES; i++)
         if (FILE_AT(recording, i)->left)
@@ -317,7 +317,7 @@ EACH_TICK int recording_awaited_fd(const struct recording *recording)
     return -1;
 }
 
-EACH_TICK bool recording_stalled(struct recording *recording)
+bool recording_stalled(struct recording *recording)
 {
     bool stalled = false;
     for (int i = 0; i < FILES; i++)
@@ -330,7 +330,7 @@ EACH_TICK bool recording_stalled(struct recording *recording)
     return stalled;
 }
 
-EACH_TICK int64_t recording_tend(struct recording *recording, int64_t now)
+int64_t recording_tend(struct recording *recording, int64_t now)
 {
     for (int i = 0; i < FILES; i++)
         if (FILE_AT(recording, i)->left)

@@ -26,7 +26,7 @@ struct recording {
     char cwd[PATH_MAX];
     struct utsname system;
     struct text *run_argv;
-    struct outlet *view; /* for --live, or NULL */
+    struct writer *view; /* for --live, or NULL */
     struct listing listing;
     int64_t unlisted; /* events that the live view had no room for */
     int64_t flush_due;
@@ -44,7 +44,7 @@ bool recording_open(struct recording *recording, const struct options *options, 
 void recording_discard(struct recording *recording);
 
 /* `origin_ns` is the clock at the start. `view` is used with --live. */
-void recording_begin(struct recording *recording, int64_t origin_ns, struct outlet *view,
+void recording_begin(struct recording *recording, int64_t origin_ns, struct writer *view,
                      struct patience patience);
 
 /* Writes out the timeline so far. */

@@ -31,7 +31,7 @@ static struct {
     bool told_to_end;
     bool has_proc;
     bool handed_over;
-    struct outlet message;
+    struct writer message;
     _Alignas(16) char stack[64 * KIB];
 } guarded;
 
@@ -94,12 +94,12 @@ static bool tend_timeout(void)
  * then this returns the descriptor to wait for, and after that -1. */
 static int hand_over(void)
 {
-    struct lane *lanes = guarded.relay->lanes;
-    struct outlet *const outlets[] = {&lanes[0].outlet, &lanes[1].outlet, &guarded.message};
-    for (size_t i = 0; i < COUNT_OF(outlets); i++) {
-        outlet_send(outlets[i]);
-        if (outlet_pending(outlets[i]))
-            return outlets[i]->fd;
+    struct relay_stream *streams = guarded.relay->streams;
+    struct writer *const writers[] = {&streams[0].writer, &streams[1].writer, &guarded.message};
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        writer_send(writers[i]);
+        if (writer_pending(writers[i]))
+            return writers[i]->fd;
     }
     if (!guarded.handed_over)
         keeper_take_over(guarded.signals->keeper);
@@ -186,15 +186,15 @@ static _Noreturn void fall_back(const char *message)
 {
     sigset_t all;
     sigfillset(&all);
-    sigdelset(&all, OUTLET_TIMER_SIGNAL);
+    sigdelset(&all, WRITER_TIMER_SIGNAL);
     sigprocmask(SIG_SETMASK, &all, NULL);
     workspace_close(guarded.workspace);
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        struct lane *lane = &guarded.relay->lanes[i];
-        fd_close(&lane->source);
-        fd_close(&lane->command_end);
+        struct relay_stream *stream = &guarded.relay->streams[i];
+        fd_close(&stream->source);
+        fd_close(&stream->command_end);
     }
-    outlet_init(&guarded.message, STDERR_FILENO);
+    writer_init(&guarded.message, STDERR_FILENO);
     guarded.message.data = (struct buffer){.data = (char *)message, .size = strlen(message)};
     if (guarded.children->ended)
         guarded.signals->command = 0;
@@ -243,7 +243,7 @@ void crash_guard(struct signals *signals, struct relay *relay, struct workspace 
     sigaltstack(&(stack_t){.ss_sp = guarded.stack, .ss_size = sizeof guarded.stack}, NULL);
     for (const int *number = CRASH_SIGNALS; *number; number++)
         handle(*number, on_crash);
-    handle(OUTLET_TIMER_SIGNAL, on_timer);
+    handle(WRITER_TIMER_SIGNAL, on_timer);
 }
 
 void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
@@ -254,7 +254,7 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
     guarded.has_proc = proc_usable();
 }
 
-EACH_TICK void crash_check(void (*last_words)(void *context), void *context)
+void crash_check(void (*last_words)(void *context), void *context)
 {
     if (!guarded.children->ended && limits_cpu_is_spent(guarded.cpu_allowance)) {
         last_words(context);

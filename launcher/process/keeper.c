@@ -23,7 +23,7 @@
 #define PIDFD_OPEN 434 /* the same on every architecture, and missing from old headers */
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
 
-enum request { ASK_SIGNAL, DROP_LANE, WATCH_STOP, TAKE_OVER, FLUSH };
+enum request { ASK_SIGNAL, DROP_STREAM, WATCH_STOP, TAKE_OVER, FLUSH };
 
 struct message {
     int request;
@@ -43,15 +43,15 @@ struct keeper_process {
     bool is_first;
 };
 
-static void drop_lane(struct keeper_process *self, int index)
+static void drop_stream(struct keeper_process *self, int index)
 {
-    fd_close(&self->relay->lanes[index].source);
+    fd_close(&self->relay->streams[index].source);
     fd_retire(STDOUT_FILENO + index);
 }
 
 static bool relay_once(struct keeper_process *self, int index)
 {
-    int source = self->relay->lanes[index].source;
+    int source = self->relay->streams[index].source;
     if (source < 0)
         return false;
     static char chunk[64 * KIB]; /* the limit on the stack may be low */
@@ -61,7 +61,7 @@ static bool relay_once(struct keeper_process *self, int index)
     /* After other failures the output is lost, but the writer lives on. */
     if (size <= 0 || (!fd_write_all(STDOUT_FILENO + index, chunk, (size_t)size) &&
                       (errno == EPIPE || errno == EIO)))
-        drop_lane(self, index);
+        drop_stream(self, index);
     return size > 0;
 }
 
@@ -88,8 +88,8 @@ static void serve(struct keeper_process *self)
         sigemptyset(&one);
         sigaddset(&one, message.value);
         message.value = sigtimedwait(&one, NULL, &(struct timespec){0}) > 0;
-    } else if (message.request == DROP_LANE) {
-        drop_lane(self, message.value);
+    } else if (message.request == DROP_STREAM) {
+        drop_stream(self, message.value);
     } else if (message.request == WATCH_STOP) {
         self->watching = message.value;
     } else if (message.request == TAKE_OVER) {
@@ -129,16 +129,16 @@ static void renew(int64_t cpu_allowance)
 
 static void keep(struct keeper_process *self)
 {
-    struct lane *lanes = self->relay->lanes;
+    struct relay_stream *streams = self->relay->streams;
     int64_t cpu_allowance = limits_cpu_allowance();
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (lanes[i].source < 0)
-            drop_lane(self, i);
+        if (streams[i].source < 0)
+            drop_stream(self, i);
     /* If a seccomp filter kills the keeper for this call, the next one must not repeat it. */
     int command = self->is_first ? (int)syscall(PIDFD_OPEN, self->command, 0) : -1;
-    while (self->socket >= 0 || lanes[0].source >= 0 || lanes[1].source >= 0) {
-        struct pollfd polled[] = {{self->relaying ? lanes[0].source : -1, POLLIN, 0},
-                                  {self->relaying ? lanes[1].source : -1, POLLIN, 0},
+    while (self->socket >= 0 || streams[0].source >= 0 || streams[1].source >= 0) {
+        struct pollfd polled[] = {{self->relaying ? streams[0].source : -1, POLLIN, 0},
+                                  {self->relaying ? streams[1].source : -1, POLLIN, 0},
                                   {self->socket, POLLIN, 0},
                                   {command, POLLIN, 0}};
         int ready = poll(polled, COUNT_OF(polled), self->watching ? WATCH_EVERY_MS : -1);
@@ -176,7 +176,7 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
     struct keeper_process self = {ends[1], getpid(),  command,
                                   relay,   workspace, .is_first = is_first};
     self.timeline = keeper->timeline ? *keeper->timeline : NULL;
-    int kept[] = {ends[1], relay->lanes[0].source, relay->lanes[1].source};
+    int kept[] = {ends[1], relay->streams[0].source, relay->streams[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0) {
         sigset_t all;
@@ -225,9 +225,9 @@ enum keeper_answer keeper_also_got(struct keeper *keeper, int signal)
     return ask(keeper, ASK_SIGNAL, signal, ANSWER_WAIT_MS);
 }
 
-void keeper_drop_lane(struct keeper *keeper, int lane)
+void keeper_drop_stream(struct keeper *keeper, int stream)
 {
-    tell(keeper, DROP_LANE, lane, 0);
+    tell(keeper, DROP_STREAM, stream, 0);
 }
 
 void keeper_watch_stop(struct keeper *keeper, bool on)

@@ -32,8 +32,8 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
 /* Whether the keeper has received this signal too. It then forgets it. */
 enum keeper_answer keeper_also_got(struct keeper *keeper, int signal);
 
-/* Has it close its copies of a lane's descriptors. */
-void keeper_drop_lane(struct keeper *keeper, int lane);
+/* Has it close its copies of a stream's descriptors. */
+void keeper_drop_stream(struct keeper *keeper, int stream);
 
 void keeper_watch_stop(struct keeper *keeper, bool on);
 

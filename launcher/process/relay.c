@@ -1,4 +1,4 @@
-/* Sets up the lanes and reads from them. */
+/* Sets up the streams and reads from them. */
 #include "process/relay.h"
 
 #include <errno.h>
@@ -22,76 +22,77 @@ static bool is_writable(int fd)
            poll(&polled, 1, 0) == 0;
 }
 
-static bool open_channel(struct lane *lane, bool as_pty)
+static bool open_channel(struct relay_stream *stream, bool as_pty)
 {
-    if (as_pty && pty_open(lane->shared, lane->terminal, &lane->source, &lane->command_end)) {
-        lane->shared->channel = CHANNEL_PTY;
+    if (as_pty &&
+        pty_open(stream->shared, stream->terminal, &stream->source, &stream->command_end)) {
+        stream->shared->channel = CHANNEL_PTY;
         return true;
     }
     /* A pipe in place of a terminal would change the command, so it is better left uncaptured. */
     int ends[2];
-    if (lane->terminal >= 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (stream->terminal >= 0 || pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    lane->source = ends[0];
-    lane->command_end = ends[1];
-    fcntl(lane->source, F_SETFL, O_NONBLOCK);
-    lane->shared->channel = CHANNEL_PIPE;
+    stream->source = ends[0];
+    stream->command_end = ends[1];
+    fcntl(stream->source, F_SETFL, O_NONBLOCK);
+    stream->shared->channel = CHANNEL_PIPE;
     return !as_pty;
 }
 
 /* A process that has changed its user must be able to open /dev/stdout if it could have. An unnamed
  * pipe can be reached only through a process that holds it, so it needs no protection of its own.
  */
-static void copy_permissions(const struct lane *lane, int destination)
+static void copy_permissions(const struct relay_stream *stream, int destination)
 {
     struct stat status;
-    if (lane->shared->channel == CHANNEL_PIPE)
-        fchmod(lane->command_end, DEFFILEMODE);
+    if (stream->shared->channel == CHANNEL_PIPE)
+        fchmod(stream->command_end, DEFFILEMODE);
     else if (fstat(destination, &status) == 0 &&
-             fchown(lane->command_end, status.st_uid, status.st_gid) == 0)
-        fchmod(lane->command_end, S_IRUSR | S_IWUSR | (status.st_mode & S_IWGRP));
+             fchown(stream->command_end, status.st_uid, status.st_gid) == 0)
+        fchmod(stream->command_end, S_IRUSR | S_IWUSR | (status.st_mode & S_IWGRP));
 }
 
 /* Whoever reads a file sees the lines of all its writers. Where there may be others, only a pipe
  * can tell which are the job's. */
-static bool keep_file(struct lane *lane, int destination, struct relay_setting setting)
+static bool keep_file(struct relay_stream *stream, int destination, struct relay_setting setting)
 {
     struct stat status;
     if (setting.files_are_shared || fstat(destination, &status) != 0)
         return false;
     struct wire_identity identity = {status.st_dev, status.st_ino};
     if (sharing_with_script(identity) || sharing_sibling(identity) ||
-        !growing_file_open(&lane->file, destination))
+        !growing_file_open(&stream->file, destination))
         return false;
-    lane->shared->channel = CHANNEL_FILE;
+    stream->shared->channel = CHANNEL_FILE;
     return true;
 }
 
-static bool open_lane(struct lane *lane, int destination, struct relay_setting setting)
+static bool open_stream(struct relay_stream *stream, int destination, struct relay_setting setting)
 {
-    struct outlet outlet;
-    outlet_init(&outlet, destination);
-    if (outlet.kind == OUTLET_FILE && !outlet.discards && !setting.live && !setting.pty) {
-        lane->is_device = !outlet.is_regular;
-        if (lane->is_device || keep_file(lane, destination, setting))
+    struct writer writer;
+    writer_init(&writer, destination);
+    if (writer.kind == WRITER_FILE && !writer.discards && !setting.live && !setting.pty) {
+        stream->is_device = !writer.is_regular;
+        if (stream->is_device || keep_file(stream, destination, setting))
             return true;
     }
-    outlet_init(&lane->outlet, setting.live ? -1 : destination);
-    lane->terminal = outlet.kind == OUTLET_TERMINAL ? destination : -1;
-    lane->shared->stands_for_file = outlet.kind == OUTLET_FILE;
-    bool as_wanted = open_channel(lane, setting.pty || lane->terminal >= 0);
-    if (lane->source >= 0)
-        copy_permissions(lane, destination);
+    writer_init(&stream->writer, setting.live ? -1 : destination);
+    stream->terminal = writer.kind == WRITER_TERMINAL ? destination : -1;
+    stream->shared->stands_for_file = writer.kind == WRITER_FILE;
+    bool as_wanted = open_channel(stream, setting.pty || stream->terminal >= 0);
+    if (stream->source >= 0)
+        copy_permissions(stream, destination);
     return as_wanted;
 }
 
 /* The shim line-buffers what has this identity, which /dev/null and its like are not worth. */
-static void publish_identity(struct lane *lane, int destination)
+static void publish_identity(struct relay_stream *stream, int destination)
 {
     struct stat given;
-    int fd = lane->source >= 0 ? lane->command_end : destination;
+    int fd = stream->source >= 0 ? stream->command_end : destination;
     if (fstat(fd, &given) == 0 && (!S_ISCHR(given.st_mode) || isatty(fd)))
-        lane->shared->identity = (struct wire_identity){given.st_dev, given.st_ino};
+        stream->shared->identity = (struct wire_identity){given.st_dev, given.st_ino};
 }
 
 bool relay_open(struct relay *relay, struct wire_page *page, struct relay_setting setting)
@@ -101,19 +102,19 @@ bool relay_open(struct relay *relay, struct wire_page *page, struct relay_settin
     relay->merged = is_writable(STDOUT_FILENO) && is_writable(STDERR_FILENO) &&
                     fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
                     same_file(&out, &err);
-    outlet_init(&relay->view, setting.live ? STDOUT_FILENO : -1);
+    writer_init(&relay->view, setting.live ? STDOUT_FILENO : -1);
     bool all_opened = true;
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        struct lane *lane = &relay->lanes[i];
-        *lane = (struct lane){.source = -1,
-                              .command_end = -1,
-                              .file = NO_GROWING_FILE,
-                              .shared = &page->streams[i],
-                              .outlet = {.fd = -1},
-                              .terminal = -1};
+        struct relay_stream *stream = &relay->streams[i];
+        *stream = (struct relay_stream){.source = -1,
+                                        .command_end = -1,
+                                        .file = NO_GROWING_FILE,
+                                        .shared = &page->streams[i],
+                                        .writer = {.fd = -1},
+                                        .terminal = -1};
         if (setting.capture && is_writable(STDOUT_FILENO + i) && !(i == 1 && relay->merged))
-            all_opened &= open_lane(lane, STDOUT_FILENO + i, setting);
-        publish_identity(lane, STDOUT_FILENO + i);
+            all_opened &= open_stream(stream, STDOUT_FILENO + i, setting);
+        publish_identity(stream, STDOUT_FILENO + i);
     }
     return all_opened;
 }
@@ -121,7 +122,7 @@ bool relay_open(struct relay *relay, struct wire_page *page, struct relay_settin
 void relay_connect(const struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        int end = relay->lanes[relay->merged ? 0 : i].command_end;
+        int end = relay->streams[relay->merged ? 0 : i].command_end;
         if (end >= 0)
             dup2(end, STDOUT_FILENO + i);
     }
@@ -130,223 +131,226 @@ void relay_connect(const struct relay *relay)
 void relay_started(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (relay->lanes[i].terminal < 0)
-            fd_close(&relay->lanes[i].command_end);
+        if (relay->streams[i].terminal < 0)
+            fd_close(&relay->streams[i].command_end);
 }
 
 void relay_ended(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        fd_close(&relay->lanes[i].command_end);
-        growing_file_freeze(&relay->lanes[i].file);
+        fd_close(&relay->streams[i].command_end);
+        growing_file_freeze(&relay->streams[i].file);
     }
 }
 
-bool relay_wants_input(const struct relay *relay, const struct lane *lane)
+bool relay_wants_input(const struct relay *relay, const struct relay_stream *stream)
 {
-    return lane_is_open(lane) && !outlet_pending(&lane->outlet) && !outlet_pending(&relay->view);
+    return stream_is_open(stream) && !writer_pending(&stream->writer) &&
+           !writer_pending(&relay->view);
 }
 
-bool relay_has_room(const struct lane *lane)
+bool relay_has_room(const struct relay_stream *stream)
 {
-    return outlet_pending(&lane->outlet) < READ_AHEAD_MAX;
+    return writer_pending(&stream->writer) < READ_AHEAD_MAX;
 }
 
-static size_t read_piece(struct lane *lane, size_t limit)
+static size_t read_piece(struct relay_stream *stream, size_t limit)
 {
-    char *room = buffer_reserve(&lane->outlet.data, limit);
-    if (lane->file.fd >= 0) {
-        size_t size = growing_file_read(&lane->file, room, limit);
-        lane->read += (int64_t)size;
-        lane->outlet.data.size += size;
+    char *room = buffer_reserve(&stream->writer.data, limit);
+    if (stream->file.fd >= 0) {
+        size_t size = growing_file_read(&stream->file, room, limit);
+        stream->read += (int64_t)size;
+        stream->writer.data.size += size;
         return size;
     }
     /* Senders add `consumed` to what the pipe holds, and the sequence tells them when to retry. */
-    lane->shared->sequence++;
-    ssize_t result = read(lane->source, room, limit);
+    stream->shared->sequence++;
+    ssize_t result = read(stream->source, room, limit);
     size_t size = result > 0 ? (size_t)result : 0;
-    lane->shared->consumed = lane->read += (int64_t)size;
-    lane->shared->sequence++;
+    stream->shared->consumed = stream->read += (int64_t)size;
+    stream->shared->sequence++;
 
     if (result == 0 || (result < 0 && errno != EAGAIN && errno != EINTR)) /* EIO ends a pty */
-        fd_close(&lane->source);
-    lane->outlet.data.size += size;
+        fd_close(&stream->source);
+    stream->writer.data.size += size;
     return size;
 }
 
-size_t relay_read(struct lane *lane, size_t limit)
+size_t relay_read(struct relay_stream *stream, size_t limit)
 {
-    if (!lane_is_open(lane))
+    if (!stream_is_open(stream))
         return 0;
-    struct outlet *outlet = &lane->outlet;
-    bool was_clear = !outlet_pending(outlet);
-    if (lane->taken == lane->read)
-        outlet_compact(outlet);
+    struct writer *writer = &stream->writer;
+    bool was_clear = !writer_pending(writer);
+    if (stream->taken == stream->read)
+        writer_compact(writer);
     /* A full piece may end inside one of the command's writes, which is then completed first. */
     size_t size = 0;
     for (bool more = true; more;) {
-        size_t piece = read_piece(lane, min_size(limit - size, RELAY_READ_MAX));
+        size_t piece = read_piece(stream, min_size(limit - size, RELAY_READ_MAX));
         size += piece;
         more = piece == RELAY_READ_MAX && size < min_size(limit, GROWN_CAPACITY) &&
-               outlet->whole_lines && outlet->data.data[outlet->data.size - 1] != '\n';
+               writer->whole_lines && writer->data.data[writer->data.size - 1] != '\n';
     }
     if (was_clear)
-        outlet_send(outlet);
+        writer_send(writer);
     return size;
 }
 
-static size_t skim_file(struct lane *lane)
+static size_t skim_file(struct relay_stream *stream)
 {
-    int64_t backlog = growing_file_backlog(&lane->file);
+    int64_t backlog = growing_file_backlog(&stream->file);
     int64_t size = min64(backlog, GROWN_CAPACITY) - RELAY_SKIM_LEAVES;
-    bool is_last_piece = lane->file.frozen && backlog <= 2 * GROWN_CAPACITY; /* may have results */
-    if (size <= 0 || is_last_piece || lane->taken != lane->read)
+    bool is_last_piece =
+        stream->file.frozen && backlog <= 2 * GROWN_CAPACITY; /* may have results */
+    if (size <= 0 || is_last_piece || stream->taken != stream->read)
         return 0;
-    growing_file_skip(&lane->file, size);
-    lane->taken = lane->read += size;
+    growing_file_skip(&stream->file, size);
+    stream->taken = stream->read += size;
     return (size_t)size;
 }
 
-size_t relay_skim(struct lane *lane)
+size_t relay_skim(struct relay_stream *stream)
 {
-    if (lane->file.fd >= 0)
-        return skim_file(lane);
+    if (stream->file.fd >= 0)
+        return skim_file(stream);
     /* Not to a file: splice does not lock an offset that other writers may share. */
-    const struct outlet *outlet = &lane->outlet;
+    const struct writer *writer = &stream->writer;
     int queued = 0;
-    if ((outlet->kind != OUTLET_PIPE && !outlet->discards) || lane->taken != lane->read ||
-        !relay_grow(lane) || ioctl(lane->source, FIONREAD, &queued) != 0 ||
+    if ((writer->kind != WRITER_PIPE && !writer->discards) || stream->taken != stream->read ||
+        !relay_grow(stream) || ioctl(stream->source, FIONREAD, &queued) != 0 ||
         queued <= RELAY_SKIM_LEAVES)
         return 0;
-    lane->shared->sequence++;
-    ssize_t size = splice(lane->source, NULL, outlet->fd, NULL,
+    stream->shared->sequence++;
+    ssize_t size = splice(stream->source, NULL, writer->fd, NULL,
                           (size_t)(queued - RELAY_SKIM_LEAVES), SPLICE_F_NONBLOCK);
-    lane->shared->consumed = lane->taken = lane->read += max64(size, 0);
-    lane->shared->sequence++;
+    stream->shared->consumed = stream->taken = stream->read += max64(size, 0);
+    stream->shared->sequence++;
     return size > 0 ? (size_t)size : 0;
 }
 
-int64_t relay_locate(const struct lane *lane, int64_t position)
+int64_t relay_locate(const struct relay_stream *stream, int64_t position)
 {
-    bool is_size = lane->file.fd >= 0 && position != INT64_MAX;
-    return is_size ? min64(sum64(position, lane->read - lane->file.offset), INT64_MAX - 1)
+    bool is_size = stream->file.fd >= 0 && position != INT64_MAX;
+    return is_size ? min64(sum64(position, stream->read - stream->file.offset), INT64_MAX - 1)
                    : position;
 }
 
-void relay_read_dry(struct lane *lane)
+void relay_read_dry(struct relay_stream *stream)
 {
     /* Bounded by what can be there now, since others may go on writing. */
-    int queued = lane->file.fd >= 0 ? GROWN_CAPACITY : PTY_HOLDS_AT_MOST;
-    if (lane->source >= 0 && lane->shared->channel == CHANNEL_PIPE)
-        ioctl(lane->source, FIONREAD, &queued);
-    int64_t goal = lane->read + queued;
-    while (relay_read(lane, SIZE_MAX) && lane->read <= goal)
+    int queued = stream->file.fd >= 0 ? GROWN_CAPACITY : PTY_HOLDS_AT_MOST;
+    if (stream->source >= 0 && stream->shared->channel == CHANNEL_PIPE)
+        ioctl(stream->source, FIONREAD, &queued);
+    int64_t goal = stream->read + queued;
+    while (relay_read(stream, SIZE_MAX) && stream->read <= goal)
         continue;
 }
 
-struct text relay_take(struct lane *lane, int64_t position)
+struct text relay_take(struct relay_stream *stream, int64_t position)
 {
-    struct text data = buffer_text(&lane->outlet.data);
-    const char *start = data.data + data.size - (lane->read - lane->taken);
-    int64_t size = max64(min64(position, lane->read) - lane->taken, 0);
-    lane->taken += size;
+    struct text data = buffer_text(&stream->writer.data);
+    const char *start = data.data + data.size - (stream->read - stream->taken);
+    int64_t size = max64(min64(position, stream->read) - stream->taken, 0);
+    stream->taken += size;
     return (struct text){start, (size_t)size};
 }
 
-bool relay_grow(struct lane *lane)
+bool relay_grow(struct relay_stream *stream)
 {
-    if (!lane->tried_growing && lane->shared->channel == CHANNEL_PIPE)
-        lane->grown = fcntl(lane->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0;
-    lane->tried_growing = true;
-    return lane->grown || lane->file.fd >= 0;
+    if (!stream->tried_growing && stream->shared->channel == CHANNEL_PIPE)
+        stream->grown = fcntl(stream->source, F_SETPIPE_SZ, (int)GROWN_CAPACITY) > 0;
+    stream->tried_growing = true;
+    return stream->grown || stream->file.fd >= 0;
 }
 
 bool relay_copy_sizes(const struct relay *relay)
 {
     bool changed = false;
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (relay->lanes[i].terminal >= 0 && relay->lanes[i].source >= 0)
-            changed |= pty_copy_size(relay->lanes[i].terminal, relay->lanes[i].source);
+        if (relay->streams[i].terminal >= 0 && relay->streams[i].source >= 0)
+            changed |= pty_copy_size(relay->streams[i].terminal, relay->streams[i].source);
     return changed;
 }
 
-EACH_TICK bool relay_uses_pty(const struct relay *relay)
+bool relay_uses_pty(const struct relay *relay)
 {
-    return relay->lanes[0].shared->channel == CHANNEL_PTY ||
-           relay->lanes[1].shared->channel == CHANNEL_PTY;
+    return relay->streams[0].shared->channel == CHANNEL_PTY ||
+           relay->streams[1].shared->channel == CHANNEL_PTY;
 }
 
-static struct pollfd poll_outlet(const struct outlet *outlet)
+static struct pollfd poll_writer(const struct writer *writer)
 {
     /* With no events asked for, poll still reports a reader that has gone. */
-    bool watched = outlet->kind != OUTLET_FILE && !outlet->broken;
-    short events = outlet_pending(outlet) ? POLLOUT : 0;
-    return (struct pollfd){.fd = watched || events ? outlet->fd : -1, .events = events};
+    bool watched = writer->kind != WRITER_FILE && !writer->broken;
+    short events = writer_pending(writer) ? POLLOUT : 0;
+    return (struct pollfd){.fd = watched || events ? writer->fd : -1, .events = events};
 }
 
-EACH_TICK void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading)
+void relay_poll(const struct relay *relay, struct pollfd *polled, bool reading)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        const struct lane *lane = &relay->lanes[i];
-        int fd = lane->file.fd >= 0 ? lane->file.notifier : lane->source;
-        polled[i] = (struct pollfd){reading && relay_wants_input(relay, lane) ? fd : -1, POLLIN, 0};
-        polled[RELAY_POLL_OUTLETS + i] = poll_outlet(&lane->outlet);
+        const struct relay_stream *stream = &relay->streams[i];
+        int fd = stream->file.fd >= 0 ? stream->file.notifier : stream->source;
+        polled[i] =
+            (struct pollfd){reading && relay_wants_input(relay, stream) ? fd : -1, POLLIN, 0};
+        polled[RELAY_POLL_WRITERS + i] = poll_writer(&stream->writer);
     }
-    polled[RELAY_POLL_VIEW] = poll_outlet(&relay->view);
+    polled[RELAY_POLL_VIEW] = poll_writer(&relay->view);
 }
 
-static void serve_outlet(struct outlet *outlet, const struct pollfd *polled)
+static void serve_writer(struct writer *writer, const struct pollfd *polled)
 {
-    if (polled->revents & (POLLERR | POLLHUP) && outlet->kind != OUTLET_FILE)
-        outlet->broken = true;
+    if (polled->revents & (POLLERR | POLLHUP) && writer->kind != WRITER_FILE)
+        writer->broken = true;
     if (polled->revents)
-        outlet_send(outlet);
+        writer_send(writer);
 }
 
 int64_t relay_due(const struct relay *relay)
 {
-    return min64(relay->lanes[0].file.due, relay->lanes[1].file.due);
+    return min64(relay->streams[0].file.due, relay->streams[1].file.due);
 }
 
-EACH_TICK bool relay_serve(struct relay *relay, const struct pollfd *polled)
+bool relay_serve(struct relay *relay, const struct pollfd *polled)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        struct lane *lane = &relay->lanes[i];
-        serve_outlet(&lane->outlet, &polled[RELAY_POLL_OUTLETS + i]);
-        if (polled[i].revents && lane->file.fd >= 0)
-            growing_file_notified(&lane->file);
+        struct relay_stream *stream = &relay->streams[i];
+        serve_writer(&stream->writer, &polled[RELAY_POLL_WRITERS + i]);
+        if (polled[i].revents && stream->file.fd >= 0)
+            growing_file_notified(&stream->file);
     }
-    serve_outlet(&relay->view, &polled[RELAY_POLL_VIEW]);
-    outlet_compact(&relay->view);
+    serve_writer(&relay->view, &polled[RELAY_POLL_VIEW]);
+    writer_compact(&relay->view);
     return polled[0].revents || polled[1].revents || clock_now() >= relay_due(relay);
 }
 
-EACH_TICK bool relay_retire(struct relay *relay, int index)
+bool relay_retire(struct relay *relay, int index)
 {
-    struct lane *lane = &relay->lanes[index];
-    if (lane->source >= 0 || outlet_pending(&lane->outlet) || lane->retired)
+    struct relay_stream *stream = &relay->streams[index];
+    if (stream->source >= 0 || writer_pending(&stream->writer) || stream->retired)
         return false;
-    lane->outlet.fd = -1;
-    if (index == 0 && relay->view.fd < 0 && lane->terminal < 0)
+    stream->writer.fd = -1;
+    if (index == 0 && relay->view.fd < 0 && stream->terminal < 0)
         fd_retire(STDOUT_FILENO);
-    return lane->retired = true;
+    return stream->retired = true;
 }
 
 bool relay_has_writers(const struct relay *relay)
 {
-    return relay->lanes[0].source >= 0 || relay->lanes[1].source >= 0;
+    return relay->streams[0].source >= 0 || relay->streams[1].source >= 0;
 }
 
 bool relay_lost_output(const struct relay *relay)
 {
-    return relay->lanes[0].outlet.error || relay->lanes[1].outlet.error || relay->view.error;
+    return relay->streams[0].writer.error || relay->streams[1].writer.error || relay->view.error;
 }
 
 void relay_free(struct relay *relay)
 {
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        buffer_free(&relay->lanes[i].outlet.data);
-        growing_file_close(&relay->lanes[i].file);
+        buffer_free(&relay->streams[i].writer.data);
+        growing_file_close(&relay->streams[i].file);
     }
     buffer_free(&relay->view.data);
 }

@@ -21,7 +21,7 @@ void signals_block(struct signals *signals, struct keeper *keeper)
     *signals = (struct signals){.keeper = keeper};
     sigfillset(&signals->handled);
     sigprocmask(SIG_BLOCK, &signals->handled, NULL);
-    sigdelset(&signals->handled, OUTLET_TIMER_SIGNAL);
+    sigdelset(&signals->handled, WRITER_TIMER_SIGNAL);
     signals->fd = signalfd(-1, &signals->handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 

@@ -32,7 +32,7 @@ struct signal_news {
     int ending; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 };
 
-/* Blocks every signal. crash_guard later unblocks those of a crash and the outlets' timer. */
+/* Blocks every signal. crash_guard later unblocks those of a crash and the writers' timer. */
 void signals_block(struct signals *signals, struct keeper *keeper);
 
 /* For a handler: leaves the signal to signals_read, and wakes whoever polls for that. */

@@ -160,7 +160,7 @@ int workspace_open_pipe(const struct workspace *workspace, int flags)
     return open(inside(workspace, WIRE_PIPE_NAME).s, flags | O_NONBLOCK | O_CLOEXEC);
 }
 
-EACH_TICK void workspace_beat(struct workspace *workspace)
+void workspace_beat(struct workspace *workspace)
 {
     int64_t epoch_ns = sys_epoch(clock_read); /* it moves when the time of day is set */
     if (epoch_ns != WIRE_UNKNOWN)
@@ -207,7 +207,7 @@ void workspace_restore(struct workspace *workspace)
         check_missing(workspace);
 }
 
-EACH_TICK void workspace_tend(struct workspace *workspace, int64_t now)
+void workspace_tend(struct workspace *workspace, int64_t now)
 {
     if (now < workspace->check_due || !workspace->folder[0])
         return;

@@ -10,43 +10,43 @@
 
 #define PATIENCE_NS (2 * MILLISECOND)
 
-void outlet_init(struct outlet *outlet, int fd)
+void writer_init(struct writer *writer, int fd)
 {
-    *outlet = (struct outlet){.fd = fd, .whole_lines = true, .timer = -1};
+    *writer = (struct writer){.fd = fd, .whole_lines = true, .timer = -1};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return;
     if (S_ISFIFO(status.st_mode))
-        outlet->kind = OUTLET_PIPE;
+        writer->kind = WRITER_PIPE;
     else if (S_ISSOCK(status.st_mode))
-        outlet->kind = OUTLET_SOCKET;
+        writer->kind = WRITER_SOCKET;
     else if (S_ISCHR(status.st_mode) && isatty(fd))
-        outlet->kind = OUTLET_TERMINAL;
-    outlet->is_regular = S_ISREG(status.st_mode);
-    outlet->discards = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
+        writer->kind = WRITER_TERMINAL;
+    writer->is_regular = S_ISREG(status.st_mode);
+    writer->discards = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
 }
 
 /* The timer repeats, in case it first fires just before the write. Raw system calls, because
  * glibc before 2.34 keeps the wrappers in librt. */
-static void set_timer(struct outlet *outlet, long period_ns)
+static void set_timer(struct writer *writer, long period_ns)
 {
-    if (outlet->kind == OUTLET_FILE)
+    if (writer->kind == WRITER_FILE)
         return;
-    if (outlet->timer < 0) {
-        struct sigevent how = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = OUTLET_TIMER_SIGNAL};
-        syscall(SYS_timer_create, CLOCK_MONOTONIC, &how, &outlet->timer);
+    if (writer->timer < 0) {
+        struct sigevent how = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = WRITER_TIMER_SIGNAL};
+        syscall(SYS_timer_create, CLOCK_MONOTONIC, &how, &writer->timer);
     }
     struct itimerspec setting = {{0, period_ns}, {0, period_ns}};
-    syscall(SYS_timer_settime, outlet->timer, 0, &setting, NULL);
+    syscall(SYS_timer_settime, writer->timer, 0, &setting, NULL);
 }
 
 /* A pipe keeps a write of up to PIPE_BUF bytes in one piece. */
-static size_t next_piece(const struct outlet *outlet)
+static size_t next_piece(const struct writer *writer)
 {
-    size_t size = outlet_pending(outlet);
-    if (outlet->kind != OUTLET_PIPE || !outlet->whole_lines || size <= PIPE_BUF)
+    size_t size = writer_pending(writer);
+    if (writer->kind != WRITER_PIPE || !writer->whole_lines || size <= PIPE_BUF)
         return size;
-    const char *start = outlet->data.data + outlet->sent;
+    const char *start = writer->data.data + writer->sent;
     const char *last = memrchr(start, '\n', PIPE_BUF);
     if (!last)
         last = memchr(start, '\n', size);
@@ -54,43 +54,43 @@ static size_t next_piece(const struct outlet *outlet)
 }
 
 /* Drops what is pending, after a write that failed. */
-static void give_up(struct outlet *outlet, int error)
+static void give_up(struct writer *writer, int error)
 {
     if (error == EPIPE || error == ECONNRESET ||
-        (error == EIO && outlet->kind == OUTLET_TERMINAL)) {
-        outlet->broken = true;
-    } else if (!outlet->error) {
-        outlet->error = error;
+        (error == EIO && writer->kind == WRITER_TERMINAL)) {
+        writer->broken = true;
+    } else if (!writer->error) {
+        writer->error = error;
         complain("cannot pass on the command's %s: %s",
-                 outlet->fd == STDOUT_FILENO ? "stdout" : "stderr", strerror(error));
+                 writer->fd == STDOUT_FILENO ? "stdout" : "stderr", strerror(error));
     }
-    outlet->sent = outlet->data.size;
+    writer->sent = writer->data.size;
 }
 
-void outlet_send(struct outlet *outlet)
+void writer_send(struct writer *writer)
 {
-    if (outlet->fd < 0 || outlet->broken)
-        outlet->sent = outlet->data.size;
-    if (!outlet_pending(outlet))
+    if (writer->fd < 0 || writer->broken)
+        writer->sent = writer->data.size;
+    if (!writer_pending(writer))
         return;
-    set_timer(outlet, PATIENCE_NS);
+    set_timer(writer, PATIENCE_NS);
     int error = 0;
-    for (bool taken = true; taken && outlet_pending(outlet);) {
-        size_t piece = next_piece(outlet);
-        ssize_t written = write(outlet->fd, outlet->data.data + outlet->sent, piece);
+    for (bool taken = true; taken && writer_pending(writer);) {
+        size_t piece = next_piece(writer);
+        ssize_t written = write(writer->fd, writer->data.data + writer->sent, piece);
         error = written < 0 ? errno : 0;
-        outlet->sent += written > 0 ? (size_t)written : 0;
-        taken = written > 0 && (written == (ssize_t)piece || outlet->kind == OUTLET_FILE);
+        writer->sent += written > 0 ? (size_t)written : 0;
+        taken = written > 0 && (written == (ssize_t)piece || writer->kind == WRITER_FILE);
     }
-    set_timer(outlet, 0);
+    set_timer(writer, 0);
     if (error && error != EINTR && error != EAGAIN)
-        give_up(outlet, error);
+        give_up(writer, error);
 }
 
-EACH_TICK void outlet_compact(struct outlet *outlet)
+void writer_compact(struct writer *writer)
 {
-    if (outlet->sent >= outlet_pending(outlet)) {
-        buffer_drop_front(&outlet->data, outlet->sent);
-        outlet->sent = 0;
+    if (writer->sent >= writer_pending(writer)) {
+        buffer_drop_front(&writer->data, writer->sent);
+        writer->sent = 0;
     }
 }

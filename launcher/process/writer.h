@@ -9,13 +9,13 @@
 
 #include "base/buffer.h"
 
-#define OUTLET_TIMER_SIGNAL SIGRTMAX
+#define WRITER_TIMER_SIGNAL SIGRTMAX
 
-enum outlet_kind { OUTLET_FILE, OUTLET_PIPE, OUTLET_TERMINAL, OUTLET_SOCKET };
+enum writer_kind { WRITER_FILE, WRITER_PIPE, WRITER_TERMINAL, WRITER_SOCKET };
 
-struct outlet {
+struct writer {
     int fd; /* -1 throws the bytes away */
-    enum outlet_kind kind;
+    enum writer_kind kind;
     struct buffer data;
     size_t sent;
     bool is_regular;
@@ -26,17 +26,17 @@ struct outlet {
     int timer;        /* a kernel timer id, or -1 before the first use */
 };
 
-void outlet_init(struct outlet *outlet, int fd);
+void writer_init(struct writer *writer, int fd);
 
-static inline size_t outlet_pending(const struct outlet *outlet)
+static inline size_t writer_pending(const struct writer *writer)
 {
-    return outlet->data.size - outlet->sent;
+    return writer->data.size - writer->sent;
 }
 
 /* Writes what the reader takes within about two milliseconds. */
-void outlet_send(struct outlet *outlet);
+void writer_send(struct writer *writer);
 
 /* Frees the room of what was sent. Moves `data`. */
-void outlet_compact(struct outlet *outlet);
+void writer_compact(struct writer *writer);
 
 #endif

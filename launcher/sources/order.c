@@ -37,19 +37,20 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
     watch->tree.page = workspace->page;
     lines_want(&order->wanted, rules);
     lines_init(&order->lines, order->emitter, &order->wanted, relay->merged);
-    order->lines.to_file = relay->lanes[0].outlet.is_regular;
+    order->lines.to_file = relay->streams[0].writer.is_regular;
 }
 
 static void record_lines(struct order *order, int index, int64_t position, int64_t t_ns)
 {
-    struct lane *lane = &order->relay->lanes[index];
-    if (min64(position, lane->read) <= lane->taken)
+    struct relay_stream *stream = &order->relay->streams[index];
+    if (min64(position, stream->read) <= stream->taken)
         return;
-    struct text bytes = relay_take(lane, position);
+    struct text bytes = relay_take(stream, position);
     samples_before_text(&order->watch->samples, t_ns);
     counters_before_text(&order->counters, order->emitter, order->workspace->page, t_ns);
     lines_feed(&order->lines, index, bytes, t_ns);
-    lane->outlet.whole_lines = !order->lines.splitters[index].binary_run && order->lines.budget > 0;
+    stream->writer.whole_lines =
+        !order->lines.splitters[index].binary_run && order->lines.budget > 0;
 }
 
 void order_note_stall(struct order *order, const char *who)
@@ -63,15 +64,15 @@ void order_note_stall(struct order *order, const char *who)
 }
 
 /* Of a long run of binary output, only the end of each burst is looked at, for a return to text. */
-static size_t read_lane(struct order *order, int index, int64_t limit)
+static size_t read_stream(struct order *order, int index, int64_t limit)
 {
-    struct lane *lane = &order->relay->lanes[index];
+    struct relay_stream *stream = &order->relay->streams[index];
     if (order->lines.splitters[index].binary_run >= SKIM_AFTER_BYTES && limit > MIB) {
-        size_t skimmed = relay_skim(lane);
+        size_t skimmed = relay_skim(stream);
         order->lines.binary_bytes += (int64_t)skimmed;
         limit = skimmed ? RELAY_SKIM_LEAVES : limit;
     }
-    size_t size = relay_read(lane, (size_t)limit);
+    size_t size = relay_read(stream, (size_t)limit);
     order->read_this_round += (int64_t)size;
     return size;
 }
@@ -79,28 +80,28 @@ static size_t read_lane(struct order *order, int index, int64_t limit)
 /* Records the lines that were written before this record. */
 static void catch_up(struct order *order, int index, const struct wire_record *record, int64_t t_ns)
 {
-    struct lane *lane = &order->relay->lanes[index];
-    int64_t position = relay_locate(lane, record->position[index]);
+    struct relay_stream *stream = &order->relay->streams[index];
+    int64_t position = relay_locate(stream, record->position[index]);
     /* After an entry, the sender goes no further than the call's record, where it waits. */
     bool held_still = record->flags & WIRE_WAITING || record->kind == WIRE_ENTER;
-    if (lane->shared->channel == CHANNEL_PTY && held_still) {
-        if (relay_has_room(lane))
-            relay_read_dry(lane);
+    if (stream->shared->channel == CHANNEL_PTY && held_still) {
+        if (relay_has_room(stream))
+            relay_read_dry(stream);
         else
             order_note_stall(order, READER);
-        position = lane->read;
-    } else if (lane->shared->channel == CHANNEL_PTY) {
+        position = stream->read;
+    } else if (stream->shared->channel == CHANNEL_PTY) {
         position = 0;
     }
     /* Reads exactly as far as needed: what lies beyond may follow a record not yet received. */
-    while (position != INT64_MAX && lane->read < position && lane_is_open(lane)) {
-        bool far_behind = lane->file.fd >= 0 && order->read_this_round > ROUND_READS_BYTES;
-        if (far_behind || !relay_has_room(lane)) {
+    while (position != INT64_MAX && stream->read < position && stream_is_open(stream)) {
+        bool far_behind = stream->file.fd >= 0 && order->read_this_round > ROUND_READS_BYTES;
+        if (far_behind || !relay_has_room(stream)) {
             order_note_stall(order, far_behind ? ORDER_FILE_READER : READER);
             break;
         }
         record_lines(order, index, position, t_ns);
-        if (!read_lane(order, index, position - lane->read))
+        if (!read_stream(order, index, position - stream->read))
             break;
     }
     record_lines(order, index, position, t_ns);
@@ -112,9 +113,9 @@ static void fill_positions(struct message *messages, size_t count)
 {
     int64_t next[WIRE_STREAMS] = {INT64_MAX, INT64_MAX};
     for (size_t i = count; i-- > 0;) {
-        for (int stream = 0; stream < WIRE_STREAMS; stream++) {
-            int64_t *position = &messages[i].record.position[stream];
-            next[stream] = *position = *position < 0 ? next[stream] : *position;
+        for (int index = 0; index < WIRE_STREAMS; index++) {
+            int64_t *position = &messages[i].record.position[index];
+            next[index] = *position = *position < 0 ? next[index] : *position;
         }
     }
 }
@@ -170,7 +171,7 @@ static void dispatch(struct order *order, const struct message *message, int64_t
         reports_emit(order->emitter, message, t_ns);
         break;
     case WIRE_OWN_OUTPUT:
-        held_hear_own_output(&order->held, message, t_ns);
+        missing_hear_own_output(&order->missing, message, t_ns);
         break;
     case WIRE_UNPATCHED:
         plans_hear_failure(&order->plans, message);
@@ -180,11 +181,11 @@ static void dispatch(struct order *order, const struct message *message, int64_t
     case WIRE_WHO:
     case WIRE_NO_FOLDER:
         break;
-    case WIRE_HELLO:
+    case WIRE_LOADED:
     case WIRE_EXEC:
     case WIRE_EXEC_FAILED:
     case WIRE_SPAWN:
-        held_hear(&order->held, order->watch, message, t_ns);
+        missing_hear(&order->missing, order->watch, message, t_ns);
         lifecycle_hear(&order->watch->lifecycle, message, t_ns);
     }
 }
@@ -239,8 +240,8 @@ static bool prepare(struct order *order, struct message *message, int64_t t_ns, 
         workspace_restore(order->workspace);
     if (is_after_end(order, record))
         return false;
-    for (int stream = 0; stream < WIRE_STREAMS; stream++)
-        catch_up(order, stream, record, t_ns);
+    for (int index = 0; index < WIRE_STREAMS; index++)
+        catch_up(order, index, record, t_ns);
     if (record->kind == WIRE_CALL)
         stacks_prepare(&order->stacks, record, now);
     if (record->kind == WIRE_ASK_PLAN)
@@ -251,13 +252,13 @@ static bool prepare(struct order *order, struct message *message, int64_t t_ns, 
 
 void order_pump(struct order *order, enum order_depth depth)
 {
-    struct lane *lanes = order->relay->lanes;
+    struct relay_stream *streams = order->relay->streams;
     order->read_this_round = 0;
     for (int i = 0; i < WIRE_STREAMS; i++) {
         if (depth == ORDER_DRY)
-            relay_read_dry(&lanes[i]);
-        else if (depth == ORDER_READY && relay_wants_input(order->relay, &lanes[i]))
-            read_lane(order, i, INT64_MAX);
+            relay_read_dry(&streams[i]);
+        else if (depth == ORDER_READY && relay_wants_input(order->relay, &streams[i]))
+            read_stream(order, i, INT64_MAX);
     }
     int64_t arrived = emitter_now(order->emitter);
     inbox_receive(&order->inbox, order->workspace->pipe_fd);
@@ -279,13 +280,13 @@ void order_pump(struct order *order, enum order_depth depth)
     order->records += (int64_t)count;
     for (int i = 0; i < WIRE_STREAMS; i++) {
         record_lines(order, i, INT64_MAX, arrived);
-        if (!lane_is_open(&lanes[i]))
+        if (!stream_is_open(&streams[i]))
             lines_flush(&order->lines, i, arrived);
     }
     note_losses(order);
 }
 
-EACH_TICK void order_tick(struct order *order, int64_t now, bool pipe_empty)
+void order_tick(struct order *order, int64_t now, bool pipe_empty)
 {
     struct watch *watch = order->watch;
     if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */
@@ -331,7 +332,7 @@ void order_finish(struct order *order, struct exit_event *exit)
         exit->huge_fault_mib_ns = fault_cost_per_mib(order->released_bytes, true);
     }
     patterns_free(&order->wanted);
-    held_free(&order->held);
+    missing_free(&order->missing);
     marks_free(&order->marks);
     inbox_free(&order->inbox);
 }

@@ -22,7 +22,7 @@ struct order {
     struct watch *watch;
     struct patterns wanted; /* lines that are kept even past the limit */
     struct lines lines;
-    struct held held;
+    struct missing_output missing;
     struct marks marks;
     struct stacks stacks;
     struct plans plans;
@@ -42,7 +42,7 @@ void order_init(struct order *order, struct watch *watch, struct relay *relay,
 
 enum order_depth {
     ORDER_RECORDS, /* only the event pipe, and the output that its records need */
-    ORDER_READY,   /* also one read of each lane whose reader keeps up */
+    ORDER_READY,   /* also one read of each stream whose reader keeps up */
     ORDER_DRY,     /* all that has been written, whatever the reader does */
 };
 

@@ -64,6 +64,7 @@ enum note_scope { WHOLE_RUN, END_OF_RUN };
     X(METRICS_CUT,        "metrics_cut",        WHOLE_RUN,  NULL) \
     X(METRICS_LIMIT,      "metrics_limit",      WHOLE_RUN,  NULL) \
     X(PHASE_AFTER_RESULT, "phase_after_result", WHOLE_RUN,  NULL) \
+    X(BAD_PHASE,          "bad_phase",          WHOLE_RUN,  NULL) \
     X(PHASES_LIMIT,       "phases_limit",       WHOLE_RUN,  NULL) \
     X(PINS_LIMIT,         "pins_limit",         WHOLE_RUN,  NULL)
 // clang-format on

@@ -73,7 +73,7 @@ static void leave_out(struct event *event, const struct field *field)
     }
 }
 
-EACH_TICK void event_reset(struct event *event, enum event_type type, int64_t t_ns)
+void event_reset(struct event *event, enum event_type type, int64_t t_ns)
 {
     static struct event blanks[EVENT_TYPE_COUNT];
     static bool is_made[EVENT_TYPE_COUNT];

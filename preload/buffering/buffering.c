@@ -18,7 +18,7 @@
 
 /* Once a stream has been written to, glibc changes to line buffering properly only with a new
  * buffer. This one is large so that long lines still leave in one write. */
-static LARGE char line_buffer[1 << 16];
+static char line_buffer[1 << 16];
 
 static atomic_bool everywhere;
 static atomic_bool under_stdbuf;

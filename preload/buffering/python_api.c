@@ -4,7 +4,7 @@
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
 
-LARGE struct python_api py;
+struct python_api py;
 
 #define FIND(name) (py.name = symbols_anywhere(#name).address)
 #define AND_FIND(result, name, parameters) &&FIND(name)

@@ -19,7 +19,7 @@
 #define WAIT 1
 #define WOULD_BLOCK "write could not complete without blocking"
 
-static LARGE struct {
+static struct {
     void *lock;
     size_t capacity;
     atomic_size_t size;

@@ -12,7 +12,7 @@
 
 /* These references are kept for ever. The new methods make a cycle with the writer, and the
  * collector could otherwise close its file before its last flush. */
-static LARGE struct {
+static struct {
     object *type;
     object *write; /* unbound: a bound one would keep the writer from that flush */
     object *flush;

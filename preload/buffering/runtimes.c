@@ -42,7 +42,7 @@ static size_t append_shim_folder(char *value, size_t size, size_t capacity)
 
 static void apply(const struct remedy *remedy)
 {
-    static LARGE char value[4 * PATH_MAX]; /* the limit on the stack may be low */
+    static char value[4 * PATH_MAX]; /* the limit on the stack may be low */
     size_t path_start = string_append(value, 0, sizeof value, remedy->option);
     size_t size = path_start;
     if (remedy->file) {

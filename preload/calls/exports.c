@@ -56,7 +56,7 @@ static int call_export(struct export *export, const char *symbol, const char *ve
     EXPORT int hidden_##symbol##_##tag(form##_PARAMETERS);                        \
     int hidden_##symbol##_##tag(form##_PARAMETERS)                                \
     {                                                                             \
-        static LARGE struct export export;                                        \
+        static struct export export;                                              \
         return call_export(&export, #symbol, version, id, form##_ARGUMENT_ARRAY); \
     }                                                                             \
     __asm__(".symver hidden_" #symbol "_" #tag ", " #symbol "@" node);

@@ -16,7 +16,7 @@
 #define ID_SHIFT 56 /* user-space addresses leave the top byte free */
 #define FIRST_VERSION_WITH_5_ARGUMENTS 12000
 
-static LARGE _Atomic uintptr_t slots[SLOTS]; /* id and real function in one word; 0 when free */
+static _Atomic uintptr_t slots[SLOTS]; /* id and real function in one word; 0 when free */
 
 static int call_slot(int slot, const uintptr_t *arguments)
 {

@@ -102,7 +102,7 @@ static void post_as(const struct identity *identity, int fd, struct wire_record 
         record->pid = identity->outer.pid;
         record->tid = identity->outer.tid;
     }
-    if (identity->ppid && (record->kind == WIRE_HELLO || record->kind == WIRE_EXEC))
+    if (identity->ppid && (record->kind == WIRE_LOADED || record->kind == WIRE_EXEC))
         record->result = identity->ppid;
     if (identity->outer.pid)
         sender_post(page, fd, record, text, text_size);
@@ -214,11 +214,11 @@ void channel_quick_record(struct wire_record *record, enum wire_kind kind)
     errno = saved_errno;
 }
 
-static void say_hello(void)
+static void send_load_record(void)
 {
     char name[17] = "";
     sys_call(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
-    struct wire_record hello = channel_record(WIRE_HELLO);
+    struct wire_record hello = channel_record(WIRE_LOADED);
     hello.detail = COVER_PRELOAD;
     hello.result = sys_call(SYS_getppid);
     channel_send(&hello, name);
@@ -232,7 +232,7 @@ static __attribute__((noinline)) void connect_once(void)
     struct wire_page *none = NULL;
     struct wire_page *mapped = map_page();
     if (mapped && atomic_compare_exchange_strong(&page, &none, mapped) && !mapped->closed)
-        say_hello();
+        send_load_record();
     tried = environ != NULL; /* libc has not started yet in a preinit function */
     errno = saved_errno;
 }

@@ -150,7 +150,7 @@ struct scratch {
  * its thread-local variables at the same address, and takes over what is filed under that. */
 static struct scratch *find_scratch(void)
 {
-    static LARGE struct scratch filed[SCRATCH_FILED];
+    static struct scratch filed[SCRATCH_FILED];
     static PER_THREAD struct scratch unfiled;
     static PER_THREAD struct scratch *found;
     for (size_t i = 0; !found && i < COUNT_OF(filed); i++) {

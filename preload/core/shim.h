@@ -21,10 +21,6 @@
 /* The other TLS models allocate on first use. */
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* For a large or seldom used variable that starts zeroed. The linker puts these last, so that the
- * small ones share a page: each page that the shim touches costs every process of the job a fault.
- */
-#define LARGE __attribute__((section(".bss.large")))
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
 /* Sanitizers call dlsym before their own strcmp and strlen work, so the shim brings its own. */

@@ -11,10 +11,10 @@
 #define FLAGS_ARGUMENT 2
 #define MAP_TO_DEVICE 2 /* the same bit for allocating and registering, in both APIs */
 
-static LARGE struct range ranges[RANGES_MAX];
+static struct range ranges[RANGES_MAX];
 static _Atomic size_t used;
 static atomic_uint added;
-static LARGE _Atomic uint16_t cache[1 << CACHE_BITS];
+static _Atomic uint16_t cache[1 << CACHE_BITS];
 
 static struct range *claim(uintptr_t key)
 {

@@ -49,9 +49,9 @@ static struct site {
     _Atomic uint32_t treatment;
     uint32_t function;
     uint64_t opened; /* the names that begin with it */
-} sites[STUBS] LARGE;
+} sites[STUBS];
 
-LARGE struct timing timing;
+struct timing timing;
 static PER_THREAD struct timed_thread *own_thread;
 
 static int64_t now(void)

@@ -25,7 +25,7 @@ static void check_story(pid_t pid, const char *expected, int line)
 static struct fake_process *start_with_child(void)
 {
     start_job(ABSENT);
-    hear(WIRE_HELLO, ROOT, 0, "job");
+    hear(WIRE_LOADED, ROOT, 0, "job");
     tick();
     return start_process(CHILD, ROOT);
 }
@@ -39,7 +39,7 @@ static void each_program_has_one_record(void)
     hear(WIRE_EXEC, ROOT, 0, "/next");
     process_of(ROOT)->stat.stack_start++;
     tick();
-    hear(WIRE_HELLO, ROOT, 0, "next");
+    hear(WIRE_LOADED, ROOT, 0, "next");
     pass_time(2 * SECOND);
     process_of(ROOT)->alive = false;
     tick();
@@ -69,7 +69,7 @@ static void a_lost_hello_is_presumed_and_a_late_one_adds_nothing(void)
 {
     start_job(ABSENT)->connected = true;
     pass_time(2 * SECOND);
-    hear(WIRE_HELLO, ROOT, 0, "job");
+    hear(WIRE_LOADED, ROOT, 0, "job");
     CHECK_STORY(ROOT, "start job preload");
 }
 
@@ -86,7 +86,7 @@ static void an_uncovered_child_is_recorded_however_short(void)
 static void late_news_starts_no_new_process(bool child_has_ended)
 {
     start_with_child()->alive = !child_has_ended;
-    hear(WIRE_HELLO, CHILD, 0, "quick");
+    hear(WIRE_LOADED, CHILD, 0, "quick");
     tick();
     hear(WIRE_SPAWN, CHILD, 0, "/bin/quick");
     lifecycle_heard_from(&job.watch.lifecycle, CHILD, 0);
@@ -114,7 +114,7 @@ static void a_process_outside_the_tree_ends_when_it_does(void)
     struct fake_process *task = start_with_child();
     task->stat.ppid = 1;
     task->connected = true;
-    hear(WIRE_HELLO, CHILD, 0, "task");
+    hear(WIRE_LOADED, CHILD, 0, "task");
     pass_time(2 * SECOND);
     CHECK(has_note("elsewhere"));
     CHECK_STORY(CHILD, "start task preload");
@@ -152,7 +152,7 @@ static void a_fork_that_soon_execs_has_one_record(void)
     tree_adopt_forks(&job.watch.tree, &forks);
     pass_time(20 * MS);
     hear(WIRE_EXEC, CHILD, 0, "/next");
-    hear(WIRE_HELLO, CHILD, 0, "next");
+    hear(WIRE_LOADED, CHILD, 0, "next");
     CHECK_STORY(CHILD, "start next preload");
 }
 

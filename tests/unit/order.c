@@ -29,7 +29,7 @@ static void start(enum wire_channel channel)
     rig.events = events[1];
     rig.workspace = (struct workspace){.pipe_fd = events[0], .page = &rig.page};
     relay_open(&rig.relay, &rig.page, (struct relay_setting){0});
-    rig.relay.lanes[0].source = output[0];
+    rig.relay.streams[0].source = output[0];
     rig.page.streams[0].channel = channel;
     order_init(&rig.order, &job.watch, &rig.relay, &rig.workspace, (struct line_rules){0});
 }
@@ -70,7 +70,7 @@ static void check_order(const char *expected)
     check(!strcmp(buffer_string(&story), expected), buffer_string(&story), __FILE__, __LINE__);
     buffer_free(&story);
     relay_free(&rig.relay);
-    const int fds[] = {rig.output, rig.events, rig.workspace.pipe_fd, rig.relay.lanes[0].source};
+    const int fds[] = {rig.output, rig.events, rig.workspace.pipe_fd, rig.relay.streams[0].source};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         close(fds[i]);
 }

@@ -101,7 +101,7 @@ static void start_tree(int size, int64_t reading_cost_ns)
     job.reading_cost_ns = reading_cost_ns;
     for (pid_t pid = ROOT + 1; pid < ROOT + size; pid++) {
         start_process(pid, ROOT);
-        hear(WIRE_HELLO, pid, 0, "worker");
+        hear(WIRE_LOADED, pid, 0, "worker");
     }
 }
 
@@ -122,7 +122,7 @@ static void the_interval_stretches_with_the_cost(void)
     CHECK(!has_note("interval_stretched"));
 }
 
-static void idle_members_take_turns_only_in_a_large_tree(int size, bool skipped)
+static void idle_processes_take_turns_only_in_a_large_tree(int size, bool skipped)
 {
     start_tree(size, 0);
     struct fake_process *busy = process_of(ROOT + 1);
@@ -156,7 +156,7 @@ static void a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted(void)
     enum { SLEEPS, WORKS, WAITS_FOR_A_CPU };
     for (int kind = SLEEPS; kind <= WAITS_FOR_A_CPU; kind++) {
         start_tree(2, 0);
-        hear(WIRE_HELLO, ROOT, 0, "job");
+        hear(WIRE_LOADED, ROOT, 0, "job");
         tick();
         process_of(ROOT)->alive = false;
         process_of(ROOT + 1)->stat.state = kind == SLEEPS ? 'S' : 'R';
@@ -183,8 +183,8 @@ int main(void)
     a_fixed_interval_writes_each_reading_on_its_grid();
     lines_get_extra_readings_within_a_budget();
     the_interval_stretches_with_the_cost();
-    idle_members_take_turns_only_in_a_large_tree(30, true);
-    idle_members_take_turns_only_in_a_large_tree(10, false);
+    idle_processes_take_turns_only_in_a_large_tree(30, true);
+    idle_processes_take_turns_only_in_a_large_tree(10, false);
     a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted();
     return 0;
 }

@@ -55,8 +55,8 @@ void functions_accept(struct functions *functions, const struct function_event *
 /* RSS is the whole process's, so calls of one process that overlap are measured as one. */
 static void add_rss_change(struct timed_function *function, struct rss_stretch added)
 {
-    struct rss_stretch *recent = BUFFER_ITEMS(&function->stretches, struct rss_stretch);
-    size_t count = BUFFER_COUNT(&function->stretches, struct rss_stretch);
+    struct rss_stretch *recent = BUFFER_ITEMS(&function->intervals, struct rss_stretch);
+    size_t count = BUFFER_COUNT(&function->intervals, struct rss_stretch);
     for (size_t i = count; i-- && recent[i].end_ns > added.start_ns;) {
         if (recent[i].pid != added.pid)
             continue;
@@ -68,10 +68,10 @@ static void add_rss_change(struct timed_function *function, struct rss_stretch a
         }
         memmove(&recent[i], &recent[i + 1], (--count - i) * sizeof *recent);
     }
-    function->stretches.size = count * sizeof *recent;
+    function->intervals.size = count * sizeof *recent;
     if (count == STRETCHES_MAX)
-        buffer_drop_front(&function->stretches, STRETCHES_MAX / 2 * sizeof *recent);
-    buffer_append(&function->stretches, &added, sizeof added);
+        buffer_drop_front(&function->intervals, STRETCHES_MAX / 2 * sizeof *recent);
+    buffer_append(&function->intervals, &added, sizeof added);
     function->rss_change_bytes =
         sum64(function->rss_change_bytes, difference64(added.after, added.before));
 }
@@ -146,7 +146,7 @@ void functions_free(struct functions *functions)
     map_each (struct timed_function, function, &functions->names) {
         map_free(&function->symbols);
         map_free(&function->functions);
-        buffer_free(&function->stretches);
+        buffer_free(&function->intervals);
         free(function->module);
         free(function->problem);
     }

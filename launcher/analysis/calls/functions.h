@@ -24,7 +24,7 @@ struct timed_function {
     int64_t untimed; /* calls that were counted, but whose time is not in the total */
     int64_t hook_ns;
     int64_t rss_change_bytes; /* over the calls that had a record; or ABSENT */
-    struct buffer stretches;  /* struct rss_stretch: the latest, in the order of their ends */
+    struct buffer intervals;  /* struct rss_stretch: the latest, in the order of their ends */
 };
 
 struct functions {

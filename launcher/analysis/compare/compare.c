@@ -363,8 +363,8 @@ static bool only_ran_longer(const struct comparison *comparison, const struct an
                             enum verdict verdict)
 {
     double wall_before = comparison->wall.before.median;
-    double stalled_share = ratio(run->stretches.by_verdict[verdict].total_ns, run->wall_ns);
-    return wall_before * stalled_share < STRETCH_NS && wall_before < (double)run->wall_ns &&
+    double stalled_share = ratio(run->intervals.by_verdict[verdict].total_ns, run->wall_ns);
+    return wall_before * stalled_share < INTERVAL_NS && wall_before < (double)run->wall_ns &&
            ratio(run->cpu_ns, run->wall_ns) * wall_before >=
                SAME_CORES_SHARE * comparison->cpu.before.median;
 }

@@ -11,8 +11,8 @@
 #define MANY_UNEXPLAINED_WRITES 500000
 #define WRITES_NOTICEABLE_SHARE 0.05
 
-#define STRETCH_SHARE 0.2
-#define STRETCH_ALWAYS_NS (60 * SECOND)
+#define INTERVAL_SHARE 0.2
+#define INTERVAL_ALWAYS_NS (60 * SECOND)
 
 void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
 {
@@ -180,13 +180,13 @@ static void buffering_cost(struct analysis *analysis)
     buffer_free(&who);
 }
 
-static void report_waits(struct analysis *analysis, const struct stretch *stretch)
+static void report_waits(struct analysis *analysis, const struct state_interval *interval)
 {
-    const char *waits = stretch->evidence;
+    const char *waits = interval->evidence;
     findings_add(analysis, VERDICT_NAMES[VERDICT_BLOCKED],
                  "The job was blocked for %s, from %s on: %.*s.%s",
-                 label_duration(stretch->longest_ns).s, label_duration(stretch->longest_since_ns).s,
-                 (int)strcspn(waits, "\n"), waits,
+                 label_duration(interval->longest_ns).s,
+                 label_duration(interval->longest_since_ns).s, (int)strcspn(waits, "\n"), waits,
                  strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
     last_finding(analysis)->waits = waits;
 }
@@ -194,41 +194,41 @@ static void report_waits(struct analysis *analysis, const struct stretch *stretc
 static void stalls(struct analysis *analysis)
 {
     for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
-        const struct stretches *all = &analysis->stretches;
+        const struct state_intervals *all = &analysis->intervals;
         bool at_timeout = all->timed_out && all->timeout_verdict == verdict;
-        const struct stretch *stretch = at_timeout && verdict == VERDICT_BLOCKED
-                                            ? &all->until_timeout
-                                            : &all->by_verdict[verdict];
+        const struct state_interval *interval = at_timeout && verdict == VERDICT_BLOCKED
+                                                    ? &all->until_timeout
+                                                    : &all->by_verdict[verdict];
         /* Many short waits are normal, so for `blocked` only the longest counts. */
-        int64_t length = verdict == VERDICT_BLOCKED ? stretch->longest_ns : stretch->total_ns;
-        if (!stretch->evidence ||
-            !(at_timeout || length >= STRETCH_ALWAYS_NS ||
-              (length >= STRETCH_NS && ratio(length, analysis->wall_ns) >= STRETCH_SHARE)))
+        int64_t length = verdict == VERDICT_BLOCKED ? interval->longest_ns : interval->total_ns;
+        if (!interval->evidence ||
+            !(at_timeout || length >= INTERVAL_ALWAYS_NS ||
+              (length >= INTERVAL_NS && ratio(length, analysis->wall_ns) >= INTERVAL_SHARE)))
             continue;
         if (at_timeout) /* the note has the same evidence */
             free(findings_take_note(analysis, NOTE_TIMEOUT));
-        if (stretch->has_waits)
-            report_waits(analysis, stretch);
+        if (interval->has_waits)
+            report_waits(analysis, interval);
         else
             findings_add(analysis, VERDICT_NAMES[verdict],
                          "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
-                         label_duration(length).s, length == stretch->longest_ns ? "" : "longest ",
-                         label_duration(stretch->longest_since_ns).s, stretch->evidence);
+                         label_duration(length).s, length == interval->longest_ns ? "" : "longest ",
+                         label_duration(interval->longest_since_ns).s, interval->evidence);
     }
 }
 
 /* A server is often run until a timeout. */
 static void idle_at_timeout(struct analysis *analysis)
 {
-    if (analysis->stretches.timed_out && analysis->stretches.timeout_verdict == STRETCH_IDLE)
+    if (analysis->intervals.timed_out && analysis->intervals.timeout_verdict == INTERVAL_IDLE)
         free(findings_take_note(analysis, NOTE_TIMEOUT));
 }
 
 /* Waiting for the GPU is what such jobs do. But a kernel can hang. */
 static void gpu_hang(struct analysis *analysis)
 {
-    const struct stretches *all = &analysis->stretches;
-    if (!all->timed_out || all->timeout_verdict != STRETCH_GPU_WAIT)
+    const struct state_intervals *all = &analysis->intervals;
+    if (!all->timed_out || all->timeout_verdict != INTERVAL_GPU_WAIT)
         return;
     free(findings_take_note(analysis, NOTE_TIMEOUT));
     findings_add(

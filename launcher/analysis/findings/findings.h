@@ -8,7 +8,7 @@
 void findings_derive(struct analysis *analysis);
 
 /* A stall that is shorter makes no finding. */
-#define STRETCH_NS (3 * SECOND)
+#define INTERVAL_NS (3 * SECOND)
 
 /* For the files that derive them. */
 #define NOTICEABLE_SHARE 0.01

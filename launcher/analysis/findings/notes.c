@@ -91,7 +91,7 @@ static void note_own_cost(struct analysis *analysis)
         analysis->processes.traced_programs && analysis->accounts.returns >= MANY_TRACED_CALLS;
     bool crowded =
         ratio(sum64(or_zero(analysis->cpu_ns), own_ns), wall_ns) >= FULL_CPUS_SHARE * cpus ||
-        ratio(analysis->stretches.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
+        ratio(analysis->intervals.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
     double felt = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
     if ((traced || crowded) && felt > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
         notes_add(analysis, NOTE_OWN_COST,

@@ -74,13 +74,14 @@ static void find_readers(struct output_state *state, struct survey *survey, pid_
         readers_find(&state->readers, state->pid, output.target, state->pid != survey->tree->root);
 }
 
-static void peek(struct output_state *state, const struct member *member, struct survey *survey)
+static void peek(struct output_state *state, const struct job_process *process,
+                 struct survey *survey)
 {
-    *state = (struct output_state){.pid = member->pid};
+    *state = (struct output_state){.pid = process->pid};
     struct proc_stat stat; /* it may have called exec since it was found */
-    memcpy(state->name, proc_read_stat(member->pid, &stat) ? stat.name : member->name,
+    memcpy(state->name, proc_read_stat(process->pid, &stat) ? stat.name : process->name,
            sizeof state->name);
-    pid_t tid = live_thread(survey->snapshot, member->pid);
+    pid_t tid = live_thread(survey->snapshot, process->pid);
     state->mode = stdio_peek(tid, &state->pending, &state->pending_bytes);
     peek_files(state, tid);
     find_readers(state, survey, tid);
@@ -107,13 +108,13 @@ static void peek_descendants(struct diagnosis *diagnosis, struct survey *survey)
     size_t peeked = 0;
     size_t with_text = 0;
     size_t with_hint = 0;
-    map_each (const struct member, member, &survey->tree->members) {
-        if (member->pid == survey->tree->root)
+    map_each (const struct job_process, process, &survey->tree->processes) {
+        if (process->pid == survey->tree->root)
             continue;
         if (peeked++ == DESCENDANTS_PEEKED || with_text == DESCENDANTS_SHOWN)
             return;
         struct output_state state;
-        peek(&state, member, survey);
+        peek(&state, process, survey);
         bool has_text = state.pending.size || state.files.size;
         with_text += has_text;
         if (has_text || ((state.runtime || state.readers.size) && with_hint++ < DESCENDANTS_SHOWN))
@@ -146,10 +147,10 @@ static void search(struct diagnosis *diagnosis, const struct tree *tree,
     diagnosis->expected = wanted;
     diagnosis->searched =
         loaded_search(&diagnosis->files, live_thread(snapshot, tree->root), wanted);
-    map_each (const struct member, member, &tree->members)
-        if (diagnosis->searched && member->pid != tree->root)
+    map_each (const struct job_process, process, &tree->processes)
+        if (diagnosis->searched && process->pid != tree->root)
             diagnosis->descendants_searched +=
-                loaded_search(&diagnosis->files, live_thread(snapshot, member->pid), wanted);
+                loaded_search(&diagnosis->files, live_thread(snapshot, process->pid), wanted);
 }
 
 /* A blocked job's threads still wake now and then, and one that is caught awake shows no wait. */

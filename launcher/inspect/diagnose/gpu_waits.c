@@ -1,4 +1,4 @@
-/* Reads the page of this launcher, or of the one that a member's environment names. */
+/* Reads the page of this launcher, or of the one that a process's environment names. */
 #include "inspect/diagnose/gpu_waits.h"
 
 #include <fcntl.h>
@@ -57,9 +57,9 @@ void gpu_waits_find(struct snapshot *snapshot, const struct tree *tree)
     }
     int fd = -1;
     int asked = 0;
-    map_each (const struct member, member, &tree->members)
+    map_each (const struct job_process, process, &tree->processes)
         if (fd < 0 && asked++ < MEMBERS_ASKED)
-            fd = open_page_of(member->pid);
+            fd = open_page_of(process->pid);
     struct stat status;
     bool is_whole = fd >= 0 && fstat(fd, &status) == 0 && status.st_size == WIRE_MAPPED_BYTES;
     void *page =

@@ -60,9 +60,9 @@ void snapshot_take(struct snapshot *snapshot, const struct tree *tree)
     snapshot->at = clock_now();
     cpu_set_t allowed;
     CPU_ZERO(&allowed);
-    map_each (const struct member, member, &tree->members)
-        if (member->verified && !member->gone_at)
-            read_process(snapshot, member->pid, &allowed);
+    map_each (const struct job_process, process, &tree->processes)
+        if (process->verified && !process->gone_at)
+            read_process(snapshot, process->pid, &allowed);
     gpu_waits_find(snapshot, tree);
     struct cgroup group;
     cgroup_of(&group, tree->root, "cpu");

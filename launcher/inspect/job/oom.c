@@ -18,7 +18,7 @@ static int64_t count_kills(const struct oom *oom)
     return kills;
 }
 
-EACH_TICK void oom_start(struct oom *oom)
+void oom_start(struct oom *oom)
 {
     if (oom->started)
         return;

@@ -39,10 +39,10 @@ static pid_t read_last_pid(const struct tree *tree)
     return (pid_t)or_zero(proc_column(text, LOADAVG_LAST_PID));
 }
 
-static void take_name(struct member *member, const struct proc_stat *stat)
+static void take_name(struct job_process *process, const struct proc_stat *stat)
 {
-    member->ppid = stat->ppid;
-    memcpy(member->name, stat->name, sizeof member->name);
+    process->ppid = stat->ppid;
+    memcpy(process->name, stat->name, sizeof process->name);
 }
 
 bool tree_check_root(pid_t pid, struct proc_stat *stat)
@@ -75,28 +75,28 @@ void tree_init(struct tree *tree, pid_t root, const struct children *children,
     tree->descriptor_budget =
         (int)min_size(limit.rlim_cur, DESCRIPTORS_USED_AT_MOST) - DESCRIPTORS_SPARED;
 
-    struct member *member = tree_add(tree, root, tree->self);
-    member->verified = true;
+    struct job_process *process = tree_add(tree, root, tree->self);
+    process->verified = true;
     struct proc_stat stat;
     if (!children && proc_read_stat(root, &stat))
-        take_name(member, &stat);
+        take_name(process, &stat);
 }
 
-struct member *tree_find(const struct tree *tree, pid_t pid)
+struct job_process *tree_find(const struct tree *tree, pid_t pid)
 {
-    return map_find(&tree->members, KEY_OF(pid));
+    return map_find(&tree->processes, KEY_OF(pid));
 }
 
-struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid)
+struct job_process *tree_add(struct tree *tree, pid_t pid, pid_t ppid)
 {
-    struct member *member = map_add(&tree->members, KEY_OF(pid), sizeof *member);
-    member->pid = pid;
-    member->ppid = ppid;
-    usage_init(&member->usage, pid, tree->has_proc);
-    return member;
+    struct job_process *process = map_add(&tree->processes, KEY_OF(pid), sizeof *process);
+    process->pid = pid;
+    process->ppid = ppid;
+    usage_init(&process->usage, pid, tree->has_proc);
+    return process;
 }
 
-static struct member *adopt(struct tree *tree, pid_t pid, int depth);
+static struct job_process *adopt(struct tree *tree, pid_t pid, int depth);
 
 static bool is_own(const struct tree *tree, pid_t pid)
 {
@@ -109,7 +109,7 @@ static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
         return false;
     if (ppid == tree->self)
         return tree->children;
-    struct member *parent = tree_find(tree, ppid);
+    struct job_process *parent = tree_find(tree, ppid);
     if (parent && !parent->verified && !parent->gone_at)
         tree_verify(tree, parent, clock_now());
     if (parent)
@@ -117,30 +117,30 @@ static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
     return depth && ppid > 1 && adopt(tree, ppid, depth - 1);
 }
 
-/* Adds the process if it descends from a member, looking `depth` unknown ancestors up. */
-static struct member *adopt(struct tree *tree, pid_t pid, int depth)
+/* Adds the process if it descends from a process, looking `depth` unknown ancestors up. */
+static struct job_process *adopt(struct tree *tree, pid_t pid, int depth)
 {
     /* Threads take pids too and show under /proc if asked for, but have no process clock. */
     struct proc_stat stat;
     if (is_own(tree, pid) || !tree->probe->is_process(pid) || !tree->probe->read_stat(pid, &stat) ||
         !belongs(tree, pid, stat.ppid, depth))
         return NULL;
-    struct member *member = tree_add(tree, pid, stat.ppid);
-    member->verified = true;
-    take_name(member, &stat);
-    return member;
+    struct job_process *process = tree_add(tree, pid, stat.ppid);
+    process->verified = true;
+    take_name(process, &stat);
+    return process;
 }
 
-void tree_verify(struct tree *tree, struct member *member, int64_t now)
+void tree_verify(struct tree *tree, struct job_process *process, int64_t now)
 {
     struct proc_stat stat;
-    member->gone_at = now; /* also stops a loop of pids from coming back here */
-    if (!tree->has_proc || !tree->probe->read_stat(member->pid, &stat))
-        member->verified = tree->probe->is_process(member->pid); /* /proc may hide it */
+    process->gone_at = now; /* also stops a loop of pids from coming back here */
+    if (!tree->has_proc || !tree->probe->read_stat(process->pid, &stat))
+        process->verified = tree->probe->is_process(process->pid); /* /proc may hide it */
     else
-        member->verified = belongs(tree, member->pid, stat.ppid, CHAIN_AT_MOST);
-    if (member->verified)
-        member->gone_at = 0;
+        process->verified = belongs(tree, process->pid, stat.ppid, CHAIN_AT_MOST);
+    if (process->verified)
+        process->gone_at = 0;
 }
 
 static void look_at(struct tree *tree, pid_t pid, int depth)
@@ -149,7 +149,7 @@ static void look_at(struct tree *tree, pid_t pid, int depth)
         adopt(tree, pid, depth);
 }
 
-EACH_TICK void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
+void tree_adopt_forks(struct tree *tree, struct wire_forks *forks)
 {
     if (!tree->has_proc || !forks->any || !atomic_exchange(&forks->any, false))
         return;
@@ -201,7 +201,7 @@ void tree_list(struct tree *tree)
     tree->probed_to = last;
 }
 
-EACH_TICK void tree_discover(struct tree *tree, int64_t now)
+void tree_discover(struct tree *tree, int64_t now)
 {
     if (!tree->has_proc)
         return;
@@ -223,12 +223,12 @@ EACH_TICK void tree_discover(struct tree *tree, int64_t now)
     tree->listing_due = now + LISTING_EVERY + (clock_cpu_used() - before) * LISTING_COST_ONE_IN;
 }
 
-char tree_state(const struct tree *tree, const struct member *member)
+char tree_state(const struct tree *tree, const struct job_process *process)
 {
-    if (!member->verified || member->gone_at || !tree->probe->is_process(member->pid))
+    if (!process->verified || process->gone_at || !tree->probe->is_process(process->pid))
         return 0;
     struct proc_stat stat;
-    if (!member->usage.has_proc || !tree->probe->read_stat(member->pid, &stat))
+    if (!process->usage.has_proc || !tree->probe->read_stat(process->pid, &stat))
         return '?';
     if (stat.state == 'Z' && stat.threads <= 1)
         return 0;
@@ -237,43 +237,43 @@ char tree_state(const struct tree *tree, const struct member *member)
 
 void tree_signal(const struct tree *tree, int number)
 {
-    map_each (const struct member, member, &tree->members)
-        if (member->verified && !member->gone_at)
-            kill(member->pid, number);
+    map_each (const struct job_process, process, &tree->processes)
+        if (process->verified && !process->gone_at)
+            kill(process->pid, number);
 }
 
 static bool has_child(const struct tree *tree, pid_t pid)
 {
-    map_each (const struct member, member, &tree->members)
-        if (member->ppid == pid && !member->gone_at)
+    map_each (const struct job_process, process, &tree->processes)
+        if (process->ppid == pid && !process->gone_at)
             return true;
     return false;
 }
 
 void tree_break_pipe(const struct tree *tree, int fd, const char *pty)
 {
-    map_each (const struct member, member, &tree->members) {
+    map_each (const struct job_process, process, &tree->processes) {
         char target[64];
-        if (member->verified && !member->gone_at && !has_child(tree, member->pid) &&
-            proc_read_link(member->pid, fd == STDOUT_FILENO ? "fd/1" : "fd/2", target,
+        if (process->verified && !process->gone_at && !has_child(tree, process->pid) &&
+            proc_read_link(process->pid, fd == STDOUT_FILENO ? "fd/1" : "fd/2", target,
                            sizeof target) &&
             !strcmp(target, pty))
-            kill(member->pid, SIGPIPE);
+            kill(process->pid, SIGPIPE);
     }
 }
 
-void tree_remove(struct tree *tree, struct member *member)
+void tree_remove(struct tree *tree, struct job_process *process)
 {
-    tree->departed_cpu_ns += or_zero(member->usage.cpu_ns);
-    usage_close(&member->usage);
-    free(member->tracking.path);
-    map_remove(&tree->members, member);
+    tree->departed_cpu_ns += or_zero(process->usage.cpu_ns);
+    usage_close(&process->usage);
+    free(process->tracking.path);
+    map_remove(&tree->processes, process);
 }
 
 void tree_free(struct tree *tree)
 {
-    for (struct member *member; (member = map_first(&tree->members));)
-        tree_remove(tree, member);
-    map_free(&tree->members);
+    for (struct job_process *process; (process = map_first(&tree->processes));)
+        tree_remove(tree, process);
+    map_free(&tree->processes);
     fd_close(&tree->last_pid_fd);
 }

@@ -14,7 +14,7 @@ struct tracking {
     bool recorded;        /* it has a start record */
     int coverage;
     int reason;
-    bool awaiting_hello;    /* it runs a new program, whose hello has not come */
+    bool awaiting_load;     /* it runs a new program, whose hello has not come */
     int64_t awaiting_since; /* the clock */
     int64_t next_look_at;
     char *path;      /* of that program, if the exec was announced */
@@ -29,7 +29,7 @@ struct tracking {
     bool outside;  /* it reports from outside the tree, and counts as gone for all else */
 };
 
-struct member {
+struct job_process {
     pid_t pid;
     pid_t ppid;
     char name[PROC_NAME_MAX];
@@ -54,7 +54,7 @@ extern const struct probe SYSTEM_PROBE;
 
 struct tree {
     const struct probe *probe;
-    struct map members; /* parents before their children */
+    struct map processes; /* parents before their children */
     pid_t self;
     pid_t root;
     const struct children *children; /* NULL when the job is not the launcher's own */
@@ -67,7 +67,7 @@ struct tree {
     int64_t listings;
     int64_t listing_due;
     bool listing_needed;
-    int64_t departed_cpu_ns; /* of removed members, as last seen */
+    int64_t departed_cpu_ns; /* of removed processes, as last seen */
 };
 
 /* For a pid that the user gave. Complains and returns false unless it is a process in sight. */
@@ -77,11 +77,11 @@ bool tree_check_root(pid_t pid, struct proc_stat *stat);
 void tree_init(struct tree *tree, pid_t root, const struct children *children,
                const struct probe *probe);
 
-struct member *tree_find(const struct tree *tree, pid_t pid);
+struct job_process *tree_find(const struct tree *tree, pid_t pid);
 
 /* Adds a process that is known only by its own word. tree_verify checks that later, if it lives. */
-struct member *tree_add(struct tree *tree, pid_t pid, pid_t ppid);
-void tree_verify(struct tree *tree, struct member *member, int64_t now);
+struct job_process *tree_add(struct tree *tree, pid_t pid, pid_t ppid);
+void tree_verify(struct tree *tree, struct job_process *process, int64_t now);
 
 /* Takes in the forks that the shim has pointed out. */
 void tree_adopt_forks(struct tree *tree, struct wire_forks *forks);
@@ -93,16 +93,16 @@ void tree_discover(struct tree *tree, int64_t now);
 void tree_list(struct tree *tree);
 
 /* Its state letter at this moment: '?' if /proc does not tell, and 0 once it has exited. */
-char tree_state(const struct tree *tree, const struct member *member);
+char tree_state(const struct tree *tree, const struct job_process *process);
 
-/* Sends a signal to every member. */
+/* Sends a signal to every process. */
 void tree_signal(const struct tree *tree, int number);
 
 /* Sends SIGPIPE to those who write to this pty through `fd`. A pty does not tell who wrote to it,
  * so of those who could have, the ones with a child are taken to be waiting for it. */
 void tree_break_pipe(const struct tree *tree, int fd, const char *pty);
 
-void tree_remove(struct tree *tree, struct member *member);
+void tree_remove(struct tree *tree, struct job_process *process);
 void tree_free(struct tree *tree);
 
 #endif

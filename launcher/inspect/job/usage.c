@@ -34,8 +34,8 @@ bool usage_is_process(pid_t pid)
     return usage_cpu_clock(pid) != ABSENT;
 }
 
-EACH_TICK static bool read_file(struct usage *usage, enum usage_file file,
-                                const struct usage_pace *pace, char *text, size_t capacity)
+static bool read_file(struct usage *usage, enum usage_file file, const struct usage_pace *pace,
+                      char *text, size_t capacity)
 {
     usage->stale[file] = false;
     int *fd = &usage->fds[file];
@@ -118,12 +118,12 @@ static void read_stat(struct usage *usage, const struct usage_pace *pace)
             usage->stat.forked_only && shares_memory(usage->pid, usage->stat.ppid);
 }
 
-EACH_TICK bool usage_is_asleep(const struct usage *usage, int64_t now)
+bool usage_is_asleep(const struct usage *usage, int64_t now)
 {
     return now - usage->ran_at >= CLOCK_MOVES_WITHIN;
 }
 
-EACH_TICK bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
+bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
 {
     int64_t cpu_ns = usage_cpu_clock(usage->pid);
     if (cpu_ns == ABSENT || cpu_ns < usage->cpu_ns) /* or its pid has been used again */

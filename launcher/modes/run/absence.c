@@ -5,7 +5,7 @@
 
 #define LONG_GAP (250 * MILLISECOND) /* the loop turns at least every 100 ms */
 
-EACH_TICK void absence_look(struct absence *absence, int64_t now)
+void absence_look(struct absence *absence, int64_t now)
 {
     if (absence->seen_at && now - absence->seen_at >= LONG_GAP) {
         absence->gap_from = absence->seen_at;

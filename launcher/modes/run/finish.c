@@ -54,12 +54,12 @@ static void finish_output(struct run *run)
         .timeout_ns = timeout_passed(&run->timeout) ? options->timeout_ns : ABSENT,
         .buffer = options->buffer,
         .on_terminal = options->no_capture ? isatty(STDOUT_FILENO)
-                                           : run->relay.lanes[0].shared->channel == CHANNEL_PTY,
+                                           : run->relay.streams[0].shared->channel == CHANNEL_PTY,
         .rescue = &run->timeout.rescue,
         .unflushed_log = logs_unflushed(&run->logs),
         .collector = options->no_capture ? (struct reader){0} : run->timeout.rescue.collector,
     };
-    held_note(&run->order.held, &run->watch, lines, ending);
+    missing_note(&run->order.missing, &run->watch, lines, ending);
     rescue_free(&run->timeout.rescue);
 }
 
@@ -88,18 +88,18 @@ static void end_timeline(struct run *run)
     recording_end(&run->recording, &event);
 }
 
-/* Waits until the outlets, up to a NULL, are empty. Returns false if a signal to end cut that
+/* Waits until the writers, up to a NULL, are empty. Returns false if a signal to end cut that
  * short, or if the timeout is over and the reader is still not reading. */
-static bool drain(struct run *run, struct outlet *const *outlets)
+static bool drain(struct run *run, struct writer *const *writers)
 {
     int64_t deadline = max64(run->timeout.ends_at, clock_now() + DELIVER_AFTER_TIMEOUT);
     for (;;) {
         struct pollfd polled[1 + RELAY_POLLED] = {{run->signals.fd, POLLIN, 0}};
         nfds_t used = 1;
-        for (struct outlet *const *outlet = outlets; *outlet; outlet++) {
-            outlet_send(*outlet);
-            if (outlet_pending(*outlet))
-                polled[used++] = (struct pollfd){(*outlet)->fd, POLLOUT, 0};
+        for (struct writer *const *writer = writers; *writer; writer++) {
+            writer_send(*writer);
+            if (writer_pending(*writer))
+                polled[used++] = (struct pollfd){(*writer)->fd, POLLOUT, 0};
         }
         if (used == 1)
             return true;
@@ -139,17 +139,17 @@ bool run_await_room(void *context, int fd)
 static void deliver(struct run *run)
 {
     struct relay *relay = &run->relay;
-    struct outlet summary;
-    outlet_init(&summary, STDERR_FILENO);
+    struct writer summary;
+    writer_init(&summary, STDERR_FILENO);
     recording_close(&run->recording, &summary.data, STDERR_FILENO);
-    struct outlet *const output[] = {&relay->lanes[0].outlet, &relay->lanes[1].outlet, &relay->view,
-                                     NULL};
+    struct writer *const output[] = {&relay->streams[0].writer, &relay->streams[1].writer,
+                                     &relay->view, NULL};
     bool delivered = drain(run, output);
     if (!delivered && timeout_is_over(&run->timeout))
         buffer_puts(&summary.data, "benchline: the reader of the command's output is not reading; "
                                    "the rest is lost at the timeout\n");
     if (delivered || timeout_is_over(&run->timeout))
-        drain(run, (struct outlet *const[]){&summary, NULL});
+        drain(run, (struct writer *const[]){&summary, NULL});
     buffer_free(&summary.data);
 }
 

@@ -38,24 +38,24 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
 
 /* The command must find its output closed when the reader has gone, and the reader must see the end
  * when the command has closed its output. */
-static void tend_lane(struct run *run, int index, bool had_input)
+static void tend_stream(struct run *run, int index, bool had_input)
 {
-    struct lane *lane = &run->relay.lanes[index];
-    if (lane->source >= 0 && (lane->outlet.broken || run->relay.view.broken)) {
+    struct relay_stream *stream = &run->relay.streams[index];
+    if (stream->source >= 0 && (stream->writer.broken || run->relay.view.broken)) {
         /* Writing to a closed pty raises no SIGPIPE, so that is sent here, at the next write. */
-        bool stands_for_pipe = lane->shared->channel == CHANNEL_PTY && lane->terminal < 0;
+        bool stands_for_pipe = stream->shared->channel == CHANNEL_PTY && stream->terminal < 0;
         if (stands_for_pipe && !had_input)
             return;
         if (stands_for_pipe) {
             watch_count_running(&run->watch);
-            tree_break_pipe(&run->watch.tree, STDOUT_FILENO + index, lane->shared->pty);
+            tree_break_pipe(&run->watch.tree, STDOUT_FILENO + index, stream->shared->pty);
         }
-        keeper_drop_lane(&run->keeper, index);
+        keeper_drop_stream(&run->keeper, index);
         order_pump(&run->order, ORDER_READY);
-        fd_close(&lane->source);
+        fd_close(&stream->source);
     }
     if (relay_retire(&run->relay, index))
-        keeper_drop_lane(&run->keeper, index);
+        keeper_drop_stream(&run->keeper, index);
 }
 
 static void final_reading(void *context, pid_t pid)
@@ -165,7 +165,7 @@ static void catch_up_with_end(struct run *run)
     emitter_stop_clock_at(&run->recording.emitter, ended_ns);
 }
 
-EACH_TICK void run_turn(struct run *run, int64_t deadline)
+void run_turn(struct run *run, int64_t deadline)
 {
     bool stalled = recording_stalled(&run->recording);
     bool was_paused = run->pacing.output.until || run->pacing.events.until;
@@ -179,7 +179,7 @@ EACH_TICK void run_turn(struct run *run, int64_t deadline)
     if (!stalled && (has_output || was_paused || polled[POLL_EVENTS].revents))
         pacing_pump(&run->pacing, &run->order);
     for (int i = 0; i < WIRE_STREAMS; i++)
-        tend_lane(run, i, polled[POLL_RELAY + i].revents);
+        tend_stream(run, i, polled[POLL_RELAY + i].revents);
     run->reaped = false;
     if (polled[POLL_SIGNALS].revents || run->signals.fd < 0)
         handle_signals(run);

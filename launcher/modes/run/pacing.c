@@ -25,23 +25,24 @@ static bool consider_pause(struct pause *pause, int64_t now, int64_t count, int6
 
 void pacing_pump(struct pacing *pacing, struct order *order)
 {
-    struct lane *lanes = order->relay->lanes;
+    struct relay_stream *streams = order->relay->streams;
     int64_t began = clock_now();
-    int64_t read_before[] = {lanes[0].read, lanes[1].read};
+    int64_t read_before[] = {streams[0].read, streams[1].read};
     pacing->output.until = pacing->events.until = 0;
     order_pump(order, ORDER_READY);
     bool on_pty = relay_uses_pty(order->relay);
-    if (on_pty && lanes[0].shared->channel != CHANNEL_PIPE)
+    if (on_pty && streams[0].shared->channel != CHANNEL_PIPE)
         return; /* a pty holds too little */
 
-    bool has_reader = lanes[0].outlet.kind != OUTLET_FILE || lanes[1].outlet.kind == OUTLET_PIPE;
+    bool has_reader =
+        streams[0].writer.kind != WRITER_FILE || streams[1].writer.kind == WRITER_PIPE;
     /* A full read shows that more is waiting, and a pause would only fill the pipe. */
-    bool drained = max64(lanes[0].read - read_before[0], lanes[1].read - read_before[1]) <
+    bool drained = max64(streams[0].read - read_before[0], streams[1].read - read_before[1]) <
                    (int64_t)RELAY_READ_MAX;
     if (drained && consider_pause(&pacing->output, began, order->lines.count,
                                   has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW))
         for (int i = 0; i < WIRE_STREAMS; i++)
-            if (lanes[i].read > read_before[i] && !relay_grow(&lanes[i]))
+            if (streams[i].read > read_before[i] && !relay_grow(&streams[i]))
                 pacing->output.until = 0;
     /* On a pty each sender waits for its record to be read. */
     if (!on_pty && consider_pause(&pacing->events, began, order->records, HEAVY_FLOW))

@@ -145,7 +145,7 @@ static void begin(struct run *run, const struct start *start)
                                       coverage});
     order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
     run->order.counters.functions = options_list(&options->functions);
-    held_start(&run->order.held, run->children.command, text_of(start->program.path), 0);
+    missing_start(&run->order.missing, run->children.command, text_of(start->program.path), 0);
     plans_init(&run->order.plans, &run->recording.emitter, &run->workspace,
                options_list(&options->functions));
     kept_files_init(&run->kept_files, &run->order, start->origin_ns);

@@ -47,8 +47,8 @@ static void copy_last_words(struct timeout *timeout, struct order *order)
                 order->workspace->page->streams[0].identity);
 }
 
-EACH_TICK void timeout_tend(struct timeout *timeout, struct recording *recording,
-                            struct order *order, int64_t now)
+void timeout_tend(struct timeout *timeout, struct recording *recording, struct order *order,
+                  int64_t now)
 {
     const struct options *options = recording->options;
     struct watch *watch = order->watch;

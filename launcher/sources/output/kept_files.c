@@ -14,9 +14,9 @@ void kept_files_init(struct kept_files *files, struct order *order, int64_t orig
 {
     *files = (struct kept_files){order, origin_ns, origin_ns + FIRST_LOOK_AFTER};
     /* benchline's own messages would be read back as the job's lines. */
-    complaints_defer(order->relay->lanes[order->relay->merged ? 0 : 1].file.fd >= 0);
+    complaints_defer(order->relay->streams[order->relay->merged ? 0 : 1].file.fd >= 0);
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (order->relay->lanes[i].is_device)
+        if (order->relay->streams[i].is_device)
             emit_note(order->emitter, NOTE_NO_CAPTURE,
                       "The job's %s is a device, which is left to it. Its lines are not recorded.",
                       STREAMS[i]);
@@ -28,8 +28,8 @@ static void look_for_other_writers(struct kept_files *files, int64_t now)
 {
     files->look_due = now + (now - files->origin_ns);
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        const struct lane *lane = &files->order->relay->lanes[i];
-        pid_t sibling = lane->file.fd >= 0 ? sharing_sibling(lane->shared->identity) : 0;
+        const struct relay_stream *stream = &files->order->relay->streams[i];
+        pid_t sibling = stream->file.fd >= 0 ? sharing_sibling(stream->shared->identity) : 0;
         if (!sibling)
             continue;
         emit_note(files->order->emitter, NOTE_OUTPUT_SHARED,
@@ -47,7 +47,7 @@ void kept_files_tend(struct kept_files *files, int64_t now)
     if (now >= files->look_due)
         look_for_other_writers(files, now);
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (growing_file_backlog(&order->relay->lanes[i].file) > FAR_BEHIND_BYTES &&
+        if (growing_file_backlog(&order->relay->streams[i].file) > FAR_BEHIND_BYTES &&
             order->lines.splitters[i].binary_run == 0 && order->lines.count)
             order_note_stall(order, ORDER_FILE_READER);
 }
@@ -55,7 +55,7 @@ void kept_files_tend(struct kept_files *files, int64_t now)
 /* The last lines are kept, since that is where a benchmark prints its results. */
 static void skip_to_last_lines(struct order *order, int index)
 {
-    int64_t skipped = growing_file_skip_lines(&order->relay->lanes[index].file, TAIL_BYTES);
+    int64_t skipped = growing_file_skip_lines(&order->relay->streams[index].file, TAIL_BYTES);
     if (!skipped)
         return;
     lines_flush(&order->lines, index, emitter_now(order->emitter));
@@ -70,7 +70,7 @@ void kept_files_finish(struct kept_files *files)
     struct order *order = files->order;
     int64_t deadline = clock_now() + CATCH_UP_WITHIN;
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        const struct growing_file *file = &order->relay->lanes[i].file;
+        const struct growing_file *file = &order->relay->streams[i].file;
         while (growing_file_backlog(file)) {
             if (clock_now() > deadline)
                 skip_to_last_lines(order, i);

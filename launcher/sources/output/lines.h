@@ -9,7 +9,7 @@
 #define LINE_TEXT_MAX ((size_t)(8 * KIB))
 #define RUN_TEXT_MAX (256 * MIB)
 
-/* Lanes 0 and 1 of the relay, and text rescued from a dead program's buffer. */
+/* Streams 0 and 1 of the relay, and text rescued from a dead program's buffer. */
 enum { LINES_RESCUED = 2, LINES_INPUTS };
 
 struct splitter {

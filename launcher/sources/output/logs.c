@@ -251,13 +251,12 @@ static void look_at_last(struct log *log, const struct look *look)
         look_at(log, look);
 }
 
-EACH_TICK int64_t logs_due(const struct logs *logs)
+int64_t logs_due(const struct logs *logs)
 {
     return !logs->files.size ? INT64_MAX : logs->looked_at + (logs->behind ? 0 : LOOK_BY);
 }
 
-EACH_TICK void logs_tend(struct logs *logs, struct lines *lines, struct samples *samples,
-                         int64_t now)
+void logs_tend(struct logs *logs, struct lines *lines, struct samples *samples, int64_t now)
 {
     if (!logs->behind && now - logs->looked_at < LOOK_FROM)
         return;

@@ -29,65 +29,67 @@ struct started {
     enum destination stdout_leads_to;
 };
 
-static void forget(struct held *held, struct started *program)
+static void forget(struct missing_output *missing, struct started *program)
 {
     free(program->path);
-    map_remove(&held->programs, program);
+    map_remove(&missing->programs, program);
 }
 
-static struct started *remember(struct held *held, pid_t pid, struct text path, int64_t t_ns)
+static struct started *remember(struct missing_output *missing, pid_t pid, struct text path,
+                                int64_t t_ns)
 {
-    struct started *program = map_find(&held->programs, KEY_OF(pid));
+    struct started *program = map_find(&missing->programs, KEY_OF(pid));
     if (program)
-        forget(held, program);
-    program = map_add(&held->programs, KEY_OF(pid), sizeof *program);
+        forget(missing, program);
+    program = map_add(&missing->programs, KEY_OF(pid), sizeof *program);
     *program = (struct started){pid, t_ns, text_copy(path), path.size && path.data[0] == '/',
                                 DESTINATION_RECORDED};
     return program;
 }
 
-void held_start(struct held *held, pid_t pid, struct text path, int64_t t_ns)
+void missing_start(struct missing_output *missing, pid_t pid, struct text path, int64_t t_ns)
 {
-    remember(held, pid, path, t_ns)->is_final = true;
+    remember(missing, pid, path, t_ns)->is_final = true;
 }
 
 /* Forgets the oldest program that has ended. */
-static void make_room(struct held *held, const struct tree *tree)
+static void make_room(struct missing_output *missing, const struct tree *tree)
 {
-    map_each (struct started, program, &held->programs) {
+    map_each (struct started, program, &missing->programs) {
         if (!tree_find(tree, program->pid)) {
-            forget(held, program);
+            forget(missing, program);
             return;
         }
     }
 }
 
-void held_hear(struct held *held, const struct watch *watch, const struct message *message,
-               int64_t t_ns)
+void missing_hear(struct missing_output *missing, const struct watch *watch,
+                  const struct message *message, int64_t t_ns)
 {
     pid_t pid = message->record.pid;
     int kind = message->record.kind;
-    if (held->programs.count >= PROGRAMS_KEPT)
-        make_room(held, &watch->tree);
-    struct started *program = map_find(&held->programs, KEY_OF(pid));
+    if (missing->programs.count >= PROGRAMS_KEPT)
+        make_room(missing, &watch->tree);
+    struct started *program = map_find(&missing->programs, KEY_OF(pid));
     /* A spawned child may have been heard from already. */
     if (kind == WIRE_EXEC || (kind == WIRE_SPAWN && !(program && tree_find(&watch->tree, pid))))
-        program = remember(held, pid, message->text, t_ns);
+        program = remember(missing, pid, message->text, t_ns);
     if (kind == WIRE_EXEC || (program && program->is_final && kind != WIRE_EXEC_FAILED))
         return;
     /* A relative path holds in that process's folder, or on its PATH. */
     char path[PATH_MAX];
     if (proc_read_link(pid, "exe", path, sizeof path))
-        remember(held, pid, text_of(path), t_ns);
+        remember(missing, pid, text_of(path), t_ns);
     else if (kind == WIRE_SPAWN)
-        remember(held, pid, message->text, t_ns);
+        remember(missing, pid, message->text, t_ns);
 }
 
-void held_hear_own_output(struct held *held, const struct message *message, int64_t t_ns)
+void missing_hear_own_output(struct missing_output *missing, const struct message *message,
+                             int64_t t_ns)
 {
-    struct started *program = map_find(&held->programs, KEY_OF(message->record.pid));
+    struct started *program = map_find(&missing->programs, KEY_OF(message->record.pid));
     if (!program)
-        program = remember(held, message->record.pid, message->text, t_ns);
+        program = remember(missing, message->record.pid, message->text, t_ns);
     program->stdout_leads_to = message->record.detail == DESTINATION_OWN_PIPE
                                    ? DESTINATION_OWN_PIPE
                                    : DESTINATION_OWN_FILE;
@@ -144,14 +146,14 @@ static void examine(struct inquiry *inquiry, const struct started *started)
 
 /* Among the programs that ran at that time. The last one to start is added after a death, which a
  * wrapper may have taken a while to pass on. */
-static struct suspect find_suspect(const struct held *held, const struct watch *watch,
+static struct suspect find_suspect(const struct missing_output *missing, const struct watch *watch,
                                    struct ending ending, int64_t t_ns, bool died)
 {
     struct inquiry inquiry = {.ending = ending};
-    map_each (const struct started, program, &held->programs)
+    map_each (const struct started, program, &missing->programs)
         if (died && !map_next(program))
             examine(&inquiry, program);
-    map_each (const struct started, program, &held->programs)
+    map_each (const struct started, program, &missing->programs)
         if (ran_at(program, watch, t_ns) || program->pid == watch->tree.root)
             examine(&inquiry, program);
     map_free(&inquiry.examined);
@@ -169,12 +171,13 @@ static bool b_all_would_help(const struct started *program, struct ending ending
 
 /* The first such program among those that ran at `t_ns` and wrote to a pipe of the job's own. After
  * a death, files count too, and so do programs that started later if a shell has passed it on. */
-static const struct started *find_own_output(const struct held *held, const struct watch *watch,
-                                             struct ending ending, int64_t t_ns, bool died)
+static const struct started *find_own_output(const struct missing_output *missing,
+                                             const struct watch *watch, struct ending ending,
+                                             int64_t t_ns, bool died)
 {
     bool passed_on = died && ending.timeout_ns == ABSENT && WIFEXITED(ending.status);
     size_t examined = 0;
-    map_each (const struct started, program, &held->programs) {
+    map_each (const struct started, program, &missing->programs) {
         bool counts = program->stdout_leads_to == DESTINATION_OWN_PIPE ||
                       (died && program->stdout_leads_to == DESTINATION_OWN_FILE);
         bool in_time = ran_at(program, watch, t_ns) || (passed_on && program->t_ns > t_ns);
@@ -236,7 +239,7 @@ static bool is_crash(int number)
 static bool may_lack_last_words(const struct runtime *runtime, const struct watch *watch,
                                 struct ending ending)
 {
-    const struct member *root = tree_find(&watch->tree, watch->tree.root);
+    const struct job_process *root = tree_find(&watch->tree, watch->tree.root);
     if (ending.buffer == BUFFER_NONE || (runtime && runtime->reach < REACH_REMEDIED) ||
         (root && root->tracking.recorded && root->tracking.coverage != COVERAGE_PRELOAD))
         return false;
@@ -246,15 +249,15 @@ static bool may_lack_last_words(const struct runtime *runtime, const struct watc
            (runtime && runtime->reach == REACH_REMEDIED);
 }
 
-static void note_death(const struct held *held, const struct watch *watch,
+static void note_death(const struct missing_output *missing, const struct watch *watch,
                        const struct lines *lines, struct ending ending)
 {
     bool timed_out = ending.timeout_ns != ABSENT;
     int64_t t_ns = timed_out ? ending.timeout_ns : emitter_now(watch->emitter);
-    struct suspect suspect = find_suspect(held, watch, ending, t_ns, !timed_out);
+    struct suspect suspect = find_suspect(missing, watch, ending, t_ns, !timed_out);
     const struct runtime *runtime = suspect.runtime;
     const struct started *left_alone =
-        find_own_output(held, watch, ending, timed_out ? t_ns : t_ns - FLUSHED_WITHIN, true);
+        find_own_output(missing, watch, ending, timed_out ? t_ns : t_ns - FLUSHED_WITHIN, true);
     if (runtime && (runtime->reach == REACH_HELD ||
                     (runtime->reach == REACH_UNSURE && !lines->silence.saw_small_write)))
         note_suspect(watch->emitter, &suspect, "been lost");
@@ -277,7 +280,7 @@ static bool is_long(struct gap gap, const struct watch *watch)
 }
 
 /* A pipeline such as `find | sort` is silent for good reasons, so a late one gets no warning. */
-static void note_silence(const struct held *held, const struct watch *watch,
+static void note_silence(const struct missing_output *missing, const struct watch *watch,
                          const struct silence *silence, struct ending ending)
 {
     bool was_long = is_long(silence->longest, watch);
@@ -288,28 +291,28 @@ static void note_silence(const struct held *held, const struct watch *watch,
     snprintf(fate, sizeof fate, "waited for %s", label_duration(gap.length_ns).s);
     int64_t t_ns = gap.ended_ns - min64(FLUSHED_WITHIN, gap.length_ns / 2);
     struct suspect suspect =
-        was_long ? find_suspect(held, watch, ending, t_ns, false) : (struct suspect){0};
-    const struct started *left_alone = find_own_output(held, watch, ending, t_ns, false);
+        was_long ? find_suspect(missing, watch, ending, t_ns, false) : (struct suspect){0};
+    const struct started *left_alone = find_own_output(missing, watch, ending, t_ns, false);
     if (suspect.runtime && suspect.runtime->reach == REACH_HELD)
         note_suspect(watch->emitter, &suspect, fate);
     else if (left_alone)
         note_own_output(watch->emitter, NOTE_OUTPUT_LATE, left_alone, fate);
 }
 
-void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,
-               struct ending ending)
+void missing_note(const struct missing_output *missing, const struct watch *watch,
+                  const struct lines *lines, struct ending ending)
 {
     if (ending.buffer == BUFFER_KEEP)
         return;
     if (ending.timeout_ns != ABSENT || fatal_signal(ending.status))
-        note_death(held, watch, lines, ending);
+        note_death(missing, watch, lines, ending);
     else
-        note_silence(held, watch, &lines->silence, ending);
+        note_silence(missing, watch, &lines->silence, ending);
 }
 
-void held_free(struct held *held)
+void missing_free(struct missing_output *missing)
 {
-    map_each (struct started, program, &held->programs)
+    map_each (struct started, program, &missing->programs)
         free(program->path);
-    map_free(&held->programs);
+    map_free(&missing->programs);
 }

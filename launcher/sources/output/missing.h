@@ -8,19 +8,20 @@
 #include "sources/output/rescue.h"
 #include "sources/watch/watch.h"
 
-struct held {
+struct missing_output {
     struct map programs; /* by pid, in the order in which they started */
 };
 
 /* The process has begun to run the program at this path. */
-void held_start(struct held *held, pid_t pid, struct text path, int64_t t_ns);
+void missing_start(struct missing_output *missing, pid_t pid, struct text path, int64_t t_ns);
 
 /* For a hello, and for news of an exec or a spawn. */
-void held_hear(struct held *held, const struct watch *watch, const struct message *message,
-               int64_t t_ns);
+void missing_hear(struct missing_output *missing, const struct watch *watch,
+                  const struct message *message, int64_t t_ns);
 
 /* For news that a program's stdout is a pipe or a file of the job's own. */
-void held_hear_own_output(struct held *held, const struct message *message, int64_t t_ns);
+void missing_hear_own_output(struct missing_output *missing, const struct message *message,
+                             int64_t t_ns);
 
 struct ending {
     int status;                  /* the command's, as from wait */
@@ -33,9 +34,9 @@ struct ending {
 };
 
 /* Writes the note output_held, output_late or unfinished_line, if one is due. */
-void held_note(const struct held *held, const struct watch *watch, const struct lines *lines,
-               struct ending ending);
+void missing_note(const struct missing_output *missing, const struct watch *watch,
+                  const struct lines *lines, struct ending ending);
 
-void held_free(struct held *held);
+void missing_free(struct missing_output *missing);
 
 #endif

@@ -33,21 +33,21 @@ void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *l
 {
     lines->keeps_later = true;
     size_t peeked = 0;
-    map_each (const struct member, member, &tree->members) {
-        if (!tree_state(tree, member) || peeked++ >= PROCESSES_PEEKED)
+    map_each (const struct job_process, process, &tree->processes) {
+        if (!tree_state(tree, process) || peeked++ >= PROCESSES_PEEKED)
             continue;
         if (lines->silence.last_output_ns == ABSENT && !rescue->collector.pid)
-            find_collector(rescue, member->pid);
+            find_collector(rescue, process->pid);
         struct copy *copy =
-            map_obtain(&rescue->copies, KEY_OF(member->pid), sizeof *copy, SIZE_MAX);
+            map_obtain(&rescue->copies, KEY_OF(process->pid), sizeof *copy, SIZE_MAX);
         int64_t whole;
-        enum peek_result mode = stdio_peek(member->pid, &copy->text, &whole);
+        enum peek_result mode = stdio_peek(process->pid, &copy->text, &whole);
         copy->later_from = lines->later.size;
         copy->content = mode >= PEEK_NOT_FOUND ? STDIO_UNREAD
                         : copy->text.size      ? STDIO_HELD_TEXT
                                                : STDIO_EMPTY;
         /* A block on its way to a file of the job's own is data, not a message. */
-        if (mode == PEEK_FULL && !descriptor_leads_to(member->pid, STDOUT_FILENO, stream))
+        if (mode == PEEK_FULL && !descriptor_leads_to(process->pid, STDOUT_FILENO, stream))
             copy->text.size = 0;
     }
 }

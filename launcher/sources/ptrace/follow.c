@@ -94,13 +94,13 @@ static void learn_program(struct follower *follower, struct task *task)
     task->in_call = task->interrupted = task->has_returned = false;
 }
 
-static void say_hello(const struct follower *follower, const struct task *task, bool armed,
-                      uint32_t flags)
+static void send_load_record(const struct follower *follower, const struct task *task, bool armed,
+                             uint32_t flags)
 {
     struct proc_stat stat;
     if (!task->breakpoints.image->is_static || !proc_read_stat(task->pid, &stat))
         return;
-    struct wire_record hello = task_record(task, WIRE_HELLO);
+    struct wire_record hello = task_record(task, WIRE_LOADED);
     hello.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
     hello.flags = flags;
     hello.result = stat.ppid;
@@ -212,7 +212,7 @@ static bool on_exec(struct follower *follower, struct task *task)
     if (restart_if_privileged(task->pid) || follower->leaving)
         return false;
     bool armed = breakpoints_arm(&task->breakpoints, true);
-    say_hello(follower, task, armed, 0);
+    send_load_record(follower, task, armed, 0);
     if (was_static)
         announce_exec(follower, task);
     set_buffering(follower, task);
@@ -279,7 +279,7 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
             learn_program(follower, task);
             bool armed = breakpoints_arm(&task->breakpoints, false);
             if (task->pid == tid)
-                say_hello(follower, task, armed, WIRE_FORKED);
+                send_load_record(follower, task, armed, WIRE_FORKED);
         }
     }
     struct hit hit;

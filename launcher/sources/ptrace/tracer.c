@@ -32,8 +32,8 @@ static struct launcher_link make_link(const struct workspace *workspace, const s
     struct launcher_link link = {workspace->page, workspace->pipe_fd, {-1, -1}, {-1, -1}};
     for (int i = 0; i < WIRE_STREAMS; i++) {
         char path[32];
-        int source = relay->lanes[i].source;
-        uint32_t channel = relay->lanes[i].shared->channel;
+        int source = relay->streams[i].source;
+        uint32_t channel = relay->streams[i].shared->channel;
         snprintf(path, sizeof path, "/proc/self/fd/%d",
                  channel == CHANNEL_FILE ? STDOUT_FILENO + i : source);
         if (channel == CHANNEL_PIPE || channel == CHANNEL_FILE)
@@ -70,7 +70,7 @@ pid_t tracer_start(struct spawn *spawn, const struct workspace *workspace,
         *error = errno;
         return 0;
     }
-    int kept[] = {ends[1], workspace->pipe_fd, relay->lanes[0].source, relay->lanes[1].source};
+    int kept[] = {ends[1], workspace->pipe_fd, relay->streams[0].source, relay->streams[1].source};
     pid_t pid = helper_fork(kept, COUNT_OF(kept));
     if (pid == 0)
         trace(spawn->pid, ends[1], make_link(workspace, relay),

@@ -17,7 +17,8 @@ void elsewhere_check_name(enum elsewhere *noted, struct emitter *emitter, const 
     }
 }
 
-void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct member *member)
+void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter,
+                    const struct job_process *process)
 {
     if (*noted == ELSEWHERE_SEEN)
         return;
@@ -26,5 +27,5 @@ void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct
               "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
               "memory and CPU of such processes are not in these figures, nor are the calls of "
               "any on other machines. Put benchline directly in front of %s.",
-              member->name, member->pid, member->name);
+              process->name, process->pid, process->name);
 }

@@ -13,6 +13,7 @@ enum elsewhere { ELSEWHERE_NOTHING, ELSEWHERE_SUSPECTED, ELSEWHERE_SEEN };
 void elsewhere_check_name(enum elsewhere *noted, struct emitter *emitter, const char *name);
 
 /* For a process that reports to benchline and does not descend from the command. */
-void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter, const struct member *member);
+void elsewhere_seen(enum elsewhere *noted, struct emitter *emitter,
+                    const struct job_process *process);
 
 #endif

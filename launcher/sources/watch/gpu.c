@@ -166,7 +166,7 @@ static int64_t own_bytes(struct gpu_readings *readings, const struct tree *tree)
     return readings->shows_own_pids ? bytes : ABSENT;
 }
 
-EACH_TICK void gpu_fill(const struct gpu *gpu, const struct tree *tree, struct sample_event *sample)
+void gpu_fill(const struct gpu *gpu, const struct tree *tree, struct sample_event *sample)
 {
     sample->gpu_own_bytes = gpu->readings ? own_bytes(gpu->readings, tree) : ABSENT;
     sample->gpu_memory_bytes = gpu->readings ? gpu->readings->memory_bytes : ABSENT;

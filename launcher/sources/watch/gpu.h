@@ -17,7 +17,7 @@ struct gpu_readings {
     _Atomic bool has_mig;
     /* Each process on each device, as its pid above its memory in MiB. The list ends with a 0. */
     _Atomic uint64_t users[GPU_USERS_MAX + 1];
-    _Atomic bool shows_own_pids; /* one of them has been a member of the job */
+    _Atomic bool shows_own_pids; /* one of them has been a process of the job */
     char problem[200];
 };
 

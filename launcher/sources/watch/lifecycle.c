@@ -1,7 +1,7 @@
 /* Decides each process's coverage, from what it says and from what /proc shows.
  *
  * A covered program says hello as it loads, and announces each exec and spawn. An announcement, or
- * a new program that /proc shows, makes the member await a hello. Its record is written when:
+ * a new program that /proc shows, makes the process await a hello. Its record is written when:
  *
  * - The hello comes. It is covered.
  * - /proc shows why none will: the file is static, privileged or foreign, or the environment was
@@ -34,65 +34,65 @@
 #define STATICS_MAX 1000
 #define LOADING_AT_MOST (300 * SECOND) /* large libraries, from a busy file server */
 
-static void emit_change(struct lifecycle *lifecycle, const struct member *member,
+static void emit_change(struct lifecycle *lifecycle, const struct job_process *process,
                         enum process_change change, int64_t t_ns)
 {
     struct event event = event_blank(EVENT_PROCESS, t_ns);
-    struct process_event *process = &event.process;
-    process->event = (int)change;
-    process->pid = member->pid;
-    process->ppid = member->ppid > 0 ? member->ppid : ABSENT;
-    process->name = text_of(member->name);
-    process->coverage = member->tracking.coverage;
-    process->reason = member->tracking.reason;
+    struct process_event *record = &event.process;
+    record->event = (int)change;
+    record->pid = process->pid;
+    record->ppid = process->ppid > 0 ? process->ppid : ABSENT;
+    record->name = text_of(process->name);
+    record->coverage = process->tracking.coverage;
+    record->reason = process->tracking.reason;
     if (change == PROCESS_EXIT) {
-        process->peak_rss_bytes = member->usage.hwm_bytes;
-        process->cpu_ns = member->usage.cpu_ns;
+        record->peak_rss_bytes = process->usage.hwm_bytes;
+        record->cpu_ns = process->usage.cpu_ns;
     }
-    if (change == PROCESS_EXIT && member->usage.has_stat && member->usage.stat.own_faults > 0) {
-        process->system_cpu_ns = member->usage.stat.system_ns;
-        process->faults = member->usage.stat.own_faults;
+    if (change == PROCESS_EXIT && process->usage.has_stat && process->usage.stat.own_faults > 0) {
+        record->system_cpu_ns = process->usage.stat.system_ns;
+        record->faults = process->usage.stat.own_faults;
     }
     emit_event(lifecycle->emitter, &event);
 }
 
-static void set_name(struct member *member, struct text name)
+static void set_name(struct job_process *process, struct text name)
 {
-    snprintf(member->name, sizeof member->name, "%.*s", TEXT_ARGS(name));
+    snprintf(process->name, sizeof process->name, "%.*s", TEXT_ARGS(name));
 }
 
 static void stop_awaiting(struct tracking *tracking)
 {
-    tracking->awaiting_hello = tracking->environment_lost = tracking->was_seen = false;
+    tracking->awaiting_load = tracking->environment_lost = tracking->was_seen = false;
     tracking->seen_reason = UNKNOWN_CHOICE;
     free(tracking->path);
     tracking->path = NULL;
 }
 
-static void record_program(struct lifecycle *lifecycle, struct member *member, int coverage,
+static void record_program(struct lifecycle *lifecycle, struct job_process *process, int coverage,
                            int reason, int64_t t_ns)
 {
-    struct tracking *tracking = &member->tracking;
+    struct tracking *tracking = &process->tracking;
     stop_awaiting(tracking);
     tracking->coverage = coverage;
     tracking->reason = reason;
     tracking->image = 0;
     tracking->labelled = false;
     tracking->presumed = tracking->forked_only = false;
-    member->usage.stat_read_at = 0;
-    member->usage.stale[USAGE_STAT] = true;
-    member->usage.stat.stack_start = 0;
-    emit_change(lifecycle, member, tracking->recorded ? PROCESS_EXEC : PROCESS_START, t_ns);
+    process->usage.stat_read_at = 0;
+    process->usage.stale[USAGE_STAT] = true;
+    process->usage.stat.stack_start = 0;
+    emit_change(lifecycle, process, tracking->recorded ? PROCESS_EXEC : PROCESS_START, t_ns);
     tracking->recorded = true;
-    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->emitter, member->name);
+    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->emitter, process->name);
 }
 
-static void await_hello(const struct lifecycle *lifecycle, struct member *member, struct text path,
-                        bool environment_lost)
+static void await_load_record(const struct lifecycle *lifecycle, struct job_process *process,
+                              struct text path, bool environment_lost)
 {
-    struct tracking *tracking = &member->tracking;
+    struct tracking *tracking = &process->tracking;
     stop_awaiting(tracking);
-    tracking->awaiting_hello = true;
+    tracking->awaiting_load = true;
     tracking->awaiting_since = lifecycle->emitter->clock();
     tracking->next_look_at = tracking->awaiting_since + FIRST_LOOK_AFTER;
     tracking->environment_lost = environment_lost;
@@ -107,30 +107,32 @@ void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct
     lifecycle->probe = tree->probe;
     lifecycle->setting = setting;
     if (setting.path)
-        await_hello(lifecycle, tree_find(tree, tree->root), text_of(setting.path), false);
+        await_load_record(lifecycle, tree_find(tree, tree->root), text_of(setting.path), false);
 }
 
 /* A fork has its parent's program, and so its coverage. */
-static void record_fork(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+static void record_fork(struct lifecycle *lifecycle, struct job_process *process, int64_t t_ns)
 {
-    const struct member *parent = tree_find(lifecycle->tree, member->ppid);
-    if (parent && !member->name[0])
-        set_name(member, text_of(parent->name));
+    const struct job_process *parent = tree_find(lifecycle->tree, process->ppid);
+    if (parent && !process->name[0])
+        set_name(process, text_of(parent->name));
     if (!parent) /* an orphan: most likely of the command's kind */
         parent = tree_find(lifecycle->tree, lifecycle->tree->root);
     if (parent && parent->tracking.recorded)
-        record_program(lifecycle, member, parent->tracking.coverage, parent->tracking.reason, t_ns);
+        record_program(lifecycle, process, parent->tracking.coverage, parent->tracking.reason,
+                       t_ns);
     else
-        record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-    member->tracking.forked_only = true;
+        record_program(lifecycle, process, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+    process->tracking.forked_only = true;
 }
 
 /* A fork that makes a call or has a child is not about to exec, and its record must come first. */
-static void record_waiting_fork(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+static void record_waiting_fork(struct lifecycle *lifecycle, struct job_process *process,
+                                int64_t t_ns)
 {
-    const struct tracking *tracking = &member->tracking;
-    if (tracking->fork_seen_at && !tracking->recorded && !tracking->awaiting_hello)
-        record_fork(lifecycle, member, t_ns);
+    const struct tracking *tracking = &process->tracking;
+    if (tracking->fork_seen_at && !tracking->recorded && !tracking->awaiting_load)
+        record_fork(lifecycle, process, t_ns);
 }
 
 /* Whether the tracer would help. That takes a search of the file, so it is remembered. */
@@ -148,11 +150,12 @@ static int reason_for_static(struct lifecycle *lifecycle, const char *name, cons
 }
 
 /* What the program's file shows, or UNKNOWN_CHOICE if the shim should have entered it. */
-static int reason_in_file(struct lifecycle *lifecycle, const struct member *member, bool alive)
+static int reason_in_file(struct lifecycle *lifecycle, const struct job_process *process,
+                          bool alive)
 {
     char link[32];
-    snprintf(link, sizeof link, "/proc/%d/exe", member->pid);
-    const char *path = member->tracking.path;
+    snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
+    const char *path = process->tracking.path;
     struct program program = {0};
     lifecycle->probe->inspect(&program, alive || !path ? link : path);
     if (program.kind == PROGRAM_DYNAMIC && alive && path) /* a privileged process hides its link */
@@ -161,74 +164,75 @@ static int reason_in_file(struct lifecycle *lifecycle, const struct member *memb
         return UNKNOWN_CHOICE;
     if (program.kind != PROGRAM_STATIC)
         return program.kind == PROGRAM_FOREIGN ? REASON_FOREIGN : REASON_PRIVILEGED;
-    if (member->pid == lifecycle->tree->root && !member->tracking.recorded)
+    if (process->pid == lifecycle->tree->root && !process->tracking.recorded)
         return lifecycle->setting.static_reason;
-    return reason_for_static(lifecycle, path && path[0] ? path : member->usage.stat.name,
+    return reason_for_static(lifecycle, path && path[0] ? path : process->usage.stat.name,
                              program.image);
 }
 
 /* Nothing but /proc names the file of an exec that was not announced, and only while it runs. */
-static void await_unannounced(struct lifecycle *lifecycle, struct member *member)
+static void await_unannounced(struct lifecycle *lifecycle, struct job_process *process)
 {
-    await_hello(lifecycle, member, (struct text){0}, false);
-    if (member->gone_at || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
+    await_load_record(lifecycle, process, (struct text){0}, false);
+    if (process->gone_at || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
         return;
-    member->tracking.seen_reason = reason_in_file(lifecycle, member, true);
-    member->tracking.was_seen = tree_state(lifecycle->tree, member);
+    process->tracking.seen_reason = reason_in_file(lifecycle, process, true);
+    process->tracking.was_seen = tree_state(lifecycle->tree, process);
 }
 
-static int reason_for(struct lifecycle *lifecycle, const struct member *member, bool alive)
+static int reason_for(struct lifecycle *lifecycle, const struct job_process *process, bool alive)
 {
-    const char *path = member->tracking.path;
-    int reason = reason_in_file(lifecycle, member, alive);
+    const char *path = process->tracking.path;
+    int reason = reason_in_file(lifecycle, process, alive);
     if (reason == UNKNOWN_CHOICE)
-        reason = member->tracking.seen_reason;
+        reason = process->tracking.seen_reason;
     if (reason != UNKNOWN_CHOICE)
         return reason;
-    const struct member *parent = tree_find(lifecycle->tree, member->ppid);
+    const struct job_process *parent = tree_find(lifecycle->tree, process->ppid);
     /* The parent may have lost its environment only after it started this process, which then was
      * announced or has the shim. */
     bool parent_lost_it = parent && parent->tracking.reason == REASON_ENVIRONMENT && !path &&
-                          !(alive && lifecycle->probe->has_mapped(member->pid, WIRE_SHIM_NAME));
-    if (member->tracking.environment_lost || parent_lost_it)
+                          !(alive && lifecycle->probe->has_mapped(process->pid, WIRE_SHIM_NAME));
+    if (process->tracking.environment_lost || parent_lost_it)
         return REASON_ENVIRONMENT;
-    if (alive || path || member->tracking.was_seen)
+    if (alive || path || process->tracking.was_seen)
         return REASON_SILENT;
-    const int *namesake = map_find(&lifecycle->statics, text_of(member->usage.stat.name));
+    const int *namesake = map_find(&lifecycle->statics, text_of(process->usage.stat.name));
     return namesake ? *namesake : REASON_BRIEF;
 }
 
 /* Something that happened elsewhere in the job may be why a program has said nothing. */
-static int explain_silence(const struct lifecycle *lifecycle, const struct member *member,
+static int explain_silence(const struct lifecycle *lifecycle, const struct job_process *process,
                            int reason)
 {
     struct workspace *workspace = lifecycle->setting.workspace;
     if (reason != REASON_SILENT && reason != REASON_BRIEF)
         return reason;
-    if (workspace && workspace_was_missing(workspace, member->tracking.awaiting_since - SURE_AFTER))
+    if (workspace &&
+        workspace_was_missing(workspace, process->tracking.awaiting_since - SURE_AFTER))
         return REASON_FOLDER_REMOVED;
     return lifecycle->any_confined ? REASON_SECCOMP : reason;
 }
 
-static void record_uncovered(struct lifecycle *lifecycle, struct member *member, int reason,
+static void record_uncovered(struct lifecycle *lifecycle, struct job_process *process, int reason,
                              int64_t t_ns)
 {
-    const char *path = member->tracking.path;
+    const char *path = process->tracking.path;
     if (path && path[0])
-        set_name(member, text_of(basename(path)));
-    else if (member->usage.has_stat)
-        set_name(member, text_of(member->usage.stat.name));
-    record_program(lifecycle, member, COVERAGE_NONE, explain_silence(lifecycle, member, reason),
+        set_name(process, text_of(basename(path)));
+    else if (process->usage.has_stat)
+        set_name(process, text_of(process->usage.stat.name));
+    record_program(lifecycle, process, COVERAGE_NONE, explain_silence(lifecycle, process, reason),
                    t_ns);
 }
 
-static void record_exit(struct lifecycle *lifecycle, struct member *member, int64_t t_ns)
+static void record_exit(struct lifecycle *lifecycle, struct job_process *process, int64_t t_ns)
 {
-    if (member->tracking.recorded)
-        emit_change(lifecycle, member, PROCESS_EXIT, t_ns);
-    lifecycle->recent[member->pid % LIFECYCLE_RECENT] =
-        (struct departure){member->pid, lifecycle->emitter->clock()};
-    tree_remove(lifecycle->tree, member);
+    if (process->tracking.recorded)
+        emit_change(lifecycle, process, PROCESS_EXIT, t_ns);
+    lifecycle->recent[process->pid % LIFECYCLE_RECENT] =
+        (struct departure){process->pid, lifecycle->emitter->clock()};
+    tree_remove(lifecycle->tree, process);
 }
 
 static bool left_since(const struct lifecycle *lifecycle, pid_t pid, int64_t clock_ns)
@@ -237,8 +241,8 @@ static bool left_since(const struct lifecycle *lifecycle, pid_t pid, int64_t clo
     return last.pid == pid && last.at >= clock_ns;
 }
 
-static void hear_hello(struct lifecycle *lifecycle, struct member *member,
-                       const struct message *message, int64_t t_ns)
+static void hear_load_record(struct lifecycle *lifecycle, struct job_process *process,
+                             const struct message *message, int64_t t_ns)
 {
     static const struct {
         int coverage;
@@ -252,14 +256,14 @@ static void hear_hello(struct lifecycle *lifecycle, struct member *member,
     };
     CHECK_ROWS(MEANINGS, COVER_COUNT);
     const struct wire_record *record = &message->record;
-    struct tracking *tracking = &member->tracking;
+    struct tracking *tracking = &process->tracking;
     bool already_recorded =
         tracking->presumed || (record->flags & WIRE_FORKED && tracking->recorded);
     tracking->presumed = false;
     if (already_recorded)
         return;
-    set_name(member, message->text);
-    record_program(lifecycle, member, MEANINGS[record->detail].coverage,
+    set_name(process, message->text);
+    record_program(lifecycle, process, MEANINGS[record->detail].coverage,
                    MEANINGS[record->detail].reason, t_ns);
     tracking->forked_only = record->flags & WIRE_FORKED;
 }
@@ -267,67 +271,67 @@ static void hear_hello(struct lifecycle *lifecycle, struct member *member,
 void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
-    struct member *member = tree_find(lifecycle->tree, record->pid);
+    struct job_process *process = tree_find(lifecycle->tree, record->pid);
     /* The parent speaks only once posix_spawn has returned, so the child may have been quicker. */
     if (record->kind == WIRE_SPAWN &&
-        (member ? member->tracking.recorded && !member->tracking.forked_only
-                : left_since(lifecycle, record->pid, record->start_ns)))
+        (process ? process->tracking.recorded && !process->tracking.forked_only
+                 : left_since(lifecycle, record->pid, record->start_ns)))
         return;
-    if (!member)
-        member = tree_add(lifecycle->tree, record->pid, (pid_t)record->result);
-    struct member *parent = tree_find(lifecycle->tree, member->ppid);
+    if (!process)
+        process = tree_add(lifecycle->tree, record->pid, (pid_t)record->result);
+    struct job_process *parent = tree_find(lifecycle->tree, process->ppid);
     if (parent)
         record_waiting_fork(lifecycle, parent, t_ns);
 
-    if (record->kind == WIRE_HELLO) {
-        hear_hello(lifecycle, member, message, t_ns);
+    if (record->kind == WIRE_LOADED) {
+        hear_load_record(lifecycle, process, message, t_ns);
     } else if (record->kind != WIRE_EXEC_FAILED) {
-        member->tracking.presumed = false;
-        await_hello(lifecycle, member, message->text, record->flags & WIRE_ENV_LOST);
+        process->tracking.presumed = false;
+        await_load_record(lifecycle, process, message->text, record->flags & WIRE_ENV_LOST);
     } else {
-        stop_awaiting(&member->tracking);
+        stop_awaiting(&process->tracking);
     }
 }
 
 void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns)
 {
-    struct member *known = tree_find(lifecycle->tree, pid);
+    struct job_process *known = tree_find(lifecycle->tree, pid);
     if (known)
         record_waiting_fork(lifecycle, known, t_ns);
     if (known || left_since(lifecycle, pid, lifecycle->emitter->clock() - SURE_AFTER))
         return;
-    struct member *member = tree_add(lifecycle->tree, pid, 0);
+    struct job_process *process = tree_add(lifecycle->tree, pid, 0);
     struct proc_stat stat;
     if (lifecycle->tree->has_proc && lifecycle->probe->read_stat(pid, &stat)) {
-        member->ppid = stat.ppid;
-        set_name(member, text_of(stat.name));
+        process->ppid = stat.ppid;
+        set_name(process, text_of(stat.name));
     }
-    record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-    member->tracking.forked_only = true;
+    record_program(lifecycle, process, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+    process->tracking.forked_only = true;
 }
 
 /* An exec that nobody announced: by a static program, or by a raw system call. */
-static bool has_new_image(const struct member *member)
+static bool has_new_image(const struct job_process *process)
 {
-    const struct proc_stat *stat = &member->usage.stat;
-    const struct tracking *tracking = &member->tracking;
-    if (!member->usage.has_stat || !stat->stack_start || member->gone_at)
+    const struct proc_stat *stat = &process->usage.stat;
+    const struct tracking *tracking = &process->tracking;
+    if (!process->usage.has_stat || !stat->stack_start || process->gone_at)
         return false;
     return tracking->image ? stat->stack_start != tracking->image
                            : tracking->forked_only && !stat->forked_only;
 }
 
-static bool needs_attention(const struct member *member)
+static bool needs_attention(const struct job_process *process)
 {
-    const struct tracking *tracking = &member->tracking;
-    return member->gone_at || !tracking->recorded || tracking->awaiting_hello ||
-           has_new_image(member) || (!tracking->image && member->usage.stat.stack_start);
+    const struct tracking *tracking = &process->tracking;
+    return process->gone_at || !tracking->recorded || tracking->awaiting_load ||
+           has_new_image(process) || (!tracking->image && process->usage.stat.stack_start);
 }
 
-EACH_TICK bool lifecycle_unsettled(const struct lifecycle *lifecycle)
+bool lifecycle_unsettled(const struct lifecycle *lifecycle)
 {
-    map_each (const struct member, member, &lifecycle->tree->members)
-        if (needs_attention(member))
+    map_each (const struct job_process, process, &lifecycle->tree->processes)
+        if (needs_attention(process))
             return true;
     return false;
 }
@@ -339,99 +343,101 @@ static bool is_connected(const struct lifecycle *lifecycle, pid_t pid)
     return lifecycle->probe->has_mapped(pid, page);
 }
 
-static void judge_silence(struct lifecycle *lifecycle, struct member *member, int64_t now,
+static void judge_silence(struct lifecycle *lifecycle, struct job_process *process, int64_t now,
                           bool final)
 {
-    const struct tracking *tracking = &member->tracking;
+    const struct tracking *tracking = &process->tracking;
     int64_t t_ns = emitter_time(lifecycle->emitter, now);
     int64_t waited = now - tracking->awaiting_since;
-    bool alive = member->verified && !member->gone_at;
-    bool sure = final || waited >= SURE_AFTER || (member->gone_at && member->verified);
+    bool alive = process->verified && !process->gone_at;
+    bool sure = final || waited >= SURE_AFTER || (process->gone_at && process->verified);
     if ((!sure && !alive) || (alive && !final && now < tracking->next_look_at))
         return;
-    member->tracking.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
+    process->tracking.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
 
     /* Its hello may have been lost, or have borne another pid. */
-    if (alive && (sure || !tracking->path) && is_connected(lifecycle, member->pid)) {
-        if (member->usage.has_stat)
-            set_name(member, text_of(member->usage.stat.name));
-        record_program(lifecycle, member, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
-        member->tracking.presumed = true;
+    if (alive && (sure || !tracking->path) && is_connected(lifecycle, process->pid)) {
+        if (process->usage.has_stat)
+            set_name(process, text_of(process->usage.stat.name));
+        record_program(lifecycle, process, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+        process->tracking.presumed = true;
         return;
     }
-    int reason = reason_for(lifecycle, member, alive);
+    int reason = reason_for(lifecycle, process, alive);
     bool still_loading = alive && !final && reason == REASON_SILENT && waited < LOADING_AT_MOST &&
-                         lifecycle->probe->has_mapped(member->pid, WIRE_SHIM_NAME);
+                         lifecycle->probe->has_mapped(process->pid, WIRE_SHIM_NAME);
     if (!still_loading && (sure || (reason != REASON_SILENT && !lifecycle->setting.traced)))
-        record_uncovered(lifecycle, member, reason, t_ns);
+        record_uncovered(lifecycle, process, reason, t_ns);
 }
 
 /* A process that reports but is no descendant is marked as gone, so that it is not sampled. Its
  * exit record must still wait for its real end. */
-static bool lives_outside_tree(struct lifecycle *lifecycle, struct member *member, int64_t now)
+static bool lives_outside_tree(struct lifecycle *lifecycle, struct job_process *process,
+                               int64_t now)
 {
     const struct children *children = lifecycle->tree->children;
-    if (member->verified || !children || !lifecycle->probe->is_process(member->pid))
+    if (process->verified || !children || !lifecycle->probe->is_process(process->pid))
         return false;
-    if (member->tracking.outside)
+    if (process->tracking.outside)
         return true;
     /* A pid from another pid namespace may be one of benchline's own here. */
-    if (member->pid == getpid() || children_is_excluded(children, member->pid) ||
-        !is_connected(lifecycle, member->pid))
+    if (process->pid == getpid() || children_is_excluded(children, process->pid) ||
+        !is_connected(lifecycle, process->pid))
         return false;
     /* Its parent may have been dying at the first look. */
-    tree_verify(lifecycle->tree, member, now);
-    member->tracking.outside = !member->verified;
-    if (member->tracking.outside)
-        elsewhere_seen(&lifecycle->elsewhere, lifecycle->emitter, member);
+    tree_verify(lifecycle->tree, process, now);
+    process->tracking.outside = !process->verified;
+    if (process->tracking.outside)
+        elsewhere_seen(&lifecycle->elsewhere, lifecycle->emitter, process);
     return true;
 }
 
 /* Most forks exec at once. Waiting for that gives them one record, under the right name. */
-static bool may_exec_soon(struct member *member, int64_t now)
+static bool may_exec_soon(struct job_process *process, int64_t now)
 {
-    if (!member->tracking.fork_seen_at)
-        member->tracking.fork_seen_at = now;
-    return !member->gone_at && member->usage.cpu_ns < FORK_AT_WORK_FROM &&
-           now - member->tracking.fork_seen_at < FIRST_LOOK_AFTER;
+    if (!process->tracking.fork_seen_at)
+        process->tracking.fork_seen_at = now;
+    return !process->gone_at && process->usage.cpu_ns < FORK_AT_WORK_FROM &&
+           now - process->tracking.fork_seen_at < FIRST_LOOK_AFTER;
 }
 
-static void settle_member(struct lifecycle *lifecycle, struct member *member, int64_t now,
-                          bool final)
+static void settle_process(struct lifecycle *lifecycle, struct job_process *process, int64_t now,
+                           bool final)
 {
-    struct tracking *tracking = &member->tracking;
-    const struct usage *usage = &member->usage;
+    struct tracking *tracking = &process->tracking;
+    const struct usage *usage = &process->usage;
     int64_t t_ns = emitter_time(lifecycle->emitter, now);
-    if (!tracking->recorded && !tracking->awaiting_hello) {
-        struct member *parent = tree_find(lifecycle->tree, member->ppid);
+    if (!tracking->recorded && !tracking->awaiting_load) {
+        struct job_process *parent = tree_find(lifecycle->tree, process->ppid);
         if (parent)
             record_waiting_fork(lifecycle, parent, t_ns);
         bool forked = !usage->has_stat || usage->stat.forked_only;
         if (!forked || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
-            await_unannounced(lifecycle, member);
-        else if (final || ((!parent || parent->tracking.recorded) && !may_exec_soon(member, now)))
-            record_fork(lifecycle, member, t_ns);
-    } else if (!tracking->awaiting_hello && has_new_image(member)) {
-        await_unannounced(lifecycle, member);
-    } else if (!tracking->awaiting_hello && !tracking->image) {
+            await_unannounced(lifecycle, process);
+        else if (final || ((!parent || parent->tracking.recorded) && !may_exec_soon(process, now)))
+            record_fork(lifecycle, process, t_ns);
+    } else if (!tracking->awaiting_load && has_new_image(process)) {
+        await_unannounced(lifecycle, process);
+    } else if (!tracking->awaiting_load && !tracking->image) {
         tracking->image = usage->stat.stack_start;
     }
 
-    if (tracking->awaiting_hello && lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
-        record_uncovered(lifecycle, member, lifecycle->setting.reason_for_all, t_ns);
-    else if (tracking->awaiting_hello)
-        judge_silence(lifecycle, member, now, final);
-    if (member->gone_at && !tracking->awaiting_hello && !lives_outside_tree(lifecycle, member, now))
-        record_exit(lifecycle, member, t_ns);
+    if (tracking->awaiting_load && lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
+        record_uncovered(lifecycle, process, lifecycle->setting.reason_for_all, t_ns);
+    else if (tracking->awaiting_load)
+        judge_silence(lifecycle, process, now, final);
+    if (process->gone_at && !tracking->awaiting_load &&
+        !lives_outside_tree(lifecycle, process, now))
+        record_exit(lifecycle, process, t_ns);
 }
 
 void lifecycle_settle(struct lifecycle *lifecycle, int64_t now, bool final)
 {
-    for (struct member *member = map_first(&lifecycle->tree->members), *next; member;
-         member = next) {
-        next = map_next(member);
-        if (needs_attention(member))
-            settle_member(lifecycle, member, now, final);
+    for (struct job_process *process = map_first(&lifecycle->tree->processes), *next; process;
+         process = next) {
+        next = map_next(process);
+        if (needs_attention(process))
+            settle_process(lifecycle, process, now, final);
     }
     if (final)
         map_free(&lifecycle->statics);

@@ -33,7 +33,7 @@ struct lifecycle {
     struct departure {
         pid_t pid;
         int64_t at;
-    } recent[LIFECYCLE_RECENT]; /* of removed members, when each was removed */
+    } recent[LIFECYCLE_RECENT]; /* of removed processes, when each was removed */
 };
 
 /* `lifecycle` must be zeroed. A short run then never touches most of its pages. */
@@ -49,8 +49,8 @@ void lifecycle_heard_from(struct lifecycle *lifecycle, pid_t pid, int64_t t_ns);
 /* Whether lifecycle_settle has anything to do. */
 bool lifecycle_unsettled(const struct lifecycle *lifecycle);
 
-/* Draws conclusions from silence, and removes members that are gone. The event pipe must have been
- * emptied since the tree was last read. With `final`, nothing stays open. */
+/* Draws conclusions from silence, and removes processes that are gone. The event pipe must have
+ * been emptied since the tree was last read. With `final`, nothing stays open. */
 void lifecycle_settle(struct lifecycle *lifecycle, int64_t now, bool final);
 
 #endif

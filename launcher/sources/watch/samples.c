@@ -1,7 +1,7 @@
 /* When the tree is read, and which readings are written.
  *
- * Each tick takes a cheap reading: every member's CPU clock, and its RSS if it has run. In a large
- * tree, members that have long been idle take turns. Then one of three things happens:
+ * Each tick takes a cheap reading: every process's CPU clock, and its RSS if it has run. In a large
+ * tree, processes that have long been idle take turns. Then one of three things happens:
  *
  * - The reading differs from the last sample by a step, or that is a second old. The costly parts
  *   are read too (kinds of RSS, high-water marks, I/O), and it is written.
@@ -67,36 +67,35 @@ static struct usage_pace pace_at(const struct samples *samples, int64_t now)
         .now = now,
         .slow_every = interval == ABSENT ? SLOW_EVERY : min64(interval / 2, SLOW_EVERY),
         .descriptor_budget = samples->tree->descriptor_budget,
-        .distrust_clock = samples->tree->members.count <= SMALL_TREE,
+        .distrust_clock = samples->tree->processes.count <= SMALL_TREE,
     };
 }
 
 /* Members that have long been idle take turns in a large tree. */
-static bool can_wait(const struct samples *samples, const struct member *member, int64_t now)
+static bool can_wait(const struct samples *samples, const struct job_process *process, int64_t now)
 {
-    return samples->tree->members.count > LARGE_TREE && !member->gone_at &&
-           member->usage.has_stat && now - member->usage.ran_at > IDLE_AFTER &&
-           (samples->ticks + member->pid) % IDLE_EVERY != 0;
+    return samples->tree->processes.count > LARGE_TREE && !process->gone_at &&
+           process->usage.has_stat && now - process->usage.ran_at > IDLE_AFTER &&
+           (samples->ticks + process->pid) % IDLE_EVERY != 0;
 }
 
-/* Returns whether every member was read. */
-EACH_TICK static bool refresh_members(struct samples *samples, const struct usage_pace *pace,
-                                      bool may_skip)
+/* Returns whether every process was read. */
+static bool refresh_processes(struct samples *samples, const struct usage_pace *pace, bool may_skip)
 {
     bool whole = true;
-    map_each (struct member, member, &samples->tree->members) {
-        if (may_skip && can_wait(samples, member, pace->now)) {
+    map_each (struct job_process, process, &samples->tree->processes) {
+        if (may_skip && can_wait(samples, process, pace->now)) {
             whole = false;
             continue;
         }
-        if (!member->verified && !member->gone_at)
-            tree_verify(samples->tree, member, pace->now);
+        if (!process->verified && !process->gone_at)
+            tree_verify(samples->tree, process, pace->now);
         if (!samples->tree->children && !samples->read_at)
-            member->usage.old_hwm_bytes = ABSENT;
-        if (!member->gone_at && !samples->tree->probe->refresh(&member->usage, pace))
-            member->gone_at = pace->now;
-        if (member->gone_at)
-            usage_close(&member->usage);
+            process->usage.old_hwm_bytes = ABSENT;
+        if (!process->gone_at && !samples->tree->probe->refresh(&process->usage, pace))
+            process->gone_at = pace->now;
+        if (process->gone_at)
+            usage_close(&process->usage);
     }
     samples->read_at = pace->now;
     return whole;
@@ -109,7 +108,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
     gpu_fill(samples->setting.gpu, samples->tree, &event->sample);
 }
 
-EACH_TICK static bool has_changed(const struct samples *samples, const struct event *reading)
+static bool has_changed(const struct samples *samples, const struct event *reading)
 {
     const struct sample_event *now = &reading->sample;
     const struct sample_event *then = &samples->written.sample;
@@ -151,9 +150,9 @@ static int64_t read_pss(struct samples *samples, int64_t now)
 {
     int64_t before = clock_cpu_used();
     int64_t total = ABSENT;
-    map_each (const struct member, member, &samples->tree->members)
-        if (!member->gone_at && member->usage.rss_bytes != ABSENT)
-            total = sum64(total, usage_pss(&member->usage));
+    map_each (const struct job_process, process, &samples->tree->processes)
+        if (!process->gone_at && process->usage.rss_bytes != ABSENT)
+            total = sum64(total, usage_pss(&process->usage));
     samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_ONE_IN);
     return total;
 }
@@ -213,24 +212,24 @@ static int64_t usage_interval(const struct samples *samples, int64_t t_ns)
     if (t_ns < THINNING_FROM || samples->setting.interval_ns != ABSENT)
         return USAGE_EVERY;
     return max64(USAGE_EVERY,
-                 (int64_t)samples->tree->members.count * SECOND / LONG_RUN_USAGES_A_SECOND);
+                 (int64_t)samples->tree->processes.count * SECOND / LONG_RUN_USAGES_A_SECOND);
 }
 
-static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
+static void report_processes(struct samples *samples, int64_t now, int64_t t_ns)
 {
     int64_t interval_ns = usage_interval(samples, t_ns);
-    map_each (struct member, member, &samples->tree->members) {
-        struct usage *usage = &member->usage;
+    map_each (struct job_process, process, &samples->tree->processes) {
+        struct usage *usage = &process->usage;
         bool same = usage->cpu_ns == usage->reported_cpu_ns &&
                     usage->rss_bytes == usage->reported_rss_bytes;
-        if (same || member->gone_at || !member->tracking.recorded || usage->rss_bytes == ABSENT ||
+        if (same || process->gone_at || !process->tracking.recorded || usage->rss_bytes == ABSENT ||
             now - usage->reported_at < interval_ns)
             continue;
         usage->reported_at = now;
         usage->reported_cpu_ns = usage->cpu_ns;
         usage->reported_rss_bytes = usage->rss_bytes;
         struct event event = event_blank(EVENT_USAGE, t_ns);
-        event.usage.pid = member->pid;
+        event.usage.pid = process->pid;
         event.usage.rss_bytes = usage->rss_bytes;
         event.usage.data_bytes = usage->data_bytes;
         event.usage.cpu_ns = usage->cpu_ns;
@@ -240,19 +239,19 @@ static void report_members(struct samples *samples, int64_t now, int64_t t_ns)
 }
 
 /* Once for each program, and only for one that lives to be sampled. */
-EACH_TICK static void report_labels(struct samples *samples)
+static void report_labels(struct samples *samples)
 {
-    map_each (struct member, member, &samples->tree->members) {
-        struct tracking *tracking = &member->tracking;
-        if (tracking->labelled || !tracking->recorded || tracking->awaiting_hello ||
-            member->gone_at || member->usage.rss_bytes == ABSENT)
+    map_each (struct job_process, process, &samples->tree->processes) {
+        struct tracking *tracking = &process->tracking;
+        if (tracking->labelled || !tracking->recorded || tracking->awaiting_load ||
+            process->gone_at || process->usage.rss_bytes == ABSENT)
             continue;
         tracking->labelled = true;
         struct buffer label = {0};
-        if (script_label(member->pid, member->name, &label)) {
+        if (script_label(process->pid, process->name, &label)) {
             /* At no later time than the last record, which would delay an extreme that is held. */
             struct event event = event_blank(EVENT_USAGE, samples->emitter->last_t_ns);
-            event.usage.pid = member->pid;
+            event.usage.pid = process->pid;
             event.usage.label = buffer_text(&label);
             emit_event(samples->emitter, &event);
         }
@@ -276,9 +275,9 @@ static void drop(struct samples *samples, const struct event *reading)
 static bool write_in_detail(struct samples *samples, const struct usage_pace *pace, int64_t t_ns,
                             bool with_pss)
 {
-    map_each (struct member, member, &samples->tree->members)
-        if (!member->gone_at)
-            samples->tree->probe->detail(&member->usage, pace);
+    map_each (struct job_process, process, &samples->tree->processes)
+        if (!process->gone_at)
+            samples->tree->probe->detail(&process->usage, pace);
     int64_t reading_ns = samples->emitter->clock() - pace->now;
     bool held_up = was_held_up(samples, reading_ns);
     samples->last_reading_ns = reading_ns;
@@ -295,25 +294,25 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
     struct share shares[SHARES_MAX];
     add_shares(samples, &reading.sample, shares);
     write_sample(samples, &reading);
-    report_members(samples, pace->now, t_ns);
+    report_processes(samples, pace->now, t_ns);
     return true;
 }
 
-EACH_TICK static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
+static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_write)
 {
     struct usage_pace pace = pace_at(samples, now);
-    bool whole = refresh_members(samples, &pace, !must_write);
+    bool whole = refresh_processes(samples, &pace, !must_write);
     if (samples->setting.interval_ns != ABSENT && !must_write)
         return;
     struct event reading;
-    /* A member that was passed over may have gone, so such a total only says whether to look. */
+    /* A process that was passed over may have gone, so such a total only says whether to look. */
     if (!whole) {
         struct sample_event floor = samples->totals.floor;
         add_up(samples, &reading, t_ns);
         samples->totals.floor = floor;
         if (!has_changed(samples, &reading))
             return;
-        refresh_members(samples, &pace, false);
+        refresh_processes(samples, &pace, false);
     }
     add_up(samples, &reading, t_ns);
     /* A tree that is exiting has let go of its memory: that is no reading of the job. */
@@ -331,7 +330,7 @@ EACH_TICK static void take(struct samples *samples, int64_t now, int64_t t_ns, b
     }
 }
 
-EACH_TICK void samples_tick(struct samples *samples, int64_t now)
+void samples_tick(struct samples *samples, int64_t now)
 {
     samples->ticks++;
     int64_t interval = samples->setting.interval_ns;
@@ -355,7 +354,7 @@ void samples_before_text(struct samples *samples, int64_t t_ns)
         emitter_time(samples->emitter, now) - t_ns > LATE_NS)
         return;
     samples->extra_budget_ns -=
-        EXTRA_COST_NS * (1 + (int64_t)samples->tree->members.count / LARGE_TREE);
+        EXTRA_COST_NS * (1 + (int64_t)samples->tree->processes.count / LARGE_TREE);
     take(samples, now, t_ns, false);
 }
 
@@ -363,19 +362,19 @@ void samples_refresh(struct samples *samples, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);
     pace.slow_every = 0;
-    refresh_members(samples, &pace, false);
+    refresh_processes(samples, &pace, false);
 }
 
-void samples_final_reading(struct samples *samples, struct member *member, int64_t now)
+void samples_final_reading(struct samples *samples, struct job_process *process, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);
-    if (member->usage.has_stat) /* not for the shortest, which it would slow */
-        samples->tree->probe->read_stat(member->pid, &member->usage.stat);
-    member->usage.has_proc = false; /* a zombie has no memory to read */
-    usage_close(&member->usage);
-    member->verified = true;
-    samples->tree->probe->refresh(&member->usage, &pace);
-    member->gone_at = now;
+    if (process->usage.has_stat) /* not for the shortest, which it would slow */
+        samples->tree->probe->read_stat(process->pid, &process->usage.stat);
+    process->usage.has_proc = false; /* a zombie has no memory to read */
+    usage_close(&process->usage);
+    process->verified = true;
+    samples->tree->probe->refresh(&process->usage, &pace);
+    process->gone_at = now;
 }
 
 static int64_t cpu_so_far(struct samples *samples)

@@ -51,7 +51,7 @@ struct samples {
 void samples_init(struct samples *samples, struct emitter *emitter, struct tree *tree,
                   struct samples_setting setting);
 
-/* A scheduled reading. Marks members that have gone. */
+/* A scheduled reading. Marks processes that have gone. */
 void samples_tick(struct samples *samples, int64_t now);
 
 /* A line or mark at `t_ns` may start a phase, whose figures should not come from before it. Takes a
@@ -59,11 +59,11 @@ void samples_tick(struct samples *samples, int64_t now);
  * fallen behind and would book a later phase's memory to this moment. */
 void samples_before_text(struct samples *samples, int64_t t_ns);
 
-/* Reads every member without writing a sample. */
+/* Reads every process without writing a sample. */
 void samples_refresh(struct samples *samples, int64_t now);
 
-/* Reads a member that has exited and is about to be reaped. */
-void samples_final_reading(struct samples *samples, struct member *member, int64_t now);
+/* Reads a process that has exited and is about to be reaped. */
+void samples_final_reading(struct samples *samples, struct job_process *process, int64_t now);
 
 /* Writes what is held back and fixes the run's totals at the latest reading, so that they leave out
  * what survivors do afterwards. */

@@ -91,7 +91,7 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     return changed || aged || always;
 }
 
-EACH_TICK void states_tick(struct states *states, int64_t now)
+void states_tick(struct states *states, int64_t now)
 {
     if (now < states->due || !states->tree->has_proc)
         return;

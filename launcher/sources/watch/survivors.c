@@ -13,10 +13,10 @@ bool survivors_unsettled(struct watch *watch, int64_t command_ended_at)
 {
     samples_stop(&watch->samples);
     bool may_be_leaving = samples_cpu_since_stop(&watch->samples) < LEAVING_CPU_NS;
-    map_each (const struct member, member, &watch->tree.members) {
-        char state = tree_state(&watch->tree, member);
-        bool starting = member->tracking.awaiting_hello ||
-                        (!member->tracking.recorded && !member->usage.stat.forked_only);
+    map_each (const struct job_process, process, &watch->tree.processes) {
+        char state = tree_state(&watch->tree, process);
+        bool starting = process->tracking.awaiting_load ||
+                        (!process->tracking.recorded && !process->usage.stat.forked_only);
         bool leaving = may_be_leaving && (state == 'R' || state == 'D');
         if (state && (starting || leaving))
             return watch->emitter->clock() - command_ended_at < SETTLE_NS;
@@ -28,11 +28,11 @@ void survivors_note(const struct watch *watch, bool output_is_kept)
 {
     struct buffer names = {0};
     size_t named = 0;
-    map_each (const struct member, member, &watch->tree.members)
-        if (tree_state(&watch->tree, member) && named++ < SURVIVORS_NAMED)
+    map_each (const struct job_process, process, &watch->tree.processes)
+        if (tree_state(&watch->tree, process) && named++ < SURVIVORS_NAMED)
             buffer_printf(&names, "%s%s (pid %d)", names.size ? ", " : "",
-                          member->usage.has_stat ? member->usage.stat.name : member->name,
-                          member->pid);
+                          process->usage.has_stat ? process->usage.stat.name : process->name,
+                          process->pid);
     if (named)
         emit_note(watch->emitter, NOTE_SURVIVORS,
                   "%zu %s still running at the end: %s%s. %s; --wait-all waits.", named,

@@ -10,7 +10,7 @@ void totals_init(struct totals *totals)
                               .pressure_base = {ABSENT, ABSENT, ABSENT}};
 }
 
-static void add_member(struct sample_event *total, const struct usage *usage)
+static void add_process(struct sample_event *total, const struct usage *usage)
 {
     if (usage->has_stat) {
         total->faults = sum64(total->faults, usage->stat.faults);
@@ -33,16 +33,14 @@ static void add_member(struct sample_event *total, const struct usage *usage)
 }
 
 /* A child's counts move to its parent when it is reaped, and may be missed for a moment. */
-EACH_TICK static int64_t cumulative(const struct tree *tree, int64_t value, int64_t *floor,
-                                    int64_t *base)
+static int64_t cumulative(const struct tree *tree, int64_t value, int64_t *floor, int64_t *base)
 {
     if (!tree->children && *base == ABSENT)
         *base = value;
     return *floor = max64(*floor, difference64(value, or_zero(*base)));
 }
 
-EACH_TICK void totals_add_up(struct totals *totals, const struct tree *tree,
-                             struct sample_event *total)
+void totals_add_up(struct totals *totals, const struct tree *tree, struct sample_event *total)
 {
     const struct children *reaped = tree->children;
     total->procs = 0;
@@ -50,15 +48,15 @@ EACH_TICK void totals_add_up(struct totals *totals, const struct tree *tree,
      * waited for, and sampling lacks the short-lived. */
     int64_t by_kernel = reaped ? reaped->cpu_ns : 0;
     int64_t by_sampling = tree->departed_cpu_ns;
-    map_each (const struct member, member, &tree->members) {
-        const struct usage *usage = &member->usage;
+    map_each (const struct job_process, process, &tree->processes) {
+        const struct usage *usage = &process->usage;
         totals->highest_hwm = max64(totals->highest_hwm, usage->hwm_bytes);
         totals->saw_stat |= usage->has_stat;
         by_sampling += or_zero(usage->cpu_ns);
-        if (member->gone_at || !member->verified)
+        if (process->gone_at || !process->verified)
             continue;
         by_kernel += or_zero(usage->cpu_ns) + or_zero(usage->stat.children_cpu_ns);
-        add_member(total, usage);
+        add_process(total, usage);
     }
     total->cpu_ns = max64(by_kernel, by_sampling);
     if (reaped && total->faults != ABSENT) {
@@ -87,9 +85,9 @@ static bool comes_before(struct share a, struct share b)
 struct share_list totals_shares(const struct tree *tree, struct share *shares, size_t count)
 {
     size_t used = 0;
-    map_each (const struct member, member, &tree->members) {
-        struct share share = {member->pid, member->usage.rss_bytes};
-        if (member->gone_at || !member->verified || share.bytes == ABSENT ||
+    map_each (const struct job_process, process, &tree->processes) {
+        struct share share = {process->pid, process->usage.rss_bytes};
+        if (process->gone_at || !process->verified || share.bytes == ABSENT ||
             (used == count && !comes_before(share, shares[count - 1])))
             continue;
         size_t at = used < count ? used++ : count - 1;

@@ -47,18 +47,18 @@ static void pace(struct watch *watch, int64_t cost_ns)
 /* The kernel goes through all of a process's threads to give its CPU time. */
 static bool is_large(const struct tree *tree)
 {
-    if (tree->members.count >= MEASURED_FROM_MEMBERS)
+    if (tree->processes.count >= MEASURED_FROM_MEMBERS)
         return true;
-    map_each (const struct member, member, &tree->members)
-        if (member->usage.has_stat && member->usage.stat.threads >= MEASURED_FROM_THREADS)
+    map_each (const struct job_process, process, &tree->processes)
+        if (process->usage.has_stat && process->usage.stat.threads >= MEASURED_FROM_THREADS)
             return true;
     return false;
 }
 
 static bool is_asleep(const struct tree *tree, int64_t now)
 {
-    map_each (const struct member, member, &tree->members)
-        if (!member->usage.ran_at || !usage_is_asleep(&member->usage, now))
+    map_each (const struct job_process, process, &tree->processes)
+        if (!process->usage.ran_at || !usage_is_asleep(&process->usage, now))
             return false;
     return true;
 }
@@ -69,11 +69,11 @@ static void discover(struct watch *watch, int64_t now)
     watch->discovered_at = now;
 }
 
-EACH_TICK void watch_tick(struct watch *watch, int64_t now)
+void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
-    /* At every tick in which a member has run: a short child that nobody announced would otherwise
+    /* At every tick in which a process has run: a short child that nobody announced would otherwise
      * be missed, and the run would look fully covered. */
     bool skips = now - watch->discovered_at < LONGEST_TICK && is_asleep(&watch->tree, now);
     if (!skips)
@@ -95,8 +95,8 @@ size_t watch_count_running(struct watch *watch)
     tree_list(&watch->tree);
     samples_refresh(&watch->samples, watch->emitter->clock());
     size_t count = 0;
-    map_each (const struct member, member, &watch->tree.members)
-        count += tree_state(&watch->tree, member) != 0;
+    map_each (const struct job_process, process, &watch->tree.processes)
+        count += tree_state(&watch->tree, process) != 0;
     return count;
 }
 
@@ -108,30 +108,30 @@ void watch_signal(struct watch *watch, int number)
 
 void watch_final_reading(struct watch *watch, pid_t pid)
 {
-    struct member *member = tree_find(&watch->tree, pid);
-    if (member && !member->gone_at)
-        samples_final_reading(&watch->samples, member, watch->emitter->clock());
+    struct job_process *process = tree_find(&watch->tree, pid);
+    if (process && !process->gone_at)
+        samples_final_reading(&watch->samples, process, watch->emitter->clock());
 }
 
-EACH_TICK bool watch_saw_stopped(const struct watch *watch)
+bool watch_saw_stopped(const struct watch *watch)
 {
-    map_each (const struct member, member, &watch->tree.members)
-        if (!member->gone_at && member->usage.stat.state == 'T')
+    map_each (const struct job_process, process, &watch->tree.processes)
+        if (!process->gone_at && process->usage.stat.state == 'T')
             return true;
     return false;
 }
 
 bool watch_root_has_shim(const struct watch *watch)
 {
-    const struct member *root = tree_find(&watch->tree, watch->tree.root);
+    const struct job_process *root = tree_find(&watch->tree, watch->tree.root);
     return !root || root->tracking.coverage == COVERAGE_PRELOAD;
 }
 
 bool watch_goes_on(const struct watch *watch, bool any)
 {
-    map_each (const struct member, member, &watch->tree.members)
-        if ((any || member->pid == watch->tree.root) && !member->gone_at &&
-            (member->usage.rss_bytes != ABSENT || tree_state(&watch->tree, member)))
+    map_each (const struct job_process, process, &watch->tree.processes)
+        if ((any || process->pid == watch->tree.root) && !process->gone_at &&
+            (process->usage.rss_bytes != ABSENT || tree_state(&watch->tree, process)))
             return true;
     return false;
 }

@@ -40,7 +40,7 @@ void watch_tick(struct watch *watch, int64_t now);
 /* Brings the tree up to date, and counts the processes that still run. */
 size_t watch_count_running(struct watch *watch);
 
-/* Brings the tree up to date, and sends each member a signal. */
+/* Brings the tree up to date, and sends each process a signal. */
 void watch_signal(struct watch *watch, int number);
 
 /* For a child that has exited and is about to be reaped. */
@@ -48,7 +48,7 @@ void watch_final_reading(struct watch *watch, pid_t pid);
 bool watch_saw_stopped(const struct watch *watch);
 bool watch_root_has_shim(const struct watch *watch);
 
-/* Whether the root still runs, or with `any` some member does. Reads little. */
+/* Whether the root still runs, or with `any` some process does. Reads little. */
 bool watch_goes_on(const struct watch *watch, bool any);
 
 /* Settles everything, fills in the totals of the exit record and frees the rest. */

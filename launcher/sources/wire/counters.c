@@ -116,8 +116,7 @@ static void reclaim(const struct counters *counters, struct emitter *emitter,
     }
 }
 
-EACH_TICK void counters_tick(struct counters *counters, struct emitter *emitter,
-                             struct wire_page *page)
+void counters_tick(struct counters *counters, struct emitter *emitter, struct wire_page *page)
 {
     if (!page->counters_used)
         return;

@@ -15,7 +15,7 @@ static bool is_valid(const struct wire_record *record)
         record->start_ns < 0 || record->end_ns < 0)
         return false;
     switch ((enum wire_kind)record->kind) {
-    case WIRE_HELLO:
+    case WIRE_LOADED:
         return record->detail < COVER_COUNT;
     case WIRE_ENTER:
     case WIRE_CALL:

@@ -75,13 +75,13 @@ bool namespaces_find_child(struct tree *tree, struct wire_record *record)
     pid_t parent = (pid_t)record->result;
     int level = read_ids(parent).count - 1;
     tree_list(tree);
-    map_each (const struct member, member, &tree->members) {
-        if (level < 0 || member->ppid != parent ||
-            (member->tracking.recorded && !member->tracking.forked_only))
+    map_each (const struct job_process, process, &tree->processes) {
+        if (level < 0 || process->ppid != parent ||
+            (process->tracking.recorded && !process->tracking.forked_only))
             continue;
-        struct nested_ids nested = read_ids(member->pid);
+        struct nested_ids nested = read_ids(process->pid);
         if (level < nested.count && nested.ids[level] == record->pid) {
-            record->pid = member->pid;
+            record->pid = process->pid;
             return true;
         }
     }

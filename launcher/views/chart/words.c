@@ -188,7 +188,7 @@ static void put_thinned_lines(struct buffer *out, struct line_counts lines)
 
 void scene_put_missing_lines(struct buffer *out, const struct scene *scene)
 {
-    static const char *const NOTES[] = {"text_limit", "binary_output"};
+    static const enum note_code NOTES[] = {NOTE_TEXT_LIMIT, NOTE_BINARY_OUTPUT};
     put_thinned_lines(out, count_lines(scene));
     const char *texts[COUNT_OF(NOTES)] = {0};
     bool uncaptured = false;

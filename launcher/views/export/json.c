@@ -297,7 +297,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     buffer_putc(out, ']');
     put_metrics(out, &run->metrics);
     put_processes(out, &run->processes);
-    int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
+    int64_t idle_ns = run->intervals.by_verdict[INTERVAL_IDLE].total_ns;
     json_int(out, "idle_ns", idle_ns ? idle_ns : ABSENT);
     put_holders(out, &run->processes);
     json_open(out, "findings", '[');

@@ -154,7 +154,7 @@ static void phase_lines(struct buffer *out, const struct analysis *run, const st
 
 static void idle_line(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    int64_t idle_ns = run->stretches.by_verdict[STRETCH_IDLE].total_ns;
+    int64_t idle_ns = run->intervals.by_verdict[INTERVAL_IDLE].total_ns;
     if (idle_ns < SECOND)
         return;
     put_label(out, style, "idle");
