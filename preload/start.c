@@ -6,9 +6,9 @@
 #include "preload/calls/calls.h"
 #include "preload/calls/heap.h"
 #include "preload/core/channel.h"
+#include "preload/core/confinement.h"
 #include "preload/core/objects.h"
 #include "preload/cuda/gpu.h"
-#include "preload/process/confinement.h"
 #include "preload/process/terminal.h"
 #include "preload/timing/timing.h"
 

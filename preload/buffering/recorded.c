@@ -7,8 +7,8 @@
 #include "common/run_state.h"
 #include "common/sys.h"
 #include "preload/core/channel.h"
+#include "preload/core/confinement.h"
 #include "preload/core/shim.h"
-#include "preload/process/confinement.h"
 
 static struct recorded_files known;
 

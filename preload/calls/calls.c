@@ -8,6 +8,7 @@
 #include "common/sys.h"
 #include "preload/calls/counters.h"
 #include "preload/calls/python.h"
+#include "preload/calls/ranges.h"
 #include "preload/calls/stack.h"
 #include "preload/core/channel.h"
 #include "preload/core/libc.h"
@@ -15,7 +16,6 @@
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
 #include "preload/cuda/gpu.h"
-#include "preload/cuda/ranges.h"
 
 /* Too short to have changed any reading, each of which takes longer than this. */
 #define INSTANT_NS 1000

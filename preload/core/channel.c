@@ -8,10 +8,10 @@
 
 #include "common/sys.h"
 #include "preload/core/clock.h"
+#include "preload/core/confinement.h"
 #include "preload/core/identity.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
-#include "preload/process/confinement.h"
 
 static struct wire_page *_Atomic page;
 static atomic_bool tried;

@@ -10,9 +10,9 @@
 #include <errno.h>
 
 #include "common/sys.h"
+#include "preload/core/confinement.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
-#include "preload/process/confinement.h"
 
 #pragma weak _r_debug
 

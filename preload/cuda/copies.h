@@ -2,7 +2,7 @@
 #ifndef PRELOAD_CUDA_COPIES_H
 #define PRELOAD_CUDA_COPIES_H
 
-#include "preload/cuda/ranges.h"
+#include "preload/calls/ranges.h"
 
 enum memory_kind { MEMORY_OTHER, MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_UNKNOWN };
 

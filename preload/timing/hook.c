@@ -14,8 +14,8 @@
 #if defined(__x86_64__)
 
 #include "preload/core/clock.h"
+#include "preload/core/confinement.h"
 #include "preload/core/shim.h"
-#include "preload/process/confinement.h"
 #include "preload/timing/state.h"
 
 #define PROBES_MAX 32

@@ -1,6 +1,6 @@
 /* Wrappers for function pointers that a program looks up at run time. */
-#ifndef PRELOAD_CALLS_WRAPPERS_H
-#define PRELOAD_CALLS_WRAPPERS_H
+#ifndef PRELOAD_CUDA_WRAPPERS_H
+#define PRELOAD_CUDA_WRAPPERS_H
 
 #include "preload/calls/calls.h"
 

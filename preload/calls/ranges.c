@@ -1,5 +1,5 @@
 /* An unsorted table, so that it needs no lock, with a cache of recent hits in front. */
-#include "preload/cuda/ranges.h"
+#include "preload/calls/ranges.h"
 
 #include "preload/calls/counters.h"
 #include "preload/core/channel.h"

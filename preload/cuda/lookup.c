@@ -1,13 +1,13 @@
 /* The hook on dlsym: hands out wrappers for the timed functions, and stays out of every other
  * lookup. */
-#include "preload/calls/lookup.h"
+#include "preload/cuda/lookup.h"
 
 #include <dlfcn.h>
 
-#include "preload/calls/wrappers.h"
 #include "preload/core/libc.h"
 #include "preload/core/objects.h"
 #include "preload/core/shim.h"
+#include "preload/cuda/wrappers.h"
 #include "preload/timing/timing.h"
 
 typedef void *dlsym_fn(void *handle, const char *name);

@@ -1,7 +1,7 @@
 /* A program may install a seccomp filter that kills it for a system call that it never makes
  * itself, but the shim does. The shim then makes no more, here or in the programs that follow. */
-#ifndef PRELOAD_PROCESS_CONFINEMENT_H
-#define PRELOAD_PROCESS_CONFINEMENT_H
+#ifndef PRELOAD_CORE_CONFINEMENT_H
+#define PRELOAD_CORE_CONFINEMENT_H
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
  *
  * A static CUDA runtime has no symbols to interpose, but it opens the driver and asks dlsym either
  * for each function (11.0) or for cuGetProcAddress, and that for the rest (11.3 and later). */
-#include "preload/calls/wrappers.h"
+#include "preload/cuda/wrappers.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 /* The real dlsym, for the shim's own use. Every call erases dlerror. */
-#ifndef PRELOAD_CALLS_LOOKUP_H
-#define PRELOAD_CALLS_LOOKUP_H
+#ifndef PRELOAD_CUDA_LOOKUP_H
+#define PRELOAD_CUDA_LOOKUP_H
 
 /* What the code at `caller` finds under this name: the global scope first, as the loader has it,
  * then its own library and that library's dependencies. */

@@ -7,12 +7,12 @@
  * not listed is still seen where it calls the driver. */
 #include <stdatomic.h>
 
-#include "preload/calls/lookup.h"
-#include "preload/calls/wrappers.h"
 #include "preload/core/libc.h"
 #include "preload/core/objects.h"
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
+#include "preload/cuda/lookup.h"
+#include "preload/cuda/wrappers.h"
 
 #define CUDA_ERROR_NO_DEVICE 100 /* in both the runtime and the driver */
 #define FOREVER UINT64_MAX

@@ -1,6 +1,6 @@
 /* The memory that this process has pinned, so that a copy can be booked to its range. */
-#ifndef PRELOAD_CUDA_RANGES_H
-#define PRELOAD_CUDA_RANGES_H
+#ifndef PRELOAD_CALLS_RANGES_H
+#define PRELOAD_CALLS_RANGES_H
 
 #include <stddef.h>
 

@@ -7,7 +7,7 @@
  * Filters outlive an exec, and a program without the shim may have added one. So a new program
  * first compares its own count with the page's, using only the system calls with which the loader
  * has just loaded it. */
-#include "preload/process/confinement.h"
+#include "preload/core/confinement.h"
 
 #include <errno.h>
 #include <stdarg.h>
