@@ -16,7 +16,7 @@ endif
 
 VERSION := $(shell sed -n 's/^\#define BENCHLINE_VERSION "\(.*\)"/\1/p' launcher/options.h)
 BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -iquote . -Wall -Wextra
-LAUNCHER_FLAGS = -iquote launcher -fno-plt
+LAUNCHER_FLAGS = -iquote launcher
 # The shim is loaded into other people's programs, musl ones included. It must not need a
 # sanitizer's runtime, glibc's _chk functions or the loader's stack guard, and its symbol versions
 # and its assembly do not survive LTO.

@@ -6,6 +6,3 @@ const struct op OPS[OP_COUNT] = {OP_TABLE(OP_ROW)};
 
 #define HOOK_ROW(symbol, name, library, op, shape, since) {#symbol, #name, op, shape, since},
 const struct hook HOOKS[HOOK_COUNT] = {HOOK_TABLE(HOOK_ROW)};
-
-#define CHECK_FIT(id, ...) _Static_assert(sizeof #id <= sizeof HOOKS->symbol, #id " is too long");
-HOOK_TABLE(CHECK_FIT)

@@ -123,8 +123,8 @@ enum hook_shape {
 enum hook_id { HOOK_TABLE(HOOK_ID) HOOK_COUNT };
 
 struct hook {
-    char symbol[32];
-    char name[32];
+    const char *symbol;
+    const char *name;
     enum op_id op;
     enum hook_shape shape;
     int since;

@@ -1,4 +1,4 @@
-/* The one way out for the shim's system calls. preload/process/confinement.c defines the rest. */
+/* The one way out for the shim's system calls. */
 #ifndef COMMON_SHIM_SYSCALL_H
 #define COMMON_SHIM_SYSCALL_H
 
@@ -11,12 +11,9 @@
 /* How many seccomp filters that forbid them have been installed, or are about to be. */
 extern atomic_int confined __attribute__((visibility("hidden")));
 
-void shim_set_errno(long result) __attribute__((cold));
-
-/* Like syscall, except that it fails with EPERM once the program has confined itself. It is inline
- * because each return that follows a system call is mispredicted. */
-static inline __attribute__((always_inline)) long shim_syscall(long number, long a, long b, long c,
-                                                               long d, long e, long f)
+/* Like syscall, which the shim hooks and so cannot call, except that it fails with EPERM once the
+ * program has confined itself. */
+static inline long shim_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     long result = -EPERM;
     if (!confined) {
@@ -47,7 +44,7 @@ static inline __attribute__((always_inline)) long shim_syscall(long number, long
     }
     if (result >= 0 || result < -LAST_ERROR)
         return result;
-    shim_set_errno(result);
+    errno = (int)-result;
     return -1;
 }
 

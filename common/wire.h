@@ -81,7 +81,7 @@ enum wire_flag {
     WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
     WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
     WIRE_HAS_ADDR = 4,
-    WIRE_FORKED = 8,       /* a hello for a new process that runs its parent's program */
+    WIRE_FORKED = 8,       /* a load record for a new process that runs its parent's program */
     WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
     WIRE_COUNTED = 32,     /* a call of a counted kind; `detail` is its subject */
     WIRE_INNER_CHILD = 64, /* a spawn whose `pid` is as the parent's pid namespace has it */
@@ -171,7 +171,7 @@ struct wire_filters {
     _Atomic uint32_t unsafe;
 };
 
-/* What a counter counts: an op_id, or one of these. */
+/* A counter's subject is what it counts: an op_id, or one of these. */
 enum {
     WIRE_FIRST_FUNCTION = OP_COUNT, /* the names of --time follow in order */
     WIRE_SUBJECTS = WIRE_FIRST_FUNCTION + WIRE_FUNCTIONS_MAX,
@@ -243,7 +243,7 @@ struct wire_page {
     _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
     _Atomic uint32_t tees_added;
     struct wire_identity tees[WIRE_TEES]; /* the latest pipes into a tee whose stdout is recorded */
-    struct wire_forks forks; /* last, so that all that is read often lies in one page */
+    struct wire_forks forks;
 };
 
 /* The ring of stack copies follows the page in its file, and then the counters. They have no disk

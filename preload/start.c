@@ -6,7 +6,6 @@
 #include "preload/calls/calls.h"
 #include "preload/calls/heap.h"
 #include "preload/core/channel.h"
-#include "preload/core/confinement.h"
 #include "preload/core/objects.h"
 #include "preload/cuda/gpu.h"
 #include "preload/process/terminal.h"
@@ -15,9 +14,8 @@
 __attribute__((constructor)) static void shim_start(void)
 {
     int saved_errno = errno;
-    confinement_start();
+    channel_page(); /* first, since it finds out whether the shim may make system calls */
     objects_start();
-    channel_page();
     bool malloc_is_glibcs = calls_start();
     terminal_start();
     buffering_start();

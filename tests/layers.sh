@@ -14,6 +14,12 @@ allow() {
 
 allow common 'common/'
 allow preload 'preload/'
+allow preload/core 'preload/core/'
+allow preload/buffering 'preload/(core|buffering)/'
+allow preload/calls 'preload/(core|calls)/'
+allow preload/timing 'preload/(core|calls|timing)/'
+allow preload/cuda 'preload/(core|calls|timing|cuda)/'
+allow preload/process 'preload/(core|buffering|calls|process)/'
 allow launcher/base 'base/'
 allow launcher/timeline 'base/|timeline/'
 allow launcher/process 'base/|process/'

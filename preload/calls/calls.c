@@ -15,14 +15,13 @@
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
-#include "preload/cuda/gpu.h"
 
 /* Too short to have changed any reading, each of which takes longer than this. */
 #define INSTANT_NS 1000
 
-/* A call in progress. One that is left without a return must not hide the calls that follow, so it
- * is forgotten at a longjmp. After an exception or a setcontext, the next call shows that it has
- * been left: by being no deeper in the stack, or by entering the same function. */
+/* A call in progress. One that is abandoned without a return must not hide the calls that follow,
+ * so it is forgotten at a longjmp. After an exception or a setcontext, the next call shows that it
+ * was abandoned: by being no deeper in the stack, or by entering the same function. */
 struct open_call {
     uintptr_t frame; /* 0 if there is none */
     hook_fn *real;
@@ -153,11 +152,9 @@ static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *argument
     if (waiting)
         counters_enter(waiting, call->before.time_ns);
     int result = hook_forward(real, arguments);
-    if (waiting) {
+    if (waiting)
         counters_enter(waiting, 0);
-        gpu_awaited();
-    }
-    /* A call that only seemed to be left has had its inner layer recorded in its place. */
+    /* If this call was wrongly taken for abandoned, its inner call was recorded in its place. */
     if (serial == open->serial)
         finish(call, result, arguments, range);
     return result;

@@ -1,4 +1,4 @@
-/* Hands out counters, and rations the records of single calls. */
+/* Hands out counters, and limits the rate of records for single calls. */
 #include "preload/calls/counters.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 
 #define NOTABLE_NS 1000000
 #define NOTABLE_BYTES (1 << 20)
-/* In the long run. A call that takes as long always gets a record. */
+/* The average rate of records. A call that takes this long always gets one. */
 #define RECORD_EVERY_NS 100000000LL
 #define RECORDS_AT_ONCE 1000
 
@@ -21,7 +21,8 @@ static PER_THREAD struct own {
     uint16_t numbers[WIRE_SUBJECTS]; /* from 1 */
 } own;
 
-/* A new one while there are such, and then one that the launcher has taken back. */
+/* An unused counter, or else one that the launcher has freed. The prctl only makes the kernel write
+ * to the counter first, so that a full disk is an error and not a SIGBUS. */
 static struct wire_counter *find_free(struct wire_page *page, int32_t pid)
 {
     struct wire_counter *all = wire_counters(page);
@@ -83,7 +84,7 @@ struct wire_counter *counters_own(unsigned subject)
 
 bool counters_allow_record(unsigned subject, int64_t start_ns, int64_t end_ns, int64_t bytes)
 {
-    /* Each record pays for a stretch of time, which may lie only so far ahead. */
+    /* A token bucket: each record moves this time on, and it may run only so far ahead of now. */
     static _Atomic int64_t paid_until[WIRE_SUBJECTS];
     if (end_ns - start_ns >= RECORD_EVERY_NS)
         return true;

@@ -45,8 +45,8 @@ void ranges_add(enum hook_id id, const uintptr_t *arguments, const struct wire_r
         return;
     if (!range->counter || range->counter->pid != record->pid)
         range->counter = counters_claim(WIRE_SUBJECT_RANGE);
-    range->counts_tell = range->counter && !is_for_kernels(id, arguments);
-    if (range->counts_tell) {
+    range->counts_copies = range->counter && !is_for_kernels(id, arguments);
+    if (range->counts_copies) {
         wire_take(range->counter);
         range->counter->addr = record->addr;
     }
@@ -99,7 +99,7 @@ struct range *ranges_holding(uintptr_t address)
 
 void ranges_end(struct range *range, struct wire_record *record)
 {
-    if (range->counts_tell && range->counter->pid == record->pid) {
+    if (range->counts_copies && range->counter->pid == record->pid) {
         range->counter->addr = 0;
         record->copied_bytes = range->counter->bytes;
         record->copies = range->counter->count;

@@ -1,4 +1,4 @@
-/* The memory that this process has pinned, so that a copy can be booked to its range. */
+/* The memory that this process has pinned, so that a copy can be attributed to its range. */
 #ifndef PRELOAD_CALLS_RANGES_H
 #define PRELOAD_CALLS_RANGES_H
 
@@ -12,7 +12,7 @@ struct range {
     _Atomic uintptr_t start; /* of a handle: where it is mapped, or 0 */
     _Atomic size_t size;
     struct wire_counter *counter; /* stays with the entry */
-    bool counts_tell;             /* false for memory that is meant for kernels to read */
+    bool counts_copies;           /* false for memory that is meant for kernels to read */
     bool is_handle;
     bool released; /* a handle, which lives on while it is mapped */
 };

@@ -70,7 +70,7 @@ static void hold(int fd, int stale)
 }
 
 /* The event pipe, or -1. It is to be closed after use if `*opened` is set. */
-static inline __attribute__((always_inline)) int find_pipe(bool may_hold, bool *opened)
+static int find_pipe(bool may_hold, bool *opened)
 {
     int held = held_fd;
     /* Inside another pid namespace the launcher cannot be made the owner, so fstat has to tell. */
@@ -218,17 +218,47 @@ static void send_load_record(void)
 {
     char name[17] = "";
     sys_call(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
-    struct wire_record hello = channel_record(WIRE_LOADED);
-    hello.detail = COVER_PRELOAD;
-    hello.result = sys_call(SYS_getppid);
-    channel_send(&hello, name);
+    struct wire_record record = channel_record(WIRE_LOADED);
+    record.detail = COVER_PRELOAD;
+    record.result = sys_call(SYS_getppid);
+    channel_send(&record, name);
+}
+
+/* The filters of the first thread, which came through the exec. WIRE_UNKNOWN without /proc. */
+static int64_t count_filters(void)
+{
+    static const char STATUS[] = "/proc/self/status";
+    int64_t count = self_field(STATUS, "Seccomp_filters:");
+    if (count >= 0)
+        return count;
+    int64_t mode = self_field(STATUS, "Seccomp:");
+    return mode > 0 ? WIRE_MANY_FILTERS : mode;
+}
+
+/* Filters outlive an exec, and a program without the shim may have added one. So a new program
+ * compares its own count with the page's before the shim makes any other system call, using only
+ * those with which the loader has just loaded it. */
+static void check_filters(void)
+{
+    int64_t count = count_filters();
+    if (count == 0)
+        return;
+    struct wire_filters known = {.unsafe = 1}; /* with no page to tell, any filter is unsafe */
+    int fd = channel_open_page(O_RDONLY);
+    if (fd >= 0) {
+        sys_call(SYS_read, fd, &known, sizeof known);
+        sys_close(fd);
+    }
+    if (count > known.vetted || (known.unsafe && (count < 0 || count >= known.unsafe)))
+        confined++;
 }
 
 /* Threads that race here each map the page; one mapping wins and the others stay unused. */
 static __attribute__((noinline)) void connect_once(void)
 {
     int saved_errno = errno;
-    confinement_start();
+    if (environ)
+        check_filters();
     struct wire_page *none = NULL;
     struct wire_page *mapped = map_page();
     if (mapped && atomic_compare_exchange_strong(&page, &none, mapped) && !mapped->closed)

@@ -6,8 +6,8 @@
 #include "preload/core/self.h"
 
 /* The shared page, or NULL when no launcher is listening or the process is confined. The first call
- * connects and says hello; that may be a hook called from another library's constructor, before the
- * shim's own. */
+ * connects and sends the load record; that may be a hook called from another library's constructor,
+ * before the shim's own. */
 struct wire_page *channel_page(void);
 
 /* Opens the file of the page. Negative if there is none. */

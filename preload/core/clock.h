@@ -7,7 +7,7 @@
 /* What must be added to the vDSO's reading. */
 extern _Atomic int64_t clock_offset_ns __attribute__((visibility("hidden")));
 
-/* Sets it by the launcher's, for a new process. Returns how far it was moved. */
+/* Sets that offset by the launcher's clock, in a new process. Returns how far it was moved. */
 int64_t clock_align(const struct wire_page *page);
 
 #endif

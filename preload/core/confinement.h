@@ -7,10 +7,6 @@
 
 #include "common/shim_syscall.h"
 
-/* Finds out whether this program was started under such a filter. Must come before any other system
- * call of the shim's; later calls do nothing. */
-void confinement_start(void);
-
 static inline bool confinement_applies(void)
 {
     return confined;

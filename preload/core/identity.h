@@ -1,5 +1,5 @@
-/* The ids that the launcher has for the calling thread. In a pid namespace, they are not those that
- * the thread has for itself. These may change errno. */
+/* The calling thread's pid and tid as the launcher sees them. In a pid namespace, they differ from
+ * the thread's own. These may change errno. */
 #ifndef PRELOAD_CORE_IDENTITY_H
 #define PRELOAD_CORE_IDENTITY_H
 

@@ -8,9 +8,7 @@
 #include "preload/core/symbols.h"
 
 #define LIBC_NAME(name) #name,
-static const char NAMES[][16] = {LIBC_FUNCTIONS(LIBC_NAME)};
-#define CHECK_FIT(name) _Static_assert(sizeof #name <= sizeof *NAMES, #name " is too long");
-LIBC_FUNCTIONS(CHECK_FIT)
+static const char *const NAMES[] = {LIBC_FUNCTIONS(LIBC_NAME)};
 
 static void *_Atomic found[LIBC_FUNCTION_COUNT];
 
@@ -18,14 +16,10 @@ static void *_Atomic found[LIBC_FUNCTION_COUNT];
  * shim's export in front, it no longer does that itself. */
 static void *find_twin(enum libc_function function)
 {
-    if (function == LIBC___longjmp_chk)
-        return libc_next(LIBC_longjmp);
-    char name[sizeof *NAMES];
-    size_t size = string_append(name, 0, sizeof name, NAMES[function]);
-    if (!string_equal(name + size - 2, "64"))
-        return NULL;
-    name[size - 2] = '\0';
-    return symbols_next(name, NULL).address;
+    return function == LIBC___longjmp_chk ? libc_next(LIBC_longjmp)
+           : function == LIBC_fopen64     ? libc_next(LIBC_fopen)
+           : function == LIBC_freopen64   ? libc_next(LIBC_freopen)
+                                          : NULL;
 }
 
 /* A miss is not kept, as the library may yet be loaded. */

@@ -147,7 +147,8 @@ struct scratch {
 };
 
 /* The shim is not told when a thread ends. But libc gives its stack to a later one, which thus has
- * its thread-local variables at the same address, and takes over what is filed under that. */
+ * its thread-local variables at the same address, and takes over the memory kept under that
+ * address. */
 static struct scratch *find_scratch(void)
 {
     static struct scratch filed[SCRATCH_FILED];

@@ -1,5 +1,5 @@
-/* What the shim knows of its own process, at the price of as few system calls as can be: they are
- * nearly all that a timed call costs. These may change errno. */
+/* What the shim knows of its own process. System calls are nearly all that a timed call costs, so
+ * these functions make few. They may change errno. */
 #ifndef PRELOAD_CORE_SELF_H
 #define PRELOAD_CORE_SELF_H
 
@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* How long a thread goes by what it has last checked. */
+/* How long a thread trusts the ids and descriptors that it has last checked. */
 #define SELF_TRUSTED_NS 2000000
 
 struct ids {

@@ -7,7 +7,6 @@
  * - It never kills, hangs or talks over the program. Without a launcher it only passes calls on.
  * - Its system calls go through sys_call, and are listed in seccomp.c.
  * - A hook that a signal handler may call takes only a few hundred bytes of stack.
- * - Its tables avoid pointers, which the loader would have to rewrite in every process.
  * - It exports its hooks and nothing else. It imports nothing that is newer than glibc 2.28, and
  *   nothing that musl lacks, or only weakly. */
 #ifndef PRELOAD_CORE_SHIM_H

@@ -1,4 +1,4 @@
-/* These calls are frequent, so the usual path makes no system call. */
+/* Copies, waits and launches are frequent, so their usual path makes no system call. */
 #include "preload/cuda/gpu.h"
 
 #include "common/sys.h"
@@ -15,10 +15,18 @@ enum { MAP_HANDLE_ARGUMENT = 3 };
 
 static _Atomic int32_t launched_by; /* the process, if there has been no wait since; else 0 */
 
-void gpu_awaited(void)
+static void gpu_awaited(void)
 {
-    if (launched_by)
-        launched_by = 0;
+    launched_by = 0;
+}
+
+/* For a call that gets a record of its own. An unpin waits for the GPU. */
+static int record_call(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
+{
+    int result = calls_invoke(id, real, arguments);
+    if (hook_op(id)->bytes == BYTES_UNPINNED)
+        gpu_awaited();
+    return result;
 }
 
 static void report(enum wire_kind kind)
@@ -50,7 +58,7 @@ static struct timed time_call(enum op_id op, hook_fn *real, const uintptr_t *arg
     return timed;
 }
 
-static void book(enum op_id op, struct timed timed, int64_t bytes, const uintptr_t *arguments)
+static void count_call(enum op_id op, struct timed timed, int64_t bytes, const uintptr_t *arguments)
 {
     if (!counters_allow_record(op, timed.start_ns, timed.end_ns, bytes)) {
         counters_add(timed.counter->subject == op ? timed.counter : counters_own(op),
@@ -68,7 +76,7 @@ static int wait_for_gpu(hook_fn *real, const uintptr_t *arguments)
 {
     struct timed timed = time_call(OP_GPU_WAIT, real, arguments);
     gpu_awaited();
-    book(OP_GPU_WAIT, timed, WIRE_UNKNOWN, arguments);
+    count_call(OP_GPU_WAIT, timed, WIRE_UNKNOWN, arguments);
     return timed.result;
 }
 
@@ -80,17 +88,17 @@ static bool is_asynchronous(enum hook_id id)
     return *name;
 }
 
-static void book_copy(enum hook_id id, struct copy copy, struct timed timed,
-                      const uintptr_t *arguments)
+static void count_copy(enum hook_id id, struct copy copy, struct timed timed,
+                       const uintptr_t *arguments)
 {
-    if (copy.range && copy.range->counts_tell) {
+    if (copy.range && copy.range->counts_copies) {
         copy.range->counter->bytes += copy.bytes;
         copy.range->counter->count++;
     }
     if (launched_by && (copy.kind == MEMORY_PAGEABLE || !is_asynchronous(id)))
         gpu_awaited();
-    book(copy.kind == MEMORY_PINNED ? OP_COPY_PINNED : OP_COPY_PAGEABLE, timed, copy.bytes,
-         arguments);
+    count_call(copy.kind == MEMORY_PINNED ? OP_COPY_PINNED : OP_COPY_PAGEABLE, timed, copy.bytes,
+               arguments);
 }
 
 static int copy_memory(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
@@ -108,8 +116,8 @@ static int copy_memory(enum hook_id id, hook_fn *real, const uintptr_t *argument
         struct copy copy = i ? copies_describe(id, arguments, i) : first;
         int64_t start_ns = timed.start_ns + (int64_t)i * share_ns;
         if (copy.kind != MEMORY_OTHER)
-            book_copy(id, copy, (struct timed){timed.counter, 0, start_ns, start_ns + share_ns},
-                      arguments);
+            count_copy(id, copy, (struct timed){timed.counter, 0, start_ns, start_ns + share_ns},
+                       arguments);
     }
     if (first.range && !timed.result && is_asynchronous(id))
         streak_note(id, real, first, timed.start_ns, timed.end_ns);
@@ -153,7 +161,7 @@ static int create(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
     const int *properties = (const int *)arguments[2];
     bool on_host = properties && properties[PROPERTY_LOCATION] >= LOCATION_HOST &&
                    properties[PROPERTY_LOCATION] <= LOCATION_HOST_CURRENT_NODE;
-    return on_host ? calls_invoke(id, real, arguments) : hook_forward(real, arguments);
+    return on_host ? record_call(id, real, arguments) : hook_forward(real, arguments);
 }
 
 /* A handle's memory is freed by its release or its unmapping, whichever comes later. */
@@ -164,7 +172,7 @@ static int let_go(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
     if (!range || !range->is_handle)
         return hook_forward(real, arguments);
     if (unmaps ? range->released : !range->start)
-        return calls_invoke(id, real, arguments);
+        return record_call(id, real, arguments);
     int result = hook_forward(real, arguments);
     if (!result && unmaps)
         range->start = 0;
@@ -178,6 +186,8 @@ int gpu_invoke(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
     enum hook_shape shape = HOOKS[id].shape;
     if (!channel_page())
         return hook_forward(real, arguments);
+    if (hook_is_plain(id))
+        return record_call(id, real, arguments);
     if (shape >= SHAPE_TO_DEVICE && shape <= SHAPE_BATCH)
         return copy_memory(id, real, arguments);
     if (shape == SHAPE_WAIT)

@@ -34,7 +34,8 @@ void streak_note(enum hook_id id, hook_fn *real, struct copy copy, int64_t start
 static inline bool streak_continues(hook_fn *real, const uintptr_t *arguments)
 {
     return streak.real == real && arguments[STREAK_SIZE_ARGUMENT] < STREAK_BELOW_BYTES &&
-           range_holds(streak.range, arguments[streak.host_argument]) && streak.range->counts_tell;
+           range_holds(streak.range, arguments[streak.host_argument]) &&
+           streak.range->counts_copies;
 }
 
 static inline int streak_copy(hook_fn *real, const uintptr_t *arguments)

@@ -34,18 +34,11 @@ static int call_slot(int slot, const uintptr_t *arguments)
 #define EACH_SLOT(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) /* 0000 to 0277, in octal */
 #define DEFINE_WRAPPER(slot) \
     static int wrapper_##slot(ALL_HOOK_PARAMETERS) { return call_slot(slot, ALL_HOOK_ARGUMENT_ARRAY); }
-#define WRAPPER_CASE(slot) case slot: return wrapper_##slot;
+#define WRAPPER_ROW(slot) wrapper_##slot,
 EACH_SLOT(DEFINE_WRAPPER)
 // clang-format on
 
-static hook_fn *wrapper_of(int slot)
-{
-    switch (slot) {
-        EACH_SLOT(WRAPPER_CASE)
-    default:
-        return NULL;
-    }
-}
+static hook_fn *const WRAPPERS[SLOTS] = {EACH_SLOT(WRAPPER_ROW)};
 
 void *wrappers_wrap(int id, void *real)
 {
@@ -55,7 +48,7 @@ void *wrappers_wrap(int id, void *real)
     for (int slot = 0; slot < SLOTS; slot++) {
         uintptr_t bound = 0;
         if (atomic_compare_exchange_strong(&slots[slot], &bound, wanted) || bound == wanted)
-            return (void *)wrapper_of(slot);
+            return (void *)WRAPPERS[slot];
     }
     if (channel_page()) {
         struct wire_record record = channel_record(WIRE_BLIND_SPOT);
@@ -94,8 +87,7 @@ static int identify_versioned(const char *name, int version)
 int wrappers_invoke(int id, hook_fn *real, const uintptr_t *arguments)
 {
     if (id < HOOK_COUNT)
-        return (hook_is_plain((enum hook_id)id) ? calls_invoke : gpu_invoke)((enum hook_id)id, real,
-                                                                             arguments);
+        return gpu_invoke((enum hook_id)id, real, arguments);
 
     int result = hook_forward(real, arguments);
     const char *name = (const char *)arguments[0];

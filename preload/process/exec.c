@@ -1,5 +1,5 @@
-/* Announces each fork, exec and spawn. After the last two the launcher expects a hello from the new
- * program, and so learns of one that the shim cannot enter, however short its life. */
+/* Announces each fork, exec and spawn. After the last two the launcher expects a load record from
+ * the new program, and so learns of one that the shim cannot enter, however short its life. */
 #include "preload/process/exec.h"
 
 #include <errno.h>
@@ -251,7 +251,8 @@ DEFINE_SPAWN(hidden_pidfd_spawnp, PATH_SEARCHED, libc_next(LIBC_pidfd_spawnp),
 EXPORT_SINCE(pidfd_spawn, "GLIBC_2.39");
 EXPORT_SINCE(pidfd_spawnp, "GLIBC_2.39");
 
-/* libc starts this shell past the hooks and keeps its pid to itself. Normally it says hello. */
+/* libc starts this shell past the hooks and keeps its pid to itself. Normally the shell
+ * sends a load record of its own. */
 static void before_shell(const char *command)
 {
     if (!command || !channel_page())

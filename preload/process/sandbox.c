@@ -1,14 +1,9 @@
-/* Watches for seccomp filters.
+/* Watches for the installation of seccomp filters.
  *
- * prctl and syscall are hooked, and libseccomp uses those. A new filter is run on each system call
- * that the shim makes. Most, like a container's, allow them all, and change nothing. Otherwise the
- * process is confined, and notes in the page how many filters it has.
- *
- * Filters outlive an exec, and a program without the shim may have added one. So a new program
- * first compares its own count with the page's, using only the system calls with which the loader
- * has just loaded it. */
-#include "preload/core/confinement.h"
-
+ * prctl and syscall are hooked, and libseccomp uses those. A new filter is tried on each system
+ * call that the shim makes. Most filters, like a container's, allow them all and change nothing.
+ * Otherwise the process is confined, and notes in the shared page how many filters it has, for the
+ * programs that it starts. */
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -16,13 +11,12 @@
 #include "common/sys.h"
 #include "preload/calls/heap.h"
 #include "preload/core/channel.h"
+#include "preload/core/confinement.h"
 #include "preload/core/libc.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 #include "preload/process/exec.h"
 #include "preload/process/seccomp.h"
-
-atomic_int confined;
 
 /* A system call has up to six arguments, and reading more than were passed is harmless. */
 #define TAKE_ARGUMENTS(array, last)              \
@@ -32,41 +26,6 @@ atomic_int confined;
     for (size_t i = 0; i < COUNT_OF(array); i++) \
         array[i] = va_arg(rest, long);           \
     va_end(rest)
-
-void shim_set_errno(long result)
-{
-    errno = (int)-result;
-}
-
-/* Those of the first thread, which came through the exec. WIRE_UNKNOWN without /proc. */
-static int64_t count_filters(void)
-{
-    static const char STATUS[] = "/proc/self/status";
-    int64_t count = self_field(STATUS, "Seccomp_filters:");
-    if (count >= 0)
-        return count;
-    int64_t mode = self_field(STATUS, "Seccomp:");
-    return mode > 0 ? WIRE_MANY_FILTERS : mode;
-}
-
-void confinement_start(void)
-{
-    static atomic_bool started;
-    if (started || !environ)
-        return;
-    started = true;
-    int64_t count = count_filters();
-    if (count == 0)
-        return;
-    struct wire_filters known = {.unsafe = 1}; /* with no page to tell, any filter is */
-    int fd = channel_open_page(O_RDONLY);
-    if (fd >= 0) {
-        sys_call(SYS_read, fd, &known, sizeof known);
-        sys_close(fd);
-    }
-    if (count > known.vetted || (known.unsafe && (count < 0 || count >= known.unsafe)))
-        confined++;
-}
 
 struct request {
     bool confines;

@@ -6,7 +6,7 @@
  * The program therefore depends on no state that is kept for a call. One that ends by an exception
  * or a longjmp, or finds no stub left, only goes without a time.
  *
- * A call books its duration less what was booked during it, so recursion counts once.
+ * A call adds its duration less what was added during it, so recursion counts once.
  *
  * Arguments and results are in vector registers too. This file is compiled to use none, and calls
  * nothing else but the vDSO, except through run_slow_path. A signal handler may interrupt any of
@@ -175,7 +175,7 @@ static const struct site *find_site(uint32_t number, uintptr_t caller)
     return NULL;
 }
 
-/* Reading it at every entry would cost fifty times the rest. */
+/* Reading RSS at every entry would cost fifty times the rest, so its rate is limited. */
 static void refresh_rss(struct timed_thread *thread, int64_t *time)
 {
     int64_t paid_until = thread->rss_paid_until_ns;
@@ -204,14 +204,14 @@ static void open_call(struct tally *tally, uintptr_t frame, int64_t time, int64_
     atomic_signal_fence(memory_order_seq_cst);
     struct open_function *open = &tally->open[place];
     open->start_ns = time;
-    open->booked_ns = tally->booked_ns;
+    open->counted_ns = tally->counted_ns;
     open->untimed = atomic_load_explicit(&tally->counter->untimed, RELAXED);
     open->rss = rss;
     atomic_store_explicit(&tally->counter->untimed, open->untimed + 1, RELAXED);
     atomic_store_explicit(&tally->counter->ended_ns, time, RELAXED);
 }
 
-static void book(struct wire_counter *counter, int64_t added_ns, int64_t duration, int64_t time)
+static void add_time(struct wire_counter *counter, int64_t added_ns, int64_t duration, int64_t time)
 {
     atomic_store_explicit(&counter->ended_ns, time, RELAXED);
     if (duration > counter->max_ns)
@@ -220,7 +220,7 @@ static void book(struct wire_counter *counter, int64_t added_ns, int64_t duratio
 }
 
 /* The calls that began meanwhile lie within this one's time, whether they returned or not. But with
- * coroutines, what was booked meanwhile may have begun before it. */
+ * coroutines, what was added meanwhile may have begun before it. */
 static void close_call(struct timed_thread *thread, unsigned name, uintptr_t frame, int64_t time)
 {
     struct tally *tally = &thread->tallies[name];
@@ -230,19 +230,19 @@ static void close_call(struct timed_thread *thread, unsigned name, uintptr_t fra
             return;
     const struct open_function *open = &tally->open[place];
     int64_t duration = time - open->start_ns;
-    int64_t added = duration - (tally->booked_ns - open->booked_ns);
-    if (added < duration && added < time - tally->booked_until_ns)
-        added = time - tally->booked_until_ns;
+    int64_t added = duration - (tally->counted_ns - open->counted_ns);
+    if (added < duration && added < time - tally->counted_until_ns)
+        added = time - tally->counted_until_ns;
     added = added < 0 ? 0 : added;
-    tally->booked_ns += added;
-    tally->booked_until_ns = time;
+    tally->counted_ns += added;
+    tally->counted_until_ns = time;
     if (open->untimed < tally->counter->untimed)
         atomic_store_explicit(&tally->counter->untimed, open->untimed, RELAXED);
     struct slow_call call = {name, open, time, duration - added, false};
     if (duration >= SLOW_NS)
         run_slow_path(thread, slow_offer_record, &call);
     if (!call.sent)
-        book(tally->counter, added, duration, time);
+        add_time(tally->counter, added, duration, time);
     atomic_signal_fence(memory_order_seq_cst);
     tally->frames[place] = 0;
 }

@@ -29,21 +29,22 @@ struct known_object {
     uintptr_t code_end;
     uintptr_t generated_start;
     uintptr_t generated_end;
-    const struct function *witness; /* loses its patch if the object is loaded anew; or NULL */
+    const struct function
+        *witness; /* one that loses its patch if the object is loaded anew; or NULL */
 };
 
-/* A thread's books for one name. An open call notes how they stood at its start. */
+/* A thread's totals for one name. An open call notes how they stood at its start. */
 struct tally {
     uintptr_t frames[OPEN_CALLS]; /* where the return addresses lie; 0 for a free place */
     struct open_function {
         int64_t start_ns;
-        int64_t booked_ns;
+        int64_t counted_ns;
         int64_t untimed;
         int64_t rss;
     } open[OPEN_CALLS];
     struct wire_counter *counter;
-    int64_t booked_ns;
-    int64_t booked_until_ns;
+    int64_t counted_ns;
+    int64_t counted_until_ns;
 };
 
 struct timed_thread {
