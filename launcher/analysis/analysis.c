@@ -254,6 +254,24 @@ void analysis_carry(struct analysis *analysis, const struct event *event)
         pins_carry(&analysis->pins, &event->call, event->t_ns);
 }
 
+static void locate_peak(struct analysis *analysis)
+{
+    const struct memory *memory = &analysis->memory;
+    struct processes *processes = &analysis->processes;
+    int64_t near = memory_near(analysis->peak_rss_bytes);
+    if (memory->samples && memory->peak_bytes >= near) {
+        analysis->peak = (struct peak){true, memory->peak_t_ns, near, memory->peak_bytes};
+        return;
+    }
+    if (near != ABSENT)
+        processes_peak_between_samples(processes, near);
+    analysis->peak = (struct peak){
+        .t_ns = near != ABSENT && memory->hwm_bytes >= near ? memory->hwm_t_ns : ABSENT,
+        .near_bytes = near,
+        .base_bytes =
+            processes->at_peak_count ? processes->at_peak[0].rss_bytes : analysis->peak_rss_bytes};
+}
+
 void analysis_finish(struct analysis *analysis)
 {
     const struct memory *memory = &analysis->memory;
@@ -277,8 +295,7 @@ void analysis_finish(struct analysis *analysis)
     spans_finish(&analysis->spans, &analysis->accounts, analysis->wall_ns);
     pins_finish(&analysis->pins);
     processes_finish(&analysis->processes);
-    if (memory->peak_bytes < memory_near(analysis->peak_rss_bytes))
-        processes_peak_between_samples(&analysis->processes, memory_near(analysis->peak_rss_bytes));
+    locate_peak(analysis);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
     if (analysis->exit.timed_out)
         intervals_timeout(&analysis->intervals, analysis->wall_ns);

@@ -35,6 +35,14 @@ struct finding {
     const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
+/* What the samples show of the run's peak RSS. */
+struct peak {
+    bool sampled;       /* else it fell between samples, and only a high-water mark shows it */
+    int64_t t_ns;       /* of the sample that showed it, or else that followed it; or ABSENT */
+    int64_t near_bytes; /* the least that counts as this peak */
+    int64_t base_bytes; /* what the RSS of each process at the peak is a share of */
+};
+
 struct analysis {
     struct run_event run;       /* texts are copies, and secrets in argv are masked */
     struct text_list real_argv; /* to compare, and never to show */
@@ -53,6 +61,7 @@ struct analysis {
     int64_t wall_ns;
     int64_t cpu_ns;
     int64_t peak_rss_bytes;
+    struct peak peak;
     int64_t faults;
     int64_t major_faults;
     char allocator[PROCESS_NAME_MAX]; /* the first malloc that was not glibc's, or empty */
