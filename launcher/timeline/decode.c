@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/chunk.h"
 #include "timeline/schema.h"
 
 static const struct field TIME_FIELD = {FIELD_KEY("t_ns"), FIELD_AMOUNT,
@@ -163,10 +162,10 @@ static const struct field *find_field(const struct field *fields, const struct f
                                       struct text key)
 {
     for (const struct field *field = hint; field->key_size; field++)
-        if (chunk_equal(field_name(field), key))
+        if (text_equal(field_name(field), key))
             return field;
     for (const struct field *field = fields; field < hint; field++)
-        if (chunk_equal(field_name(field), key))
+        if (text_equal(field_name(field), key))
             return field;
     return NULL;
 }
@@ -250,7 +249,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
         return DECODE_NO_TYPE;
     struct text name = passing_string(decoder, *type_value);
     int type = 0;
-    while (type < EVENT_TYPE_COUNT && !chunk_equal(SCHEMAS[type].name, name))
+    while (type < EVENT_TYPE_COUNT && !text_equal(SCHEMAS[type].name, name))
         type++;
     if (type == EVENT_TYPE_COUNT)
         return DECODE_UNKNOWN_TYPE;

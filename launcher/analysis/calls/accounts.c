@@ -46,7 +46,7 @@ const struct op_account *accounts_function(const struct accounts *accounts, stru
 /* An op from a later version is counted and timed. What its result and size mean is not known. */
 static const struct op *op_of(struct accounts *accounts, const struct call_event *record)
 {
-    struct op_account *account = map_find_again(&accounts->ops, record->op);
+    struct op_account *account = map_find(&accounts->ops, record->op);
     if (account)
         return &account->op;
     struct buffer shown = {0};
