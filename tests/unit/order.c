@@ -1,5 +1,5 @@
 /* Lines and records come out in program order, however they arrive. */
-#include "sources/order.h"
+#include "sources/sources.h"
 
 #include <fcntl.h>
 
@@ -11,7 +11,7 @@ static struct {
     struct wire_page page;
     struct workspace workspace;
     struct relay relay;
-    struct order order;
+    struct sources sources;
     int output;
     int events;
     int64_t written;
@@ -31,7 +31,8 @@ static void start(enum wire_channel channel)
     relay_open(&rig.relay, &rig.page, (struct relay_setting){0});
     rig.relay.streams[0].source = output[0];
     rig.page.streams[0].channel = channel;
-    order_init(&rig.order, &job.watch, &rig.relay, &rig.workspace, (struct line_rules){0});
+    sources_init(&rig.sources, &job.watch, &rig.relay, &rig.workspace, (struct line_rules){0},
+                 (struct text_list){0});
 }
 
 static void print(const char *text)
@@ -61,8 +62,8 @@ static void trim(void)
 /* Ends the run, and compares its lines and calls. */
 static void check_order(const char *expected)
 {
-    order_pump(&rig.order, ORDER_DRY);
-    order_finish(&rig.order, &(struct exit_event){0});
+    sources_pump(&rig.sources, ORDER_DRY);
+    sources_finish(&rig.sources, &(struct exit_event){0});
     struct buffer story = {0};
     for (size_t i = 0; i < job.count; i++)
         if (job.events[i].type == EVENT_LINE || job.events[i].type == EVENT_CALL)
@@ -88,12 +89,12 @@ static void any_pumping_gives_program_order(void)
         } else {
             print(line);
             if (!below(4)) /* a line in pieces */
-                order_pump(&rig.order, ORDER_READY);
+                sources_pump(&rig.sources, ORDER_READY);
             print("\n");
         }
         buffer_printf(&expected, "%s%s", step ? " " : "", calls ? "trim" : line);
         if (!below(5))
-            order_pump(&rig.order, (enum order_depth)below(ORDER_DRY + 1));
+            sources_pump(&rig.sources, (enum order_depth)below(ORDER_DRY + 1));
     }
     check_order(buffer_string(&expected));
     buffer_free(&expected);
@@ -129,7 +130,7 @@ static void on_a_pty_the_sender_is_let_go_once_it_is_dry(void)
     start(CHANNEL_PTY);
     print("a\nb\n");
     send_call(HOOK_malloc_trim, WIRE_UNKNOWN, 7);
-    order_pump(&rig.order, ORDER_RECORDS);
+    sources_pump(&rig.sources, ORDER_RECORDS);
     CHECK_EQUAL(rig.page.acks[7], 7);
     print("c\n");
     check_order("a b trim c");

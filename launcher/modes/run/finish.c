@@ -20,7 +20,7 @@ static void wait_for_job(struct run *run)
            (!run->reaped || watch_count_running(&run->watch)))
         run_turn(run, run->timeout.give_up_at);
     run->timeout.due = run->watch.due = INT64_MAX;
-    order_stop(&run->order);
+    sources_stop(&run->sources);
 }
 
 static void release_tracer(struct run *run)
@@ -46,7 +46,7 @@ static size_t note_survivors(struct run *run)
 static void finish_output(struct run *run)
 {
     const struct options *options = run->options;
-    struct lines *lines = &run->order.lines;
+    struct lines *lines = &run->sources.lines;
     logs_finish(&run->logs, lines);
     rescue_finish(&run->timeout.rescue, lines);
     struct ending ending = {
@@ -59,7 +59,7 @@ static void finish_output(struct run *run)
         .unflushed_log = logs_unflushed(&run->logs),
         .collector = options->no_capture ? (struct reader){0} : run->timeout.rescue.collector,
     };
-    missing_note(&run->order.missing, &run->watch, lines, ending);
+    missing_note(&run->sources.missing, &run->watch, lines, ending);
     rescue_free(&run->timeout.rescue);
 }
 
@@ -78,7 +78,7 @@ static void end_timeline(struct run *run)
     event.exit.launcher_cpu_ns = clock_cpu_used() + run->children.tracer_cpu_ns;
     absence_note(&run->absence, &run->recording.emitter);
     finish_output(run);
-    order_finish(&run->order, &event.exit);
+    sources_finish(&run->sources, &event.exit);
     struct buffer text = {0};
     if (oom_explain(&run->oom, status, samples_last_rss(&run->watch.samples),
                     event.exit.peak_rss_bytes, &text))
@@ -176,7 +176,7 @@ int run_finish(struct run *run)
     workspace_close(&run->workspace);
     relay_ended(&run->relay);
     kept_files_finish(&run->kept_files);
-    order_pump(&run->order, ORDER_DRY);
+    sources_pump(&run->sources, ORDER_DRY);
     bool keeper_needed =
         relay_has_writers(&run->relay) || (survivors && run->workspace.shim_is_linked);
     if (!keeper_needed)

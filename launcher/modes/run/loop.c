@@ -51,7 +51,7 @@ static void tend_stream(struct run *run, int index, bool had_input)
             tree_break_pipe(&run->watch.tree, STDOUT_FILENO + index, stream->shared->pty);
         }
         keeper_drop_stream(&run->keeper, index);
-        order_pump(&run->order, ORDER_READY);
+        sources_pump(&run->sources, ORDER_READY);
         fd_close(&stream->source);
     }
     if (relay_retire(&run->relay, index))
@@ -68,7 +68,7 @@ static void final_reading(void *context, pid_t pid)
 static void stop_with_command(struct run *run, int stop_signal)
 {
     struct emitter *emitter = &run->recording.emitter;
-    order_pump(&run->order, ORDER_DRY);
+    sources_pump(&run->sources, ORDER_DRY);
     states_pause(&run->watch.states);
     recording_flush(&run->recording);
     int64_t began = emitter_now(emitter);
@@ -130,16 +130,16 @@ static void keep_schedule(struct run *run, bool stalled)
         run->watch.due = now + DEFAULT_INTERVAL;
     } else if (now >= run->watch.due) {
         oom_start(&run->oom); /* only now, which spares the shortest runs the cost */
-        order_tick(&run->order, now, now - run->no_records_until <= POLL_FRESH_NS);
+        sources_tick(&run->sources, now, now - run->no_records_until <= POLL_FRESH_NS);
         if (watch_saw_stopped(&run->watch))
             signals_offer_terminal(&run->signals);
     }
     kept_files_tend(&run->kept_files, now);
     if (!stalled)
-        logs_tend(&run->logs, &run->order.lines, &run->watch.samples, now);
+        logs_tend(&run->logs, &run->sources.lines, &run->watch.samples, now);
     workspace_tend(&run->workspace, now);
     if (!run->children.ended || run->options->wait_all || timeout_passed(&run->timeout))
-        timeout_tend(&run->timeout, &run->recording, &run->order, now);
+        timeout_tend(&run->timeout, &run->recording, &run->sources, now);
     recording_tend(&run->recording, now);
 }
 
@@ -177,7 +177,7 @@ void run_turn(struct run *run, int64_t deadline)
 
     bool has_output = relay_serve(&run->relay, &polled[POLL_RELAY]);
     if (!stalled && (has_output || was_paused || polled[POLL_EVENTS].revents))
-        pacing_pump(&run->pacing, &run->order);
+        pacing_pump(&run->pacing, &run->sources);
     for (int i = 0; i < WIRE_STREAMS; i++)
         tend_stream(run, i, polled[POLL_RELAY + i].revents);
     run->reaped = false;

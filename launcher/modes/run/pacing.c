@@ -23,14 +23,14 @@ static bool consider_pause(struct pause *pause, int64_t now, int64_t count, int6
     return pausing;
 }
 
-void pacing_pump(struct pacing *pacing, struct order *order)
+void pacing_pump(struct pacing *pacing, struct sources *sources)
 {
-    struct relay_stream *streams = order->relay->streams;
+    struct relay_stream *streams = sources->order.relay->streams;
     int64_t began = clock_now();
     int64_t read_before[] = {streams[0].read, streams[1].read};
     pacing->output.until = pacing->events.until = 0;
-    order_pump(order, ORDER_READY);
-    bool on_pty = relay_uses_pty(order->relay);
+    sources_pump(sources, ORDER_READY);
+    bool on_pty = relay_uses_pty(sources->order.relay);
     if (on_pty && streams[0].shared->channel != CHANNEL_PIPE)
         return; /* a pty holds too little */
 
@@ -39,12 +39,12 @@ void pacing_pump(struct pacing *pacing, struct order *order)
     /* A full read shows that more is waiting, and a pause would only fill the pipe. */
     bool drained = max64(streams[0].read - read_before[0], streams[1].read - read_before[1]) <
                    (int64_t)RELAY_READ_MAX;
-    if (drained && consider_pause(&pacing->output, began, order->lines.count,
+    if (drained && consider_pause(&pacing->output, began, sources->lines.count,
                                   has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW))
         for (int i = 0; i < WIRE_STREAMS; i++)
             if (streams[i].read > read_before[i] && !relay_grow(&streams[i]))
                 pacing->output.until = 0;
     /* On a pty each sender waits for its record to be read. */
-    if (!on_pty && consider_pause(&pacing->events, began, order->records, HEAVY_FLOW))
-        inbox_grow(&order->inbox, order->workspace->pipe_fd);
+    if (!on_pty && consider_pause(&pacing->events, began, sources->order.records, HEAVY_FLOW))
+        inbox_grow(&sources->order.inbox, sources->workspace->pipe_fd);
 }

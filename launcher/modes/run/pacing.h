@@ -4,7 +4,7 @@
 #ifndef MODES_RUN_PACING_H
 #define MODES_RUN_PACING_H
 
-#include "sources/order.h"
+#include "sources/sources.h"
 
 struct pause {
     int64_t window_start;
@@ -18,6 +18,6 @@ struct pacing {
 };
 
 /* Reads what is ready, and decides on the next pauses. */
-void pacing_pump(struct pacing *pacing, struct order *order);
+void pacing_pump(struct pacing *pacing, struct sources *sources);
 
 #endif

@@ -143,12 +143,10 @@ static void begin(struct run *run, const struct start *start)
                                       &SYSTEM_PROBE,
                                       {options->interval_ns, options->pss, &run->gpu},
                                       coverage});
-    order_init(&run->order, &run->watch, &run->relay, &run->workspace, options_line_rules(options));
-    run->order.counters.functions = options_list(&options->functions);
-    missing_start(&run->order.missing, run->children.command, text_of(start->program.path), 0);
-    plans_init(&run->order.plans, &run->recording.emitter, &run->workspace,
-               options_list(&options->functions));
-    kept_files_init(&run->kept_files, &run->order, start->origin_ns);
+    sources_init(&run->sources, &run->watch, &run->relay, &run->workspace,
+                 options_line_rules(options), options_list(&options->functions));
+    missing_start(&run->sources.missing, run->children.command, text_of(start->program.path), 0);
+    kept_files_init(&run->kept_files, &run->sources, start->origin_ns);
     note_problems(&run->recording.emitter, start);
     change_note_obstacle(&run->recording.emitter, options->what_if, start->what_if_obstacle);
     absence_look(&run->absence, start->origin_ns);

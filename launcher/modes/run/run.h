@@ -23,7 +23,7 @@ struct run {
     struct oom oom;
 
     struct watch watch;
-    struct order order;
+    struct sources sources;
     struct logs logs;
 
     struct absence absence;

@@ -40,18 +40,18 @@ void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct optio
     crash_keep_timeout(end, end + options->kill_after_ns, STATUS_TIMED_OUT);
 }
 
-static void copy_last_words(struct timeout *timeout, struct order *order)
+static void copy_last_words(struct timeout *timeout, struct sources *sources)
 {
-    watch_count_running(order->watch);
-    rescue_copy(&timeout->rescue, &order->watch->tree, &order->lines,
-                order->workspace->page->streams[0].identity);
+    watch_count_running(sources->watch);
+    rescue_copy(&timeout->rescue, &sources->watch->tree, &sources->lines,
+                sources->workspace->page->streams[0].identity);
 }
 
-void timeout_tend(struct timeout *timeout, struct recording *recording, struct order *order,
+void timeout_tend(struct timeout *timeout, struct recording *recording, struct sources *sources,
                   int64_t now)
 {
     const struct options *options = recording->options;
-    struct watch *watch = order->watch;
+    struct watch *watch = sources->watch;
     if (now < timeout->due)
         return;
     if (timeout->stage == TIMEOUT_AHEAD) {
@@ -62,14 +62,14 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct o
     } else if (timeout->stage == TIMEOUT_OBSERVING) {
         states_note_timeout(&watch->states, options->timeout_ns);
         recording_flush(recording);
-        copy_last_words(timeout, order);
+        copy_last_words(timeout, sources);
         watch_signal(watch, SIGTERM);
         watch_signal(watch, SIGCONT);
         timeout->stage = TIMEOUT_TERMINATING;
         timeout->due = now + options->kill_after_ns;
     } else {
         if (timeout->stage == TIMEOUT_TERMINATING)
-            copy_last_words(timeout, order);
+            copy_last_words(timeout, sources);
         /* A process that is stuck in the kernel or belongs to another user does not go. */
         watch_signal(watch, SIGKILL);
         timeout->stage = TIMEOUT_KILLING;

@@ -4,8 +4,8 @@
 #define MODES_RUN_TIMEOUT_H
 
 #include "modes/recording.h"
-#include "sources/order.h"
 #include "sources/output/rescue.h"
+#include "sources/sources.h"
 
 struct timeout {
     enum { TIMEOUT_AHEAD, TIMEOUT_OBSERVING, TIMEOUT_TERMINATING, TIMEOUT_KILLING } stage;
@@ -23,7 +23,7 @@ int timeout_open_recording(struct recording *recording, const struct options *op
 void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct options *options);
 
 /* Takes the next step, if it is due. */
-void timeout_tend(struct timeout *timeout, struct recording *recording, struct order *order,
+void timeout_tend(struct timeout *timeout, struct recording *recording, struct sources *sources,
                   int64_t now);
 
 static inline bool timeout_passed(const struct timeout *timeout)

@@ -10,14 +10,15 @@
 
 static const char *const STREAMS[WIRE_STREAMS] = {"stdout", "stderr"};
 
-void kept_files_init(struct kept_files *files, struct order *order, int64_t origin_ns)
+void kept_files_init(struct kept_files *files, struct sources *sources, int64_t origin_ns)
 {
-    *files = (struct kept_files){order, origin_ns, origin_ns + FIRST_LOOK_AFTER};
+    *files = (struct kept_files){sources, origin_ns, origin_ns + FIRST_LOOK_AFTER};
     /* benchline's own messages would be read back as the job's lines. */
-    complaints_defer(order->relay->streams[order->relay->merged ? 0 : 1].file.fd >= 0);
+    complaints_defer(sources->order.relay->streams[sources->order.relay->merged ? 0 : 1].file.fd >=
+                     0);
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (order->relay->streams[i].is_device)
-            emit_note(order->emitter, NOTE_NO_CAPTURE,
+        if (sources->order.relay->streams[i].is_device)
+            emit_note(sources->emitter, NOTE_NO_CAPTURE,
                       "The job's %s is a device, which is left to it. Its lines are not recorded.",
                       STREAMS[i]);
 }
@@ -28,11 +29,11 @@ static void look_for_other_writers(struct kept_files *files, int64_t now)
 {
     files->look_due = now + (now - files->origin_ns);
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        const struct relay_stream *stream = &files->order->relay->streams[i];
+        const struct relay_stream *stream = &files->sources->order.relay->streams[i];
         pid_t sibling = stream->file.fd >= 0 ? sharing_sibling(stream->shared->identity) : 0;
         if (!sibling)
             continue;
-        emit_note(files->order->emitter, NOTE_OUTPUT_SHARED,
+        emit_note(files->sources->emitter, NOTE_OUTPUT_SHARED,
                   "Process %d, which is no part of the job, writes to the same file as its %s. Its "
                   "lines may be among those recorded. Put | cat before the redirection to keep "
                   "them apart.",
@@ -43,23 +44,24 @@ static void look_for_other_writers(struct kept_files *files, int64_t now)
 
 void kept_files_tend(struct kept_files *files, int64_t now)
 {
-    struct order *order = files->order;
+    struct sources *sources = files->sources;
     if (now >= files->look_due)
         look_for_other_writers(files, now);
     for (int i = 0; i < WIRE_STREAMS; i++)
-        if (growing_file_backlog(&order->relay->streams[i].file) > FAR_BEHIND_BYTES &&
-            order->lines.splitters[i].binary_run == 0 && order->lines.count)
-            order_note_stall(order, ORDER_FILE_READER);
+        if (growing_file_backlog(&sources->order.relay->streams[i].file) > FAR_BEHIND_BYTES &&
+            sources->lines.splitters[i].binary_run == 0 && sources->lines.count)
+            order_note_stall(&sources->order, ORDER_FILE_READER);
 }
 
 /* The last lines are kept, since that is where a benchmark prints its results. */
-static void skip_to_last_lines(struct order *order, int index)
+static void skip_to_last_lines(struct sources *sources, int index)
 {
-    int64_t skipped = growing_file_skip_lines(&order->relay->streams[index].file, TAIL_BYTES);
+    int64_t skipped =
+        growing_file_skip_lines(&sources->order.relay->streams[index].file, TAIL_BYTES);
     if (!skipped)
         return;
-    lines_flush(&order->lines, index, emitter_now(order->emitter));
-    emit_note(order->emitter, NOTE_OUTPUT_SKIPPED,
+    lines_flush(&sources->lines, index, emitter_now(sources->emitter));
+    emit_note(sources->emitter, NOTE_OUTPUT_SKIPPED,
               "The job wrote its %s faster than benchline could read it. %s before the last %s is "
               "in the file but not recorded, and phases and metrics leave it out.",
               STREAMS[index], label_bytes(skipped).s, label_bytes(TAIL_BYTES).s);
@@ -67,18 +69,18 @@ static void skip_to_last_lines(struct order *order, int index)
 
 void kept_files_finish(struct kept_files *files)
 {
-    struct order *order = files->order;
+    struct sources *sources = files->sources;
     int64_t deadline = clock_now() + CATCH_UP_WITHIN;
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        const struct growing_file *file = &order->relay->streams[i].file;
+        const struct growing_file *file = &sources->order.relay->streams[i].file;
         while (growing_file_backlog(file)) {
             if (clock_now() > deadline)
-                skip_to_last_lines(order, i);
-            order_pump(order, ORDER_READY);
+                skip_to_last_lines(sources, i);
+            sources_pump(sources, ORDER_READY);
         }
         /* Writers of binary formats go back to complete a header, and no line is the worse. */
-        if (file->rewritten && !order->lines.binary_bytes)
-            emit_note(order->emitter, NOTE_OUTPUT_REWRITTEN,
+        if (file->rewritten && !sources->lines.binary_bytes)
+            emit_note(sources->emitter, NOTE_OUTPUT_REWRITTEN,
                       "The file that is the job's %s was truncated or rewritten during the run. "
                       "The recorded lines may differ from what it holds, and some may be missing.",
                       STREAMS[i]);

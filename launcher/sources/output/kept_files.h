@@ -4,17 +4,17 @@
 #ifndef SOURCES_OUTPUT_KEPT_FILES_H
 #define SOURCES_OUTPUT_KEPT_FILES_H
 
-#include "sources/order.h"
+#include "sources/sources.h"
 
 struct kept_files {
-    struct order *order;
+    struct sources *sources;
     int64_t origin_ns;
     int64_t look_due; /* the clock at the next look for other writers */
 };
 
 /* Also notes a stream that is a device, and so is not recorded. If stderr is a kept file,
  * benchline's messages wait until kept_files_finish. */
-void kept_files_init(struct kept_files *files, struct order *order, int64_t origin_ns);
+void kept_files_init(struct kept_files *files, struct sources *sources, int64_t origin_ns);
 
 void kept_files_tend(struct kept_files *files, int64_t now);
 
