@@ -4,7 +4,6 @@
 
 #include "analysis/metrics/names.h"
 #include "analysis/metrics/scan.h"
-#include "base/chunk.h"
 #include "base/json_read.h"
 #include "base/utf8.h"
 
@@ -157,27 +156,9 @@ static size_t number_start(struct text line, size_t at)
     return stands_alone ? at : SIZE_MAX;
 }
 
-/* Digits and equals signs. No value is without one. */
-static chunk signs_of_value(chunk c)
-{
-    return ((c > '0' - 1) & (c < '9' + 1)) | (c == '=');
-}
-
-/* Those, their neighbours up to the question mark, and control characters. The flipped bits bring
- * these ranges together at the low end. */
-static chunk signs_of_more_than_words(chunk c)
-{
-    return (c ^ (signed char)0x90) < (signed char)0xb0;
-}
-
-/* The line's size if there is none. */
+/* The next digit or equals sign, since no value is without one; else the line's size. */
 static size_t next_sign_of_value(struct text line, size_t at)
 {
-    for (; at + sizeof(chunk) <= line.size; at += sizeof(chunk)) {
-        chunk found = signs_of_value(chunk_at(line.data + at));
-        if (chunk_any(found))
-            return at + chunk_first(found);
-    }
     while (at < line.size && !is_digit(line.data[at]) && line.data[at] != '=')
         at++;
     return at;
@@ -186,14 +167,7 @@ static size_t next_sign_of_value(struct text line, size_t at)
 static void search_line(struct metrics *metrics, struct text line, bool cut, bool pairs,
                         bool captions)
 {
-    struct search search; /* its captions are large, and set before they are read */
-    search.metrics = metrics;
-    search.line = line;
-    search.cut = cut;
-    search.pairs = pairs;
-    search.done = 0;
-    search.found = false;
-    search.latest_dimension = DIMENSION_UNKNOWN;
+    struct search search = {.metrics = metrics, .line = line, .cut = cut, .pairs = pairs};
     for (size_t at = 0; (at = next_sign_of_value(line, at)) < line.size;) {
         char c = line.data[at];
         size_t next = at + 1;
@@ -297,14 +271,11 @@ void metrics_line(struct metrics *metrics, struct text line, bool cut)
     metrics->line_was_result = false;
     if (!line.size)
         return;
-    bool only_words = !chunk_finds(line, signs_of_more_than_words);
-    if (!only_words)
-        line = utf8_strip_escapes(line, &metrics->plain);
+    line = utf8_strip_escapes(line, &metrics->plain);
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
-    struct text shown =
-        only_words ? slice(line, 0, skip_blanks_back(line, line.size)) : last_overwrite(line);
-    if (only_words || !chunk_finds(line, signs_of_value)) {
+    struct text shown = last_overwrite(line);
+    if (next_sign_of_value(line, 0) == line.size) {
         /* It may still name Go's package, or criterion's next benchmark. */
         if (!read_go_benchmark(metrics, shown) && !is_harness_chatter(metrics, shown))
             remember_line(metrics, shown);

@@ -1,4 +1,4 @@
-/* The forms of line that metrics are read from. metric_forms.c has their table. */
+/* The forms of line that metrics are read from. forms.c has their table. */
 #ifndef ANALYSIS_METRICS_FORMS_H
 #define ANALYSIS_METRICS_FORMS_H
 

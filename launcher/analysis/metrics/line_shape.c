@@ -1,8 +1,6 @@
 /* Two lines have one shape if they differ only in runs of digits that are no part of a name. */
 #include "analysis/metrics/line_shape.h"
 
-#include <limits.h>
-
 #include "analysis/metrics/metrics.h"
 #include "analysis/metrics/scan.h"
 
@@ -61,12 +59,6 @@ static bool may_change(struct line_shape *shape, size_t digit)
 static size_t count_same(const char *a, const char *b, size_t size)
 {
     size_t same = 0;
-    for (uint64_t x, y; same + sizeof x <= size; same += sizeof x) {
-        memcpy(&x, a + same, sizeof x);
-        memcpy(&y, b + same, sizeof y);
-        if (x != y)
-            return same + (size_t)__builtin_ctzll(x ^ y) / CHAR_BIT;
-    }
     while (same < size && a[same] == b[same])
         same++;
     return same;
