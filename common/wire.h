@@ -235,6 +235,7 @@ struct wire_page {
     uint32_t function_names;          /* how many --time has */
     _Atomic uint32_t plans_size;
     bool wants_heap;
+    bool wants_profile;
     bool has_ring;                  /* and the counters */
     _Atomic uint32_t counters_used; /* these have disk space, and may be read */
     bool skips_trims;               /* --what-if no-trim */

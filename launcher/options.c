@@ -73,11 +73,13 @@ static const struct option OPTIONS[] = {
 
     {0, "why", "PID", MODE, MODE_WHY, ANY, "what is it doing, and where is its output?"},
     {0, "expect", "TEXT", STRING, AT(expect), WHY, "with --why: which loaded file has this text?"},
+    {0, "pause", NULL, FLAG, AT(pause), WHY, "with --why: stop running threads for a moment"},
     {'b', "buffer", "line|none|keep|all", CHOICE, AT(buffer), RUN, "stdout (default: line); all: inner pipes too"},
     {0, "pty", NULL, FLAG, AT(pty), RUN, "give the command a terminal for its output"},
     {0, "follow", "FILE", LIST, AT(followed), RECORDING, "record the lines that are added to this log"},
     {0, "no-capture", NULL, FLAG, AT(no_capture), RUN, "leave the output alone; record no lines"},
 
+    {0, "profile", NULL, FLAG, AT(profile), RUN, "sample which functions use the CPU"},
     {0, "time", "FUNCTION", LIST, AT(functions), RUN, "time this function too; * matches any text"},
     {0, "heap", NULL, FLAG, AT(heap), RUN, "also glibc's heap: in use, and freed but held"},
     {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also PSS, which counts shared pages once"},
@@ -115,7 +117,7 @@ static const struct heading {
     const char *text;
 } HEADINGS[] = {
     {"output", "Record a run"},     {"why", "Find missing output"},
-    {"time", "Measure more"},       {"phase", "Read phases and numbers from the output"},
+    {"profile", "Measure more"},    {"phase", "Read phases and numbers from the output"},
     {"runs", "Repeat and compare"}, {"report", "Read saved runs"},
     {"export-json", "Export"},      {"help", "About benchline"},
 };
@@ -144,7 +146,7 @@ void options_help(struct buffer *out)
     buffer_puts(out, "Usage: benchline [OPTIONS] [--] COMMAND [ARG...]\n"
                      "       benchline [OPTIONS] --baseline 'OLD COMMAND' COMMAND [ARG...]\n"
                      "       benchline [OPTIONS] -p PID\n"
-                     "       benchline --why PID [--expect TEXT]\n"
+                     "       benchline --why PID [--pause] [--expect TEXT]\n"
                      "       benchline --report [FILE...] [--timeline]\n"
                      "       benchline --compare BEFORE AFTER\n\n"
                      "Runs a command and writes one timeline of its output, its memory, and its\n"

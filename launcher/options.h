@@ -66,6 +66,8 @@ struct options {
     bool no_capture;
     bool pss;
     bool heap;
+    bool profile;
+    bool pause;
     bool gpu;
     bool wait_all;
     bool timeline;
