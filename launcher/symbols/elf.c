@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/fd.h"
@@ -202,6 +203,52 @@ struct text elf_function_at(const struct elf *elf, uint64_t address)
         if (address - entry.st_value < entry.st_size && ELF64_ST_TYPE(entry.st_info) == STT_FUNC)
             return string_at(cursor.strings, entry.st_name);
     return (struct text){0};
+}
+
+struct function_row {
+    uint64_t address;
+    uint64_t size;
+    size_t order;     /* in the file */
+    struct text name; /* with all that follows it in the string table, which is not yet read */
+};
+
+/* Of several names for one address, the file's first comes last, where the search ends. */
+static int by_address(const void *a, const void *b)
+{
+    const struct function_row *x = a;
+    const struct function_row *y = b;
+    return x->address != y->address ? ORDER_OF(x->address, y->address)
+                                    : ORDER_OF(y->order, x->order);
+}
+
+void elf_sort_functions(const struct elf *elf, struct buffer *table)
+{
+    Elf64_Sym entry;
+    for (struct elf_cursor cursor = {0}; next_entry(elf, &cursor, &entry);) {
+        struct function_row row = {
+            entry.st_value, entry.st_size, table->size,
+            slice(cursor.strings, entry.st_name, cursor.strings.size - entry.st_name)};
+        if (entry.st_size && ELF64_ST_TYPE(entry.st_info) == STT_FUNC)
+            buffer_append(table, &row, sizeof row);
+    }
+    if (table->size)
+        qsort(table->data, BUFFER_COUNT(table, struct function_row), sizeof(struct function_row),
+              by_address);
+}
+
+struct text elf_sorted_function_at(const struct buffer *table, uint64_t address)
+{
+    const struct function_row *rows = BUFFER_ITEMS(table, struct function_row);
+    size_t low = 0;
+    for (size_t high = BUFFER_COUNT(table, struct function_row); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (rows[middle].address > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    bool inside = low && address - rows[low - 1].address < rows[low - 1].size;
+    return inside ? string_at(rows[low - 1].name, 0) : (struct text){0};
 }
 
 static void add_slots_of(const struct elf *elf, size_t symbol_index, struct buffer *slots)

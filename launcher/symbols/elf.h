@@ -49,6 +49,10 @@ void elf_import_slots(const struct elf *elf, const char *const *names, struct bu
 /* The name of the function that holds an address, or a text left out. */
 struct text elf_function_at(const struct elf *elf, uint64_t address);
 
+/* The same for many addresses: fill a table once, and search that. */
+void elf_sort_functions(const struct elf *elf, struct buffer *table);
+struct text elf_sorted_function_at(const struct buffer *table, uint64_t address);
+
 /* The address at which a position in the file is loaded. */
 uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset);
 

@@ -1,10 +1,12 @@
 /* From a process's mappings to files. A file is opened when an address in it is first asked for. */
 #include "symbols/modules.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "base/fd.h"
 #include "base/proc.h"
@@ -12,6 +14,9 @@
 #define PROCESSES_MAX 512
 #define FILES_MAX 1024
 #define PLACES_MAX 50000
+#define VDSO "[vdso]"
+/* Sorting the symbols costs about as much as this many searches through them. */
+#define LOOKUPS_BEFORE_SORTING 32
 
 struct code_mapping {
     struct proc_mapping mapping;
@@ -32,9 +37,16 @@ static void free_mappings(struct mappings *mappings)
 
 static struct code_mapping *mapping_of(const struct mappings *mappings, uint64_t pc)
 {
-    buffer_each (struct code_mapping, each, &mappings->code)
-        if (pc < each->mapping.end)
-            return pc >= each->mapping.start ? each : NULL;
+    struct code_mapping *code = BUFFER_ITEMS(&mappings->code, struct code_mapping);
+    for (size_t low = 0, high = BUFFER_COUNT(&mappings->code, struct code_mapping); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (pc < code[middle].mapping.start)
+            high = middle;
+        else if (pc >= code[middle].mapping.end)
+            low = middle + 1;
+        else
+            return &code[middle];
+    }
     return NULL;
 }
 
@@ -48,7 +60,8 @@ static bool parse(struct mappings *mappings, const struct buffer *text, uint64_t
     for (const char *cursor = text->data; proc_next_mapping(&cursor, &mapping);) {
         has_sp |= mapping.writable && sp >= mapping.start && sp < mapping.end;
         has_pc |= mapping.executable && pc >= mapping.start && pc < mapping.end;
-        if (!mapping.executable || !mapping.path.size || mapping.path.data[0] != '/')
+        bool is_file = mapping.path.size && mapping.path.data[0] == '/';
+        if (!mapping.executable || !(is_file || text_is(mapping.path, VDSO)))
             continue;
         buffer_put(&mappings->paths, mapping.path);
         mapping.path.data = mappings->paths.data + mappings->paths.size - mapping.path.size;
@@ -102,12 +115,21 @@ static bool locate(char path[PATH_MAX], pid_t pid, const struct proc_mapping *ma
     return stat(path, status) == 0;
 }
 
+/* The kernel gives every process the same vDSO, so ours stands for theirs. */
+static struct elf own_vdso(void)
+{
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    size_t size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+    return (struct elf){{(const char *)header, size}};
+}
+
 static struct module *open_module(struct modules *modules, pid_t pid,
                                   const struct proc_mapping *mapping)
 {
     char path[PATH_MAX];
     struct stat status = {0};
-    bool found = locate(path, pid, mapping, &status);
+    bool is_vdso = text_is(mapping->path, VDSO);
+    bool found = !is_vdso && locate(path, pid, mapping, &status);
     struct buffer key = {0};
     buffer_printf(&key, "%ju %jd.%ld %.*s", (uintmax_t)status.st_ino,
                   (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
@@ -117,6 +139,8 @@ static struct module *open_module(struct modules *modules, pid_t pid,
     buffer_free(&key);
     if (module && !module->path) {
         *module = (struct module){text_copy(mapping->path), .status = status};
+        if (is_vdso)
+            module->elf = own_vdso();
         /* The process may end at any moment, and take its view of the file with it. */
         if (found && !elf_open(&module->elf, path) && locate(path, pid, mapping, &status))
             elf_open(&module->elf, path);
@@ -124,23 +148,35 @@ static struct module *open_module(struct modules *modules, pid_t pid,
     return module;
 }
 
-const struct place *modules_place(struct modules *modules, pid_t pid, uint64_t pc)
+bool modules_place(struct modules *modules, pid_t pid, uint64_t pc, struct place *place)
 {
     const struct mappings *known = map_find(&modules->processes, KEY_OF(pid));
-    struct code_mapping *code = known ? mapping_of(known, pc) : NULL;
+    struct code_mapping *code = known ? mapping_of(known, pc - 1) : NULL;
     if (code && !code->module)
         code->module = open_module(modules, pid, &code->mapping);
     if (!code || !code->module)
-        return NULL;
+        return false;
+    if (modules->places.count >= PLACES_MAX)
+        map_free(&modules->places);
     uint64_t key[] = {(uintptr_t)code->module, pc - code->mapping.start + code->mapping.offset};
-    struct place *place = map_obtain(&modules->places, KEY_OF(key), sizeof *place, PLACES_MAX);
-    if (place && !place->module) {
-        uint64_t address = elf_address_of(&code->module->elf, key[1]);
+    struct place *cached = map_obtain(&modules->places, KEY_OF(key), sizeof *cached, SIZE_MAX);
+    if (!cached->module) {
         /* The call is the instruction before, and may be the function's last. */
-        *place = (struct place){code->module, address ? address : key[1],
-                                unwind_rule_at(&code->module->elf, address - 1)};
+        uint64_t call = elf_address_of(&code->module->elf, key[1] - 1);
+        *cached = (struct place){code->module, call ? call + 1 : key[1],
+                                 unwind_rule_at(&code->module->elf, call)};
     }
-    return place;
+    *place = *cached;
+    return true;
+}
+
+struct text module_symbol(struct module *module, uint64_t address)
+{
+    if (++module->lookups < LOOKUPS_BEFORE_SORTING)
+        return elf_function_at(&module->elf, address - 1);
+    if (module->lookups == LOOKUPS_BEFORE_SORTING)
+        elf_sort_functions(&module->elf, &module->functions);
+    return elf_sorted_function_at(&module->functions, address - 1);
 }
 
 bool module_is_unchanged(const struct module *module)
@@ -156,7 +192,9 @@ void modules_free(struct modules *modules)
     map_each (struct mappings, mappings, &modules->processes)
         free_mappings(mappings);
     map_each (struct module, module, &modules->files) {
-        elf_close(&module->elf);
+        if (strcmp(module->path, VDSO) != 0)
+            elf_close(&module->elf);
+        buffer_free(&module->functions);
         free(module->path);
     }
     map_free(&modules->processes);

@@ -10,11 +10,13 @@
 
 struct module {
     char *path;
-    struct stat status; /* of the file as it was opened */
-    struct elf elf;     /* empty if it could not be */
+    struct stat status;      /* of the file as it was opened */
+    struct elf elf;          /* empty if it could not be */
+    size_t lookups;          /* of symbols */
+    struct buffer functions; /* sorted by address, once there have been many lookups */
 };
 
-/* One return address. */
+/* What is known of one return address. */
 struct place {
     struct module *module;
     uint64_t address; /* the module's own; the position in the file if that could not be opened */
@@ -24,7 +26,7 @@ struct place {
 struct modules {
     struct map processes; /* their mappings, by pid */
     struct map files;     /* struct module */
-    struct map places;    /* struct place */
+    struct map places;    /* a cache of struct place */
 };
 
 /* Reads a process's mappings anew. Keeps the old ones unless `pc` and `sp`, if that is not 0, lie
@@ -34,8 +36,11 @@ void modules_read(struct modules *modules, pid_t pid, uint64_t pc, uint64_t sp, 
 /* The clock at the last attempt, or ABSENT. */
 int64_t modules_read_at(const struct modules *modules, pid_t pid);
 
-/* NULL for an address in no file, such as a JIT's, and past the limits. */
-const struct place *modules_place(struct modules *modules, pid_t pid, uint64_t pc);
+/* False for an address in no file, such as a JIT's, and past the limit on files. */
+bool modules_place(struct modules *modules, pid_t pid, uint64_t pc, struct place *place);
+
+/* The symbol of the function that holds the byte before an address, or a text left out. */
+struct text module_symbol(struct module *module, uint64_t address);
 
 /* Whether its path still leads to the file that was loaded. */
 bool module_is_unchanged(const struct module *module);

@@ -1,5 +1,5 @@
-/* DWARF call frame information, as found in .eh_frame, as far as compilers use it for ordinary
- * calls.
+/* DWARF call frame information, as found in .eh_frame, as far as compilers, linkers and signal
+ * frames use it.
  *
  * A sorted index leads from an address to its function's entry (FDE), which points to a header that
  * many share (CIE). Both hold instructions that describe, address by address, where the CFA and the
@@ -27,7 +27,7 @@ enum {
     /* These have an operand in their low six bits. */
     CFA_ADVANCE = 0x40, CFA_OFFSET = 0x80, CFA_RESTORE = 0xc0,
 };
-enum { OP_DEREF = 0x06, OP_FROM_REGISTER = 0x70 };
+enum { OP_DEREF = 0x06, OP_LITERAL = 0x30, OP_FROM_REGISTER = 0x70 };
 // clang-format on
 
 /* Reading past the end gives zeros, and sets `failed`. */
@@ -89,7 +89,8 @@ struct machine {
     uint64_t pc_register;
     uint64_t encoding;
     bool has_extra_data;
-    uint64_t at; /* the address that the rule describes so far */
+    uint64_t at;     /* the address that the rule describes so far */
+    uint64_t wanted; /* the address that it is to describe */
     struct unwind_rule rule;
     struct unwind_rule initial;
     struct unwind_rule remembered[STATES_REMEMBERED];
@@ -114,6 +115,8 @@ static void read_header(struct cursor *cie, struct machine *machine)
             machine->encoding = encoding;
         else if (*letters == 'P')
             take_encoded(&extra, encoding);
+        else if (*letters == 'S')
+            machine->rule.is_signal_frame = true;
     }
 }
 
@@ -144,22 +147,41 @@ static void set_base(struct unwind_rule *rule, uint64_t number)
     rule->cfa_is_stored = false;
 }
 
-/* Only those that gcc writes for a function that realigns the stack. */
+/* A lazy entry of x86's PLT pushes a word part of the way through its 16 bytes. `rest` is what
+ * follows the stack pointer in the linker's expression for that. */
+static bool run_plt_expression(struct text rest, struct machine *machine)
+{
+    static const char BEFORE[] = "\x80\x00\x3f\x1a"; /* pc & 15 */
+    static const char AFTER[] = "\x2a\x33\x24\x22";  /* >= the literal in between, times 8, added */
+    const size_t size = sizeof BEFORE - 1;
+    if (rest.size != 2 * size + 1 || memcmp(rest.data, BEFORE, size) != 0 ||
+        memcmp(rest.data + size + 1, AFTER, size) != 0)
+        return false;
+    if ((int)(machine->wanted % 16) >= rest.data[size] - OP_LITERAL)
+        machine->rule.cfa_offset += (int64_t)sizeof(uint64_t);
+    return true;
+}
+
+/* Only those of a signal frame, of the PLT, and of a function that realigns the stack. All start
+ * with the stack or frame pointer plus an offset. */
 static void run_expression(struct cursor *code, struct machine *machine, bool defines_cfa)
 {
     uint64_t number = defines_cfa ? 0 : take_leb(code, false);
     struct cursor expression = take(code, take_leb(code, false));
-    bool from_fp = take_fixed(&expression, 1) == OP_FROM_REGISTER + REGISTER_FP;
+    uint64_t base = take_fixed(&expression, 1) - OP_FROM_REGISTER;
     uint64_t offset = take_leb(&expression, true);
     if (!defines_cfa) {
-        set_saved(machine, number, from_fp && !expression.rest.size ? SAVED_AT_FP : SAVED_NOWHERE,
-                  offset);
+        enum saved where = base == REGISTER_FP   ? SAVED_AT_FP
+                           : base == REGISTER_SP ? SAVED_AT_SP
+                                                 : SAVED_NEVER;
+        set_saved(machine, number, expression.rest.size ? SAVED_NEVER : where, offset);
         return;
     }
-    machine->rule.known =
-        from_fp && take_fixed(&expression, 1) == OP_DEREF && !expression.rest.size;
-    machine->rule.cfa_from_fp = machine->rule.cfa_is_stored = true;
-    machine->rule.cfa_offset = (int64_t)offset;
+    struct unwind_rule *rule = &machine->rule;
+    set_base(rule, base);
+    rule->cfa_offset = (int32_t)offset;
+    rule->cfa_is_stored = expression.rest.size == 1 && expression.rest.data[0] == OP_DEREF;
+    rule->known &= rule->cfa_is_stored || run_plt_expression(expression.rest, machine);
 }
 
 /* False for an instruction that is not known. */
@@ -172,7 +194,8 @@ static bool run_on_register(struct cursor *code, struct machine *machine, uint64
     } else if (op == CFA_RESTORE || op == CFA_RESTORE_EXTENDED) {
         restore(machine, number);
     } else if (op == CFA_UNDEFINED || op == CFA_SAME_VALUE || op == CFA_REGISTER) {
-        set_saved(machine, number, SAVED_NOWHERE, op == CFA_REGISTER ? take_leb(code, false) : 0);
+        set_saved(machine, number, op == CFA_UNDEFINED ? SAVED_NEVER : SAVED_NOWHERE,
+                  op == CFA_REGISTER ? take_leb(code, false) : 0);
     } else if (op == CFA_DEFINE || op == CFA_DEFINE_REGISTER) {
         set_base(&machine->rule, number);
         if (op == CFA_DEFINE)
@@ -242,7 +265,7 @@ static uint64_t find_entry(const struct elf *elf, uint64_t address, uint64_t *fu
 
 struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address)
 {
-    struct machine machine = {0};
+    struct machine machine = {.wanted = address};
     uint64_t function = 0;
     uint64_t entry = find_entry(elf, address, &function);
     if (!entry)
@@ -260,6 +283,7 @@ struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address)
     machine.at = function;
     understood = understood && address - function < length && run(fde, &machine, address);
     machine.rule.known &= understood;
+    machine.rule.code_start = address - function < length ? function : 0;
     machine.rule.code_end = function + length;
     return machine.rule;
 }
@@ -282,27 +306,38 @@ struct unwind_gap unwind_widest_gap(const struct elf *elf)
     return widest;
 }
 
-static bool read_stack(const struct unwind_state *state, uint64_t address, uint64_t *value)
+/* The address at which a register was saved, or 0. */
+static uint64_t saved_at(const struct registers *registers, uint64_t cfa, enum saved where,
+                         int64_t offset)
 {
-    struct cursor stack = {state->stack, false};
-    take(&stack, address - state->stack_start);
-    *value = take_fixed(&stack, sizeof *value);
-    return !stack.failed;
+    uint64_t base = where == SAVED_AT_CFA  ? cfa
+                    : where == SAVED_AT_FP ? registers->fp
+                    : where == SAVED_AT_SP ? registers->sp
+                                           : 0;
+    return base ? base + (uint64_t)offset : 0;
 }
 
-bool unwind_step(struct unwind_state *state, const struct unwind_rule *rule)
+bool unwind_step(struct registers *registers, struct remote *memory, const struct unwind_rule *rule)
 {
-    uint64_t cfa = (rule->cfa_from_fp ? state->fp : state->sp) + (uint64_t)rule->cfa_offset;
-    uint64_t pc;
-    if (!rule->known || rule->pc_saved != SAVED_AT_CFA ||
-        (rule->cfa_is_stored && !read_stack(state, cfa, &cfa)) || cfa <= state->sp ||
-        !read_stack(state, cfa + (uint64_t)rule->pc_offset, &pc))
+    uint64_t base = rule->cfa_from_fp ? registers->fp : registers->sp;
+    uint64_t cfa = base + (uint64_t)rule->cfa_offset;
+    if (!rule->known || !base || (rule->cfa_is_stored && !remote_word(memory, cfa, &cfa)))
         return false;
-    if (rule->fp_saved != SAVED_NOWHERE)
-        read_stack(state,
-                   (rule->fp_saved == SAVED_AT_CFA ? cfa : state->fp) + (uint64_t)rule->fp_offset,
-                   &state->fp);
-    state->pc = pc & ADDRESS_BITS;
-    state->sp = cfa;
-    return pc;
+    struct registers caller = {
+        .sp = cfa, .fp = registers->fp, .interrupted = rule->is_signal_frame};
+    uint64_t pc_at = saved_at(registers, cfa, rule->pc_saved, rule->pc_offset);
+    if (rule->pc_saved == SAVED_NOWHERE)
+        caller.pc = registers->link;
+    else if (!pc_at || !remote_word(memory, pc_at, &caller.pc))
+        return false;
+    /* The stack grows down, but a signal handler may have one of its own. */
+    if (!rule->is_signal_frame && (pc_at ? cfa <= registers->sp : cfa < registers->sp))
+        return false;
+    /* In an epilogue the tables still name a slot that has been popped. */
+    uint64_t fp_at = saved_at(registers, cfa, rule->fp_saved, rule->fp_offset);
+    if (fp_at >= registers->sp)
+        remote_word(memory, fp_at, &caller.fp);
+    caller.pc &= ADDRESS_BITS;
+    *registers = caller;
+    return caller.pc;
 }

@@ -32,11 +32,16 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     found |= elf_has_symbol_table(&elf);
     found |= elf_symbol(&elf, "malloc_trim") != 0;
     found |= elf_find_data_word(&elf, elf_entry(&elf)) != 0;
+    struct buffer functions = {0};
+    elf_sort_functions(&elf, &functions);
     for (uint64_t at = elf_entry(&elf), step = 0; step < 8; step++, at += 61) {
         found |= elf_function_at(&elf, at).size != 0;
         struct unwind_rule rule = unwind_rule_at(&elf, at);
-        found |= unwind_step(&(struct unwind_state){at, 4096, 4160, 4096, {data, size}}, &rule);
+        found |= elf_sorted_function_at(&functions, at).size != 0;
+        found |= unwind_step(&(struct registers){.pc = at, .sp = 4096, .fp = 4160},
+                             &(struct remote){.start = 4096, .copy = {data, size}}, &rule);
     }
+    buffer_free(&functions);
     found |= elf_has_section(&elf, ".debug_line");
     prepare_patches(&elf);
     CHECK(!found || (elf_has_magic(&elf) && elf_is_native(&elf)));

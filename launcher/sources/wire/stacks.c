@@ -12,6 +12,7 @@
 #include "base/proc.h"
 #include "common/call.h"
 #include "symbols/addr2line.h"
+#include "symbols/backtrace.h"
 #include "symbols/names.h"
 
 #define DEPTH_MAX 64
@@ -25,17 +26,17 @@
 struct frame {
     int64_t id;
     int64_t caller;
-    const struct place *place; /* NULL for Python's */
+    struct native_frame native; /* zeroed for Python's */
 };
 
-/* Fills in what a place alone tells. `name` holds the function's. */
+/* Fills in what the address alone tells. `name` holds the function's. */
 static struct event describe(const struct frame *frame, struct text symbol, struct buffer *name)
 {
     struct event event = event_blank(EVENT_FRAME, 0);
     event.frame.id = frame->id;
     event.frame.caller = frame->caller;
-    event.frame.module = text_of(frame->place->module->path);
-    event.frame.offset = (int64_t)frame->place->address;
+    event.frame.module = text_of(frame->native.module->path);
+    event.frame.offset = (int64_t)frame->native.address;
     name->size = 0;
     if (symbol.size) {
         names_readable(name, symbol);
@@ -55,15 +56,13 @@ static struct frame *find_frame(struct stacks *stacks, int64_t caller, struct te
 }
 
 static int64_t add_native(struct stacks *stacks, struct emitter *emitter, int64_t caller,
-                          const struct place *place)
+                          const struct native_frame *native)
 {
-    struct frame *frame =
-        find_frame(stacks, caller, (struct text){(const char *)&place, sizeof(void *)});
+    struct frame *frame = find_frame(stacks, caller, KEY_OF(*native));
     if (frame && !frame->id) {
-        *frame = (struct frame){(int64_t)stacks->frames.count, caller, place};
+        *frame = (struct frame){(int64_t)stacks->frames.count, caller, *native};
         struct buffer name = {0};
-        struct event event =
-            describe(frame, elf_function_at(&place->module->elf, place->address - 1), &name);
+        struct event event = describe(frame, module_symbol(native->module, native->address), &name);
         emit_event(emitter, &event);
         buffer_free(&name);
     }
@@ -88,7 +87,7 @@ static int64_t add_python(struct stacks *stacks, struct emitter *emitter, struct
     struct frame *frame =
         find_frame(stacks, caller, (struct text){frames.data, frames.size - rest.size});
     if (frame && !frame->id) {
-        *frame = (struct frame){(int64_t)stacks->frames.count, caller, NULL};
+        *frame = (struct frame){(int64_t)stacks->frames.count, caller, {0}};
         struct event event = event_blank(EVENT_FRAME, 0);
         event.frame = (struct frame_event){
             frame->id, caller, parts[0], parts[1], proc_column(parts[2].data, 0), .offset = ABSENT};
@@ -111,32 +110,32 @@ void stacks_prepare(struct stacks *stacks, const struct wire_record *record, int
         (record->flags & WIRE_FIRST_STACK || age == ABSENT || age > MAPPINGS_FRESH_FOR))
         modules_read(&stacks->modules, record->pid, record->caller.pc, record->caller.sp, now);
     if (record->flags & WIRE_FIRST_STACK) /* opens the caller's file while the process waits */
-        modules_place(&stacks->modules, record->pid, record->caller.pc);
+        modules_place(&stacks->modules, record->pid, record->caller.pc, &(struct place){0});
 }
 
-/* Returns how many places it has filled in, the innermost first. */
-static size_t unwind(struct stacks *stacks, const struct message *message, struct text copy,
-                     int64_t now, const struct place **places)
+/* Leaves out the shim's frames, and under Python those of the interpreter and its callers. */
+static void unwind(struct stacks *stacks, const struct message *message, struct text copy,
+                   int64_t now, struct backtrace *trace)
 {
     const struct wire_caller *caller = &message->record.caller;
     pid_t pid = message->record.pid;
-    struct unwind_state state = {caller->pc, caller->sp, caller->fp, caller->sp, copy};
-    size_t count = 0;
-    for (int depth = 0; depth < DEPTH_MAX; depth++) {
-        const struct place *place = modules_place(&stacks->modules, pid, state.pc);
-        if (!place &&
-            difference64(now, modules_read_at(&stacks->modules, pid)) > MAPPINGS_RETRY_AFTER) {
-            modules_read(&stacks->modules, pid, caller->pc, caller->sp, now); /* a new library? */
-            place = modules_place(&stacks->modules, pid, state.pc);
-        }
-        if (!place || (message->text.size && is_interpreter(place->module)))
-            break;
-        if (strcmp(basename(place->module->path), WIRE_SHIM_NAME) != 0)
-            places[count++] = place;
-        if (!unwind_step(&state, &place->rule))
-            break;
+    struct registers registers = {.pc = caller->pc, .sp = caller->sp, .fp = caller->fp};
+    struct remote memory = {.start = caller->sp, .copy = copy};
+    backtrace_take(trace, &stacks->modules, pid, registers, &memory);
+    if (trace->left_modules &&
+        difference64(now, modules_read_at(&stacks->modules, pid)) > MAPPINGS_RETRY_AFTER) {
+        modules_read(&stacks->modules, pid, caller->pc, caller->sp, now); /* a new library? */
+        backtrace_take(trace, &stacks->modules, pid, registers, &memory);
     }
-    return count;
+    size_t kept = 0;
+    for (size_t i = 0; i < min_size(trace->certain, DEPTH_MAX); i++) {
+        const struct module *module = trace->frames[i].module;
+        if (message->text.size && is_interpreter(module))
+            break;
+        if (strcmp(basename(module->path), WIRE_SHIM_NAME) != 0)
+            trace->frames[kept++] = trace->frames[i];
+    }
+    trace->count = kept;
 }
 
 int64_t stacks_emit(struct stacks *stacks, struct emitter *emitter, struct wire_page *page,
@@ -145,21 +144,21 @@ int64_t stacks_emit(struct stacks *stacks, struct emitter *emitter, struct wire_
     const struct wire_record *record = &message->record;
     const struct wire_caller *caller = &record->caller;
     uint64_t key[] = {(uint64_t)record->pid, caller->pc, caller->sp};
-    const int64_t *recent = map_find_again(&stacks->recent, KEY_OF(key));
+    const int64_t *recent = map_find(&stacks->recent, KEY_OF(key));
     bool has_copy = caller->stack_size && page->has_ring;
     if (recent && !has_copy && !message->text.size &&
         record->end_ns - record->start_ns < CALL_BRIEF_NS)
         return *recent;
 
-    const struct place *places[DEPTH_MAX];
+    struct backtrace trace;
     struct text copy = {has_copy ? wire_stack(page, caller->slot) : NULL,
                         has_copy ? caller->stack_size : 0};
-    size_t count = unwind(stacks, message, copy, emitter->clock(), places);
+    unwind(stacks, message, copy, emitter->clock(), &trace);
     if (has_copy)
         page->slots_taken[caller->slot] = false;
     int64_t id = add_python(stacks, emitter, message->text, 0);
-    while (count)
-        id = add_native(stacks, emitter, id, places[--count]);
+    while (trace.count)
+        id = add_native(stacks, emitter, id, &trace.frames[--trace.count]);
     if (stacks->recent.count >= RECENT_MAX)
         map_free(&stacks->recent);
     *(int64_t *)map_obtain(&stacks->recent, KEY_OF(key), sizeof id, SIZE_MAX) = id;
@@ -203,9 +202,8 @@ static void emit_lines(struct emitter *emitter, struct frame *const *frames,
         frame.id = continued ? *last_id : frame.id;
         frame.caller = is_inlined ? ++*last_id : frame.caller;
         /* For the outermost, the symbol is better: it has the namespaces of a static function. */
-        struct text symbol =
-            is_inlined ? (struct text){0}
-                       : elf_function_at(&frame.place->module->elf, frame.place->address - 1);
+        struct text symbol = is_inlined ? (struct text){0}
+                                        : module_symbol(frame.native.module, frame.native.address);
         struct event event = describe(&frame, symbol.size ? symbol : line->function, &name);
         event.frame.file = true_file(line->file, &file);
         event.frame.line = line->file.data ? line->line : ABSENT;
@@ -236,8 +234,8 @@ void stacks_finish(struct stacks *stacks, struct emitter *emitter)
     map_each (const struct module, module, &stacks->modules.files) {
         size_t count = 0;
         map_each (struct frame, frame, &stacks->frames) {
-            if (frame->place && frame->place->module == module && count < most) {
-                addresses[count] = frame->place->address;
+            if (frame->native.module == module && count < most) {
+                addresses[count] = frame->native.address;
                 frames[count++] = frame;
             }
         }
