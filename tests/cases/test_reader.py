@@ -4,12 +4,13 @@ import gzip
 import json
 import lzma
 import os
+import re
 import resource
 import select
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, MIB, SANITIZED, facts, one_complaint, report, run, wait_for)
+from support import BENCHLINE, MIB, ROOT, SANITIZED, facts, one_complaint, report, run, wait_for
 from support.synthetic import Timeline
 
 
@@ -198,3 +199,11 @@ def test_progress_shows_on_a_terminal_and_is_cleared():
     while not (b"benchline: read " in screen and screen.endswith(b"\r\x1b[K")):
         screen += os.read(master, 65536)
     assert b"\n" not in screen
+
+
+def test_the_docs_list_the_same_note_codes_as_the_source():
+    header = (ROOT / "launcher/timeline/note_codes.h").read_text()
+    section = (ROOT / "docs/timeline.md").read_text().split("### Note codes")[1].split("\n#")[0]
+    cells = [row.split("|")[2] for row in section.splitlines() if row.startswith("|")]
+    documented = re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", " ".join(cells)))
+    assert documented and sorted(documented) == sorted(re.findall(r'X\(\w+, +"(\w+)"', header))
