@@ -10,8 +10,8 @@
 static const struct field TIME_FIELD = {FIELD_KEY("t_ns"), FIELD_AMOUNT,
                                         .offset = offsetof(struct event, t_ns)};
 
-/* The room for this was reserved beforehand, so earlier texts do not move. */
-static inline struct text string_of(struct decoder *decoder, struct json_value string)
+/* decode_event has reserved room for all of the record's strings, so earlier ones do not move. */
+static struct text string_of(struct decoder *decoder, struct json_value string)
 {
     if (!string.escaped)
         return string.text;
@@ -21,7 +21,7 @@ static inline struct text string_of(struct decoder *decoder, struct json_value s
 }
 
 /* For a text that is needed only until the next one is read. */
-static inline struct text passing_string(struct decoder *decoder, struct json_value string)
+static struct text transient_string(struct decoder *decoder, struct json_value string)
 {
     size_t start = decoder->strings.size;
     struct text text = string_of(decoder, string);
@@ -52,17 +52,14 @@ static int decode_choice(struct text text, const char *const *choices)
 static bool decode_list(struct decoder *decoder, const struct buffer *elements,
                         struct text_list *list)
 {
-    if (decoder->lists_used == COUNT_OF(decoder->lists))
-        return false;
-    struct buffer *items = &decoder->lists[decoder->lists_used++];
-    items->size = 0;
+    list->count = BUFFER_COUNT(elements, struct json_member);
+    struct text *item = pool_allocate(&decoder->lists, list->count * sizeof *item);
+    list->items = item;
     buffer_each (const struct json_member, element, elements) {
         if (element->value.type != JSON_STRING)
             return false;
-        struct text item = string_of(decoder, element->value);
-        buffer_append(items, &item, sizeof item);
+        *item++ = string_of(decoder, element->value);
     }
-    *list = (struct text_list){BUFFER_ITEMS(items, struct text), BUFFER_COUNT(items, struct text)};
     return true;
 }
 
@@ -89,19 +86,17 @@ static int by_size(const void *first, const void *second)
 static bool decode_shares(struct decoder *decoder, const struct buffer *members,
                           struct share_list *list)
 {
-    struct buffer *items = &decoder->shares;
-    items->size = 0;
+    size_t count = BUFFER_COUNT(members, struct json_member);
+    struct share *items = pool_allocate(&decoder->lists, count * sizeof *items);
+    struct share *share = items;
     buffer_each (const struct json_member, member, members) {
-        struct share share;
-        if (!decode_pid(passing_string(decoder, member->key), &share.pid) ||
-            !json_to_int(&member->value, &share.bytes) || share.bytes < 0)
+        if (!decode_pid(transient_string(decoder, member->key), &share->pid) ||
+            !json_to_int(&member->value, &share->bytes) || share->bytes < 0)
             return false;
-        buffer_append(items, &share, sizeof share);
+        share++;
     }
-    size_t count = BUFFER_COUNT(items, struct share);
-    if (count > 1)
-        qsort(items->data, count, sizeof(struct share), by_size);
-    *list = (struct share_list){BUFFER_ITEMS(items, struct share), count};
+    qsort(items, count, sizeof *items, by_size);
+    *list = (struct share_list){items, count};
     return true;
 }
 
@@ -122,7 +117,7 @@ static bool decode_nested(struct decoder *decoder, struct json_value value,
     else if (field->kind == FIELD_SHARES)
         good = decode_shares(decoder, &members, FIELD_OF(event, field, struct share_list));
     else
-        good = decode_fields(decoder, &members, field_group(field), event);
+        good = decode_fields(decoder, &members, field->group, event);
     buffer_free(&members);
     return good;
 }
@@ -151,21 +146,16 @@ static bool decode_value(struct decoder *decoder, const struct json_value *value
     if (field->kind == FIELD_ADDRESS)
         return decode_address(text, FIELD_OF(event, field, int64_t));
     if (field->kind == FIELD_CHOICE)
-        *FIELD_OF(event, field, int) = decode_choice(text, field_choices(field));
+        *FIELD_OF(event, field, int) = decode_choice(text, field->choices);
     else
         *FIELD_OF(event, field, struct text) = text;
     return true;
 }
 
-/* Looks from `hint` on first, since keys mostly come in the order in which they were written. */
-static const struct field *find_field(const struct field *fields, const struct field *hint,
-                                      struct text key)
+static const struct field *find_field(const struct field *field, struct text key)
 {
-    for (const struct field *field = hint; field->key_size; field++)
-        if (text_equal(field_name(field), key))
-            return field;
-    for (const struct field *field = fields; field < hint; field++)
-        if (text_equal(field_name(field), key))
+    for (; field->key_size; field++)
+        if (text_equal((struct text){field->key, field->key_size}, key))
             return field;
     return NULL;
 }
@@ -179,32 +169,29 @@ static void describe_bad_value(struct decoder *decoder, const struct field *fiel
         [FIELD_FLAG] = "true or false",
         [FIELD_CHOICE] = "a string",
         [FIELD_TEXT] = "a string",
-        [FIELD_LIST] = "one list of strings",
+        [FIELD_LIST] = "a list of strings",
         [FIELD_SHARES] = "an object of pids and sizes",
         [FIELD_GROUP] = "an object",
     };
     if (!decoder->problem[0])
-        snprintf(decoder->problem, sizeof decoder->problem, "\"%.*s\" must be %s",
-                 TEXT_ARGS(field_name(field)), WANTED[field->kind]);
+        snprintf(decoder->problem, sizeof decoder->problem, "\"%s\" must be %s", field->key,
+                 WANTED[field->kind]);
 }
 
 static bool decode_fields(struct decoder *decoder, const struct buffer *members,
                           const struct field *fields, struct event *event)
 {
     bool top_level = fields == SCHEMAS[event->type].fields;
-    const struct field *hint = fields;
     buffer_each (const struct json_member, member, members) {
-        struct text key = passing_string(decoder, member->key);
+        struct text key = transient_string(decoder, member->key);
         if (member->value.type == JSON_NULL || text_is(key, "type"))
             continue;
         bool is_time = top_level && text_is(key, "t_ns");
-        const struct field *field = is_time ? &TIME_FIELD : find_field(fields, hint, key);
+        const struct field *field = is_time ? &TIME_FIELD : find_field(fields, key);
         if (field && !decode_value(decoder, &member->value, field, event)) {
             describe_bad_value(decoder, field);
             return false;
         }
-        if (field && !is_time)
-            hint = field + 1;
     }
     return true;
 }
@@ -213,7 +200,7 @@ static const struct json_value *find_member(struct decoder *decoder, const struc
                                             const char *name)
 {
     buffer_each (const struct json_member, member, members)
-        if (text_is(passing_string(decoder, member->key), name))
+        if (text_is(transient_string(decoder, member->key), name))
             return &member->value;
     return NULL;
 }
@@ -240,14 +227,15 @@ static bool check_format(struct decoder *decoder, const struct buffer *members)
 enum decode_result decode_event(struct decoder *decoder, const struct buffer *members,
                                 size_t record_size, struct event *event)
 {
-    decoder->strings.size = decoder->lists_used = 0;
+    pool_free(&decoder->lists);
+    decoder->strings.size = 0;
     decoder->problem[0] = '\0';
     buffer_reserve(&decoder->strings, record_size);
 
     const struct json_value *type_value = find_member(decoder, members, "type");
     if (!type_value || type_value->type != JSON_STRING)
         return DECODE_NO_TYPE;
-    struct text name = passing_string(decoder, *type_value);
+    struct text name = transient_string(decoder, *type_value);
     int type = 0;
     while (type < EVENT_TYPE_COUNT && !text_equal(SCHEMAS[type].name, name))
         type++;
@@ -266,7 +254,5 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
 void decoder_free(struct decoder *decoder)
 {
     buffer_free(&decoder->strings);
-    buffer_free(&decoder->shares);
-    for (size_t i = 0; i < COUNT_OF(decoder->lists); i++)
-        buffer_free(&decoder->lists[i]);
+    pool_free(&decoder->lists);
 }

@@ -3,14 +3,12 @@
 #define TIMELINE_DECODE_H
 
 #include "base/json_read.h"
-#include "timeline/event.h"
+#include "timeline/event_copy.h"
 
 /* Starts zeroed. Holds the texts of the event decoded last. */
 struct decoder {
     struct buffer strings;
-    struct buffer lists[8]; /* for those of one record */
-    size_t lists_used;
-    struct buffer shares;
+    struct pool lists;
     char problem[160];
 };
 

@@ -1,9 +1,8 @@
 /* Keeps times from decreasing and texts valid. */
 #include "timeline/emitter.h"
 
-#include <stdlib.h>
-
 #include "base/utf8.h"
+#include "timeline/event_copy.h"
 #include "timeline/schema.h"
 
 void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(void),
@@ -23,40 +22,32 @@ void emitter_stop_clock_at(struct emitter *emitter, int64_t clock_ns)
     emitter->end_t_ns = max64(emitter_time(emitter, clock_ns), emitter->last_t_ns);
 }
 
-/* `owned` collects the allocations, as pointers. */
-static void mend_text(struct text *text, struct buffer *owned)
+static void mend_text(struct text *text, struct pool *pool)
 {
     if (utf8_valid(*text))
         return;
     struct buffer mended = {0};
     utf8_mend(&mended, *text);
-    *text = buffer_text(&mended);
-    buffer_append(owned, &mended.data, sizeof mended.data);
+    *text = (struct text){pool_copy(pool, mended.data, mended.size), mended.size};
+    buffer_free(&mended);
 }
 
-static void mend_list(struct text_list *list, struct buffer *owned)
-{
-    struct text *items = allocate(list->count * sizeof *items);
-    for (size_t i = 0; i < list->count; i++) {
-        items[i] = list->items[i];
-        mend_text(&items[i], owned);
-    }
-    list->items = items;
-    buffer_append(owned, &list->items, sizeof(void *));
-}
-
-static void mend_fields(struct event *event, const struct field *field, struct buffer *owned)
+static void mend_fields(struct event *event, const struct field *field, struct pool *pool)
 {
     for (; field->key_size; field++) {
         if (field->kind == FIELD_AMOUNT) {
             int64_t *amount = FIELD_OF(event, field, int64_t);
             *amount = *amount < 0 ? ABSENT : *amount;
         } else if (field->kind == FIELD_TEXT) {
-            mend_text(FIELD_OF(event, field, struct text), owned);
+            mend_text(FIELD_OF(event, field, struct text), pool);
         } else if (field->kind == FIELD_LIST) {
-            mend_list(FIELD_OF(event, field, struct text_list), owned);
+            struct text_list *list = FIELD_OF(event, field, struct text_list);
+            struct text *items = pool_copy(pool, list->items, list->count * sizeof *items);
+            for (size_t i = 0; i < list->count; i++)
+                mend_text(&items[i], pool);
+            list->items = items;
         } else if (field->kind == FIELD_GROUP) {
-            mend_fields(event, field_group(field), owned);
+            mend_fields(event, field->group, pool);
         }
     }
 }
@@ -65,17 +56,14 @@ void emit_event(struct emitter *emitter, struct event *event)
 {
     event->t_ns = emitter->last_t_ns =
         max64(min64(event->t_ns, emitter->end_t_ns), emitter->last_t_ns);
-    struct buffer owned = {0};
+    struct pool pool = {0};
     if (event->type == EVENT_LINE && !event->line.source.data)
-        mend_text(&event->line.text, &owned);
+        mend_text(&event->line.text, &pool);
     else
-        mend_fields(event, SCHEMAS[event->type].fields, &owned);
+        mend_fields(event, SCHEMAS[event->type].fields, &pool);
     emitter->sink.accept(emitter->sink.context, event);
-    if (!owned.size)
-        return;
-    buffer_each (void *, memory, &owned)
-        free(*memory);
-    buffer_free(&owned);
+    if (pool.blocks.size)
+        pool_free(&pool);
 }
 
 void emit_note(struct emitter *emitter, enum note_code code, const char *format, ...)

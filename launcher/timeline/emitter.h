@@ -1,8 +1,8 @@
 /* Every event of a live run passes through the emitter.
  *
  * Sources emit in program order; the emitter makes times agree with that order, and gives each
- * event the form that it will have when read back. So the analysis of a run and of its file see the
- * same. It also holds the clock that the sources go by, which tests replace. */
+ * event the form that it will have when read back. So a run and its saved file give the analysis
+ * the same events. The emitter also has the sources' clock, which tests replace. */
 #ifndef TIMELINE_EMITTER_H
 #define TIMELINE_EMITTER_H
 
@@ -35,7 +35,7 @@ static inline int64_t emitter_now(const struct emitter *emitter)
 /* Stops the clock: what is still collected after the command has ended belongs to that moment. */
 void emitter_stop_clock(struct emitter *emitter);
 
-/* The same for an end that lies back, though not before an event that has been emitted. */
+/* Stops it at an earlier time, but no earlier than the last event emitted. */
 void emitter_stop_clock_at(struct emitter *emitter, int64_t clock_ns);
 
 /* May change the event, whose texts must not be used afterwards. */

@@ -34,7 +34,7 @@ static void encode_shares(struct buffer *out, const struct share_list *shares)
 
 static void encode_value(struct buffer *out, const struct event *event, const struct field *field)
 {
-    switch ((enum field_kind)field->kind) {
+    switch (field->kind) {
     case FIELD_AMOUNT:
     case FIELD_INTEGER:
         buffer_int(out, *FIELD_OF(event, field, const int64_t));
@@ -47,7 +47,7 @@ static void encode_value(struct buffer *out, const struct event *event, const st
         break;
     case FIELD_CHOICE:
         buffer_putc(out, '"');
-        buffer_puts(out, field_choices(field)[*FIELD_OF(event, field, const int)]);
+        buffer_puts(out, field->choices[*FIELD_OF(event, field, const int)]);
         buffer_putc(out, '"');
         break;
     case FIELD_TEXT:
@@ -66,7 +66,7 @@ static void encode_value(struct buffer *out, const struct event *event, const st
         break;
     case FIELD_GROUP:
         buffer_putc(out, '{');
-        encode_fields(out, event, field_group(field));
+        encode_fields(out, event, field->group);
         buffer_putc(out, '}');
         break;
     }
@@ -77,10 +77,9 @@ static void encode_fields(struct buffer *out, const struct event *event, const s
     for (; field->key_size; field++) {
         if (!is_present(event, field))
             continue;
-        bool is_first = out->data[out->size - 1] == '{';
-        memcpy(buffer_reserve(out, sizeof field->key), field->key + is_first,
-               sizeof field->key - 1);
-        out->size += field->key_size - (size_t)is_first;
+        buffer_puts(out, out->data[out->size - 1] == '{' ? "\"" : ",\"");
+        buffer_append(out, field->key, field->key_size);
+        buffer_puts(out, "\":");
         encode_value(out, event, field);
     }
 }
@@ -91,7 +90,7 @@ static bool is_ordinary(const struct line_event *line)
            !line->partial && !line->rescued && line->written_ns == ABSENT && !line->source.data;
 }
 
-/* The same bytes as the general way gives, at half the cost, for what comes by the million. */
+/* Writes the same bytes as encode_fields would, at half the cost. Lines can number millions. */
 static void encode_ordinary_line(struct buffer *out, const struct event *event)
 {
     /* Lines that were read together begin alike. */

@@ -1,21 +1,23 @@
-/* Keeps an event past the call that passed it. A zeroed struct is ready. */
+/* Keeps an event past the call that passed it. */
 #ifndef TIMELINE_EVENT_COPY_H
 #define TIMELINE_EVENT_COPY_H
 
 #include "base/buffer.h"
 #include "timeline/event.h"
 
-#define HELD_TEXT_MAX 256 /* longer texts are cut, except a state's */
-
-/* A copy of an event, with all that it points to. */
-struct held_event {
-    struct event event;
-    struct buffer owned; /* void * */
-    int64_t times;
+/* Owns memory that events point to, and frees it all at once. A zeroed struct is empty. */
+struct pool {
+    struct buffer blocks; /* void * */
+    size_t bytes;
 };
 
-/* Replaces what `held` had. */
-void held_event_copy(struct held_event *held, const struct event *event);
-void held_event_free(struct held_event *held);
+void *pool_allocate(struct pool *pool, size_t size); /* zeroed */
+
+/* Adds a terminator, so the copy of a text is also a string. */
+void *pool_copy(struct pool *pool, const void *data, size_t size);
+void pool_free(struct pool *pool);
+
+/* A deep copy, whose texts and lists are in the pool. Each text is cut to `text_max` bytes. */
+struct event event_copy(const struct event *event, struct pool *pool, size_t text_max);
 
 #endif

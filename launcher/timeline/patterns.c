@@ -9,7 +9,7 @@
 /* glibc would take \d for the letter, and so never match what its writer meant. */
 static void translate(struct buffer *out, struct text expression)
 {
-    size_t set_start = 0; /* of the members of the bracket expression at hand; 0 outside one */
+    size_t set_start = 0; /* where the members of the open bracket expression start; else 0 */
     for (size_t i = 0; i < expression.size; i++) {
         char c = expression.data[i];
         char next = (char)(i + 1 < expression.size ? expression.data[i + 1] : '\0');

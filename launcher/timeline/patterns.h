@@ -21,7 +21,8 @@ static inline bool patterns_any(const struct patterns *patterns)
     return patterns->compiled.size;
 }
 
-/* The name of the phase that this line starts, or a text left out. Valid until the next call. */
+/* What the first matching expression captured, or else what it matched. `data` is NULL if none
+ * matches. Valid until the next call. */
 struct text patterns_match(struct patterns *patterns, struct text line);
 
 void patterns_free(struct patterns *patterns);

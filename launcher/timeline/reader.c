@@ -25,8 +25,8 @@ static enum read_result refuse(struct reader *reader, int64_t line, const char *
 
 static struct text unread(const struct reader *reader)
 {
-    return (struct text){buffer_text(&reader->window).data + reader->at,
-                         reader->window.size - reader->at};
+    return (struct text){buffer_text(&reader->input).data + reader->at,
+                         reader->input.size - reader->at};
 }
 
 /* Reads until `wanted` bytes are unread or the file ends. False if it had ended already. */
@@ -34,16 +34,16 @@ static bool fill(struct reader *reader, size_t wanted)
 {
     if (reader->ended)
         return false;
-    buffer_drop_front(&reader->window, reader->at);
+    buffer_drop_front(&reader->input, reader->at);
     reader->at = 0;
-    while (!reader->ended && reader->window.size < wanted) {
-        ssize_t size = read(reader->fd, buffer_reserve(&reader->window, READ_STEP), READ_STEP);
+    while (!reader->ended && reader->input.size < wanted) {
+        ssize_t size = read(reader->fd, buffer_reserve(&reader->input, READ_STEP), READ_STEP);
         if (size < 0 && errno == EINTR)
             continue;
         if (size < 0)
             refuse(reader, 0, "%s", strerror(errno));
         reader->ended = size <= 0;
-        reader->window.size += size > 0 ? (size_t)size : 0;
+        reader->input.size += size > 0 ? (size_t)size : 0;
         reader->bytes_read += size > 0 ? size : 0;
     }
     return true;
@@ -98,7 +98,7 @@ static enum read_result refuse_other_file(struct reader *reader)
     return refuse(reader, 0, "not a benchline timeline: it does not start with a run record");
 }
 
-/* Scans the record at hand, reading on for as long as it is unfinished. */
+/* Scans the next record, reading on for as long as it is unfinished. */
 static enum json_status scan_record(struct reader *reader, size_t *used)
 {
     for (;;) {
@@ -119,8 +119,9 @@ static void consume(struct reader *reader, size_t size)
     reader->at += size;
 }
 
-/* A record that breaks off is fine as the last thing in the file, even with a newline added. */
-static enum read_result judge_broken(struct reader *reader, enum json_status status, size_t used)
+/* A truncated record is allowed as the last thing in the file, even with a newline after it. */
+static enum read_result handle_broken_record(struct reader *reader, enum json_status status,
+                                             size_t used)
 {
     int64_t line = reader->line;
     if (status == JSON_TOO_DEEP)
@@ -170,7 +171,7 @@ enum read_result reader_next(struct reader *reader, struct event *event)
         size_t used;
         enum json_status status = scan_record(reader, &used);
         if (status != JSON_OK)
-            return judge_broken(reader, status, used);
+            return handle_broken_record(reader, status, used);
 
         enum decode_result result = decode_event(&reader->decoder, &reader->members, used, event);
         if (result == DECODE_BAD)
@@ -196,7 +197,7 @@ void reader_init(struct reader *reader, int fd)
     *reader = (struct reader){.fd = fd, .line = 1};
 }
 
-/* A writer holds a lock. One that has only just let go has left the file longer than was read. */
+/* A writer holds a lock. If it has only just released it, the file is longer than what was read. */
 bool reader_has_writer(const struct reader *reader)
 {
     struct stat status;
@@ -210,7 +211,7 @@ bool reader_has_writer(const struct reader *reader)
 
 void reader_free(struct reader *reader)
 {
-    buffer_free(&reader->window);
+    buffer_free(&reader->input);
     buffer_free(&reader->members);
     decoder_free(&reader->decoder);
 }

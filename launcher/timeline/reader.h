@@ -6,8 +6,8 @@
 
 struct reader {
     int fd;
-    struct buffer window;
-    size_t at;
+    struct buffer input;
+    size_t at; /* how much of `input` has been used */
     bool ended;
     int64_t line; /* of the byte at `at`, from 1 */
     int64_t bytes_read;

@@ -1,4 +1,4 @@
-/* The fields of each record type, as one table that drives encoding, decoding and event_blank. */
+/* The fields of each record type, as one table that drives encoding, decoding and copying. */
 #ifndef TIMELINE_SCHEMA_H
 #define TIMELINE_SCHEMA_H
 
@@ -9,33 +9,24 @@ enum field_kind {
     FIELD_INTEGER, /* int64_t */
     FIELD_ADDRESS, /* int64_t, written as a hex string */
     FIELD_FLAG,    /* bool, written only when true */
-    FIELD_CHOICE,  /* int, an index into field_choices */
+    FIELD_CHOICE,  /* int, an index into `choices` */
     FIELD_TEXT,    /* struct text */
     FIELD_LIST,    /* struct text_list */
     FIELD_SHARES,  /* struct share_list, written as an object with the pids as keys */
-    FIELD_GROUP,   /* a nested object with the fields of field_group */
+    FIELD_GROUP,   /* a nested object with the fields of `group` */
 };
 
-/* A list of fields ends with one that has no key. A row has no pointer, since the loader would have
- * to rewrite the whole table at each start. */
+/* A list of fields ends with one that has no key. */
 struct field {
-    char key[27]; /* the name as it follows another field: ,"name": */
-    uint8_t key_size;
-    uint8_t kind;
-    uint8_t link;    /* to its choices or its group */
-    uint16_t offset; /* in struct event */
+    const char *key;
+    size_t key_size;
+    enum field_kind kind;
+    size_t offset; /* in struct event */
+    const char *const *choices;
+    const struct field *group;
 };
 
-/* The zero makes the compiler refuse a name that needs the last byte, which is not copied. */
-#define FIELD_KEY(name) ",\"" name "\":\0", sizeof(",\"" name "\":") - 1
-
-static inline struct text field_name(const struct field *field)
-{
-    return (struct text){field->key + strlen(",\""), field->key_size - strlen(",\"\":")};
-}
-
-const char *const *field_choices(const struct field *field);
-const struct field *field_group(const struct field *field);
+#define FIELD_KEY(name) name, sizeof(name) - 1
 
 struct schema {
     struct text name;

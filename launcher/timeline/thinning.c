@@ -8,13 +8,10 @@
  * - Of each segment, the highest and the last. They give each phase its peak, start and end.
  * - Of the queue, the lowest, and those with the run's highest swap, PSS and so on.
  *
- * That is kept even past the budget, which only a job with very many phases needs. */
+ * Those are kept even if they exceed the budget, which happens only with very many phases. */
 #include "timeline/thinning.h"
 
-#include <stdlib.h>
-
 #include "timeline/encode.h"
-#include "timeline/schema.h"
 
 #define BYTES_A_SECOND 4000 /* 14.4 MB an hour */
 #define BUDGET_MAX_BYTES (10 * BYTES_A_SECOND)
@@ -22,11 +19,11 @@
 #define WAIT_AT_MOST (500 * MILLISECOND)
 #define QUEUE_MAX 4096
 #define COPIED_MAX_BYTES ((size_t)MIB)
-#define BRIEF_SHARES 8
+#define ABRIDGED_SHARES 8
 /* Over a longer gap between samples, CPU use may have changed with the phase. */
 #define CLOSE_WITHIN (50 * MILLISECOND)
 
-enum fate { FATE_DROPPED, FATE_BRIEF, FATE_WHOLE };
+enum fate { FATE_DROPPED, FATE_ABRIDGED, FATE_WHOLE };
 
 struct queued {
     struct event event;
@@ -99,7 +96,7 @@ static void keep_highest_of_run(const struct thinning *thinning, size_t offset)
     keep(best, FATE_WHOLE);
 }
 
-/* The samples of one segment that are still in the running. */
+/* The samples of one segment that may yet be kept. */
 struct segment {
     struct queued *highest;
     struct queued *last;
@@ -109,13 +106,13 @@ struct segment {
 
 static void close_segment(struct segment *segment)
 {
-    keep(segment->highest, FATE_BRIEF);
-    keep(segment->last, FATE_BRIEF);
+    keep(segment->highest, FATE_ABRIDGED);
+    keep(segment->last, FATE_ABRIDGED);
     /* A spike counts for a phase only if it lies between two samples of that phase. */
     if (segment->spike &&
         segment->spike->event.sample.hwm_bytes > segment->highest->event.sample.rss_bytes) {
-        keep(segment->spike, FATE_BRIEF);
-        keep(segment->before_spike, FATE_BRIEF);
+        keep(segment->spike, FATE_ABRIDGED);
+        keep(segment->before_spike, FATE_ABRIDGED);
     }
     *segment = (struct segment){0};
 }
@@ -124,10 +121,11 @@ static void add_to_segment(struct thinning *thinning, struct segment *segment, s
 {
     const struct sample_event *sample = &item->event.sample;
     if (!segment->last && item->event.t_ns - thinning->sample_t_ns > CLOSE_WITHIN)
-        keep(item, FATE_BRIEF);
+        keep(item, FATE_ABRIDGED);
     if (sample->hwm_bytes > max64(thinning->hwm_bytes, sample->rss_bytes)) {
-        /* If the phase has only just begun, this one must not be taken for a later one's. */
-        keep(segment->last ? NULL : item, FATE_BRIEF);
+        /* If the phase has only just begun, keep this sample, or its spike would seem to be a later
+         * sample's. */
+        keep(segment->last ? NULL : item, FATE_ABRIDGED);
         segment->spike = item;
         segment->before_spike = segment->last;
     }
@@ -159,7 +157,7 @@ static void choose_samples(struct thinning *thinning)
         last = item;
     }
     close_segment(&segment);
-    keep(lowest, FATE_BRIEF);
+    keep(lowest, FATE_ABRIDGED);
     keep(last, FATE_WHOLE);
     for (size_t i = 0; i < COUNT_OF(HIGHEST_KEPT); i++)
         keep_highest_of_run(thinning, HIGHEST_KEPT[i]);
@@ -170,7 +168,7 @@ static void abridge(struct sample_event *sample)
     sample->anon_bytes = sample->file_bytes = sample->shmem_bytes = sample->swap_bytes = ABSENT;
     sample->faults = sample->major_faults = ABSENT;
     sample->read_bytes = sample->write_bytes = sample->write_calls = ABSENT;
-    sample->rss_by_pid.count = min_size(sample->rss_by_pid.count, BRIEF_SHARES);
+    sample->rss_by_pid.count = min_size(sample->rss_by_pid.count, ABRIDGED_SHARES);
 }
 
 static void drain(struct thinning *thinning)
@@ -184,38 +182,13 @@ static void drain(struct thinning *thinning)
             item->event.sample.after_thinning = dropped;
             dropped = item->fate == FATE_DROPPED;
         }
-        if (item->fate == FATE_BRIEF)
+        if (item->fate == FATE_ABRIDGED)
             abridge(&item->event.sample);
         if (item->fate != FATE_DROPPED)
             pass_on(thinning, &item->event);
     }
-    buffer_each (void *, memory, &thinning->copies)
-        free(*memory);
-    thinning->queue.size = thinning->copies.size = thinning->copied_bytes = 0;
-}
-
-static const void *copy(struct thinning *thinning, const void *data, size_t size)
-{
-    if (!data)
-        return NULL;
-    char *memory = text_copy((struct text){data, size});
-    buffer_append(&thinning->copies, &memory, sizeof memory);
-    thinning->copied_bytes += size;
-    return memory;
-}
-
-/* Lists and groups are not copied: only run and state events have them, and neither is queued. */
-static void copy_borrowed(struct thinning *thinning, struct event *event)
-{
-    for (const struct field *field = SCHEMAS[event->type].fields; field->key_size; field++) {
-        if (field->kind == FIELD_TEXT) {
-            struct text *text = FIELD_OF(event, field, struct text);
-            text->data = copy(thinning, text->data, text->size);
-        } else if (field->kind == FIELD_SHARES) {
-            struct share_list *list = FIELD_OF(event, field, struct share_list);
-            list->items = copy(thinning, list->items, list->count * sizeof *list->items);
-        }
-    }
+    pool_free(&thinning->copies);
+    thinning->queue.size = 0;
 }
 
 static bool changes_phase(struct thinning *thinning, const struct event *event)
@@ -228,25 +201,25 @@ static bool changes_phase(struct thinning *thinning, const struct event *event)
 static void enqueue(struct thinning *thinning, const struct event *event)
 {
     bool is_sample = event->type == EVENT_SAMPLE;
-    struct queued item = {*event, is_sample ? FATE_DROPPED : FATE_WHOLE,
+    struct queued item = {event_copy(event, &thinning->copies, SIZE_MAX),
+                          is_sample ? FATE_DROPPED : FATE_WHOLE,
                           thinning->segment_has_sample && changes_phase(thinning, event)};
     thinning->segment_has_sample =
         is_sample || (thinning->segment_has_sample && !item.ends_segment);
-    copy_borrowed(thinning, &item.event);
     buffer_append(&thinning->queue, &item, sizeof item);
 }
 
-/* After these, the launcher may stop or end. */
+/* The launcher may stop or end after one of these, so it must not wait in the queue. */
 static bool is_urgent(const struct thinning *thinning, const struct event *event)
 {
     return event->type == EVENT_NOTE || event->type == EVENT_STATE || event->type == EVENT_EXIT ||
-           (event->type == EVENT_LINE && thinning->lines_are_awaited);
+           (event->type == EVENT_LINE && thinning->is_live);
 }
 
 static void accept_run(struct thinning *thinning, const struct run_event *run)
 {
     thinning->wanted = run->interval_ns == ABSENT;
-    char problem[128]; /* none: the options have been checked */
+    char problem[128]; /* unused, since the options have been checked */
     const struct text_list lists[] = {run->phase, run->phase_end};
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (size_t i = 0; i < lists[list].count; i++)
@@ -271,11 +244,10 @@ static void accept(void *context, const struct event *event)
     pass_on(thinning, event);
 }
 
-struct sink thinning_init(struct thinning *thinning, struct sink sink, bool lines_are_awaited)
+struct sink thinning_init(struct thinning *thinning, struct sink sink, bool is_live)
 {
-    *thinning = (struct thinning){.sink = sink,
-                                  .lines_are_awaited = lines_are_awaited,
-                                  .highest = event_blank(EVENT_SAMPLE, 0)};
+    *thinning = (struct thinning){
+        .sink = sink, .is_live = is_live, .highest = event_blank(EVENT_SAMPLE, 0)};
     return (struct sink){accept, thinning};
 }
 
@@ -286,7 +258,7 @@ void thinning_tend(struct thinning *thinning, int64_t t_ns)
     if (thinning->queue.size &&
         (thinning->budget_bytes >= 0 || t_ns - first->event.t_ns >= WAIT_AT_MOST ||
          BUFFER_COUNT(&thinning->queue, struct queued) >= QUEUE_MAX ||
-         thinning->copied_bytes >= COPIED_MAX_BYTES))
+         thinning->copies.bytes >= COPIED_MAX_BYTES))
         drain(thinning);
 }
 
@@ -294,6 +266,6 @@ void thinning_free(struct thinning *thinning)
 {
     patterns_free(&thinning->phase_lines);
     buffer_free(&thinning->queue);
-    buffer_free(&thinning->copies);
+    pool_free(&thinning->copies);
     buffer_free(&thinning->scratch);
 }

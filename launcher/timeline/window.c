@@ -1,18 +1,12 @@
-/* Each event is before the window, in it or after it. Those before are held for as long as they
- * stay true. Those after may still tell of it: a call that began in it, or the next sample, from
- * which the totals at its end are interpolated. */
+/* An event from before the window is kept for as long as it stays in effect. One from after the
+ * window may still say something about it: a call may have begun in it, and the totals at its end
+ * are interpolated from the next sample. */
 #include "timeline/window.h"
 
-#include <stdlib.h>
-
 #include "base/units.h"
-#include "base/utf8.h"
-#include "common/ops.h"
-#include "timeline/schema.h"
 
-#define HELD_MAX 100000
+#define PROCESSES_MAX 100000
 #define USAGE_EVERY SECOND
-#define HASH_PRIME 1099511628211u
 /* The kernel's counters of one peak differ by this much. */
 #define SAME_PEAK_ONE_IN 50
 #define SAME_PEAK_BYTES MIB
@@ -29,97 +23,52 @@ static const size_t TOTALS[] = {
 CHECK_ROWS(TOTALS, WINDOW_TOTALS);
 
 struct process {
-    struct map events; /* struct held_event: its program, usage, heap, open calls and pins */
     struct running_total cpu;
-    bool carried; /* it began before the window */
+    bool began_before; /* the window */
 };
 
-struct key {
-    int64_t type;
-    int64_t first;
-    int64_t second;
-};
+/* Running totals. */
 
-static void total_read(const struct window *window, struct running_total *total, int64_t t_ns,
-                       int64_t value)
+/* One that was 0 at this time. */
+static struct running_total total_from(int64_t t_ns)
 {
-    total_add(total, window->from_ns, window->to_ns, t_ns, value);
+    return (struct running_total){t_ns, ABSENT, ABSENT, ABSENT};
+}
+
+static int64_t interpolate(const struct running_total *total, int64_t edge_ns, int64_t t_ns,
+                           int64_t value)
+{
+    int64_t earlier = or_zero(total->value);
+    double share = ratio(max64(edge_ns - total->t_ns, 0), t_ns - total->t_ns);
+    return min64(sum64(earlier, round64(share * (double)(value - earlier))), value);
+}
+
+/* Takes a reading from the latest event. */
+static void total_read(const struct window *window, struct running_total *total, int64_t value)
+{
+    int64_t t_ns = window->last_ns;
+    if (value == ABSENT)
+        return;
+    value = max64(value, total->value);
+    if (total->at_from == ABSENT && t_ns >= window->from_ns)
+        total->at_from = interpolate(total, window->from_ns, t_ns, value);
+    if (total->at_to == ABSENT && t_ns > window->to_ns)
+        total->at_to = interpolate(total, window->to_ns, t_ns, value);
+    total->t_ns = t_ns;
+    total->value = value;
+}
+
+/* What has been added within the window so far. */
+static int64_t total_within(const struct running_total *total)
+{
+    if (total->value == ABSENT || total->at_from == ABSENT)
+        return total->value == ABSENT ? ABSENT : 0;
+    return (total->at_to == ABSENT ? total->value : total->at_to) - total->at_from;
 }
 
 static int64_t *total_in(struct sample_event *sample, size_t index)
 {
     return (int64_t *)(void *)((char *)sample + TOTALS[index]);
-}
-
-/* Holding events. */
-
-static void *obtain(struct window *window, struct map *map, struct text key, size_t size)
-{
-    void *value = map_find(map, key);
-    if (value)
-        return value;
-    if (window->held == HELD_MAX) {
-        window->overflowed = true;
-        return NULL;
-    }
-    window->held++;
-    return map_add(map, key, size);
-}
-
-/* Replaces what was held under this key. */
-static void hold(struct window *window, struct map *map, struct text key, const struct event *event)
-{
-    struct held_event *held = obtain(window, map, key, sizeof *held);
-    if (!held)
-        return;
-    held->times++;
-    held_event_copy(held, event);
-}
-
-static void release(struct window *window, struct map *map, struct held_event *held)
-{
-    if (!held)
-        return;
-    held_event_free(held);
-    map_remove(map, held);
-    window->held--;
-}
-
-static void release_all(struct window *window, struct map *map)
-{
-    while (map->count)
-        release(window, map, map_first(map));
-    map_free(map);
-}
-
-static struct process *process_of(struct window *window, int64_t pid)
-{
-    size_t known = window->processes.count;
-    struct process *process = obtain(window, &window->processes, KEY_OF(pid), sizeof *process);
-    if (window->processes.count > known)
-        *process = (struct process){.cpu = total_from(window->last_ns), .carried = !window->open};
-    return process;
-}
-
-static void forget_process(struct window *window, struct process *process)
-{
-    release_all(window, &process->events);
-    map_remove(&window->processes, process);
-    window->held--;
-}
-
-static void hold_for(struct window *window, int64_t pid, struct key key, const struct event *event)
-{
-    struct process *process = process_of(window, pid);
-    if (process)
-        hold(window, &process->events, KEY_OF(key), event);
-}
-
-static void release_for(struct window *window, int64_t pid, struct key key)
-{
-    struct process *process = map_find(&window->processes, KEY_OF(pid));
-    if (process)
-        release(window, &process->events, map_find(&process->events, KEY_OF(key)));
 }
 
 /* Passing events on. */
@@ -146,9 +95,13 @@ static void carry(struct window *window, struct event event)
     window->sink.carry(window->sink.context, &event);
 }
 
-static void pass_if_within(struct window *window, const struct event *event)
+/* For an event that may start or end something that lasts. Once the window is open, it is passed on
+ * if it `is_wanted`. */
+static void pass_or_keep(struct window *window, const struct event *event, bool is_wanted)
 {
-    if (is_within(window, event->t_ns))
+    if (!window->open)
+        ongoing_accept(&window->ongoing, event);
+    else if (is_wanted)
         pass(window, *event);
 }
 
@@ -161,10 +114,10 @@ static int64_t peak_within(const struct window *window, int64_t peak_bytes)
     return rose || !window->from_ns ? peak_bytes : ABSENT;
 }
 
-/* The memory of the latest sample, which holds until the next one, with the totals of now. */
+/* The memory of the latest sample, which is valid until the next one, with the present totals. */
 static void pass_sample(struct window *window, bool is_fresh)
 {
-    struct event event = window->sample.event;
+    struct event event = window->sample;
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++)
         if (!is_fresh || *total_in(&event.sample, i) != ABSENT)
             *total_in(&event.sample, i) = total_within(&window->totals[i]);
@@ -175,34 +128,21 @@ static void pass_sample(struct window *window, bool is_fresh)
 
 /* The window's start. */
 
-static void tell_again(struct window *window, const struct held_event *held)
+static void replay_event(void *context, const struct event *kept)
 {
-    struct event event = held->event;
+    struct event event = *kept;
     if (event.type == EVENT_PROCESS)
         event.process.event = PROCESS_START;
-    if (event.type == EVENT_USAGE)
-        event.usage.cpu_ns = event.usage.cpu_ns == ABSENT ? ABSENT : 0;
     if (event.type == EVENT_STATE)
         event.state.since_ns = 0;
-    for (int64_t i = 0; i < (event.type == EVENT_MARK ? held->times : 1); i++)
-        (event.type == EVENT_CALL ? carry : pass)(window, event);
-}
-
-static void tell_all_again(struct window *window, struct map *map)
-{
-    map_each (const struct held_event, held, map)
-        tell_again(window, held);
-    release_all(window, map);
+    (event.type == EVENT_CALL ? carry : pass)(context, event);
 }
 
 static void open_window(struct window *window)
 {
     window->open = true;
     window->last_ns = window->from_ns;
-    map_each (struct process, process, &window->processes)
-        tell_all_again(window, &process->events);
-    tell_all_again(window, &window->verdict);
-    tell_all_again(window, &window->marks);
+    ongoing_replay(&window->ongoing, (struct sink){replay_event, window});
     window->sink.opened(window->sink.context);
     pass_sample(window, false);
 }
@@ -229,10 +169,11 @@ static void accept_line(struct window *window, struct event event)
 static void accept_sample(struct window *window, struct event event)
 {
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++)
-        total_read(window, &window->totals[i], event.t_ns, *total_in(&event.sample, i));
+        total_read(window, &window->totals[i], *total_in(&event.sample, i));
     if (window_cut(window))
         return;
-    held_event_copy(&window->sample, &event);
+    pool_free(&window->sample_pool);
+    window->sample = event_copy(&event, &window->sample_pool, SIZE_MAX);
     window->sampled = true;
     /* The first sample within may show a peak from just before the start. */
     if (!window->sampled_within)
@@ -243,43 +184,13 @@ static void accept_sample(struct window *window, struct event event)
         pass_sample(window, true);
 }
 
-static enum op_bytes effect_of(const struct call_event *call)
-{
-    for (const struct op *op = OPS; op < OPS + OP_COUNT; op++)
-        if (text_is(call->op, op->name))
-            return op->returns_error && or_zero(call->result) ? BYTES_OTHER : op->bytes;
-    return BYTES_OTHER;
-}
-
-/* A thread can be in several calls at once, but not in two of one op, or of one name of --time. */
-static struct key entry_key(const struct call_event *call)
-{
-    struct text kind = text_is(call->op, FUNCTION_OP) ? call->name : call->op;
-    uint64_t hash = 0;
-    for (size_t i = 0; i < kind.size; i++)
-        hash = hash * HASH_PRIME + (unsigned char)kind.data[i];
-    return (struct key){EVENT_ENTER, call->tid, (int64_t)hash};
-}
-
-static void hold_call(struct window *window, const struct event *event)
-{
-    const struct call_event *call = &event->call;
-    struct key range = {EVENT_CALL, call->addr, 0};
-    enum op_bytes effect = effect_of(call);
-    release_for(window, call->pid, entry_key(call));
-    if (effect == BYTES_PINNED)
-        hold_for(window, call->pid, range, event);
-    else if (effect == BYTES_UNPINNED)
-        release_for(window, call->pid, range);
-}
-
 static int64_t share_of(int64_t amount, double share)
 {
     return amount == ABSENT ? ABSENT : round64(share * (double)amount);
 }
 
-/* Of a call across an edge, the window has some of the time. What was read around the whole call
- * is left out, as its bytes are. */
+/* A call that crosses an edge of the window keeps its share of the time. Its bytes, and the
+ * readings taken before and after it, are of the whole call, so they are left out. */
 static struct event clip_call(const struct call_event *call, int64_t dur_ns)
 {
     struct event event = event_blank(EVENT_CALL, 0);
@@ -320,7 +231,7 @@ static void accept_call(struct window *window, const struct event *event)
     struct event within = *event;
     if (start_ns < window->from_ns || end_ns > window->to_ns) {
         within = clip_call(call, time_within(window, end_ns) - time_within(window, start_ns));
-        enum op_bytes effect = end_ns > window->to_ns ? BYTES_OTHER : effect_of(call);
+        enum op_bytes effect = end_ns > window->to_ns ? BYTES_OTHER : call_effect(call);
         if (effect == BYTES_PINNED)
             carry(window, *event);
         else if (effect == BYTES_UNPINNED)
@@ -353,46 +264,20 @@ static void accept_counts(struct window *window, struct event event)
     pass(window, event);
 }
 
-/* A pinned range has gone with its context, or its copies are told. */
-static void accept_range(struct window *window, const struct event *event)
-{
-    if (!window->open && event->range.released)
-        release_for(window, event->range.pid, (struct key){EVENT_CALL, event->range.addr, 0});
-    pass_if_within(window, event);
-}
-
 static void accept_entry(struct window *window, struct event event)
 {
     int64_t start_ns = event.call.start_ns == ABSENT ? event.t_ns : event.call.start_ns;
     event.call.start_ns = time_within(window, event.call.start_ns);
-    if (!window->open)
-        hold_for(window, event.call.pid, entry_key(&event.call), &event);
-    else if (start_ns < window->to_ns)
-        pass(window, event);
+    pass_or_keep(window, &event, start_ns < window->to_ns);
 }
 
-static void hold_mark(struct window *window, const struct event *event)
-{
-    const struct mark_event *mark = &event->mark;
-    struct key numbers = {mark->pid, mark->id, mark->id == ABSENT ? mark->tid : 0};
-    struct buffer key = {0};
-    buffer_put(&key, KEY_OF(numbers));
-    buffer_put(&key, utf8_cut(mark->name, HELD_TEXT_MAX));
-    struct held_event *held = map_find(&window->marks, buffer_text(&key));
-    if (mark->kind == MARK_BEGIN)
-        hold(window, &window->marks, buffer_text(&key), event);
-    else if (mark->kind == MARK_END && held && !--held->times)
-        release(window, &window->marks, held);
-    buffer_free(&key);
-}
-
-/* A process's usage is written only when it has changed, which it then did since the last look. */
+/* A usage record is written only after a change, which therefore came in the last USAGE_EVERY. */
 static int64_t read_cpu_of(struct window *window, struct process *process, int64_t cpu_ns)
 {
     if (!process || cpu_ns == ABSENT)
         return ABSENT;
     process->cpu.t_ns = max64(process->cpu.t_ns, window->last_ns - USAGE_EVERY);
-    total_read(window, &process->cpu, window->last_ns, cpu_ns);
+    total_read(window, &process->cpu, cpu_ns);
     return total_within(&process->cpu);
 }
 
@@ -411,7 +296,7 @@ static bool began_unseen_within(const struct window *window, const struct proces
 {
     if (!window_cut(window) || change->event != PROCESS_START || change->coverage != COVERAGE_NONE)
         return false;
-    struct share_list shares = window->sample.event.sample.rss_by_pid;
+    struct share_list shares = window->sample.sample.rss_by_pid;
     for (size_t i = 0; i < shares.count; i++)
         if (shares.items[i].pid == change->pid)
             return true;
@@ -421,57 +306,42 @@ static bool began_unseen_within(const struct window *window, const struct proces
 static void accept_process(struct window *window, struct event event)
 {
     struct process_event *change = &event.process;
-    struct process *process = window_cut(window) ? map_find(&window->processes, KEY_OF(change->pid))
-                                                 : process_of(window, change->pid);
+    struct process *process = map_find(&window->processes, KEY_OF(change->pid));
+    if (!process && !window_cut(window)) {
+        process =
+            map_obtain(&window->processes, KEY_OF(change->pid), sizeof *process, PROCESSES_MAX);
+        if (process)
+            *process = (struct process){total_from(event.t_ns), !window->open};
+        window->overflowed |= !process;
+    }
     change->cpu_ns = read_cpu_of(window, process, change->cpu_ns);
-    if (!process || process->carried) /* these are of its whole life */
+    if (!process || process->began_before) /* these figures are of its whole life */
         change->peak_rss_bytes = change->system_cpu_ns = change->faults = ABSENT;
-    if (is_within(window, event.t_ns) || began_unseen_within(window, change))
-        pass(window, event);
+    pass_or_keep(window, &event, !window_cut(window) || began_unseen_within(window, change));
     if (process && change->event == PROCESS_EXIT) {
         if (window_cut(window))
             pass_last_usage(window, process);
-        forget_process(window, process);
-    } else if (process && !window->open && change->event != UNKNOWN_CHOICE) {
-        if (change->event == PROCESS_EXEC)
-            release_all(window, &process->events);
-        hold_for(window, change->pid, (struct key){.type = EVENT_PROCESS}, &event);
+        map_remove(&window->processes, process);
     }
-}
-
-/* A label is written once, and outlasts the reading that it came with. */
-static void hold_label(struct window *window, const struct usage_event *usage)
-{
-    struct event event = event_blank(EVENT_USAGE, 0);
-    event.usage.pid = usage->pid;
-    event.usage.label = usage->label;
-    hold_for(window, usage->pid, (struct key){EVENT_USAGE, true, 0}, &event);
 }
 
 static void accept_usage(struct window *window, struct event event)
 {
     struct usage_event *usage = &event.usage;
     struct process *process = map_find(&window->processes, KEY_OF(usage->pid));
-    if (process && !window->open && usage->label.size)
-        hold_label(window, usage);
     bool is_reading = usage->rss_bytes != ABSENT || usage->cpu_ns != ABSENT || usage->label.size;
     usage->cpu_ns = read_cpu_of(window, process, usage->cpu_ns);
-    if (!is_reading) /* a fact such as its allocator, which holds at any time */
+    if (is_reading)
+        pass_or_keep(window, &event, !window_cut(window));
+    else /* a fact such as its allocator, which is true at any time */
         pass(window, event);
-    else if (window->open)
-        pass_if_within(window, &event);
-    else if (process)
-        hold_for(window, usage->pid, (struct key){.type = EVENT_USAGE}, &event);
 }
 
 static void accept_state(struct window *window, struct event event)
 {
     int64_t since_ns = event.state.since_ns == ABSENT ? event.t_ns : event.state.since_ns;
     event.state.since_ns = time_within(window, event.state.since_ns);
-    if (!window->open)
-        hold(window, &window->verdict, text_of(""), &event);
-    else if (since_ns < window->to_ns)
-        pass(window, event);
+    pass_or_keep(window, &event, since_ns < window->to_ns);
 }
 
 static void accept_note(struct window *window, const struct event *event)
@@ -506,7 +376,7 @@ static void close_window(struct window *window)
         pass_sample(window, false);
     }
     struct buffer text = {0};
-    if (window->overflowed) {
+    if (window->overflowed || window->ongoing.overflowed) {
         buffer_puts(&text, "Too many processes, pins or phases were open at once to carry them all "
                            "into the window.");
         pass_note(window, NOTE_WINDOW_LIMIT, &text);
@@ -523,7 +393,7 @@ static void close_window(struct window *window)
     pass_note(window, NOTE_WINDOW, &text);
 }
 
-/* How a run ended after the window is no part of it, so that exit is like one of -p. */
+/* If the run ended after the window, the exit record gets no status, as with -p. */
 static void accept_exit(struct window *window, const struct event *given)
 {
     struct event event = window_cut(window) ? event_blank(EVENT_EXIT, 0) : *given;
@@ -532,7 +402,7 @@ static void accept_exit(struct window *window, const struct event *given)
                             given->exit.write_calls};
     int64_t *within[] = {&exit->cpu_ns, &exit->faults, &exit->major_faults, &exit->write_calls};
     for (size_t i = TOTAL_CPU; i <= TOTAL_WRITE_CALLS; i++) {
-        total_read(window, &window->totals[i], given->t_ns, read[i]);
+        total_read(window, &window->totals[i], read[i]);
         *within[i] = read[i] == ABSENT ? ABSENT : total_within(&window->totals[i]);
     }
     exit->dropped = given->exit.dropped;
@@ -566,24 +436,19 @@ void window_accept(struct window *window, const struct event *event)
         accept_entry(window, *event);
         break;
     case EVENT_CALL:
-        (window->open ? accept_call : hold_call)(window, event);
+        if (window->open)
+            accept_call(window, event);
+        else
+            ongoing_accept(&window->ongoing, event);
         break;
     case EVENT_COUNTS:
         accept_counts(window, *event);
         break;
     case EVENT_RANGE:
-        accept_range(window, event);
-        break;
     case EVENT_MARK:
-        (window->open ? pass_if_within : hold_mark)(window, event);
-        break;
     case EVENT_HEAP:
-        if (!window->open)
-            hold_for(window, event->heap.pid, (struct key){.type = EVENT_HEAP}, event);
-        pass_if_within(window, event);
-        break;
     case EVENT_OUTPUT:
-        pass_if_within(window, event);
+        pass_or_keep(window, event, !window_cut(window));
         break;
     case EVENT_PROCESS:
         accept_process(window, *event);
@@ -621,11 +486,8 @@ bool window_finish(struct window *window)
 {
     if (window->open && !window->ended)
         close_window(window);
-    while (window->processes.count)
-        forget_process(window, map_first(&window->processes));
     map_free(&window->processes);
-    release_all(window, &window->marks);
-    release_all(window, &window->verdict);
-    held_event_free(&window->sample);
+    ongoing_free(&window->ongoing);
+    pool_free(&window->sample_pool);
     return window->open || !window->from_ns;
 }

@@ -1,22 +1,28 @@
 /* --from and --to: turns the events of a run into those of a shorter run that starts at 0.
  *
- * Whatever is going on when the window opens is told again at its start: processes, memory, the
+ * Whatever is going on when the window opens is repeated at its start: processes, memory, the
  * verdict, phases, calls and pins. Totals count from there. Memory is bounded. */
 #ifndef TIMELINE_WINDOW_H
 #define TIMELINE_WINDOW_H
 
-#include "base/buffer.h"
-#include "base/map.h"
 #include "timeline/event_copy.h"
-#include "timeline/running_total.h"
+#include "timeline/ongoing.h"
 
 struct window_sink {
     void (*accept)(void *context, const struct event *event);
     /* For what did not happen in the window, but has effects there: each line outside it, and
-     * each pin that was made outside it and holds within. */
+     * each pin that was made outside it and lasts into it. */
     void (*carry)(void *context, const struct event *event);
     void (*opened)(void *context); /* before the window's first sample */
     void *context;
+};
+
+/* A total that only grows, such as CPU time, and its values at the window's two edges. */
+struct running_total {
+    int64_t t_ns; /* of the latest reading */
+    int64_t value;
+    int64_t at_from;
+    int64_t at_to;
 };
 
 #define WINDOW_TOTALS 9
@@ -28,12 +34,11 @@ struct window {
     int64_t last_ns; /* the time of the latest event, in the run */
     bool open;
 
-    struct map processes; /* by pid */
-    struct map marks;     /* those that have begun */
-    struct map verdict;   /* the latest state record */
-    size_t held;
+    struct ongoing ongoing; /* until the window opens */
+    struct map processes;   /* by pid */
     bool overflowed;
-    struct held_event sample; /* the latest before the window's end */
+    struct event sample; /* the latest before the window's end */
+    struct pool sample_pool;
     bool sampled;
     bool sampled_within;
     int64_t earlier_peak_bytes;

@@ -71,7 +71,7 @@ static inline void fill(struct maker *maker, struct event *event, const struct f
         /* The splitter alone makes lines, and the emitter trusts its numbers. */
         bool is_signed = field->kind != FIELD_AMOUNT || (maker->raw && event->type != EVENT_LINE);
         if (field->kind == FIELD_GROUP)
-            fill(maker, event, field_group(field));
+            fill(maker, event, field->group);
         else if (!below(4))
             continue;
         else if (field->kind <= FIELD_ADDRESS)
@@ -79,7 +79,7 @@ static inline void fill(struct maker *maker, struct event *event, const struct f
         else if (field->kind == FIELD_FLAG)
             *FIELD_OF(event, field, bool) = true;
         else if (field->kind == FIELD_CHOICE)
-            *FIELD_OF(event, field, int) = random_choice(field_choices(field));
+            *FIELD_OF(event, field, int) = random_choice(field->choices);
         else if (field->kind == FIELD_TEXT)
             *FIELD_OF(event, field, struct text) = random_text(maker);
         else if (field->kind == FIELD_SHARES)
@@ -128,7 +128,7 @@ static inline void check_same(const struct event *a, const struct event *b,
             for (size_t i = 0; i < list->count; i++)
                 CHECK(!memcmp(&list->items[i], &other->items[i], sizeof(struct share)));
         } else {
-            check_same(a, b, field_group(field));
+            check_same(a, b, field->group);
         }
     }
 }
