@@ -39,6 +39,25 @@ char *text_copy(struct text text)
     return copy;
 }
 
+int64_t text_count(struct text text, unsigned char low, unsigned char high)
+{
+    /* Compilers make vector instructions of a loop whose length is fixed. */
+    enum { BLOCK = 128 };
+    int64_t count = 0;
+    size_t at = 0;
+    for (; at + BLOCK <= text.size; at += BLOCK) {
+        const char *block = text.data + at;
+        unsigned char in_block = 0;
+        for (size_t i = 0; i < BLOCK; i++)
+            if ((unsigned char)(block[i] - low) <= (unsigned char)(high - low))
+                in_block++;
+        count += in_block;
+    }
+    for (; at < text.size; at++)
+        count += (unsigned char)(text.data[at] - low) <= high - low;
+    return count;
+}
+
 int64_t clock_read(clockid_t clock)
 {
     /* Asking by version passes over a preloaded libfaketime, which is meant for the job. */

@@ -62,6 +62,9 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+/* How many of its bytes lie between `low` and `high`, both included. */
+int64_t text_count(struct text text, unsigned char low, unsigned char high);
+
 static inline int64_t min64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -9,8 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LOW_DESCRIPTORS 64
-#define CLOSE_RANGE 436 /* the same on every architecture, and missing from old headers */
+#define GUESSED_DESCRIPTORS 1024 /* are tried where /proc cannot list them */
 
 bool fd_write_all(int fd, const void *data, size_t size)
 {
@@ -60,64 +59,37 @@ bool fd_inherited(int fd)
     return fcntl(fd, F_GETFD) == 0;
 }
 
-struct closing {
-    bool inherited_only;
-    const int *kept;
-    size_t count;
-};
-
-static void consider(struct closing which, int fd)
+static void close_some(bool inherited_only, const int *kept, size_t count)
 {
-    bool keep = fd <= STDERR_FILENO;
-    for (size_t i = 0; i < which.count; i++)
-        keep |= fd == which.kept[i];
-    if (!keep && (!which.inherited_only || fd_inherited(fd)))
-        close(fd);
-}
-
-/* New descriptors take the lowest numbers. So if few low ones are open, all of the launcher's own
- * are among them, and the rest can go in one call (from Linux 5.9 on). */
-static bool close_quickly(struct closing which)
-{
-    struct pollfd low[LOW_DESCRIPTORS];
-    int open_count = 0;
-    for (int fd = 0; fd < LOW_DESCRIPTORS; fd++)
-        low[fd] = (struct pollfd){.fd = fd};
-    if (poll(low, LOW_DESCRIPTORS, 0) < 0)
-        return false;
-    for (int fd = 0; fd < LOW_DESCRIPTORS; fd++)
-        open_count += !(low[fd].revents & POLLNVAL);
-    for (size_t i = 0; i < which.count; i++)
-        if (which.kept[i] >= LOW_DESCRIPTORS)
-            return false;
-    if (open_count > LOW_DESCRIPTORS / 2 || syscall(CLOSE_RANGE, LOW_DESCRIPTORS, ~0U, 0) != 0)
-        return false;
-    for (int fd = 0; fd < LOW_DESCRIPTORS; fd++)
-        if (!(low[fd].revents & POLLNVAL))
-            consider(which, fd);
-    return true;
-}
-
-static void close_some(struct closing which)
-{
-    if (close_quickly(which))
-        return;
     DIR *folder = folder_open("/proc/self/fd");
-    int guess = 0; /* without /proc, try the usual range */
-    for (int fd; (fd = folder ? folder_next_number(folder) : guess < 1024 ? guess++ : -1) >= 0;)
-        if (!folder || fd != dirfd(folder))
-            consider(which, fd);
+    for (int guess = 0; folder || guess < GUESSED_DESCRIPTORS; guess++) {
+        int fd = folder ? folder_next_number(folder) : guess;
+        if (fd < 0)
+            break;
+        bool keep = fd <= STDERR_FILENO || (folder && fd == dirfd(folder));
+        for (size_t i = 0; i < count; i++)
+            keep |= fd == kept[i];
+        if (!keep && (!inherited_only || fd_inherited(fd)))
+            close(fd);
+    }
     folder_close(folder);
 }
 
 void fd_close_inherited(void)
 {
-    close_some((struct closing){.inherited_only = true});
+    close_some(true, NULL, 0);
 }
 
 void fd_close_all_but(const int *kept, size_t count)
 {
-    close_some((struct closing){.kept = kept, .count = count});
+    close_some(false, kept, count);
+}
+
+int file_open(int flags, const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    ARRAY_FORMAT(path, path_format);
+    return open(path, flags | O_CLOEXEC);
 }
 
 bool file_read(char *text, size_t capacity, const char *path_format, ...)
@@ -155,4 +127,13 @@ void folder_close(DIR *folder)
 {
     if (folder)
         closedir(folder);
+}
+
+void folder_make_parents(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
 }

@@ -29,6 +29,9 @@ void fd_close_inherited(void);
 /* Closes every descriptor above 2 but these. */
 void fd_close_all_but(const int *kept, size_t count);
 
+/* open, with O_CLOEXEC added. */
+int file_open(int flags, const char *path_format, ...) PRINTF_LIKE(2);
+
 /* Reads the start of a small file as a string. Returns false if there is nothing to read. */
 bool file_read(char *text, size_t capacity, const char *path_format, ...) PRINTF_LIKE(3);
 
@@ -36,6 +39,9 @@ bool file_read(char *text, size_t capacity, const char *path_format, ...) PRINTF
 int folder_next_number(DIR *folder);
 DIR *folder_open(const char *path_format, ...) PRINTF_LIKE(1);
 void folder_close(DIR *folder);
+
+/* Makes the folders on the way to this path, as far as it can. */
+void folder_make_parents(char *path);
 
 static inline bool same_file(const struct stat *a, const struct stat *b)
 {

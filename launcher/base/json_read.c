@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/chunk.h"
 #include "base/utf8.h"
 
 struct scanner {
@@ -13,30 +12,27 @@ struct scanner {
     const char *end;
 };
 
-/* Inlined into scan_container, these keep its scanner in registers. */
-#define STEP static inline __attribute__((always_inline))
+static enum json_status scan_value(struct scanner *s, struct json_value *value, int depth);
 
-STEP enum json_status scan_value(struct scanner *s, struct json_value *value, int depth);
-
-STEP enum json_status fault(const struct scanner *s)
+static enum json_status fault(const struct scanner *s)
 {
     return s->at == s->end ? JSON_INCOMPLETE : JSON_INVALID;
 }
 
-STEP void skip_space(struct scanner *s)
+static inline void skip_space(struct scanner *s)
 {
-    while (s->at < s->end && (unsigned char)*s->at <= ' ' && json_is_space(*s->at))
+    while (s->at < s->end && json_is_space(*s->at))
         s->at++;
 }
 
-STEP bool take(struct scanner *s, char c)
+static bool take(struct scanner *s, char c)
 {
     bool found = s->at < s->end && *s->at == c;
     s->at += found;
     return found;
 }
 
-STEP bool take_escape(struct scanner *s)
+static bool take_escape(struct scanner *s)
 {
     if (take(s, 'u')) {
         for (int i = 0; i < 4; i++, s->at++)
@@ -48,19 +44,13 @@ STEP bool take_escape(struct scanner *s)
 }
 
 /* Starts after the opening quote. */
-STEP enum json_status scan_string(struct scanner *s, struct json_value *value)
+static inline enum json_status scan_string(struct scanner *s, struct json_value *value)
 {
     const char *start = s->at;
     bool escaped = false;
     for (;;) {
         const char *at = s->at;
-        size_t plain = sizeof(chunk);
-        for (; plain == sizeof(chunk) && s->end - at >= (ptrdiff_t)sizeof(chunk); at += plain) {
-            chunk c = chunk_at(at);
-            plain = chunk_first((c == '"') | (c == '\\') | ((c & -0x20) == 0));
-        }
-        while (plain == sizeof(chunk) && at < s->end && *at != '"' && *at != '\\' &&
-               (unsigned char)*at >= 0x20)
+        while (at < s->end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
             at++;
         s->at = at;
         if (take(s, '"'))
@@ -73,21 +63,17 @@ STEP enum json_status scan_string(struct scanner *s, struct json_value *value)
     return JSON_OK;
 }
 
-STEP bool take_digits(struct scanner *s)
+static inline bool take_digits(struct scanner *s)
 {
     const char *start = s->at;
     const char *at = start;
-    if (s->end - at >= (ptrdiff_t)sizeof(chunk)) {
-        chunk c = chunk_at(at);
-        at += chunk_first((c < '0') | (c > '9'));
-    }
     while (at < s->end && *at >= '0' && *at <= '9')
         at++;
     s->at = at;
     return at > start;
 }
 
-STEP bool take_number(struct scanner *s)
+static bool take_number(struct scanner *s)
 {
     take(s, '-');
     if (!take_digits(s) || (take(s, '.') && !take_digits(s)))
@@ -99,14 +85,14 @@ STEP bool take_number(struct scanner *s)
     return take_digits(s);
 }
 
-STEP bool take_word(struct scanner *s, const char *word)
+static bool take_word(struct scanner *s, const char *word)
 {
     while (*word && take(s, *word))
         word++;
     return !*word;
 }
 
-STEP enum json_status scan_key(struct scanner *s, struct json_value *key)
+static inline enum json_status scan_key(struct scanner *s, struct json_value *key)
 {
     if (!take(s, '"'))
         return fault(s);
@@ -121,7 +107,7 @@ STEP enum json_status scan_key(struct scanner *s, struct json_value *key)
 }
 
 /* Starts at the opening bracket. `members` may be NULL. */
-STEP enum json_status scan_members(struct scanner *s, struct buffer *members, int depth)
+static enum json_status scan_container(struct scanner *s, struct buffer *members, int depth)
 {
     if (depth > JSON_MAX_DEPTH)
         return JSON_TOO_DEEP;
@@ -147,15 +133,7 @@ STEP enum json_status scan_members(struct scanner *s, struct buffer *members, in
     return take(s, closer) ? JSON_OK : fault(s);
 }
 
-static enum json_status scan_container(struct scanner *s, struct buffer *members, int depth)
-{
-    struct scanner own = *s;
-    enum json_status status = scan_members(&own, members, depth);
-    *s = own;
-    return status;
-}
-
-STEP enum json_status scan_value(struct scanner *s, struct json_value *value, int depth)
+static enum json_status scan_value(struct scanner *s, struct json_value *value, int depth)
 {
     if (take(s, '"'))
         return scan_string(s, value);
@@ -166,9 +144,7 @@ STEP enum json_status scan_value(struct scanner *s, struct json_value *value, in
     enum json_status status;
     if (*start == '{' || *start == '[') {
         type = *start == '{' ? JSON_OBJECT : JSON_ARRAY;
-        struct scanner inner = *s;
-        status = scan_container(&inner, NULL, depth + 1);
-        *s = inner;
+        status = scan_container(s, NULL, depth + 1);
     } else if (*start == 'n' || *start == 'f' || *start == 't') {
         static const char *const WORDS[] = {"null", "false", "true"};
         type = *start == 'n' ? JSON_NULL : *start == 'f' ? JSON_FALSE : JSON_TRUE;

@@ -4,61 +4,33 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/chunk.h"
 #include "base/utf8.h"
 
-/* Flipping one bit makes the quote the next after the control characters. */
-static chunk not_plain_ascii(chunk c)
-{
-    return ((c ^ 2) <= ' ') | (c == '\\');
-}
-
-/* How many bytes from `at` on can be copied as they are. */
-static size_t plain_run(struct text text, size_t at)
-{
-    size_t end = at;
-    while (end + sizeof(chunk) <= text.size &&
-           !chunk_any(not_plain_ascii(chunk_at(text.data + end))))
-        end += sizeof(chunk);
-    while (end < text.size) {
-        unsigned char c = (unsigned char)text.data[end];
-        size_t length = c < 0x80 ? c >= 0x20 && c != '"' && c != '\\' : utf8_length_at(text, end);
-        if (!length)
-            break;
-        end += length;
-    }
-    return end - at;
-}
-
-static void put_special(struct buffer *out, unsigned char c)
+/* Appends the character at `at`, which is not plain ASCII, and returns its length. */
+static size_t put_special(struct buffer *out, struct text text, size_t at)
 {
     static const char HEX[] = "0123456789abcdef";
+    unsigned char c = (unsigned char)text.data[at];
+    size_t length = utf8_length_at(text, at);
     int letter = c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : c >= 0x20 ? c : 0;
-    if (c >= 0x80)
-        buffer_puts(out, UTF8_REPLACEMENT);
+    if (length != 1)
+        buffer_put(out, length ? (struct text){text.data + at, length} : text_of(UTF8_REPLACEMENT));
     else if (letter)
         buffer_append(out, (char[]){'\\', (char)letter}, 2);
     else
         buffer_append(out, (char[]){'\\', 'u', '0', '0', HEX[c >> 4], HEX[c & 15]}, 6);
+    return length ? length : 1;
 }
 
 void json_put_string(struct buffer *out, struct text text)
 {
-    if (!chunk_finds(text, not_plain_ascii)) {
-        char *at = buffer_reserve(out, text.size + 2);
-        out->size += text.size + 2;
-        at[0] = at[text.size + 1] = '"';
-        if (text.size)
-            memcpy(at + 1, text.data, text.size);
-        return;
-    }
     buffer_putc(out, '"');
     for (size_t at = 0; at < text.size;) {
-        size_t run = plain_run(text, at);
-        buffer_append(out, text.data + at, run);
-        at += run;
+        size_t plain = utf8_plain_length(text, at);
+        buffer_append(out, text.data + at, plain);
+        at += plain;
         if (at < text.size)
-            put_special(out, (unsigned char)text.data[at++]);
+            at += put_special(out, text, at);
     }
     buffer_putc(out, '"');
 }

@@ -54,13 +54,6 @@ void *map_find(const struct map *map, struct text key)
     return NULL;
 }
 
-void *map_find_again(struct map *map, struct text key)
-{
-    if (!map->latest || !text_equal(node_of(map->latest)->key, key))
-        map->latest = map_find(map, key);
-    return map->latest;
-}
-
 void *map_add(struct map *map, struct text key, size_t value_size)
 {
     if (map->count >= map->bucket_count) {
@@ -86,7 +79,7 @@ void *map_add(struct map *map, struct text key, size_t value_size)
 
 void *map_obtain(struct map *map, struct text key, size_t value_size, size_t limit)
 {
-    void *value = map_find_again(map, key);
+    void *value = map_find(map, key);
     return value || map->count >= limit ? value : map_add(map, key, value_size);
 }
 
@@ -100,7 +93,6 @@ void map_remove(struct map *map, void *value)
     *(node->previous ? &node->previous->next : &map->first) = node->next;
     *(node->next ? &node->next->previous : &map->last) = node->previous;
     map->count--;
-    map->latest = NULL;
     free(node);
 }
 

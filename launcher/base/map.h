@@ -13,16 +13,12 @@ struct map {
     size_t count;
     struct map_node *first;
     struct map_node *last;
-    void *latest; /* that map_find_again has found */
 };
 
 /* A variable's bytes as a key. A struct used so must have no padding. */
 #define KEY_OF(variable) ((struct text){(const char *)&(variable), sizeof(variable)})
 
 void *map_find(const struct map *map, struct text key);
-
-/* The same, but faster where the key is mostly that of the time before. */
-void *map_find_again(struct map *map, struct text key);
 
 /* Adds a zeroed value under a key that is not there yet. */
 void *map_add(struct map *map, struct text key, size_t value_size);

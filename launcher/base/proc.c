@@ -136,10 +136,8 @@ int64_t proc_reaped_write_calls(void)
 
 bool proc_read_whole(pid_t pid, const char *file, struct buffer *out)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
     out->size = 0;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(O_RDONLY, "/proc/%d/%s", pid, file);
     const size_t step = 16 * KIB;
     for (ssize_t size; fd >= 0 && (size = read(fd, buffer_reserve(out, step), step)) > 0;)
         out->size += (size_t)size;
@@ -212,9 +210,7 @@ bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
     if (process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size)
         return true;
     /* Container profiles often refuse that call and still allow the file. */
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/mem", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(O_RDONLY, "/proc/%d/mem", pid);
     bool read_all = fd >= 0 && pread(fd, out, size, (off_t)address) == (ssize_t)size;
     fd_close(&fd);
     return read_all;

@@ -14,30 +14,10 @@
 #define PIECE_BYTES ((size_t)(64 * KIB))
 #define OPEN_ON_NFS "/.nfs" /* what NFS renames an open file to, in place of deleting it */
 
-struct fd_link {
-    char s[32];
-};
-
-static struct fd_link link_of(int fd)
-{
-    struct fd_link link;
-    snprintf(link.s, sizeof link.s, "/proc/self/fd/%d", fd);
-    return link;
-}
-
-static void make_folders(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-}
-
 /* Moves the output to a new file with the same contents. False with errno set. */
 static bool copy_to(struct output *output, const char *path)
 {
-    int from = open(link_of(output->fd).s, O_RDONLY | O_CLOEXEC);
+    int from = file_open(O_RDONLY, "/proc/self/fd/%d", output->fd);
     bool copied = from >= 0 && copy_open_file(from, path, output->fd);
     fd_close(&from);
     return copied;
@@ -47,7 +27,7 @@ static void restore(struct output *output, struct buffer *story)
 {
     struct buffer spare = {0};
     buffer_printf(&spare, "%s.recovered", output->path);
-    make_folders(output->path);
+    folder_make_parents(output->path);
     if (copy_to(output, output->path))
         buffer_printf(story, "%s was deleted during the run, and has been written again.",
                       output->path);
@@ -65,9 +45,11 @@ void recover_path(struct output *output, struct buffer *story)
     struct stat status;
     if (!output->regular || output_is_path(output, output->path) || fstat(output->fd, &status) != 0)
         return;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", output->fd);
     char now[PATH_MAX] = "";
-    bool has_name = readlink(link_of(output->fd).s, now, sizeof now - 1) > 0 &&
-                    !strstr(now, OPEN_ON_NFS) && output_is_path(output, now);
+    bool has_name = readlink(link, now, sizeof now - 1) > 0 && !strstr(now, OPEN_ON_NFS) &&
+                    output_is_path(output, now);
     /* A path such as /dev/fd/3 names an inherited descriptor, which has been closed since. */
     if (!strncmp(output->path, "/dev/fd/", strlen("/dev/fd/")) ||
         !strncmp(output->path, "/proc/", strlen("/proc/")))
@@ -82,7 +64,7 @@ void recover_path(struct output *output, struct buffer *story)
 
 int64_t recover_whole_lines(const struct output *output, int64_t size, struct text start)
 {
-    int reader = open(link_of(output->fd).s, O_RDONLY | O_CLOEXEC);
+    int reader = file_open(O_RDONLY, "/proc/self/fd/%d", output->fd);
     char *piece = allocate(PIECE_BYTES);
     const char *newline = NULL;
     size_t compared = min_size(start.size, PIECE_BYTES);

@@ -1,8 +1,6 @@
 /* UTF-8 as RFC 3629 has it: no overlong forms, no surrogates, nothing past U+10FFFF. */
 #include "base/utf8.h"
 
-#include "base/chunk.h"
-
 #define ESCAPE '\x1b'
 
 static bool is_continuation(char c)
@@ -26,20 +24,30 @@ size_t utf8_length_at(struct text text, size_t at)
     return overlong || unassignable ? 0 : length;
 }
 
-static chunk not_ascii(chunk c)
+/* All recorded text passes through here, so it takes sixteen bytes at a time while it can. */
+size_t utf8_plain_length(struct text text, size_t from)
 {
-    return c < 0;
+    signed char bytes __attribute__((vector_size(16)));
+    size_t at = from;
+    for (; at + sizeof bytes <= text.size; at += sizeof bytes) {
+        memcpy(&bytes, text.data + at, sizeof bytes);
+        bytes = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+        uint64_t found[2];
+        memcpy(found, &bytes, sizeof found);
+        if (found[0] | found[1])
+            break;
+    }
+    while (at < text.size && (signed char)text.data[at] >= ' ' && text.data[at] != '"' &&
+           text.data[at] != '\\')
+        at++;
+    return at - from;
 }
 
 bool utf8_valid(struct text text)
 {
-    if (!chunk_finds(text, not_ascii))
-        return true;
-    for (size_t at = 0, length; at < text.size; at += length) {
-        length = (unsigned char)text.data[at] < 0x80 ? 1 : utf8_length_at(text, at);
-        if (!length)
+    for (size_t at = utf8_plain_length(text, 0), length; at < text.size; at += length)
+        if (!(length = utf8_length_at(text, at)))
             return false;
-    }
     return true;
 }
 

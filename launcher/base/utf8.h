@@ -1,4 +1,4 @@
-/* UTF-8: checking it, mending it, and making recorded text safe to show. */
+/* UTF-8: checking it, repairing it, and making recorded text safe to show. */
 #ifndef BASE_UTF8_H
 #define BASE_UTF8_H
 
@@ -8,6 +8,9 @@
 
 /* The length of the valid character that starts at text.data[at], or 0. */
 size_t utf8_length_at(struct text text, size_t at);
+
+/* How many bytes from `from` on are ASCII that needs no escape in a JSON string. */
+size_t utf8_plain_length(struct text text, size_t from);
 
 bool utf8_valid(struct text text);
 
@@ -22,7 +25,7 @@ struct text utf8_cut(struct text text, size_t size);
 /* Copies as much as fits, likewise, and a terminator. */
 void utf8_copy(char *to, size_t capacity, struct text text);
 
-/* Appends the text mended, with control characters (C0, DEL, C1, and those that reorder text)
+/* Appends the text repaired, with control characters (C0, DEL, C1, and those that reorder text)
  * written as escapes, so that it cannot steer a terminal. */
 void utf8_show(struct buffer *out, struct text text);
 

@@ -1,8 +1,6 @@
-/* The short cuts in base/, each beside the plain way to the same result. */
+/* Numbers and text in base/. */
 #include "base/buffer.h"
-#include "base/chunk.h"
 #include "base/json_write.h"
-#include "base/map.h"
 #include "base/utf8.h"
 #include "tests/unit/check.h"
 
@@ -33,20 +31,18 @@ static void integers_are_written_as_by_printf(void)
 
 static void one_odd_byte_is_found_anywhere(void)
 {
-    for (size_t size = 1; size <= 50; size++) {
+    for (size_t size = 1; size <= 300; size++) {
         for (size_t at = 0; at < size; at++) {
             char *bytes = memset(allocate(size), 'a', size);
             struct text text = {bytes, size};
-            struct text same = {text_copy(text), size};
-            CHECK(utf8_valid(text) && chunk_equal(text, same));
+            CHECK(utf8_valid(text) && text_count(text, 'a', 'a') == (int64_t)size);
             bytes[at] = '\xff';
-            CHECK(!utf8_valid(text) && !chunk_equal(text, same));
+            CHECK(!utf8_valid(text) && text_count(text, 0x80, 0xff) == 1);
             bytes[at] = '"';
             struct buffer out = {0};
             json_put_string(&out, text);
             CHECK(out.size == size + 3 && out.data[at + 1] == '\\');
             buffer_free(&out);
-            free((void *)same.data);
             free(bytes);
         }
     }
@@ -62,23 +58,10 @@ static void only_special_bytes_are_escaped(void)
     }
 }
 
-static void a_map_forgets_its_latest_key_with_the_entry(void)
-{
-    struct map map = {0};
-    int *first = map_add(&map, text_of("first"), sizeof(int));
-    int *second = map_add(&map, text_of("second"), sizeof(int));
-    CHECK(map_find_again(&map, text_of("first")) == first);
-    CHECK(map_find_again(&map, text_of("second")) == second);
-    map_remove(&map, second);
-    CHECK(!map_find_again(&map, text_of("second")));
-    map_free(&map);
-}
-
 int main(void)
 {
     integers_are_written_as_by_printf();
     one_odd_byte_is_found_anywhere();
     only_special_bytes_are_escaped();
-    a_map_forgets_its_latest_key_with_the_entry();
     return 0;
 }

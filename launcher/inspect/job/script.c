@@ -114,9 +114,7 @@ static const char *source_file(pid_t pid, struct words words)
 
 static struct words read_words(pid_t pid, char *text, size_t capacity)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(O_RDONLY, "/proc/%d/cmdline", pid);
     ssize_t size = fd < 0 ? 0 : read(fd, text, capacity);
     fd_close(&fd);
     const char *last = size > 0 ? memrchr(text, '\0', (size_t)size) : NULL;

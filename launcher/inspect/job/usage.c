@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,11 +38,8 @@ static bool read_file(struct usage *usage, enum usage_file file, const struct us
 {
     usage->stale[file] = false;
     int *fd = &usage->fds[file];
-    if (*fd < 0 && usage->has_proc) {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/%s", usage->pid, FILE_NAMES[file]);
-        *fd = open(path, O_RDONLY | O_CLOEXEC);
-    }
+    if (*fd < 0 && usage->has_proc)
+        *fd = file_open(O_RDONLY, "/proc/%d/%s", usage->pid, FILE_NAMES[file]);
     ssize_t size = *fd < 0 ? 0 : pread(*fd, text, capacity - 1, 0);
     text[size > 0 ? size : 0] = '\0';
     if (size <= 0 || *fd >= pace->descriptor_budget)
@@ -80,9 +76,7 @@ static void read_statm(struct usage *usage, const struct usage_pace *pace)
     read_file(usage, USAGE_STATM, pace, text, sizeof text);
     if (text[0] == '0')
         read_other_thread(usage, "statm", text, sizeof text);
-    static int64_t page_bytes;
-    if (!page_bytes)
-        page_bytes = getpagesize();
+    int64_t page_bytes = getpagesize();
     int64_t before = usage->rss_bytes;
     set_rss(usage, or_zero(proc_column(text, STATM_RESIDENT)) * page_bytes);
     int64_t data_pages = proc_column(text, STATM_DATA);

@@ -18,20 +18,11 @@ static void put_side(struct buffer *path, const struct store *store, int side)
         buffer_printf(path, "/%s", SIDE_NAMES[side]);
 }
 
-static bool make_folder(const char *path)
-{
-    return mkdir(path, 0777) == 0;
-}
-
 /* With its parents. Sets `made` if the folder itself is new. */
 static bool make_folders(char *path, bool *made)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        make_folder(path);
-        *slash = '/';
-    }
-    *made = make_folder(path);
+    folder_make_parents(path);
+    *made = mkdir(path, 0777) == 0;
     if (*made || (errno == EEXIST && is_folder(path) && access(path, W_OK) == 0))
         return true;
     complain("cannot write the runs to %s: %s", path,

@@ -5,13 +5,18 @@
 
 #include "base/units.h"
 #include "base/utf8.h"
-#include "sources/output/binary.h"
 
 #define BAR_EVERY (250 * MILLISECOND)
 #define OUTPUT_EVERY (500 * MILLISECOND)
 #define GAP_FROM (100 * MILLISECOND)
 #define AT_ONCE_WITHIN (20 * MILLISECOND)
 #define LATER_BYTES_MAX ((size_t)(4 * MIB))
+
+/* Output is judged to be binary or text in blocks, each by its start. */
+#define BINARY_BLOCK_BYTES ((size_t)(4 * KIB))
+#define PROBE_BYTES ((size_t)KIB)
+/* 5% of the probe. Text has next to none, and random or compressed bytes have about 10%. */
+#define CONTROLS_MAX (KIB / 20)
 
 void lines_want(struct patterns *patterns, struct line_rules rules)
 {
@@ -43,10 +48,10 @@ static void note_limit(struct lines *lines)
                   label_bytes(RUN_TEXT_MAX).s, label_bytes(TAIL_BYTES).s);
 }
 
-/* Holds all the whole lines of a block in one piece, which only the end of the run will split.
- * Returns how many bytes they take up. */
-static size_t hold_unsplit(struct lines *lines, struct splitter *splitter, struct text block,
-                           int64_t t_ns)
+/* Gives the tail all the whole lines of a block in one piece, which only the end of the run will
+ * split. Returns how many bytes they take up. */
+static size_t add_unsplit(struct lines *lines, struct splitter *splitter, struct text block,
+                          int64_t t_ns)
 {
     const char *last = memrchr(block.data, '\n', block.size);
     if (!last)
@@ -150,7 +155,7 @@ static void split(struct lines *lines, struct splitter *splitter, struct text by
     bool only_counted = lines->budget <= 0 && !splitter->rescued && !patterns_any(lines->phases);
     for (const char *at = bytes.data, *end = at + bytes.size; at < end;) {
         if (only_counted && !splitter->length)
-            at += hold_unsplit(lines, splitter, (struct text){at, (size_t)(end - at)}, t_ns);
+            at += add_unsplit(lines, splitter, (struct text){at, (size_t)(end - at)}, t_ns);
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         struct text piece = {at, (size_t)((newline ? newline : end) - at)};
         at += piece.size + (newline != NULL);
@@ -164,11 +169,28 @@ static void split(struct lines *lines, struct splitter *splitter, struct text by
     }
 }
 
+/* Control characters, except those found in text: bell to carriage return, and escape. */
+static int64_t count_controls(struct text probe)
+{
+    return text_count(probe, 0, 0x1f) - text_count(probe, '\a', '\r') -
+           text_count(probe, 0x1b, 0x1b);
+}
+
+/* A doubtful block is taken for the same kind as the one before it. */
+static bool is_binary(struct text block, bool after_binary)
+{
+    if (!after_binary)
+        return block.size >= PROBE_BYTES &&
+               count_controls((struct text){block.data, PROBE_BYTES}) > CONTROLS_MAX;
+    struct text probe = utf8_cut(block, PROBE_BYTES);
+    return !memchr(probe.data, '\n', probe.size) || count_controls(probe) || !utf8_valid(probe);
+}
+
 void splitter_feed(struct lines *lines, struct splitter *splitter, struct text bytes, int64_t t_ns)
 {
     for (size_t at = 0; at < bytes.size; at += BINARY_BLOCK_BYTES) {
         struct text block = {bytes.data + at, min_size(bytes.size - at, BINARY_BLOCK_BYTES)};
-        bool binary = binary_judge(block, splitter->binary_run);
+        bool binary = is_binary(block, splitter->binary_run);
         splitter->binary_run = binary ? splitter->binary_run + (int64_t)block.size : 0;
         if (!binary) {
             split(lines, splitter, block, t_ns);

@@ -1,10 +1,6 @@
 /* Two buffers that take turns, so that old lines are dropped without being looked at. */
 #include "sources/output/tail.h"
 
-#include <limits.h>
-
-#include "base/chunk.h"
-
 /* An entry in a half. Its text follows: one line, or several whole ones with newlines between. */
 struct entry {
     int64_t t_ns;
@@ -15,10 +11,10 @@ struct entry {
     uint16_t partial;
 };
 
-static void hold(struct tail *tail, struct entry held, const char *text, int64_t count)
+static void add_entry(struct tail *tail, struct entry entry, const char *text, int64_t count)
 {
     tail->lines += count;
-    tail->bytes += held.length - (count - 1);
+    tail->bytes += entry.length - (count - 1);
     if (tail->newer_charge >= TAIL_BYTES) {
         struct buffer older = tail->halves[0];
         older.size = 0;
@@ -26,60 +22,45 @@ static void hold(struct tail *tail, struct entry held, const char *text, int64_t
         tail->halves[1] = older;
         tail->newer_charge = 0;
     }
-    buffer_append(&tail->halves[1], &held, sizeof held);
-    buffer_append(&tail->halves[1], text, held.size);
-    tail->newer_charge += line_charge(held.size);
+    buffer_append(&tail->halves[1], &entry, sizeof entry);
+    buffer_append(&tail->halves[1], text, entry.size);
+    tail->newer_charge += line_charge(entry.size);
 }
 
 void tail_add_line(struct tail *tail, const struct line_event *line, int64_t t_ns)
 {
     int64_t length = max64(line->bytes, (int64_t)line->text.size);
-    hold(tail,
-         (struct entry){t_ns, length, line->source, line->stream, (uint16_t)line->text.size,
-                        line->partial},
-         line->text.data, 1);
-}
-
-static int64_t count_newlines(struct text text)
-{
-    int64_t count = 0;
-    size_t at = 0;
-    while (at + sizeof(chunk) <= text.size) {
-        chunk counts = {0};
-        size_t last = min_size(at + (SCHAR_MAX - 1) * sizeof(chunk), text.size - sizeof(chunk));
-        for (; at <= last; at += sizeof(chunk))
-            counts -= chunk_at(text.data + at) == '\n';
-        count += chunk_sum(counts);
-    }
-    for (; at < text.size; at++)
-        count += text.data[at] == '\n';
-    return count;
+    add_entry(tail,
+              (struct entry){t_ns, length, line->source, line->stream, (uint16_t)line->text.size,
+                             line->partial},
+              line->text.data, 1);
 }
 
 int64_t tail_add_unsplit(struct tail *tail, int stream, struct text source, struct text lines,
                          int64_t t_ns)
 {
-    int64_t count = count_newlines(lines) + 1;
-    hold(tail,
-         (struct entry){t_ns, (int64_t)lines.size, source, stream, (uint16_t)lines.size, false},
-         lines.data, count);
+    int64_t count = text_count(lines, '\n', '\n') + 1;
+    add_entry(
+        tail,
+        (struct entry){t_ns, (int64_t)lines.size, source, stream, (uint16_t)lines.size, false},
+        lines.data, count);
     return count;
 }
 
-static void emit_held(struct tail *tail, struct emitter *emitter, const struct entry *held,
+static void emit_line(struct tail *tail, struct emitter *emitter, const struct entry *entry,
                       struct text line, int64_t t_ns)
 {
-    bool cut = held->length > held->size;
+    bool cut = entry->length > entry->size;
     struct event event = event_blank(EVENT_LINE, t_ns);
-    event.line.stream = held->stream;
+    event.line.stream = entry->stream;
     event.line.text = line;
-    event.line.source = held->source;
-    event.line.bytes = cut ? held->length : ABSENT;
-    event.line.partial = held->partial;
-    event.line.written_ns = held->t_ns;
+    event.line.source = entry->source;
+    event.line.bytes = cut ? entry->length : ABSENT;
+    event.line.partial = entry->partial;
+    event.line.written_ns = entry->t_ns;
     emit_event(emitter, &event);
     tail->lines--;
-    tail->bytes -= cut ? held->length : (int64_t)line.size;
+    tail->bytes -= cut ? entry->length : (int64_t)line.size;
 }
 
 /* Takes the first line off a text of one or more. The text is left out once all are taken. */
@@ -98,14 +79,14 @@ static int64_t emit_after(struct tail *tail, struct emitter *emitter, int64_t sk
     int64_t charged = 0;
     for (int i = 0; i < 2; i++) {
         const struct buffer *half = &tail->halves[i];
-        struct entry held;
-        for (size_t at = 0; at < half->size; at += sizeof held + held.size) {
-            memcpy(&held, half->data + at, sizeof held);
-            for (struct text rest = {half->data + at + sizeof held, held.size}; rest.data;) {
+        struct entry entry;
+        for (size_t at = 0; at < half->size; at += sizeof entry + entry.size) {
+            memcpy(&entry, half->data + at, sizeof entry);
+            for (struct text rest = {half->data + at + sizeof entry, entry.size}; rest.data;) {
                 struct text line = take_line(&rest);
                 charged += line_charge(line.size);
                 if (charged > skipped)
-                    emit_held(tail, emitter, &held, line, t_ns);
+                    emit_line(tail, emitter, &entry, line, t_ns);
             }
         }
     }

@@ -1,4 +1,4 @@
-/* The lines that come after a run's limit on text: all are counted, and the latest are held for the
+/* The lines that come after a run's limit on text: all are counted, and the latest are kept for the
  * end of the timeline. A zeroed struct is an empty tail. */
 #ifndef SOURCES_OUTPUT_TAIL_H
 #define SOURCES_OUTPUT_TAIL_H
