@@ -16,7 +16,7 @@
 #include "base/proc.h"
 
 #define READ_STEP ((size_t)(16 * KIB))
-#define OUTPUT_MAX ((size_t)(8 * MIB))
+#define OUTPUT_MAX ((size_t)(64 * MIB))
 /* GNU's first answer gives an inlined static C++ function the name of its caller. */
 #define TIMES_ASKED 2
 
@@ -97,6 +97,11 @@ void addr2line_run(const char *path, const uint64_t *addresses, size_t count, in
         kill(pid, SIGKILL);
         waitpid(pid, NULL, ended ? 0 : WNOHANG);
     }
-    if (ended)
-        parse(buffer_string(output), count, lines);
+    /* The last answer of an output that was cut may lack its outer functions. */
+    char *text = buffer_string(output);
+    while (!ended && output->size && strncmp(text + --output->size, "\n0x", 3) != 0)
+        continue;
+    if (!ended)
+        text[output->size + (output->size > 0)] = '\0';
+    parse(text, count, lines);
 }

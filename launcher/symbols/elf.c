@@ -287,6 +287,16 @@ uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset)
     return 0;
 }
 
+uint64_t elf_code_address_of(const struct elf *elf, uint64_t file_offset)
+{
+    Elf64_Phdr segment;
+    for (size_t i = 0; read_segment(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+            file_offset < segment.p_offset + segment.p_filesz)
+            return file_offset - segment.p_offset + segment.p_vaddr;
+    return 0;
+}
+
 struct text elf_bytes_at(const struct elf *elf, uint64_t address)
 {
     Elf64_Phdr segment;
@@ -323,14 +333,24 @@ bool elf_next_segment(const struct elf *elf, size_t *cursor, struct elf_segment 
     return true;
 }
 
-bool elf_has_section(const struct elf *elf, const char *name)
+static bool find_named_section(const struct elf *elf, const char *name, Elf64_Shdr *section)
 {
     struct text names = section_bytes(elf, header_of(elf).e_shstrndx);
-    Elf64_Shdr section;
-    for (size_t i = 0; read_section(elf, i, &section); i++)
-        if (text_equal(string_at(names, section.sh_name), (struct text){name, strlen(name)}))
+    for (size_t i = 0; read_section(elf, i, section); i++)
+        if (text_is(string_at(names, section->sh_name), name))
             return true;
     return false;
+}
+
+bool elf_has_section(const struct elf *elf, const char *name)
+{
+    return find_named_section(elf, name, &(Elf64_Shdr){0});
+}
+
+uint64_t elf_section_address(const struct elf *elf, const char *name)
+{
+    Elf64_Shdr section;
+    return find_named_section(elf, name, &section) ? section.sh_addr : 0;
 }
 
 uint64_t elf_find_data_word(const struct elf *elf, uint64_t value)

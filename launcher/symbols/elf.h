@@ -56,6 +56,9 @@ struct text elf_sorted_function_at(const struct buffer *table, uint64_t address)
 /* The address at which a position in the file is loaded. */
 uint64_t elf_address_of(const struct elf *elf, uint64_t file_offset);
 
+/* The same for the start of a mapping of code, which may lie before that of its segment. */
+uint64_t elf_code_address_of(const struct elf *elf, uint64_t file_offset);
+
 /* The bytes from an address to the end of its segment. */
 struct text elf_bytes_at(const struct elf *elf, uint64_t address);
 
@@ -63,6 +66,7 @@ struct text elf_bytes_at(const struct elf *elf, uint64_t address);
 uint64_t elf_unwind_index(const struct elf *elf);
 uint64_t elf_dynamic_address(const struct elf *elf);
 bool elf_has_section(const struct elf *elf, const char *name);
+uint64_t elf_section_address(const struct elf *elf, const char *name);
 
 struct elf_segment {
     uint64_t address;

@@ -144,6 +144,7 @@ static struct module *open_module(struct modules *modules, pid_t pid,
         /* The process may end at any moment, and take its view of the file with it. */
         if (found && !elf_open(&module->elf, path) && locate(path, pid, mapping, &status))
             elf_open(&module->elf, path);
+        module->opened_as = found ? text_copy(text_of(path)) : NULL;
     }
     return module;
 }
@@ -179,12 +180,51 @@ struct text module_symbol(struct module *module, uint64_t address)
     return elf_sorted_function_at(&module->functions, address - 1);
 }
 
-bool module_is_unchanged(const struct module *module)
+uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library, const char *name,
+                        const struct module **module)
+{
+    const struct mappings *known = map_find(&modules->processes, KEY_OF(pid));
+    if (!known)
+        return 0;
+    buffer_each (struct code_mapping, code, &known->code) {
+        struct text path = code->mapping.path;
+        const char *slash = memrchr(path.data, '/', path.size);
+        size_t left = slash ? path.size - (size_t)(slash + 1 - path.data) : 0;
+        bool is_executable = (char *)code == known->code.data; /* it is loaded lowest */
+        if (!is_executable &&
+            (left < strlen(library) || !slash || strncmp(slash + 1, library, strlen(library)) != 0))
+            continue;
+        if (!code->module)
+            code->module = open_module(modules, pid, &code->mapping);
+        uint64_t address = code->module ? elf_symbol(&code->module->elf, name) : 0;
+        if (!address)
+            continue;
+        if (module)
+            *module = code->module;
+        return address + code->mapping.start -
+               elf_code_address_of(&code->module->elf, code->mapping.offset);
+    }
+    return 0;
+}
+
+static bool leads_to(const char *path, const struct module *module)
 {
     struct stat now;
-    return stat(module->path, &now) == 0 && same_file(&now, &module->status) &&
+    return path && stat(path, &now) == 0 && same_file(&now, &module->status) &&
            now.st_size == module->status.st_size &&
            !memcmp(&now.st_mtim, &module->status.st_mtim, sizeof now.st_mtim);
+}
+
+const char *module_path_now(const struct module *module)
+{
+    return leads_to(module->path, module)        ? module->path
+           : leads_to(module->opened_as, module) ? module->opened_as
+                                                 : NULL;
+}
+
+bool module_is_unchanged(const struct module *module)
+{
+    return leads_to(module->path, module);
 }
 
 void modules_free(struct modules *modules)
@@ -196,6 +236,7 @@ void modules_free(struct modules *modules)
             elf_close(&module->elf);
         buffer_free(&module->functions);
         free(module->path);
+        free(module->opened_as);
     }
     map_free(&modules->processes);
     map_free(&modules->files);

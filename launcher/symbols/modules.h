@@ -10,6 +10,7 @@
 
 struct module {
     char *path;
+    char *opened_as;         /* a path under /proc, which may reach a file that `path` does not */
     struct stat status;      /* of the file as it was opened */
     struct elf elf;          /* empty if it could not be */
     size_t lookups;          /* of symbols */
@@ -42,7 +43,13 @@ bool modules_place(struct modules *modules, pid_t pid, uint64_t pc, struct place
 /* The symbol of the function that holds the byte before an address, or a text left out. */
 struct text module_symbol(struct module *module, uint64_t address);
 
-/* Whether its path still leads to the file that was loaded. */
+/* The address in the process of a symbol that its executable defines, or else a library whose name
+ * starts with `library`; or 0. `module` may be NULL. */
+uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library, const char *name,
+                        const struct module **module);
+
+/* A path that still leads to the file that was loaded, or NULL. */
+const char *module_path_now(const struct module *module);
 bool module_is_unchanged(const struct module *module);
 void modules_free(struct modules *modules);
 

@@ -242,10 +242,32 @@ static struct text index_rows(const struct elf *elf, uint64_t index)
     return usual ? rows.rest : (struct text){0};
 }
 
+/* A static executable has no index, so its entries are read one by one. Compilers give each one's
+ * start and length in 32 bits, the start as a distance from where it stands. */
+static uint64_t scan_entries(const struct elf *elf, uint64_t address, uint64_t *function)
+{
+    uint64_t start = elf_section_address(elf, ".eh_frame");
+    struct text bytes = elf_bytes_at(elf, start);
+    struct cursor all = {bytes, !start};
+    for (;;) {
+        uint64_t at = start + bytes.size - all.rest.size;
+        struct cursor entry = take(&all, take_fixed(&all, sizeof(uint32_t)));
+        if (!entry.rest.size)
+            return 0;
+        bool is_header = !take_fixed(&entry, sizeof(uint32_t));
+        *function =
+            at + 2 * sizeof(uint32_t) + (uint64_t)(int32_t)take_fixed(&entry, sizeof(int32_t));
+        if (!is_header && address - *function < take_fixed(&entry, sizeof(uint32_t)))
+            return at;
+    }
+}
+
 /* The address of the last entry that starts at or before `address`, or 0. */
 static uint64_t find_entry(const struct elf *elf, uint64_t address, uint64_t *function)
 {
     uint64_t index = elf_unwind_index(elf);
+    if (!index)
+        return scan_entries(elf, address, function);
     struct text rows = index_rows(elf, index);
     int32_t row[2];
     uint64_t found = 0;

@@ -7,39 +7,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/python_layout.h"
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
 
-#define OLDEST_MINOR 9
-#define NONE (-1)
-#define OBJECT_TYPE 8           /* ob_type */
-#define FREE_THREADED_HEADER 16 /* what each object is longer by in such a build */
-#define TAG_BITS 3              /* of a frame's reference to its code, from 3.14 on */
-#define LAST_INSTRUCTION_3_11 56
-#define BYTECODE_3_11 184
 /* Free-threaded builds of these releases take a lock to look up a line, which crashes a thread that
  * has released the interpreter. */
 #define LOCKS_FROM 0x030e0100
 #define LOCKS_BEFORE 0x030e0500
 
-static const struct layout {
-    int c_frame;  /* in the thread state, where the frame is one step further; or NONE */
-    int frame;    /* in that, or else in the thread state */
-    int previous; /* in a frame */
-    int code;
-    int file; /* in a code object; its name follows */
-} LAYOUTS[] = {
-    {NONE, 24, 24, 32, 104}, /* 3.9 */
-    {NONE, 24, 24, 32, 104}, /* 3.10 */
-    {56, 8, 48, 32, 112},    /* 3.11 */
-    {56, 0, 8, 0, 112},      /* 3.12 */
-    {NONE, 72, 8, 0, 112},   /* 3.13 */
-    {NONE, 72, 8, 0, 112},   /* 3.14 */
-};
-
 static struct {
     atomic_bool examined;
-    const struct layout *layout;
+    const struct python_layout *layout;
     int header;
     bool hides_lines;
     const void *code_type;
@@ -68,7 +47,7 @@ static void examine(void)
                                              : 0;
     if (minor < 13 && find("_Py_ForgetReference")) /* so has one that traces references */
         return;
-    python.header = find("_Py_DecRefShared") ? FREE_THREADED_HEADER : 0;
+    python.header = find("_Py_DecRefShared") ? PYTHON_FREE_THREADED_HEADER : 0;
     python.hides_lines =
         python.header && version && *version >= LOCKS_FROM && *version < LOCKS_BEFORE;
     python.is_initialised = find("Py_IsInitialized");
@@ -78,9 +57,9 @@ static void examine(void)
     python.code_line = find("PyCode_Addr2Line");
     python.length = find("PyUnicode_GetLength");
     python.character = find("PyUnicode_ReadChar");
-    if (minor - OLDEST_MINOR < COUNT_OF(LAYOUTS) && python.is_initialised && python.thread_state &&
-        (python.frame_line || minor == 11) && python.code_line && python.length && python.character)
-        python.layout = &LAYOUTS[minor - OLDEST_MINOR];
+    if (python.is_initialised && python.thread_state && (python.frame_line || minor == 11) &&
+        python.code_line && python.length && python.character)
+        python.layout = python_layout_of(minor);
 }
 
 bool python_is_running(void)
@@ -103,8 +82,8 @@ static int line_of(const char *frame, const char *code)
         return 0;
     if (python.frame_line)
         return python.frame_line(frame);
-    return python.code_line(code,
-                            (int)(field(frame, LAST_INSTRUCTION_3_11) - (code + BYTECODE_3_11)));
+    return python.code_line(
+        code, (int)(field(frame, python.layout->instruction) - (code + python.layout->bytecode)));
 }
 
 /* Each appends with its NUL, and returns the new size: past `capacity` if it does not fit. */
@@ -137,15 +116,15 @@ static size_t put_number(char *text, size_t size, size_t capacity, int number)
 
 size_t python_frames(char *text, size_t capacity)
 {
-    const struct layout *layout = python.layout;
+    const struct python_layout *layout = python.layout;
     const char *state = python.thread_state();
-    const char *frame =
-        field(layout->c_frame == NONE ? state : field(state, layout->c_frame), layout->frame);
+    const char *frame = field(
+        layout->c_frame == PYTHON_NO_FIELD ? state : field(state, layout->c_frame), layout->frame);
     size_t size = 0;
     for (; frame; frame = field(frame, layout->previous)) {
         const char *code =
-            (const char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)TAG_BITS);
-        if (field(code, python.header + OBJECT_TYPE) != python.code_type)
+            (const char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)PYTHON_TAG_BITS);
+        if (field(code, python.header + PYTHON_OBJECT_TYPE) != python.code_type)
             continue; /* the interpreter's own entry frame */
         int line = line_of(frame, code);
         const int file = python.header + layout->file;

@@ -1,4 +1,4 @@
-/* The calling thread's Python frames, in CPython 3.9 to 3.14. */
+/* The calling thread's Python frames, in CPython 3.9 to 3.15. */
 #ifndef PRELOAD_CALLS_PYTHON_H
 #define PRELOAD_CALLS_PYTHON_H
 

@@ -15,7 +15,7 @@ from support.producers import rust_home
 from support.synthetic import Timeline
 
 SOURCES = TARGETS / "sites"
-PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.15"]
 
 
 def line_of(source, mark):
