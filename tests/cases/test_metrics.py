@@ -256,7 +256,7 @@ def test_criterion():
 def test_the_summary_puts_redis_measurements_before_its_ids():
     result = of_output("redis")
     assert {"pid", "port", "bits"} <= set(result["metrics"]) and not notes(result)
-    assert shown()[:3] == ["DB loaded from disk", "RDB age", "RDB memory usage when created"]
+    assert shown()[:3] == ["RDB age", "DB loaded from disk", "RDB memory usage when created"]
 
 
 def test_the_summary_keeps_the_averages_of_fio_apart():
@@ -265,4 +265,4 @@ def test_the_summary_keeps_the_averages_of_fio_apart():
     assert {"read clat avg": "111.56 usec", "write clat avg": "7388.47 nsec", "read IOPS": "6638",
             "write bw avg": "26772 KiB/s", "write iops avg": "6693"}.items() <= values(
                 result).items()
-    assert {"read IOPS", "write BW", "read clat avg"} <= set(shown())
+    assert {"read IOPS", "write BW", "read bw avg"} <= set(shown())

@@ -58,7 +58,8 @@ static void add_found(struct search *search, enum origin origin, struct text nam
         status == QUANTITY_GOOD && metrics_add(metrics, origin, name, quantity, &search->heading);
     shape_add(&metrics->shape, start, added ? metrics->simply_added : NULL, quantity);
     if (!added && (status == QUANTITY_NOT_FINITE || !name_is_id(name)))
-        metrics_unread(metrics, status, slice(line, name_start, skip_word(line, quantity->end)));
+        metrics_unread(metrics, status, name,
+                       slice(line, name_start, skip_word(line, quantity->end)));
 }
 
 static bool in_key(char c)
@@ -194,7 +195,7 @@ static void read_json_scalar(struct metrics *metrics, struct json_value value)
     if (!is_value)
         search_line(metrics, value.text, false, false, true);
     else if (name.size && !metrics_add(metrics, ORIGIN_JSON, name, &quantity, NULL))
-        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name);
+        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name, name);
 }
 
 /* Members of inner objects are named by their path, as in http.latency_ms. */
@@ -254,7 +255,7 @@ static void apply_rule(struct metrics *metrics, struct metric_rule *rule, struct
         return;
     metrics->name.size = 0;
     buffer_printf(&metrics->name, "%s=%.*s", rule->name, TEXT_ARGS(value));
-    metrics_unread(metrics, status, buffer_text(&metrics->name));
+    metrics_unread(metrics, status, text_of(rule->name), buffer_text(&metrics->name));
 }
 
 /* What a terminal would show: carriage returns overwrite a progress report. */

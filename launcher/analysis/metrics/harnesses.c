@@ -20,7 +20,7 @@ static void add_result(struct metrics *metrics, const struct quantity *time,
     struct text name = buffer_text(&metrics->memory.benchmark);
     metrics->line_was_result = true;
     if (!metrics_add(metrics, ORIGIN_RESULT, name, time, package))
-        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name);
+        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name, name);
 }
 
 static void add_detail(struct metrics *metrics, struct text what, const struct quantity *quantity,
@@ -31,7 +31,7 @@ static void add_detail(struct metrics *metrics, struct text what, const struct q
     buffer_putc(name, ' ');
     buffer_put(name, what);
     if (!metrics_add(metrics, ORIGIN_DETAIL, buffer_text(name), quantity, package))
-        metrics_unread(metrics, QUANTITY_AMBIGUOUS, buffer_text(name));
+        metrics_unread(metrics, QUANTITY_AMBIGUOUS, buffer_text(name), buffer_text(name));
 }
 
 /* Reads the quantity behind the blanks at `at`. */
@@ -134,8 +134,14 @@ static void read_google_counters(struct metrics *metrics, struct text line, size
 bool read_google_benchmark(struct metrics *metrics, struct text line)
 {
     struct google_row row;
-    if (!find_google_columns(line, &row))
-        return false;
+    if (!find_google_columns(line, &row)) {
+        static const char FAILED[] = " ERROR OCCURRED: '";
+        const char *failed = memmem(line.data, line.size, FAILED, strlen(FAILED));
+        if (failed)
+            metrics_error(metrics,
+                          slice(line, 0, skip_blanks_back(line, (size_t)(failed - line.data))));
+        return failed;
+    }
     if (is_google_statistic(metrics, &row))
         return true;
     keep(&metrics->memory.benchmark, row.name);
@@ -251,7 +257,8 @@ bool read_criterion(struct metrics *metrics, struct text line)
         keep(&memory->benchmark, name.size ? name : buffer_text(&memory->previous));
     memory->previous.size = 0;
     if (!memory->benchmark.size)
-        metrics_unread(metrics, QUANTITY_AMBIGUOUS, slice(line, skip_blanks(line, 0), line.size));
+        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name,
+                       slice(line, skip_blanks(line, 0), line.size));
     else if (is_time)
         add_result(metrics, &estimate, NULL);
     else

@@ -204,19 +204,60 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
             metric = obtain(metrics, origin, name);
         }
     }
-    if (!metric)
+    if (!metric) {
+        metrics->results_left_out +=
+            origin == ORIGIN_RESULT || name_is_rate(name) || quantity->dimension == DIMENSION_RATE;
         return true;
+    }
     bool taken = heading && add_to_part(metrics, metric, *quantity, heading);
     metrics->simply_added = metric->mixed || metric->whole ? NULL : metric;
     return metric_accumulate(metric, quantity->value, quantity->unit) || taken;
 }
 
-void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown)
+static void count_unread(struct unread *unread, struct text shown)
 {
-    struct unread *unread =
-        status == QUANTITY_NOT_FINITE ? &metrics->not_finite : &metrics->ambiguous;
     if (!unread->count++)
         utf8_copy(unread->first, sizeof unread->first, shown);
+}
+
+/* NULL past the limit on names. */
+static struct losses *obtain_losses(struct metrics *metrics, struct text name)
+{
+    struct losses *losses = map_obtain(&metrics->losses, utf8_cut(name, NAME_MAX_BYTES),
+                                       sizeof *losses, BENCHMARKS_MAX);
+    metrics->left_out += !losses;
+    metrics->results_left_out += !losses;
+    return losses;
+}
+
+void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
+                    struct text shown)
+{
+    bool not_finite = status == QUANTITY_NOT_FINITE;
+    count_unread(not_finite ? &metrics->not_finite : &metrics->ambiguous, shown);
+    struct losses *losses = obtain_losses(metrics, name);
+    if (losses)
+        ++*(not_finite ? &losses->not_finite : &losses->refused);
+}
+
+void metrics_error(struct metrics *metrics, struct text name)
+{
+    count_unread(&metrics->errors, name);
+    struct losses *losses = obtain_losses(metrics, name);
+    if (losses)
+        losses->errors++;
+}
+
+struct losses metrics_losses(const struct metrics *metrics, struct text name)
+{
+    const struct metric *metric = map_find(&metrics->by_name, name);
+    if (metric && metric->whole)
+        name = map_key(metric->whole);
+    const struct losses *losses = map_find(&metrics->losses, name);
+    const char *bracket = has_ending(name, ")") ? memrchr(name.data, '(', name.size) : NULL;
+    if (!losses && bracket && bracket > name.data)
+        losses = map_find(&metrics->losses, slice(name, 0, (size_t)(bracket - 1 - name.data)));
+    return losses ? *losses : (struct losses){0};
 }
 
 void metrics_add_rules(struct metrics *metrics, struct text_list rules)
@@ -245,6 +286,7 @@ void metrics_free(struct metrics *metrics)
         patterns_free(&rule->pattern);
     }
     map_free(&metrics->by_name);
+    map_free(&metrics->losses);
     buffer_free(&metrics->rules);
     buffer_free(&metrics->memory.previous);
     buffer_free(&metrics->memory.benchmark);

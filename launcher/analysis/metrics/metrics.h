@@ -25,6 +25,7 @@ enum origin {
     ORIGIN_COUNT,
 };
 
+/* A metric has at least one value. What could not be read under its name is in struct losses. */
 struct metric {
     int64_t count;
     double min;
@@ -45,7 +46,15 @@ struct metric {
     const struct metric *whole; /* of a part */
 };
 
-/* Values that were counted and not read. */
+/* What a run printed under one name, in place of a value that could be read. The name need not be
+ * that of a metric: all of its values may have been lost. */
+struct losses {
+    int64_t refused;    /* values that could be misread, or whose unit does not fit the others */
+    int64_t not_finite; /* NaN and infinity */
+    int64_t errors;     /* times that a harness said that this benchmark failed */
+};
+
+/* The same for a whole run, with the first case to quote. */
 struct unread {
     int64_t count;
     char first[64];
@@ -69,11 +78,18 @@ struct line_memory {
 
 struct metrics {
     struct map by_name;  /* struct metric */
+    struct map losses;   /* struct losses, by name */
     struct buffer rules; /* struct metric_rule */
     struct unread ambiguous;
     struct unread not_finite;
-    int64_t cut_lines; /* that had a value before the cut */
-    int64_t left_out;  /* values whose names are past the limit */
+    struct unread errors; /* `first` is the name of a benchmark */
+    int64_t cut_lines;    /* that had a value before the cut; the names past it are unknown */
+
+    /* Values that were left out because a limit on names was passed, and those of them that may
+     * have been results. A chatty log can raise the first count without touching the second. */
+    int64_t left_out;
+    int64_t results_left_out;
+
     int64_t values;
     bool line_was_result; /* the latest, of a harness */
     size_t names[ORIGIN_COUNT];
@@ -92,12 +108,42 @@ void metrics_add_rules(struct metrics *metrics, struct text_list rules);
 void metrics_line(struct metrics *metrics, struct text line, bool cut);
 void metrics_free(struct metrics *metrics);
 
+/* What a metric is, in the order of the summary. It is final only when the run has been read. */
+enum metric_kind {
+    METRIC_RULE,     /* asked for with --metric */
+    METRIC_RESULT,   /* a harness's result, or a labelled rate that the run printed once */
+    METRIC_DURATION, /* known by its unit, or by a name such as latency_ms */
+    METRIC_OTHER,    /* any other number, a benchmark's other figures, and a mixed metric */
+};
+
+enum metric_kind metric_kind(const struct metric *metric);
+
+/* The summary shows these; the others are only exported. metrics_ranked puts them first. */
+static inline bool metric_is_shown(const struct metric *metric)
+{
+    return metric_kind(metric) != METRIC_OTHER;
+}
+
+/* Which way is worse, as far as the unit or the name says. It is known for results and durations.
+ */
+enum worse { WORSE_UNKNOWN, WORSE_HIGHER, WORSE_LOWER };
+
+enum worse metric_worse(const struct metric *metric);
+
+/* The losses that may have been values of the metric of this name, whether or not the run has such
+ * a metric. "val loss" and "read (time)" get those of "loss" and "read".
+ *
+ * A harness may name a failed benchmark otherwise than its result (Go leaves out the "-8"). To find
+ * new errors, go through the map of losses instead. */
+struct losses metrics_losses(const struct metrics *metrics, struct text name);
+
 /* False, with the value unchanged, if the units measure different things. */
 bool metric_convert(double *value, const char *from_unit, const char *to_unit);
 
 /* For the readers of lines. */
 
-/* `heading` may be NULL. False if the unit does not fit the earlier values of that name. */
+/* `heading` may be NULL. False if the unit does not fit the earlier values of that name; the caller
+ * then passes the value to metrics_unread. */
 bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
                  const struct quantity *quantity, const struct caption *heading);
 
@@ -105,6 +151,10 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
 bool metric_accumulate(struct metric *metric, double value, const char *unit);
 
 /* Counts a value that could not be read. `shown` is the piece of the line to quote. */
-void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text shown);
+void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
+                    struct text shown);
+
+/* Counts a benchmark that its harness reported as failed. */
+void metrics_error(struct metrics *metrics, struct text name);
 
 #endif

@@ -21,9 +21,10 @@ static const struct text SPREADS[] = {
 static const struct text RATES[] = {
     LITERAL("iops"), LITERAL("rps"), LITERAL("qps"), LITERAL("tps"), LITERAL("fps"),
     LITERAL("throughput"), LITERAL("bandwidth"), LITERAL("gflops"), LITERAL("tflops")};
-static const struct text MEASURES[] = {
+static const struct text DURATIONS[] = {
     LITERAL("time"), LITERAL("elapsed"), LITERAL("duration"), LITERAL("latency"), LITERAL("took"),
-    LITERAL("wall"), LITERAL("rss"), LITERAL("loss"), LITERAL("accuracy")};
+    LITERAL("wall")};
+static const struct text MEASURES[] = {LITERAL("rss"), LITERAL("loss"), LITERAL("accuracy")};
 // clang-format on
 
 static struct text last_word(struct text name)
@@ -59,41 +60,86 @@ bool name_is_rate(struct text name)
     return IS_LISTED(word, RATES) || (per && IS_LISTED(word, SECONDS));
 }
 
+/* The metric whose name and origin say what this one is. */
+static const struct metric *whole_of(const struct metric *metric)
+{
+    return metric->whole ? metric->whole : metric;
+}
+
+static bool is_id(const struct metric *metric)
+{
+    struct text name = map_key(whole_of(metric));
+    return !metric->unit[0] &&
+           (name_is_id(name) || (text_is(last_word(name), "time") && metric->min > TIMESTAMP_FROM));
+}
+
+/* By its unit or, lacking one, by its name. */
+static enum dimension dimension_of_metric(const struct metric *metric)
+{
+    struct text name = map_key(whole_of(metric));
+    struct text word = last_word(name);
+    if (metric->higher_is_better)
+        return DIMENSION_RATE;
+    if (metric->unit[0] || is_id(metric))
+        return dimension_of(text_of(metric->unit));
+    if (IS_LISTED(word, DURATIONS))
+        return DIMENSION_TIME;
+    bool may_be_unit =
+        word.size < name.size && (word.size > 1 || text_is(word, "s")) && !IS_LISTED(word, SPREADS);
+    return may_be_unit ? dimension_of(word) : DIMENSION_UNKNOWN;
+}
+
+static bool is_spread(const struct metric *metric)
+{
+    return IS_LISTED(last_word(map_key(whole_of(metric))), SPREADS);
+}
+
+enum metric_kind metric_kind(const struct metric *metric)
+{
+    if (metric->origin == ORIGIN_RULE)
+        return METRIC_RULE;
+    if (metric->mixed || whole_of(metric)->origin == ORIGIN_DETAIL)
+        return METRIC_OTHER;
+    if (metric->from_harness ||
+        (metric->higher_is_better && metric->count == 1 && !is_spread(metric)))
+        return METRIC_RESULT;
+    return dimension_of_metric(metric) == DIMENSION_TIME ? METRIC_DURATION : METRIC_OTHER;
+}
+
+enum worse metric_worse(const struct metric *metric)
+{
+    if (metric->higher_is_better)
+        return WORSE_LOWER;
+    bool is_cost = metric->from_harness || dimension_is_measure(dimension_of_metric(metric)) ||
+                   has_ending(text_of(metric->unit), "/op");
+    return is_cost ? WORSE_HIGHER : WORSE_UNKNOWN;
+}
+
+/* The order among the metrics of one kind. */
 enum rank {
-    RANK_RULE,
-    RANK_RESULT,
     RANK_MEASUREMENT,
-    RANK_SECONDARY, /* a measurement's spread, a benchmark's other figures, a size in passing */
+    RANK_SECONDARY, /* a measurement's spread, a benchmark's other figures */
     RANK_VARYING,
     RANK_CONSTANT,
     RANK_ID,
 };
 
-static bool is_measurement(const struct metric *metric, struct text word)
-{
-    bool unit_in_name = word.size < map_key(metric).size && (word.size > 1 || text_is(word, "s"));
-    return metric->higher_is_better || dimension_is_measure(dimension_of(text_of(metric->unit))) ||
-           (unit_in_name && dimension_is_measure(dimension_of(word))) || IS_LISTED(word, MEASURES);
-}
-
 static enum rank rank_of(const struct metric *metric)
 {
-    const struct metric *whole = metric->whole ? metric->whole : metric;
-    struct text name = map_key(whole);
-    struct text word = last_word(name);
     if (metric->origin == ORIGIN_RULE || metric->from_harness)
-        return metric->from_harness ? RANK_RESULT : RANK_RULE;
-    if (!metric->unit[0] &&
-        (name_is_id(name) || (text_is(name, "time") && metric->min > TIMESTAMP_FROM)))
+        return RANK_MEASUREMENT;
+    if (is_id(metric))
         return RANK_ID;
-    if (whole->origin == ORIGIN_DETAIL || whole->origin == ORIGIN_PROSE)
+    if (whole_of(metric)->origin == ORIGIN_DETAIL)
         return RANK_SECONDARY;
-    if (is_measurement(metric, word))
-        return IS_LISTED(name, SPREADS) ? RANK_SECONDARY : RANK_MEASUREMENT;
+    if (dimension_is_measure(dimension_of_metric(metric)) ||
+        IS_LISTED(last_word(map_key(whole_of(metric))), MEASURES))
+        return is_spread(metric) ? RANK_SECONDARY : RANK_MEASUREMENT;
     return metric->min < metric->max ? RANK_VARYING : RANK_CONSTANT;
 }
 
 struct ranked {
+    enum metric_kind kind;
     enum rank rank;
     const struct metric *metric;
 };
@@ -102,6 +148,8 @@ static int by_rank(const void *first, const void *second)
 {
     const struct ranked *a = first;
     const struct ranked *b = second;
+    if (a->kind != b->kind)
+        return ORDER_OF(a->kind, b->kind);
     return a->rank != b->rank ? ORDER_OF(a->rank, b->rank)
                               : ORDER_OF(a->metric->order, b->metric->order);
 }
@@ -112,7 +160,7 @@ const struct metric **metrics_ranked(const struct metrics *metrics, size_t *coun
     *count = 0;
     map_each (const struct metric, metric, &metrics->by_name)
         if (!metric->mixed)
-            ranked[(*count)++] = (struct ranked){rank_of(metric), metric};
+            ranked[(*count)++] = (struct ranked){metric_kind(metric), rank_of(metric), metric};
     qsort(ranked, *count, sizeof *ranked, by_rank);
     const struct metric **sorted = allocate(*count * sizeof(struct metric *));
     for (size_t i = 0; i < *count; i++)

@@ -8,8 +8,7 @@ bool name_is_id(struct text name);        /* pid, port, request_id */
 bool name_is_statistic(struct text name); /* avg, max, p99: of whatever stands in front */
 bool name_is_rate(struct text name);      /* IOPS, items_per_second */
 
-/* The metrics that stand for one thing each, the most telling first: those asked for, results of
- * benchmarks, measurements, other numbers, ids. Free the array. */
+/* All metrics but the mixed ones, by kind, and the most telling of a kind first. Free the array. */
 const struct metric **metrics_ranked(const struct metrics *metrics, size_t *count);
 
 #endif
