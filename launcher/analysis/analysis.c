@@ -3,32 +3,22 @@
 
 #include <stdlib.h>
 
-#include "analysis/findings/findings.h"
-#include "analysis/findings/notes.h"
 #include "analysis/secrets.h"
-#include "base/units.h"
 #include "base/utf8.h"
 
 #define SIGNAL_NAME_MAX 32
+#define NOTES_MAX 64
+#define NOTE_CODE_MAX 64
+#define NOTE_TEXT_MAX 2048
 
-static void *own(struct analysis *analysis, void *memory)
+void analysis_set_note(struct analysis *analysis, struct text code, struct text text)
 {
-    buffer_append(&analysis->owned, &memory, sizeof memory);
-    return memory;
-}
-
-static void copy_text(struct analysis *analysis, struct text *text)
-{
-    if (text->data)
-        text->data = own(analysis, text_copy(*text));
-}
-
-static void copy_list(struct analysis *analysis, struct text_list *list)
-{
-    struct text *items = own(analysis, allocate(list->count * sizeof *items));
-    for (size_t i = 0; i < list->count; i++)
-        items[i] = (struct text){own(analysis, text_copy(list->items[i])), list->items[i].size};
-    list->items = items;
+    struct note *note =
+        map_obtain(&analysis->notes, utf8_cut(code, NOTE_CODE_MAX), sizeof *note, NOTES_MAX);
+    if (note) {
+        free(note->text);
+        note->text = text_copy(utf8_cut(text, NOTE_TEXT_MAX));
+    }
 }
 
 static void add_patterns(struct analysis *analysis, struct patterns *patterns,
@@ -37,10 +27,15 @@ static void add_patterns(struct analysis *analysis, struct patterns *patterns,
     if (patterns_any(patterns))
         return;
     char problem[128];
-    for (size_t i = 0; i < phases.count; i++)
-        if (!patterns_add(patterns, phases.items[i], problem, sizeof problem))
-            notes_add(analysis, NOTE_BAD_PHASE, "The recorded --phase '%.*s' was not used: %s.",
+    for (size_t i = 0; i < phases.count; i++) {
+        if (patterns_add(patterns, phases.items[i], problem, sizeof problem))
+            continue;
+        struct buffer text = {0};
+        buffer_printf(&text, "The recorded --phase '%.*s' was not used: %s.",
                       TEXT_ARGS(phases.items[i]), problem);
+        analysis_set_note(analysis, note_code_text(NOTE_BAD_PHASE), buffer_text(&text));
+        buffer_free(&text);
+    }
 }
 
 static void add_rules(struct analysis *analysis, struct line_rules rules)
@@ -55,6 +50,8 @@ struct analysis *analysis_new(struct line_rules rules, struct span_sink spans)
     struct analysis *analysis = allocate(sizeof *analysis);
     analysis->exit = event_blank(EVENT_EXIT, 0).exit;
     analysis->spans.sink = spans;
+    analysis->line_phases = (struct line_phases){
+        &analysis->phases, &analysis->spans, &analysis->patterns, .ends = &analysis->end_patterns};
     memory_init(&analysis->memory);
     accounts_init(&analysis->accounts);
     add_rules(analysis, rules);
@@ -65,33 +62,26 @@ struct analysis *analysis_new(struct line_rules rules, struct span_sink spans)
 static void mask_command(struct analysis *analysis)
 {
     struct text_list real = analysis->real_argv = analysis->run.argv;
-    struct text *items = own(analysis, allocate(real.count * sizeof *items));
+    struct text *items = pool_allocate(&analysis->pool, real.count * sizeof *items);
     for (size_t i = 0; i < real.count; i++) {
         struct buffer masked = {0};
         secrets_mask(&masked, i ? real.items[i - 1].data : "", real.items[i].data);
-        items[i] = (struct text){own(analysis, buffer_string(&masked)), masked.size};
+        items[i] = (struct text){pool_copy(&analysis->pool, masked.data, masked.size), masked.size};
+        buffer_free(&masked);
     }
     analysis->run.argv.items = items;
 }
 
-static void accept_run(struct analysis *analysis, const struct run_event *given)
+static void accept_run(struct analysis *analysis, const struct event *event)
 {
     struct run_event *run = &analysis->run;
-    *run = *given;
+    *run = event_copy(event, &analysis->pool, SIZE_MAX).run;
     analysis->pins.page_bytes = run->page_bytes;
     memory_run(&analysis->memory, run);
-    struct text *texts[] = {&run->version, &run->cwd,    &run->host,
-                            &run->output,  &run->kernel, &run->what_if};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        copy_text(analysis, texts[i]);
-    struct text_list *lists[] = {&run->argv,   &run->phase,  &run->phase_end,
-                                 &run->metric, &run->follow, &run->time};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        copy_list(analysis, lists[i]);
     mask_command(analysis);
     functions_init(&analysis->functions, run->time);
     add_rules(analysis, (struct line_rules){run->phase, run->phase_end, run->metric});
-    line_phases_start(analysis);
+    line_phases_start(&analysis->line_phases);
 }
 
 static void accept_line(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
@@ -108,7 +98,8 @@ static void accept_line(struct analysis *analysis, const struct line_event *line
     if (line->rescued || line->written_ns != ABSENT)
         return;
     intervals_activity(&analysis->intervals, t_ns);
-    line_phases_accept(analysis, line, t_ns);
+    analysis->line_started =
+        line_phases_accept(&analysis->line_phases, line, t_ns, analysis->metrics.line_was_result);
 }
 
 static void accept_call(struct analysis *analysis, const struct event *event)
@@ -123,7 +114,8 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     pins_find_size(&analysis->pins, call);
     work_split(&analysis->work, call);
     pins_call(&analysis->pins, call, sites_call(&analysis->sites, call), event->t_ns);
-    /* A pin that brings its pages in makes the peak before it counts as pinned. */
+    /* A pin that faults its pages in can reach the peak RSS before it returns and counts as pinned.
+     */
     const struct memory *memory = &analysis->memory;
     int64_t sampled_within = memory->last_t_ns > event->call.start_ns ? memory->last_bytes : ABSENT;
     pins_note_rss(&analysis->pins, max64(sampled_within, event->call.rss_after_bytes));
@@ -186,7 +178,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     analysis->wall_ns = event->t_ns;
     switch (event->type) {
     case EVENT_RUN:
-        accept_run(analysis, &event->run);
+        accept_run(analysis, event);
         break;
     case EVENT_LINE:
         accept_line(analysis, &event->line, event->t_ns);
@@ -229,7 +221,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
             intervals_timeout(&analysis->intervals, event->t_ns);
         if (text_equal(event->note.code, note_code_text(NOTE_TIMELINE_ELSEWHERE)))
             analysis->run.output = (struct text){0};
-        notes_set(analysis, event->note.code, event->note.text);
+        analysis_set_note(analysis, event->note.code, event->note.text);
         break;
     case EVENT_FRAME:
         sites_frame(&analysis->sites, &event->frame);
@@ -239,19 +231,36 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         break;
     case EVENT_EXIT:
         analysis->complete = true;
-        analysis->exit = event->exit;
+        analysis->exit = event_copy(event, &analysis->pool, SIGNAL_NAME_MAX).exit;
         cpu_rate_add(&analysis->memory.cpu, event->exit.cpu_ns, event->t_ns);
-        analysis->exit.signal_name = utf8_cut(event->exit.signal_name, SIGNAL_NAME_MAX);
-        copy_text(analysis, &analysis->exit.signal_name);
     }
 }
 
 void analysis_carry(struct analysis *analysis, const struct event *event)
 {
     if (event->type == EVENT_LINE)
-        line_phases_carry(analysis, &event->line, event->t_ns);
+        line_phases_carry(&analysis->line_phases, &event->line, event->t_ns);
     else
         pins_carry(&analysis->pins, &event->call, event->t_ns);
+}
+
+void analysis_open_window(struct analysis *analysis, int64_t from_ns)
+{
+    analysis->from_ns = from_ns;
+    line_phases_open_window(&analysis->line_phases);
+    if (from_ns)
+        memory_join_late(&analysis->memory);
+}
+
+void analysis_cut_short(struct analysis *analysis, bool failed_later)
+{
+    analysis->goes_on = true;
+    analysis->failed_later = failed_later;
+}
+
+void analysis_still_running(struct analysis *analysis)
+{
+    analysis->running = !analysis->complete;
 }
 
 static void locate_peak(struct analysis *analysis)
@@ -302,8 +311,6 @@ void analysis_finish(struct analysis *analysis)
     intervals_finish(&analysis->intervals, analysis->wall_ns);
     helpers_finish(&analysis->helpers, analysis->wall_ns);
     analysis->helpers.are_slight &= analysis->coverage == RUN_COVERED_PARTIAL;
-    notes_derive(analysis);
-    findings_derive(analysis);
 }
 
 int64_t analysis_refault_wall_ns(const struct analysis *analysis)
@@ -351,31 +358,19 @@ const char *analysis_note(const struct analysis *analysis, enum note_code code)
 
 void analysis_free(struct analysis *analysis)
 {
-    buffer_each (void *, memory, &analysis->owned)
-        free(*memory);
-    buffer_each (struct finding, finding, &analysis->findings)
-        free(finding->text);
+    pool_free(&analysis->pool);
     map_each (struct note, note, &analysis->notes)
         free(note->text);
-    buffer_free(&analysis->owned);
-    buffer_free(&analysis->findings);
-    buffer_each (struct finding, finding, &analysis->minor_findings)
-        free(finding->text);
-    buffer_free(&analysis->minor_findings);
-    free(analysis->old_cost_note);
-    buffer_free(&analysis->last_rescued);
-    buffer_free(&analysis->line_phases.carried);
     map_free(&analysis->notes);
+    buffer_free(&analysis->findings);
+    buffer_free(&analysis->minor_findings);
+    buffer_free(&analysis->last_rescued);
+    free(analysis->line_phases.carried);
     patterns_free(&analysis->patterns);
     patterns_free(&analysis->end_patterns);
     accounts_free(&analysis->accounts);
     sites_free(&analysis->sites);
-    map_free(&analysis->trims.debts);
-    map_free(&analysis->heap.by_pid);
-    map_free(&analysis->helpers.running);
     functions_free(&analysis->functions);
-    pins_finish(&analysis->pins);
-    processes_finish(&analysis->processes);
     phases_free(&analysis->phases);
     metrics_free(&analysis->metrics);
     intervals_free(&analysis->intervals);

@@ -13,7 +13,6 @@
 #include "analysis/calls/trims.h"
 #include "analysis/calls/work.h"
 #include "analysis/heap.h"
-#include "analysis/helpers.h"
 #include "analysis/intervals.h"
 #include "analysis/memory.h"
 #include "analysis/metrics/metrics.h"
@@ -21,7 +20,7 @@
 #include "analysis/phases/phases.h"
 #include "analysis/processes.h"
 #include "analysis/spans.h"
-#include "timeline/patterns.h"
+#include "timeline/event_copy.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
 
@@ -31,7 +30,7 @@ struct note {
 
 struct finding {
     const char *code;
-    char *text;
+    const char *text;
     const char *waits; /* of `blocked`: a line for each, or NULL */
 };
 
@@ -46,15 +45,15 @@ struct peak {
 struct analysis {
     struct run_event run;       /* texts are copies, and secrets in argv are masked */
     struct text_list real_argv; /* to compare, and never to show */
-    struct buffer owned;        /* pointers to those */
+    struct pool pool;           /* for those, and for the texts of findings */
     struct patterns patterns;   /* of --phase */
     struct patterns end_patterns;
 
-    /* Whoever reads a saved file sets these. */
-    int64_t from_ns; /* where in the run the events begin */
-    bool goes_on;    /* the run went on after them */
-    bool failed_later;
-    bool running; /* the file is still being written */
+    /* These are set only for a saved file. */
+    int64_t from_ns;   /* where in the run the events begin */
+    bool goes_on;      /* the run went on after them */
+    bool failed_later; /* and then it failed */
+    bool running;      /* the file is still being written */
 
     bool complete;
     struct exit_event exit;
@@ -87,9 +86,11 @@ struct analysis {
     int64_t rescued_lines;
     struct line_phases line_phases;
     struct buffer last_rescued;
-    struct map notes;             /* struct note */
+    struct map notes; /* struct note */
+
+    /* findings_derive fills these in. */
     struct buffer findings;       /* struct finding, most important first */
-    struct buffer minor_findings; /* likewise; they are in the JSON, but are no warnings */
+    struct buffer minor_findings; /* likewise; these are in the JSON, but not shown as warnings */
     char *old_cost_note;          /* which the JSON of a timeline of 0.1.0 keeps */
 
     /* For views that follow the events: what the latest one meant. */
@@ -101,20 +102,29 @@ struct analysis {
 struct analysis *analysis_new(struct line_rules rules, struct span_sink spans);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 
-/* A line or a pin from outside the window of --from and --to, for its effects within. */
+/* For --from and --to. analysis_carry takes a line or a pin from outside the window, for its
+ * effects within. analysis_cut_short says that the run went on after the window. */
 void analysis_carry(struct analysis *analysis, const struct event *event);
+void analysis_open_window(struct analysis *analysis, int64_t from_ns);
+void analysis_cut_short(struct analysis *analysis, bool failed_later);
+
+/* The file is still being written, so a missing exit record does not mean that the run was lost. */
+void analysis_still_running(struct analysis *analysis);
 
 void analysis_finish(struct analysis *analysis);
-void analysis_free(struct analysis *analysis);
+void analysis_free(struct analysis *analysis); /* only after analysis_finish */
+
+/* A note replaces an earlier one with the same code. */
+void analysis_set_note(struct analysis *analysis, struct text code, struct text text);
 
 /* Whether a count of 0 for this op would mean that there was no such call. */
 bool analysis_sees(const struct analysis *analysis, const struct op *op);
 
-/* What a comparison may blame on one cause: its calls, with overlapping threads counted once, and
- * their later effects. ABSENT if the timeline cannot tell. */
+/* The time that a comparison may attribute to one cause: its calls, with overlapping threads
+ * counted once, and their later effects. ABSENT if the timeline cannot tell. */
 int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause);
 
-/* What faulting back added to the run's length: threads that run side by side share it. */
+/* What faulting trimmed memory back in added to the wall time. Parallel threads share that cost. */
 int64_t analysis_refault_wall_ns(const struct analysis *analysis);
 bool analysis_has_finding(const struct analysis *analysis, const char *code);
 

@@ -9,12 +9,15 @@
 /* Takes the place of `blocked` for a server that only waits for connections. */
 #define INTERVAL_IDLE (VERDICT_COUNT + 1)
 
+/* A shorter stall makes no finding. */
+#define STALL_MIN_NS (3 * SECOND)
+
 struct state_interval {
     int64_t total_ns;
     int64_t longest_ns;
     int64_t longest_since_ns;
     char *evidence; /* for the longest */
-    bool has_waits; /* then the evidence is those, a line each, the most telling first */
+    bool has_waits; /* the evidence is then a line for each wait, the most important first */
 };
 
 struct state_intervals {
@@ -32,10 +35,10 @@ struct state_intervals {
 void intervals_state(struct state_intervals *intervals, const struct state_event *state,
                      int64_t t_ns);
 
-/* A job that prints or calls is making progress, so that ends a stretch of being blocked. */
+/* A job that prints or calls is making progress, so that ends an interval of being blocked. */
 void intervals_activity(struct state_intervals *intervals, int64_t t_ns);
 
-/* Keeps the stretch that the timeout ends. Only the first call counts. */
+/* Keeps the interval that the timeout ends. Only the first call counts. */
 void intervals_timeout(struct state_intervals *intervals, int64_t t_ns);
 
 void intervals_finish(struct state_intervals *intervals, int64_t t_ns);

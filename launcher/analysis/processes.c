@@ -4,9 +4,14 @@
 #include "base/utf8.h"
 
 #define LIVE_MAX 100000
-#define MUCH_SYSTEM_TIME 0.2
-/* The record of a program that is not covered waits up to a second for a hello. */
+#define MUCH_SYSTEM_TIME 0.2 /* of a process's life */
+/* The record of a program that is not covered waits up to a second for its load record. */
 #define UNCOVERED_RECORDED_WITHIN (1100 * MILLISECOND)
+
+#define HELPERS_MAX 1024
+#define HELPER_MIN_NS (10 * MILLISECOND) /* a start and an end may be noticed together */
+#define HELPER_SHORT_NS (500 * MILLISECOND)
+#define HELPERS_SHARE 0.1 /* of the run, for all of them together */
 
 static void keep_if_large(struct processes *processes, const struct process_figures *figures)
 {
@@ -151,4 +156,41 @@ void processes_finish(struct processes *processes)
     map_each (const struct process_figures, figures, &processes->live)
         keep_if_large(processes, figures);
     map_free(&processes->live);
+}
+
+/* Such a program is recorded at its end, or after a second, so the records do not show its length.
+ */
+static bool has_unknown_length(const struct process_event *process)
+{
+    return process->reason == REASON_SILENT || process->reason == REASON_SECCOMP ||
+           process->reason == REASON_FOLDER_REMOVED;
+}
+
+void helpers_change(struct helpers *helpers, const struct process_event *process, int64_t t_ns)
+{
+    if (process->event == UNKNOWN_CHOICE)
+        return;
+    int64_t *began_ns = map_find(&helpers->running, KEY_OF(process->pid));
+    if (began_ns) {
+        int64_t length = max64(t_ns - *began_ns, HELPER_MIN_NS);
+        helpers->total_ns = sum64(helpers->total_ns, length);
+        helpers->longest_ns = max64(helpers->longest_ns, length);
+        map_remove(&helpers->running, began_ns);
+    }
+    if (process->event == PROCESS_EXIT || process->coverage == COVERAGE_PRELOAD ||
+        process->coverage == COVERAGE_PTRACE)
+        return;
+    began_ns = map_obtain(&helpers->running, KEY_OF(process->pid), sizeof *began_ns, HELPERS_MAX);
+    if (began_ns)
+        *began_ns = t_ns;
+    if (!began_ns || has_unknown_length(process))
+        helpers->longest_ns = INT64_MAX;
+}
+
+void helpers_finish(struct helpers *helpers, int64_t wall_ns)
+{
+    helpers->are_slight = helpers->total_ns && !helpers->running.count &&
+                          helpers->longest_ns <= HELPER_SHORT_NS &&
+                          ratio(helpers->total_ns, wall_ns) <= HELPERS_SHARE;
+    map_free(&helpers->running);
 }

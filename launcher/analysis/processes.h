@@ -21,7 +21,7 @@ struct process_figures {
 };
 
 /* A process that was alive at the peak. Its name and label are those of that moment, and are empty
- * if it left no record. Its other figures are of its whole life. */
+ * if it has no process record. Its other figures are of its whole life. */
 struct holder {
     struct process_figures process;
     int64_t rss_bytes;
@@ -58,6 +58,15 @@ struct processes {
     struct kernel_time kernel_time;
 };
 
+/* For how long programs that were not covered ran. A short helper, such as the ldconfig that many
+ * Python packages start, is not worth a warning. docs/coverage.md states the rule for users. */
+struct helpers {
+    struct map running; /* when each began, by pid */
+    int64_t total_ns;
+    int64_t longest_ns;
+    bool are_slight; /* there were some, and all were short */
+};
+
 void processes_change(struct processes *processes, const struct process_event *process,
                       int64_t t_ns);
 void processes_usage(struct processes *processes, const struct usage_event *usage);
@@ -69,7 +78,10 @@ void processes_new_peak(struct processes *processes, struct share_list shares, i
  * which must be at least `least_bytes`. */
 void processes_peak_between_samples(struct processes *processes, int64_t least_bytes);
 
-/* Looks for the largest among those still alive too, and frees them. */
+/* Counts those that are still alive among the largest, and frees them. */
 void processes_finish(struct processes *processes);
+
+void helpers_change(struct helpers *helpers, const struct process_event *process, int64_t t_ns);
+void helpers_finish(struct helpers *helpers, int64_t wall_ns);
 
 #endif

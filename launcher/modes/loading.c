@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analysis/findings/findings.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "timeline/reader.h"
@@ -51,7 +52,7 @@ static bool is_an_export(const struct options *options, const struct stat *input
     return false;
 }
 
-static int survey(struct loading *loading, const char *path)
+static int check_input(struct loading *loading, const char *path)
 {
     struct stat status;
     if ((is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0) {
@@ -90,7 +91,7 @@ int loading_start(struct loading *loading, const struct options *options, char *
     *loading = (struct loading){.options = options};
     loading->plan = (struct export_plan){.runs = count, .earliest_unix_us = ABSENT};
     for (size_t i = 0; i < count; i++) {
-        int status = survey(loading, paths[i]);
+        int status = check_input(loading, paths[i]);
         if (status)
             return status;
     }
@@ -125,7 +126,8 @@ static bool has_window(const struct options *options)
 static void accept_event(void *context, const struct event *event)
 {
     struct loading *loading = context;
-    loading->run->goes_on = window_cut(&loading->window);
+    if (window_cut(&loading->window))
+        analysis_cut_short(loading->run, loading->window.failed_later);
     analysis_accept(loading->run, event);
     exports_event(&loading->exports, loading->run, event);
     if (loading->options->timeline) {
@@ -141,23 +143,20 @@ static void carry_event(void *context, const struct event *event)
 
 static void open_window(void *context)
 {
-    struct analysis *run = ((struct loading *)context)->run;
-    line_phases_open_window(run);
-    if (run->from_ns)
-        memory_join_late(&run->memory);
+    const struct loading *loading = context;
+    analysis_open_window(loading->run, loading->window.from_ns);
 }
 
 static void start_run(struct loading *loading)
 {
     const struct options *options = loading->options;
-    /* Only now, so that a file that is no timeline does not cost an earlier export. */
+    /* This truncates the exports, so it waits until the input is known to be a timeline. */
     if (!loading->runs.size)
         exports_begin(&loading->exports, loading->plan);
     loading->run = analysis_new(options_line_rules(options), exports_span_sink(&loading->exports));
     buffer_append(&loading->runs, &loading->run, sizeof(struct analysis *));
     window_init(&loading->window, options->from_ns, options->to_ns,
                 (struct window_sink){accept_event, carry_event, open_window, loading});
-    loading->run->from_ns = loading->window.from_ns;
 }
 
 /* False, with a problem in the reader, if the run has nothing in the window. */
@@ -168,8 +167,8 @@ static bool finish_run(struct loading *loading, struct reader *reader)
     if (!run)
         return true;
     bool reached = window_finish(window);
-    run->failed_later = window->failed_later;
     analysis_finish(run);
+    findings_derive(run);
     loading->run = NULL;
     if (!reached && !reader->problem[0])
         snprintf(reader->problem, sizeof reader->problem,
@@ -197,8 +196,8 @@ static bool read_events(struct loading *loading, struct reader *reader)
         if (count % EVENTS_PER_CLOCK_READING == 0)
             show_progress(loading, reader->bytes_read);
     }
-    if (loading->run && !loading->run->complete)
-        loading->run->running = reader_has_writer(reader);
+    if (loading->run && reader_has_writer(reader))
+        analysis_still_running(loading->run);
     bool reached = finish_run(loading, reader);
     listing_flush(&loading->listing, &loading->text.buffer);
     return reached && result == READ_END;

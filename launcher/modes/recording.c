@@ -9,6 +9,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "analysis/findings/findings.h"
 #include "analysis/what_if.h"
 #include "base/fd.h"
 #include "base/move.h"
@@ -390,6 +391,7 @@ void recording_close(struct recording *recording, struct buffer *summary, int fd
     if (!analysis)
         return;
     analysis_finish(analysis);
+    findings_derive(analysis);
     if (!recording->options->quiet && !recording->exports.on_stdout) {
         struct style style = style_for(fd);
         summary_write(summary, analysis, &style);

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analysis/findings/findings.h"
 #include "base/fd.h"
 #include "base/utf8.h"
 #include "tests/fuzz/fuzz.h"
@@ -67,7 +68,7 @@ static void carry_event(void *context, const struct event *event)
 
 static void open_window(void *context)
 {
-    line_phases_open_window(((struct reading *)context)->run);
+    analysis_open_window(((struct reading *)context)->run, 1);
 }
 
 /* With `from_ns` other than 0, through a window from there to twice that. */
@@ -112,8 +113,10 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     reader_free(&reader);
     close(fd);
 
-    for (size_t i = 0; i < runs.count; i++)
+    for (size_t i = 0; i < runs.count; i++) {
         analysis_finish(items[i]);
+        findings_derive(items[i]);
+    }
     if (runs.count)
         show(runs);
     for (size_t i = 0; i < runs.count; i++)

@@ -1,5 +1,5 @@
 /* Bytes on the event pipe, in two reads, through to the analysis of their calls and marks. */
-#include "analysis/analysis.h"
+#include "analysis/findings/findings.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
 #include "tests/fuzz/fuzz.h"
@@ -64,6 +64,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     CHECK_EQUAL(taken + (size_t)inbox.garbage_bytes + inbox.bytes.size - inbox.parsed, size);
 
     analysis_finish(analysis);
+    findings_derive(analysis);
     analysis_free(analysis);
     marks_free(&marks);
     inbox_free(&inbox);

@@ -1,16 +1,13 @@
 /* Keeps the function records by name. */
 #include "analysis/calls/functions.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "analysis/findings/findings.h"
-#include "base/units.h"
 #include "base/utf8.h"
 
 #define NAMES_MAX 256
 #define SYMBOLS_MAX 256
-#define STRETCHES_MAX 4096
+#define INTERVALS_MAX 4096
 #define TEXT_MAX 1024
 
 void functions_init(struct functions *functions, struct text_list names)
@@ -53,10 +50,10 @@ void functions_accept(struct functions *functions, const struct function_event *
 }
 
 /* RSS is the whole process's, so calls of one process that overlap are measured as one. */
-static void add_rss_change(struct timed_function *function, struct rss_stretch added)
+static void add_rss_change(struct timed_function *function, struct rss_interval added)
 {
-    struct rss_stretch *recent = BUFFER_ITEMS(&function->intervals, struct rss_stretch);
-    size_t count = BUFFER_COUNT(&function->intervals, struct rss_stretch);
+    struct rss_interval *recent = BUFFER_ITEMS(&function->intervals, struct rss_interval);
+    size_t count = BUFFER_COUNT(&function->intervals, struct rss_interval);
     for (size_t i = count; i-- && recent[i].end_ns > added.start_ns;) {
         if (recent[i].pid != added.pid)
             continue;
@@ -69,8 +66,8 @@ static void add_rss_change(struct timed_function *function, struct rss_stretch a
         memmove(&recent[i], &recent[i + 1], (--count - i) * sizeof *recent);
     }
     function->intervals.size = count * sizeof *recent;
-    if (count == STRETCHES_MAX)
-        buffer_drop_front(&function->intervals, STRETCHES_MAX / 2 * sizeof *recent);
+    if (count == INTERVALS_MAX)
+        buffer_drop_front(&function->intervals, INTERVALS_MAX / 2 * sizeof *recent);
     buffer_append(&function->intervals, &added, sizeof added);
     function->rss_change_bytes =
         sum64(function->rss_change_bytes, difference64(added.after, added.before));
@@ -83,8 +80,8 @@ void functions_call(struct functions *functions, const struct call *call)
         text_is(record->op, FUNCTION_OP) ? map_find(&functions->names, record->name) : NULL;
     if (function && record->rss_before_bytes != ABSENT && record->rss_after_bytes != ABSENT)
         add_rss_change(function,
-                       (struct rss_stretch){record->pid, call->start_ns, call->end_ns,
-                                            record->rss_before_bytes, record->rss_after_bytes});
+                       (struct rss_interval){record->pid, call->start_ns, call->end_ns,
+                                             record->rss_before_bytes, record->rss_after_bytes});
 }
 
 void functions_process(struct functions *functions, const struct process_event *process)
@@ -100,45 +97,6 @@ const struct op_account *functions_account(const struct timed_function *function
     static const struct op_account NO_CALLS;
     const struct op_account *account = accounts_function(accounts, map_key(function));
     return account ? account : function->symbols.count && !function->problems ? &NO_CALLS : NULL;
-}
-
-const char *functions_purge_option(const char *allocator)
-{
-    static const char *const OPTIONS[][2] = {
-        {"jemalloc", "--time mallctl"},
-        {"mimalloc", "--time mi_collect"},
-        {"tcmalloc", "--time MallocExtension_ReleaseFreeMemory"},
-    };
-    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
-        if (strstr(allocator, OPTIONS[i][0]))
-            return OPTIONS[i][1];
-    return "--time mallctl (jemalloc) or --time mi_collect (mimalloc)";
-}
-
-void findings_on_functions(struct analysis *analysis)
-{
-    const struct functions *functions = &analysis->functions;
-    bool any_matched = false;
-    map_each (const struct timed_function, function, &functions->names) {
-        struct buffer more = {0};
-        if (function->problems > 1)
-            buffer_printf(&more, " The timeline has %" PRId64 " more such %s.",
-                          function->problems - 1,
-                          plural(function->problems - 1, "reason", "reasons"));
-        if (function->problems || !function->symbols.count)
-            findings_add(analysis, "not_covered", "--time %s: %s%s", map_key(function).data,
-                         function->problem ? function->problem
-                                           : "it had matched nothing when the timeline ended.",
-                         buffer_string(&more));
-        any_matched |= function->symbols.count > 0;
-        buffer_free(&more);
-    }
-    /* A process that is not covered at all has a finding already. */
-    if (functions->unseen_program && analysis->coverage == RUN_COVERED_FULL &&
-        (any_matched || analysis->processes.count > 1))
-        findings_add(analysis, "not_covered",
-                     "--time cannot see into %s, which is static. Link it dynamically.",
-                     functions->unseen_program);
 }
 
 void functions_free(struct functions *functions)

@@ -6,7 +6,7 @@
 #include "analysis/calls/accounts.h"
 
 /* A time during which a process was in calls that had a record, with its RSS at both ends. */
-struct rss_stretch {
+struct rss_interval {
     int64_t pid;
     int64_t start_ns;
     int64_t end_ns;
@@ -15,7 +15,7 @@ struct rss_stretch {
 };
 
 struct timed_function {
-    struct map symbols;   /* that were patched; the keys are all there is */
+    struct map symbols;   /* that were patched; a set of keys with no values */
     struct map functions; /* likewise, by their readable names */
     char *module;         /* the file name of the first */
     bool several_modules;
@@ -24,7 +24,7 @@ struct timed_function {
     int64_t untimed; /* calls that were counted, but whose time is not in the total */
     int64_t hook_ns;
     int64_t rss_change_bytes; /* over the calls that had a record; or ABSENT */
-    struct buffer intervals;  /* struct rss_stretch: the latest, in the order of their ends */
+    struct buffer intervals;  /* struct rss_interval: the latest, in the order of their ends */
 };
 
 struct functions {
@@ -38,15 +38,9 @@ void functions_call(struct functions *functions, const struct call *call);
 void functions_process(struct functions *functions, const struct process_event *process);
 void functions_free(struct functions *functions);
 
-/* The account of a name. Where it had no call, one of zeros if that is known for a fact, and
- * otherwise NULL. */
+/* The account of a name. For a name with no calls, that is an account of zeros if calls would have
+ * been seen, and otherwise NULL. */
 const struct op_account *functions_account(const struct timed_function *function,
                                            const struct accounts *accounts);
-
-/* The option that times a purge, for a text that names an allocator's library. */
-const char *functions_purge_option(const char *allocator);
-
-struct analysis;
-void findings_on_functions(struct analysis *analysis);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "analysis/findings/findings.h"
 #include "analysis/metrics/names.h"
 
 #define NOTABLE_FOLD 1.05
@@ -227,7 +226,8 @@ static double fold_of(const struct row *row)
     return ratio >= 1 ? ratio : ratio > 0 ? 1 / ratio : 2;
 }
 
-/* Metrics have no common unit, so they are ordered by their fold, and those within noise last. */
+/* Metrics have no common unit, so they are ordered by their ratio of change, and those within noise
+ * last. */
 static double weight(const struct row *row)
 {
     if (row->unit != UNIT_PLAIN)
@@ -357,14 +357,14 @@ struct row compare_function_calls(const struct comparison *comparison, const str
     return make_row(comparison, ROW_FUNCTION, UNIT_PLAIN, function->name, read_function, true);
 }
 
-/* A stall is a finding only once it has lasted a while. So one may have been there before, in runs
- * that were too short for it, if those got no more of the CPU. */
+/* A stall becomes a finding only after STALL_MIN_NS. So the runs before may have had the same
+ * stall and been too short to report it, unless they got more of the CPU. */
 static bool only_ran_longer(const struct comparison *comparison, const struct analysis *run,
                             enum verdict verdict)
 {
     double wall_before = comparison->wall.before.median;
     double stalled_share = ratio(run->intervals.by_verdict[verdict].total_ns, run->wall_ns);
-    return wall_before * stalled_share < INTERVAL_NS && wall_before < (double)run->wall_ns &&
+    return wall_before * stalled_share < STALL_MIN_NS && wall_before < (double)run->wall_ns &&
            ratio(run->cpu_ns, run->wall_ns) * wall_before >=
                SAME_CORES_SHARE * comparison->cpu.before.median;
 }

@@ -82,7 +82,7 @@ const struct row *compare_main_function(const struct comparison *comparison);
 /* For a function's row, one of how often it was called. */
 struct row compare_function_calls(const struct comparison *comparison, const struct row *function);
 
-/* Whether a finding of a run after tells of something that was not so before. */
+/* Whether a finding of a run after reports something that the runs before did not have. */
 bool compare_is_new(const struct comparison *comparison, const struct analysis *run,
                     const char *code);
 

@@ -137,7 +137,7 @@ void gate_judge(struct comparison *comparison, const struct buffer *limits)
                    "cannot pass the limit: runs failed or are incomplete after, and none before");
         comparison->gate = GATE_FAILED;
     }
-    const struct limit *general = NULL; /* the last one holds */
+    const struct limit *general = NULL; /* the last one given applies */
     buffer_each (const struct limit, limit, limits) {
         if (limit->metric.size)
             judge_metric(comparison, limit);

@@ -11,31 +11,54 @@
 #define MANY_UNEXPLAINED_WRITES 500000
 #define WRITES_NOTICEABLE_SHARE 0.05
 
-#define INTERVAL_SHARE 0.2
-#define INTERVAL_ALWAYS_NS (60 * SECOND)
+#define STALL_SHARE 0.2
+#define STALL_ALWAYS_NS (60 * SECOND)
 
-void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
+/* Only the functions here can reach into it, so that a rule cannot change the figures. */
+struct findings {
+    struct analysis *target;
+};
+
+static struct finding *add_to(struct findings *findings, bool is_minor, const char *code,
+                              struct buffer *text)
+{
+    struct analysis *target = findings->target;
+    struct buffer *list = is_minor ? &target->minor_findings : &target->findings;
+    struct finding finding = {code, .text = pool_copy(&target->pool, text->data, text->size)};
+    buffer_free(text);
+    buffer_append(list, &finding, sizeof finding);
+    return BUFFER_ITEMS(list, struct finding) + BUFFER_COUNT(list, struct finding) - 1;
+}
+
+void findings_add(struct findings *findings, const char *code, const char *format, ...)
 {
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
-    struct finding finding = {code, .text = buffer_string(&text)};
-    buffer_append(&analysis->findings, &finding, sizeof finding);
+    add_to(findings, false, code, &text);
 }
 
-char *findings_take_note(struct analysis *analysis, enum note_code code)
+void findings_note(struct findings *findings, enum note_code code, const char *format, ...)
 {
-    struct note *note = map_find(&analysis->notes, note_code_text(code));
+    struct buffer text = {0};
+    BUFFER_FORMAT(&text, format);
+    analysis_set_note(findings->target, note_code_text(code), buffer_text(&text));
+    buffer_free(&text);
+}
+
+char *findings_take_note(struct findings *findings, enum note_code code)
+{
+    struct note *note = map_find(&findings->target->notes, note_code_text(code));
     char *text = note ? note->text : NULL;
     if (note)
-        map_remove(&analysis->notes, note);
+        map_remove(&findings->target->notes, note);
     return text;
 }
 
-static void promote_note(struct analysis *analysis, enum note_code code)
+static void promote_note(struct findings *findings, enum note_code code)
 {
-    char *text = findings_take_note(analysis, code);
+    char *text = findings_take_note(findings, code);
     if (text)
-        findings_add(analysis, NOTE_KINDS[code].finding, "%s", text);
+        findings_add(findings, NOTE_KINDS[code].finding, "%s", text);
     free(text);
 }
 
@@ -88,65 +111,77 @@ static const char *why_not_covered(enum reason reason)
     return "the timeline does not say why";
 }
 
-static struct finding *last_finding(struct analysis *analysis)
-{
-    return BUFFER_ITEMS(&analysis->findings, struct finding) +
-           BUFFER_COUNT(&analysis->findings, struct finding) - 1;
-}
-
-static void make_last_minor(struct analysis *analysis)
-{
-    buffer_append(&analysis->minor_findings, last_finding(analysis), sizeof(struct finding));
-    analysis->findings.size -= sizeof(struct finding);
-}
-
-/* A static program without libc, as in Go, has no malloc_trim and cannot load CUDA. So that is no
- * warning, and neither is a short helper. The summary names both on the line of the calls. */
-static void not_covered(struct analysis *analysis)
+/* A static program without libc, as in Go, has no malloc_trim and cannot load CUDA. So it gets no
+ * warning, and neither does a short helper. The summary names both on its line about calls. */
+static void not_covered(struct findings *findings, const struct analysis *analysis)
 {
     const struct processes *processes = &analysis->processes;
     for (int reason = 0; reason <= REASON_COUNT; reason++) {
         const struct uncovered *uncovered = &processes->uncovered[reason];
-        if (reason == REASON_SECCOMP && analysis_note(analysis, NOTE_SECCOMP))
-            continue; /* the note says more */
-        struct buffer others = {0};
+        bool note_says_more = reason == REASON_SECCOMP && analysis_note(analysis, NOTE_SECCOMP);
+        if (!uncovered->count || note_says_more)
+            continue;
+        struct buffer text = {0};
+        buffer_printf(&text, "Calls could not be seen in %s (pid %" PRId64 ")",
+                      uncovered->first.name, uncovered->first.pid);
         if (uncovered->count > 1)
-            buffer_printf(&others, " and %" PRId64 " more like it", uncovered->count - 1);
-        if (uncovered->count)
-            findings_add(analysis, "not_covered",
-                         "Calls could not be seen in %s (pid %" PRId64 ")%s: %s.",
-                         uncovered->first.name, uncovered->first.pid, buffer_string(&others),
-                         why_not_covered((enum reason)reason));
-        if (uncovered->count && (analysis->helpers.are_slight || reason == REASON_NO_LIBC))
-            make_last_minor(analysis);
-        buffer_free(&others);
+            buffer_printf(&text, " and %" PRId64 " more like it", uncovered->count - 1);
+        buffer_printf(&text, ": %s.", why_not_covered((enum reason)reason));
+        add_to(findings, analysis->helpers.are_slight || reason == REASON_NO_LIBC, "not_covered",
+               &text);
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
-        findings_add(analysis, "not_covered",
+        findings_add(findings, "not_covered",
                      "Calls could not be seen: the timeline records no process.");
-    promote_note(analysis, NOTE_SECCOMP);
-    promote_note(analysis, NOTE_BLIND_SPOT);
-    promote_note(analysis, NOTE_ELSEWHERE);
+    promote_note(findings, NOTE_SECCOMP);
+    promote_note(findings, NOTE_BLIND_SPOT);
+    promote_note(findings, NOTE_ELSEWHERE);
 }
 
-static void events_dropped(struct analysis *analysis)
+static void functions_not_covered(struct findings *findings, const struct analysis *analysis)
 {
-    char *noted = findings_take_note(analysis, NOTE_EVENTS_DROPPED);
+    const struct functions *functions = &analysis->functions;
+    bool any_matched = false;
+    map_each (const struct timed_function, function, &functions->names) {
+        struct buffer more = {0};
+        if (function->problems > 1)
+            buffer_printf(&more, " The timeline has %" PRId64 " more such %s.",
+                          function->problems - 1,
+                          plural(function->problems - 1, "reason", "reasons"));
+        if (function->problems || !function->symbols.count)
+            findings_add(findings, "not_covered", "--time %s: %s%s", map_key(function).data,
+                         function->problem ? function->problem
+                                           : "it had matched nothing when the timeline ended.",
+                         buffer_string(&more));
+        any_matched |= function->symbols.count > 0;
+        buffer_free(&more);
+    }
+    /* A process that is not covered at all has a finding already. */
+    if (functions->unseen_program && analysis->coverage == RUN_COVERED_FULL &&
+        (any_matched || analysis->processes.count > 1))
+        findings_add(findings, "not_covered",
+                     "--time cannot see into %s, which is static. Link it dynamically.",
+                     functions->unseen_program);
+}
+
+static void events_dropped(struct findings *findings, const struct analysis *analysis)
+{
+    char *noted = findings_take_note(findings, NOTE_EVENTS_DROPPED);
     int64_t dropped = or_zero(analysis->exit.dropped);
     if (dropped)
         findings_add(
-            analysis, "events_dropped",
+            findings, "events_dropped",
             "%" PRId64 " %s lost, so counts and totals are too low. benchline was stopped or "
             "stalled, or a process had no free descriptor; the job was not held up for it.",
             dropped, plural(dropped, "event was", "events were"));
     else if (noted)
-        findings_add(analysis, "events_dropped",
+        findings_add(findings, "events_dropped",
                      "Events were lost, so counts and totals are too low.");
     free(noted);
 }
 
-/* How many lines were each written alone. Where some are not recorded, the kernel's count for the
- * whole job stands in. That has other writes too, so it takes many more. */
+/* How many lines had a write of their own. If some lines are not recorded, the kernel's count of
+ * writes for the whole job is used. That includes other writes, so its threshold is much higher. */
 static int64_t count_line_writes(const struct analysis *analysis)
 {
     int64_t recorded = analysis->stdout_lines;
@@ -159,7 +194,7 @@ static int64_t count_line_writes(const struct analysis *analysis)
     return some_unrecorded && all >= MANY_UNEXPLAINED_WRITES ? all : recorded;
 }
 
-static void buffering_cost(struct analysis *analysis)
+static void buffering_cost(struct findings *findings, const struct analysis *analysis)
 {
     if (analysis->run.buffer == BUFFER_KEEP || analysis->run.attach_pid != ABSENT)
         return;
@@ -173,25 +208,25 @@ static void buffering_cost(struct analysis *analysis)
         cost = min64(cost, analysis->cpu_ns);
     if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
         findings_add(
-            analysis, "buffering_cost",
+            findings, "buffering_cost",
             "Writing each line at once may have cost the job about %s (an estimate): %" PRId64
             " writes%s. -b keep avoids that, but lines are then stamped late.",
             label_duration(cost).s, count, buffer_string(&who));
     buffer_free(&who);
 }
 
-static void report_waits(struct analysis *analysis, const struct state_interval *interval)
+static void report_waits(struct findings *findings, const struct state_interval *interval)
 {
     const char *waits = interval->evidence;
-    findings_add(analysis, VERDICT_NAMES[VERDICT_BLOCKED],
-                 "The job was blocked for %s, from %s on: %.*s.%s",
-                 label_duration(interval->longest_ns).s,
-                 label_duration(interval->longest_since_ns).s, (int)strcspn(waits, "\n"), waits,
-                 strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
-    last_finding(analysis)->waits = waits;
+    struct buffer text = {0};
+    buffer_printf(&text, "The job was blocked for %s, from %s on: %.*s.%s",
+                  label_duration(interval->longest_ns).s,
+                  label_duration(interval->longest_since_ns).s, (int)strcspn(waits, "\n"), waits,
+                  strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
+    add_to(findings, false, VERDICT_NAMES[VERDICT_BLOCKED], &text)->waits = waits;
 }
 
-static void stalls(struct analysis *analysis)
+static void stalls(struct findings *findings, const struct analysis *analysis)
 {
     for (int verdict = VERDICT_BLOCKED; verdict <= VERDICT_PAGING; verdict++) {
         const struct state_intervals *all = &analysis->intervals;
@@ -202,54 +237,56 @@ static void stalls(struct analysis *analysis)
         /* Many short waits are normal, so for `blocked` only the longest counts. */
         int64_t length = verdict == VERDICT_BLOCKED ? interval->longest_ns : interval->total_ns;
         if (!interval->evidence ||
-            !(at_timeout || length >= INTERVAL_ALWAYS_NS ||
-              (length >= INTERVAL_NS && ratio(length, analysis->wall_ns) >= INTERVAL_SHARE)))
+            !(at_timeout || length >= STALL_ALWAYS_NS ||
+              (length >= STALL_MIN_NS && ratio(length, analysis->wall_ns) >= STALL_SHARE)))
             continue;
         if (at_timeout) /* the note has the same evidence */
-            free(findings_take_note(analysis, NOTE_TIMEOUT));
+            free(findings_take_note(findings, NOTE_TIMEOUT));
         if (interval->has_waits)
-            report_waits(analysis, interval);
+            report_waits(findings, interval);
         else
-            findings_add(analysis, VERDICT_NAMES[verdict],
+            findings_add(findings, VERDICT_NAMES[verdict],
                          "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
                          label_duration(length).s, length == interval->longest_ns ? "" : "longest ",
                          label_duration(interval->longest_since_ns).s, interval->evidence);
     }
 }
 
-/* A server is often run until a timeout. */
-static void idle_at_timeout(struct analysis *analysis)
+/* A server is often run until a timeout, so an idle one gets no note. */
+static void idle_at_timeout(struct findings *findings, const struct analysis *analysis)
 {
     if (analysis->intervals.timed_out && analysis->intervals.timeout_verdict == INTERVAL_IDLE)
-        free(findings_take_note(analysis, NOTE_TIMEOUT));
+        free(findings_take_note(findings, NOTE_TIMEOUT));
 }
 
-/* Waiting for the GPU is what such jobs do. But a kernel can hang. */
-static void gpu_hang(struct analysis *analysis)
+/* Waiting for the GPU is normal, but at a timeout it may mean that a kernel hangs. */
+static void gpu_hang(struct findings *findings, const struct analysis *analysis)
 {
     const struct state_intervals *all = &analysis->intervals;
     if (!all->timed_out || all->timeout_verdict != INTERVAL_GPU_WAIT)
         return;
-    free(findings_take_note(analysis, NOTE_TIMEOUT));
+    free(findings_take_note(findings, NOTE_TIMEOUT));
     findings_add(
-        analysis, VERDICT_NAMES[VERDICT_BLOCKED],
+        findings, VERDICT_NAMES[VERDICT_BLOCKED],
         "The job was still waiting for the GPU at the timeout: a kernel is slow, or hangs. %s",
         all->until_timeout.evidence);
 }
 
 void findings_derive(struct analysis *analysis)
 {
-    promote_note(analysis, NOTE_OOM_KILL);
-    promote_note(analysis, NOTE_OUTPUT_HELD);
-    not_covered(analysis);
-    findings_on_functions(analysis);
-    events_dropped(analysis);
-    stalls(analysis);
-    idle_at_timeout(analysis);
-    gpu_hang(analysis);
-    findings_on_gpu(analysis);
-    promote_note(analysis, NOTE_GPU_WORK_UNAWAITED);
-    findings_on_memory(analysis);
-    buffering_cost(analysis);
-    promote_note(analysis, NOTE_SURVIVORS);
+    struct findings *findings = &(struct findings){analysis};
+    findings_add_notes(findings, analysis);
+    promote_note(findings, NOTE_OOM_KILL);
+    promote_note(findings, NOTE_OUTPUT_HELD);
+    not_covered(findings, analysis);
+    functions_not_covered(findings, analysis);
+    events_dropped(findings, analysis);
+    stalls(findings, analysis);
+    idle_at_timeout(findings, analysis);
+    gpu_hang(findings, analysis);
+    findings_on_gpu(findings, analysis);
+    promote_note(findings, NOTE_GPU_WORK_UNAWAITED);
+    findings_on_memory(findings, analysis);
+    buffering_cost(findings, analysis);
+    promote_note(findings, NOTE_SURVIVORS);
 }

@@ -4,20 +4,24 @@
 
 #include "analysis/analysis.h"
 
-/* Fills analysis->findings from its finished accounts. Notes that become findings are removed. */
+/* Call it once, after analysis_finish. It changes only the findings and the notes: it adds the
+ * notes that follow from the figures, and removes those that become findings. */
 void findings_derive(struct analysis *analysis);
 
-/* A stall that is shorter makes no finding. */
-#define INTERVAL_NS (3 * SECOND)
-
-/* For the files that derive them. */
-#define NOTICEABLE_SHARE 0.01
-void findings_add(struct analysis *analysis, const char *code, const char *format, ...)
+/* The rest is for the rules. Each reads a const analysis, and gives its results to these. */
+struct findings;
+void findings_add(struct findings *findings, const char *code, const char *format, ...)
     PRINTF_LIKE(3);
-void findings_on_gpu(struct analysis *analysis);
-void findings_on_memory(struct analysis *analysis);
+void findings_note(struct findings *findings, enum note_code code, const char *format, ...)
+    PRINTF_LIKE(3);
 
-/* Removes a note and hands over its text, or returns NULL. */
-char *findings_take_note(struct analysis *analysis, enum note_code code);
+/* Removes a note and returns its text, which the caller frees. NULL if there is none. */
+char *findings_take_note(struct findings *findings, enum note_code code);
+
+#define NOTICEABLE_SHARE 0.01 /* of the run's length */
+
+void findings_add_notes(struct findings *findings, const struct analysis *analysis);
+void findings_on_gpu(struct findings *findings, const struct analysis *analysis);
+void findings_on_memory(struct findings *findings, const struct analysis *analysis);
 
 #endif

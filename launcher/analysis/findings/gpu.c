@@ -24,7 +24,7 @@
 
 enum { CUDA_INVALID_VALUE = 1, CUDA_OUT_OF_MEMORY = 2, CUDA_ALREADY_PINNED = 712 };
 
-static void pin_failed(struct analysis *analysis)
+static void pin_failed(struct findings *findings, const struct analysis *analysis)
 {
     map_each (const struct op_account, account, &analysis->accounts.ops) {
         if (account->op.bytes != BYTES_PINNED || !account->totals.failed)
@@ -36,7 +36,7 @@ static void pin_failed(struct analysis *analysis)
             : error == CUDA_ALREADY_PINNED ? "already pinned: check for overlapping ranges"
             : error == CUDA_INVALID_VALUE  ? "invalid value: check the address, size and flags"
                                            : "see CUDA's list of errors";
-        findings_add(analysis, "pin_failed",
+        findings_add(findings, "pin_failed",
                      "%" PRId64 " of %" PRId64 " %s calls failed, the first with error %" PRId64
                      " (%s). Copies from memory that is not pinned are slower.",
                      account->totals.failed, account->totals.count, account->op.name, error,
@@ -84,7 +84,8 @@ static void put_part(struct buffer *out, const struct analysis *analysis, const 
     buffer_putc(out, ')');
 }
 
-static void report_unused(struct analysis *analysis, const struct site *site)
+static void report_unused(struct findings *findings, const struct analysis *analysis,
+                          const struct site *site)
 {
     const struct payoff *payoff = &site->payoffs.unpaid;
     struct buffer text = {0};
@@ -103,7 +104,7 @@ static void report_unused(struct analysis *analysis, const struct site *site)
                       label_duration(elapsed(analysis, payoff_saved_ns(payoff))).s);
     else
         buffer_puts(&text, " that was not copied");
-    findings_add(analysis, "pin_unused",
+    findings_add(findings, "pin_unused",
                  "%s. Unless a kernel, a NIC or a graph replay reads it directly, which benchline "
                  "cannot see, drop the pin.",
                  buffer_string(&text));
@@ -111,19 +112,19 @@ static void report_unused(struct analysis *analysis, const struct site *site)
 }
 
 /* Returns the sum over the sites that it has blamed. */
-static struct payoff pin_unused(struct analysis *analysis)
+static struct payoff pin_unused(struct findings *findings, const struct analysis *analysis)
 {
     struct payoff blamed = {0};
     int shown = 0;
     buffer_each (const struct site, site, &analysis->sites.sorted) {
         if (shown < UNUSED_SHOWN && did_not_pay(analysis, &site->payoffs.unpaid)) {
-            report_unused(analysis, site);
+            report_unused(findings, analysis, site);
             payoff_join(&blamed, &site->payoffs.unpaid);
             shown++;
         }
     }
     if (!shown && did_not_pay(analysis, &analysis->pins.unnamed.unpaid)) {
-        report_unused(analysis,
+        report_unused(findings, analysis,
                       &(struct site){.payoffs = analysis->pins.unnamed, .unpaid_stack = ABSENT});
         blamed = analysis->pins.unnamed.unpaid;
     }
@@ -131,18 +132,19 @@ static struct payoff pin_unused(struct analysis *analysis)
 }
 
 /* It gives a share and no time, since those seconds are the other threads' work. */
-static void pin_serialised(struct analysis *analysis)
+static void pin_serialised(struct findings *findings, const struct analysis *analysis)
 {
     struct call_totals all = pinning_totals(analysis);
     if (is_noticeable(analysis, analysis->accounts.queued.covered_ns))
         findings_add(
-            analysis, "pin_serialised",
+            findings, "pin_serialised",
             "Pins spent %s of their time waiting behind other threads' pins, which the driver "
             "takes one at a time. Pin on one thread, and let the others work meanwhile.",
             label_percent(ratio(all.queued_ns, all.total_ns)).s);
 }
 
-static void pin_cold_pages(struct analysis *analysis, int64_t blamed_ns)
+static void pin_cold_pages(struct findings *findings, const struct analysis *analysis,
+                           int64_t blamed_ns)
 {
     const struct pins *pins = &analysis->pins;
     if (pins->cold_bytes < COLD_BYTES - COLD_SLACK_BYTES)
@@ -169,11 +171,12 @@ static void pin_cold_pages(struct analysis *analysis, int64_t blamed_ns)
         buffer_puts(&text, " If they are malloc's, huge pages may help too.");
         what_if_suggest(&text, analysis, WHAT_IF_HUGE_PAGES);
     }
-    findings_add(analysis, "pin_cold_pages", "%s", buffer_string(&text));
+    findings_add(findings, "pin_cold_pages", "%s", buffer_string(&text));
     buffer_free(&text);
 }
 
-static void pin_repeated(struct analysis *analysis, int64_t blamed_ns)
+static void pin_repeated(struct findings *findings, const struct analysis *analysis,
+                         int64_t blamed_ns)
 {
     const struct pins *pins = &analysis->pins;
     if (pins->most_times < REPEATED_TIMES ||
@@ -190,7 +193,7 @@ static void pin_repeated(struct analysis *analysis, int64_t blamed_ns)
                       pins->repeats,
                       label_duration(elapsed(analysis, pins->repeat_ns - blamed_ns)).s,
                       blamed_ns ? " besides the above" : "");
-    findings_add(analysis, "pin_repeated", "%s Pin once and keep the buffer.",
+    findings_add(findings, "pin_repeated", "%s Pin once and keep the buffer.",
                  buffer_string(&text));
     buffer_free(&text);
 }
@@ -208,7 +211,7 @@ static void put_costliest_site(struct buffer *out, const struct analysis *analys
 }
 
 /* No more memory than the job's peak can need pinning. */
-static void copy_pageable(struct analysis *analysis)
+static void copy_pageable(struct findings *findings, const struct analysis *analysis)
 {
     const struct op_account *account = account_of(&analysis->accounts, &OPS[OP_COPY_PAGEABLE]);
     const struct call_totals *totals = &account->totals;
@@ -225,7 +228,7 @@ static void copy_pageable(struct analysis *analysis)
         return;
     struct buffer site = {0};
     put_costliest_site(&site, analysis, &account->op);
-    findings_add(analysis, "copy_pageable",
+    findings_add(findings, "copy_pageable",
                  "Copying %s to or from pageable memory took %s%s. Pin that memory, to save about "
                  "%s (an estimate: it assumes %d GiB/s, and that each buffer is pinned once).",
                  label_bytes(totals->bytes).s, label_duration(took).s, buffer_string(&site),
@@ -233,12 +236,12 @@ static void copy_pageable(struct analysis *analysis)
     buffer_free(&site);
 }
 
-void findings_on_gpu(struct analysis *analysis)
+void findings_on_gpu(struct findings *findings, const struct analysis *analysis)
 {
-    pin_failed(analysis);
-    struct payoff blamed = pin_unused(analysis);
-    pin_cold_pages(analysis, blamed.cold_ns);
-    pin_repeated(analysis, blamed.repeat_ns);
-    pin_serialised(analysis);
-    copy_pageable(analysis);
+    pin_failed(findings, analysis);
+    struct payoff blamed = pin_unused(findings, analysis);
+    pin_cold_pages(findings, analysis, blamed.cold_ns);
+    pin_repeated(findings, analysis, blamed.repeat_ns);
+    pin_serialised(findings, analysis);
+    copy_pageable(findings, analysis);
 }

@@ -29,12 +29,26 @@
 #define TAIL_FROM 0.88
 #define TAIL_TO 0.98
 
-static void trim_useless(struct analysis *analysis)
+/* The option that times a purge, for a text that names an allocator's library. */
+static const char *purge_option(const char *allocator)
+{
+    static const char *const OPTIONS[][2] = {
+        {"jemalloc", "--time mallctl"},
+        {"mimalloc", "--time mi_collect"},
+        {"tcmalloc", "--time MallocExtension_ReleaseFreeMemory"},
+    };
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
+        if (strstr(allocator, OPTIONS[i][0]))
+            return OPTIONS[i][1];
+    return "--time mallctl (jemalloc) or --time mi_collect (mimalloc)";
+}
+
+static void trim_useless(struct findings *findings, const struct analysis *analysis)
 {
     const struct accounts *accounts = &analysis->accounts;
     const struct call_totals *totals = &account_of(accounts, &OPS[OP_TRIM])->totals;
-    char *allocator = findings_take_note(analysis, NOTE_OTHER_ALLOCATOR);
-    /* Where the RSS counter lags by too much to tell, only a trim's own word counts. */
+    char *allocator = findings_take_note(findings, NOTE_OTHER_ALLOCATOR);
+    /* Where the RSS counter lags by too much to tell, only a trim's return value counts. */
     int64_t lag = analysis->exit.rss_lag_bytes;
     bool can_tell = lag < USELESS_TRIM_BYTES / 2;
     int64_t count = can_tell ? accounts->useless_trims : accounts->empty_trims;
@@ -47,19 +61,19 @@ static void trim_useless(struct analysis *analysis)
     what_if_suggest(&check, analysis, WHAT_IF_NO_TRIM);
     if (allocator && totals->count && !totals->sized)
         findings_add(
-            analysis, "trim_other_allocator",
+            findings, "trim_other_allocator",
             "%s malloc_trim works on glibc's heap only. Use that allocator's own way to return "
             "memory, and time it with %s.",
-            allocator, functions_purge_option(allocator));
+            allocator, purge_option(allocator));
     else if (allocator && totals->count && accounts->useless_trims == totals->sized)
-        findings_add(analysis, "trim_other_allocator",
+        findings_add(findings, "trim_other_allocator",
                      "%s malloc_trim works on glibc's heap only: %" PRId64
                      " %s released %s. Use that "
                      "allocator's own way to return memory, and time it with %s.",
                      allocator, totals->count, plural(totals->count, "call", "calls"),
-                     label_bytes(totals->bytes).s, functions_purge_option(allocator));
+                     label_bytes(totals->bytes).s, purge_option(allocator));
     else if (costly || habitual)
-        findings_add(analysis, "trim_useless",
+        findings_add(findings, "trim_useless",
                      "%" PRId64 " of %" PRId64
                      " measured trims released less than 1 MiB each, and took %s. "
                      "Trim less often: only after a large free.%s",
@@ -68,7 +82,7 @@ static void trim_useless(struct analysis *analysis)
     free(allocator);
 }
 
-static void trim_refault(struct analysis *analysis)
+static void trim_refault(struct findings *findings, const struct analysis *analysis)
 {
     const struct trims *trims = &analysis->trims;
     if (trims->refault_ns < NOTICEABLE_NS ||
@@ -79,11 +93,11 @@ static void trim_refault(struct analysis *analysis)
     trims_describe(&text, trims);
     buffer_puts(&text, " Trim only where the memory is not needed again soon.");
     what_if_suggest(&text, analysis, WHAT_IF_NO_TRIM);
-    findings_add(analysis, "trim_refault", "%s", buffer_string(&text));
+    findings_add(findings, "trim_refault", "%s", buffer_string(&text));
     buffer_free(&text);
 }
 
-static void heap_churn(struct analysis *analysis)
+static void heap_churn(struct findings *findings, const struct analysis *analysis)
 {
     const struct kernel_time *kernel = &analysis->processes.kernel_time;
     const struct process_figures *process = &kernel->process;
@@ -95,18 +109,18 @@ static void heap_churn(struct analysis *analysis)
         faulted - explained <= CHURN_TIMES * (double)process->peak_rss_bytes)
         return;
     struct buffer hint = {0};
-    if (analysis->allocator[0])
+    if (analysis->allocator[0]) {
         buffer_printf(&hint,
                       "The job takes malloc from %s: look at how soon that returns freed memory. "
                       "%s shows the purges that the job asks for.",
-                      analysis->allocator, functions_purge_option(analysis->allocator));
-    else
+                      analysis->allocator, purge_option(analysis->allocator));
+    } else {
         buffer_puts(&hint, "If malloc is returning memory only to take it again, try "
                            "GLIBC_TUNABLES=glibc.malloc.trim_threshold=4000000000:glibc.malloc."
                            "mmap_threshold=4000000000 (a hint).");
-    if (!analysis->allocator[0])
         what_if_suggest(&hint, analysis, WHAT_IF_KEEP_HEAP);
-    findings_add(analysis, "heap_churn",
+    }
+    findings_add(findings, "heap_churn",
                  "%s (pid %" PRId64
                  ") faulted in %s, %.0f times its peak, and spent %s of its %s in the kernel. %s",
                  process->name, process->pid, label_bytes(round64(faulted)).s,
@@ -115,8 +129,8 @@ static void heap_churn(struct analysis *analysis)
     buffer_free(&hint);
 }
 
-/* Memory that is freed and soon used again is as it should be, so only a lasting floor counts. */
-static void heap_held(struct analysis *analysis)
+/* Reusing freed memory soon is normal, so only a lasting minimum counts. */
+static void heap_held(struct findings *findings, const struct analysis *analysis)
 {
     const struct trend *held = &analysis->heap.held;
     int64_t length = round64(HELD_SHARE * (double)analysis->wall_ns);
@@ -128,7 +142,7 @@ static void heap_held(struct analysis *analysis)
     }
     if (length >= HELD_NS && most.low >= HELD_BYTES &&
         ratio(most.low, analysis->peak_rss_bytes) >= HELD_SHARE)
-        findings_add(analysis, "heap_held",
+        findings_add(findings, "heap_held",
                      "For %s or more, at least %s was freed but held by glibc. malloc_trim(0) "
                      "might release up to %s; "
                      "that pays only if the memory is not needed again soon.",
@@ -141,7 +155,7 @@ static struct range window_of(const struct trend *trend, double from, double to,
     return trend_between(trend, from + step * index, from + step * (index + 1));
 }
 
-/* Of the first window and the last. */
+/* The lowest values of the first window and of the last. */
 static struct range floors_of(const struct trend *trend, double from, double to)
 {
     return (struct range){window_of(trend, from, to, 0).low,
@@ -201,7 +215,7 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
             out,
             "The job takes malloc from %s, which may be holding freed memory; or it is a leak. "
             "%s shows what its purges release.",
-            analysis->allocator, functions_purge_option(analysis->allocator));
+            analysis->allocator, purge_option(analysis->allocator));
     else if (heap->in_use.used && !analysis_note(analysis, NOTE_NO_HEAP))
         buffer_puts(
             out,
@@ -212,7 +226,7 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
             analysis->run.heap ? "" : " --heap tells a leak from memory that is freed but held.");
 }
 
-static void rss_growth(struct analysis *analysis)
+static void rss_growth(struct findings *findings, const struct analysis *analysis)
 {
     /* Start-up and clean-up are left out; so, at the second try, is the first half. */
     static const double STARTS[] = {0.15, 0.5};
@@ -228,7 +242,7 @@ static void rss_growth(struct analysis *analysis)
             ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
         struct buffer cause = {0};
         explain_growth(&cause, analysis, STARTS[i], end);
-        findings_add(analysis, "rss_growth",
+        findings_add(findings, "rss_growth",
                      "RSS kept rising for %s: its floor went from %s to %s, about %s a minute (an "
                      "estimate). %s",
                      label_duration(length).s, label_bytes(floors.low).s,
@@ -239,11 +253,11 @@ static void rss_growth(struct analysis *analysis)
     }
 }
 
-void findings_on_memory(struct analysis *analysis)
+void findings_on_memory(struct findings *findings, const struct analysis *analysis)
 {
-    trim_useless(analysis);
-    trim_refault(analysis);
-    heap_churn(analysis);
-    rss_growth(analysis);
-    heap_held(analysis);
+    trim_useless(findings, analysis);
+    trim_refault(findings, analysis);
+    heap_churn(findings, analysis);
+    rss_growth(findings, analysis);
+    heap_held(findings, analysis);
 }

@@ -1,88 +1,65 @@
-/* docs/timeline.md lists the codes. */
-#include "analysis/findings/notes.h"
-
+/* The notes that follow from a finished analysis. docs/timeline.md lists the codes. */
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "analysis/findings/findings.h"
 #include "analysis/what_if.h"
 #include "base/units.h"
-#include "base/utf8.h"
 
-#define NOTES_MAX 64
-#define NOTE_TEXT_MAX 2048
-#define NOTE_CODE_MAX 64
 #define COST_NOTED_FROM SECOND
 #define COST_NOTED_SHARE 0.02
-#define OLD_COST_NOTED_SHARE 0.01
 #define FULL_CPUS_SHARE 0.9
 #define STARVED_SHARE 0.5 /* of the run */
 #define MANY_TRACED_CALLS 100
 
-void notes_set(struct analysis *analysis, struct text code, struct text text)
-{
-    struct note *note =
-        map_obtain(&analysis->notes, utf8_cut(code, NOTE_CODE_MAX), sizeof *note, NOTES_MAX);
-    if (note) {
-        free(note->text);
-        note->text = text_copy(utf8_cut(text, NOTE_TEXT_MAX));
-    }
-}
-
-void notes_add(struct analysis *analysis, enum note_code code, const char *format, ...)
-{
-    struct buffer text = {0};
-    BUFFER_FORMAT(&text, format);
-    notes_set(analysis, note_code_text(code), buffer_text(&text));
-    buffer_free(&text);
-}
-
-static void note_limits(struct analysis *analysis)
+static void note_limits(struct findings *findings, const struct analysis *analysis)
 {
     const struct unread *ambiguous = &analysis->metrics.ambiguous;
     const struct unread *not_finite = &analysis->metrics.not_finite;
     if (not_finite->count)
-        notes_add(analysis, NOTE_METRICS_NOT_FINITE,
-                  "%" PRId64 " %s NaN or infinite and left out of the metrics; the first was %s.",
-                  not_finite->count, plural(not_finite->count, "value was", "values were"),
-                  not_finite->first);
+        findings_note(findings, NOTE_METRICS_NOT_FINITE,
+                      "%" PRId64
+                      " %s NaN or infinite and left out of the metrics; the first was %s.",
+                      not_finite->count, plural(not_finite->count, "value was", "values were"),
+                      not_finite->first);
     if (ambiguous->count)
-        notes_add(analysis, NOTE_METRICS_AMBIGUOUS,
-                  "%" PRId64
-                  " %s left out of the metrics as ambiguous, or for a unit of another kind; "
-                  "the first was %s.",
-                  ambiguous->count, plural(ambiguous->count, "value was", "values were"),
-                  ambiguous->first);
+        findings_note(findings, NOTE_METRICS_AMBIGUOUS,
+                      "%" PRId64
+                      " %s left out of the metrics as ambiguous, or for a unit of another kind; "
+                      "the first was %s.",
+                      ambiguous->count, plural(ambiguous->count, "value was", "values were"),
+                      ambiguous->first);
     if (analysis->metrics.cut_lines)
-        notes_add(analysis, NOTE_METRICS_CUT,
-                  "%" PRId64
-                  " %s too long to keep whole, so the metrics lack any values past the cut.",
-                  analysis->metrics.cut_lines,
-                  plural(analysis->metrics.cut_lines, "line with metrics was",
-                         "lines with metrics were"));
+        findings_note(findings, NOTE_METRICS_CUT,
+                      "%" PRId64
+                      " %s too long to keep whole, so the metrics lack any values past the cut.",
+                      analysis->metrics.cut_lines,
+                      plural(analysis->metrics.cut_lines, "line with metrics was",
+                             "lines with metrics were"));
     if (analysis->metrics.left_out)
-        notes_add(analysis, NOTE_METRICS_LIMIT,
-                  "There were too many metric names to keep; %" PRId64
-                  " values of the later ones were left out.",
-                  analysis->metrics.left_out);
+        findings_note(findings, NOTE_METRICS_LIMIT,
+                      "There were too many metric names to keep; %" PRId64
+                      " values of the later ones were left out.",
+                      analysis->metrics.left_out);
     if (analysis->line_phases.started_by_result && !patterns_any(&analysis->end_patterns))
-        notes_add(analysis, NOTE_PHASE_AFTER_RESULT,
-                  "--phase matched lines that are printed after a benchmark has run, so each phase "
-                  "has the figures of the next one. Use --phase-end.");
+        findings_note(
+            findings, NOTE_PHASE_AFTER_RESULT,
+            "--phase matched lines that are printed after a benchmark has run, so each phase "
+            "has the figures of the next one. Use --phase-end.");
     if (analysis->phases.left_out)
-        notes_add(analysis, NOTE_PHASES_LIMIT,
-                  "Only the first %d phase names are kept; %" PRId64
-                  " starts of others were left out.",
-                  PHASES_MAX, analysis->phases.left_out);
+        findings_note(findings, NOTE_PHASES_LIMIT,
+                      "Only the first %d phase names are kept; %" PRId64
+                      " starts of others were left out.",
+                      PHASES_MAX, analysis->phases.left_out);
     if (analysis->pins.untracked)
-        notes_add(analysis, NOTE_PINS_LIMIT,
-                  "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
-                  " pins.",
-                  analysis->pins.untracked);
+        findings_note(findings, NOTE_PINS_LIMIT,
+                      "Too many ranges were pinned at once; the pinned total leaves out %" PRId64
+                      " pins.",
+                      analysis->pins.untracked);
 }
 
-/* On a CPU that the job leaves idle, benchline's work costs it nothing. The tracer's holds it up.
+/* benchline's work costs the job nothing while a CPU is idle. The tracer's work always delays it.
  */
-static void note_own_cost(struct analysis *analysis)
+static void note_own_cost(struct findings *findings, const struct analysis *analysis)
 {
     int64_t own_ns = or_zero(analysis->exit.launcher_cpu_ns);
     int64_t wall_ns = analysis->wall_ns;
@@ -92,35 +69,29 @@ static void note_own_cost(struct analysis *analysis)
     bool crowded =
         ratio(sum64(or_zero(analysis->cpu_ns), own_ns), wall_ns) >= FULL_CPUS_SHARE * cpus ||
         ratio(analysis->intervals.by_verdict[VERDICT_STARVED].total_ns, wall_ns) >= STARVED_SHARE;
-    double felt = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
-    if ((traced || crowded) && felt > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
-        notes_add(analysis, NOTE_OWN_COST,
-                  "benchline itself used %s of CPU time %s, which may have slowed it by %s.",
-                  label_duration(own_ns).s,
-                  traced ? "while it traced the job" : "while the job had no CPU to spare",
-                  label_percent(felt).s);
-    else if (text_is(analysis->run.version, "0.1.0") && wall_ns >= COST_NOTED_FROM &&
-             ratio(own_ns, wall_ns) > OLD_COST_NOTED_SHARE) {
-        struct buffer text = {0};
-        buffer_printf(&text, "benchline itself used %s of CPU time.", label_duration(own_ns).s);
-        analysis->old_cost_note = buffer_string(&text);
-    }
+    double slowdown = ratio(own_ns, wall_ns) / (traced ? 1 : cpus);
+    if ((traced || crowded) && slowdown > COST_NOTED_SHARE && wall_ns >= COST_NOTED_FROM)
+        findings_note(findings, NOTE_OWN_COST,
+                      "benchline itself used %s of CPU time %s, which may have slowed it by %s.",
+                      label_duration(own_ns).s,
+                      traced ? "while it traced the job" : "while the job had no CPU to spare",
+                      label_percent(slowdown).s);
 }
 
-static void note_what_if(struct analysis *analysis)
+static void note_what_if(struct findings *findings, const struct analysis *analysis)
 {
     const struct what_if *what_if = what_if_of(analysis);
     if (!what_if)
         return;
     struct buffer text = {0};
     what_if_describe(&text, what_if);
-    notes_set(analysis, note_code_text(NOTE_WHAT_IF), buffer_text(&text));
+    findings_note(findings, NOTE_WHAT_IF, "%s", buffer_string(&text));
     buffer_free(&text);
 }
 
-void notes_derive(struct analysis *analysis)
+void findings_add_notes(struct findings *findings, const struct analysis *analysis)
 {
-    note_what_if(analysis);
-    note_limits(analysis);
-    note_own_cost(analysis);
+    note_what_if(findings, analysis);
+    note_limits(findings, analysis);
+    note_own_cost(findings, analysis);
 }

@@ -2,106 +2,91 @@
  * same name. Any other --phase-end line names the time since the latest line of either kind. */
 #include "analysis/phases/line_phases.h"
 
-#include "analysis/analysis.h"
+#include <stdlib.h>
 
-/* `ended` is the phase that the time up to here was booked to, or NULL. */
-static void begin_unnamed(struct analysis *analysis, const struct phase *ended, int64_t t_ns)
+/* `ended` is the phase that the time up to here was attributed to, or NULL. */
+static void begin_unnamed(struct line_phases *self, const struct phase *ended, int64_t t_ns)
 {
-    if (!patterns_any(&analysis->end_patterns))
+    if (!patterns_any(self->ends))
         return;
-    spans_name_phase(&analysis->spans, ended, t_ns);
-    phases_begin_unnamed(&analysis->phases, t_ns);
+    spans_name_phase(self->spans, ended, t_ns);
+    phases_begin_unnamed(self->phases, t_ns);
 }
 
-void line_phases_start(struct analysis *analysis)
+void line_phases_start(struct line_phases *self)
 {
-    begin_unnamed(analysis, NULL, 0);
+    begin_unnamed(self, NULL, 0);
 }
 
-static void start_phase(struct analysis *analysis, struct text name, int64_t t_ns)
+static const struct phase *start_phase(struct line_phases *self, struct text name, int64_t t_ns)
 {
-    analysis->line_started = phases_line(&analysis->phases, name, t_ns);
-    spans_line_phase(&analysis->spans, analysis->line_started, t_ns);
-    begin_unnamed(analysis, NULL, t_ns);
+    const struct phase *phase = phases_line(self->phases, name, t_ns);
+    spans_line_phase(self->spans, phase, t_ns);
+    begin_unnamed(self, NULL, t_ns);
+    return phase;
 }
 
-static void end_phase(struct analysis *analysis, struct text name, int64_t t_ns)
+static const struct phase *end_phase(struct line_phases *self, struct text name, int64_t t_ns)
 {
-    struct phases *phases = &analysis->phases;
-    if (phases_is_from_line(phases, name)) {
-        analysis->line_started = phases->from_line;
-        phases_end_from_line(phases, t_ns);
-        spans_line_phase(&analysis->spans, NULL, t_ns);
-        begin_unnamed(analysis, NULL, t_ns);
+    const struct phase *phase = self->phases->from_line;
+    if (phases_is_from_line(self->phases, name)) {
+        phases_end_from_line(self->phases, t_ns);
+        spans_line_phase(self->spans, NULL, t_ns);
+        begin_unnamed(self, NULL, t_ns);
     } else {
-        analysis->line_started = phases_name_unnamed(phases, name, t_ns);
-        begin_unnamed(analysis, analysis->line_started, t_ns);
+        phase = phases_name_unnamed(self->phases, name, t_ns);
+        begin_unnamed(self, phase, t_ns);
     }
+    return phase;
 }
 
-void line_phases_accept(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
+const struct phase *line_phases_accept(struct line_phases *self, const struct line_event *line,
+                                       int64_t t_ns, bool is_harness_result)
 {
-    if (!patterns_any(&analysis->patterns) && !patterns_any(&analysis->end_patterns))
-        return;
-    struct line_phases *state = &analysis->line_phases;
+    if (!patterns_any(self->starts) && !patterns_any(self->ends))
+        return NULL;
     enum line_origin stream = line->source.data               ? FROM_LOG
                               : line->stream == STREAM_STDERR ? FROM_STDERR
                                                               : FROM_STDOUT;
     /* A later piece of a line, as of a progress bar, does not repeat what an earlier one did. */
-    bool is_later_piece = state->unfinished[stream];
-    state->unfinished[stream] = line->partial;
+    bool is_later_piece = self->unfinished[stream];
+    self->unfinished[stream] = line->partial;
     if (!is_later_piece)
-        state->ended[stream] = NULL;
+        self->ended[stream] = NULL;
 
-    struct text name = patterns_match(&analysis->end_patterns, line->text);
-    if (name.data && !(state->ended[stream] && text_equal(name, map_key(state->ended[stream])))) {
-        end_phase(analysis, name, t_ns);
-        state->ended[stream] = analysis->line_started;
+    const struct phase *phase = NULL;
+    struct text name = patterns_match(self->ends, line->text);
+    if (name.data && !(self->ended[stream] && text_equal(name, map_key(self->ended[stream]))))
+        phase = self->ended[stream] = end_phase(self, name, t_ns);
+    name = patterns_match(self->starts, line->text);
+    if (name.data && !(is_later_piece && phases_is_from_line(self->phases, name))) {
+        phase = start_phase(self, name, t_ns);
+        self->started_by_result |= is_harness_result;
     }
-    name = patterns_match(&analysis->patterns, line->text);
-    if (name.data && !(is_later_piece && phases_is_from_line(&analysis->phases, name))) {
-        start_phase(analysis, name, t_ns);
-        state->started_by_result |= analysis->metrics.line_was_result;
-    }
+    return phase;
 }
 
-static void carry_from_before(struct analysis *analysis, const struct line_event *line)
+void line_phases_carry(struct line_phases *self, const struct line_event *line, int64_t t_ns)
 {
-    struct line_phases *state = &analysis->line_phases;
-    struct text name = patterns_match(&analysis->end_patterns, line->text);
-    if (name.data && text_equal(name, buffer_text(&state->carried)))
-        state->is_carried = false;
-    name = patterns_match(&analysis->patterns, line->text);
-    if (name.data) {
-        state->is_carried = true;
-        state->carried.size = 0;
-        buffer_put(&state->carried, name);
-    }
-}
-
-/* The first matching line after the window may name its last part. */
-static void carry_from_after(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
-{
-    struct text name = patterns_match(&analysis->end_patterns, line->text);
-    if (name.data)
-        end_phase(analysis, name, t_ns);
-    if (name.data || patterns_match(&analysis->patterns, line->text).data)
-        analysis->line_phases.window = WINDOW_DONE;
-}
-
-void line_phases_carry(struct analysis *analysis, const struct line_event *line, int64_t t_ns)
-{
-    if (line->rescued || line->written_ns != ABSENT)
+    if (line->rescued || line->written_ns != ABSENT || self->window == WINDOW_DONE)
         return;
-    if (analysis->line_phases.window == WINDOW_AHEAD)
-        carry_from_before(analysis, line);
-    else if (analysis->line_phases.window == WINDOW_OPENED)
-        carry_from_after(analysis, line, t_ns);
+    struct text ended = patterns_match(self->ends, line->text);
+    struct text started = patterns_match(self->starts, line->text);
+    if (self->window == WINDOW_OPENED) {
+        /* The first matching line after the window may name its last part. */
+        if (ended.data)
+            end_phase(self, ended, t_ns);
+        if (ended.data || started.data)
+            self->window = WINDOW_DONE;
+    } else if (started.data || (ended.data && text_is(ended, self->carried))) {
+        free(self->carried);
+        self->carried = started.data ? text_copy(started) : NULL;
+    }
 }
 
-void line_phases_open_window(struct analysis *analysis)
+void line_phases_open_window(struct line_phases *self)
 {
-    analysis->line_phases.window = WINDOW_OPENED;
-    if (analysis->line_phases.is_carried)
-        start_phase(analysis, buffer_text(&analysis->line_phases.carried), 0);
+    self->window = WINDOW_OPENED;
+    if (self->carried)
+        start_phase(self, text_of(self->carried), 0);
 }
