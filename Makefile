@@ -31,8 +31,13 @@ SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/obj/shim/%.o)
 
 LAUNCHER := $(BUILD)/bin/benchline
 SHIM := $(BUILD)/lib/benchline/libbenchline.so
+# An option whose hooks an ordinary run must not have gets a variant of the shim. Each word of a
+# variant's suffix is a folder of preload/ that the plain shim leaves out.
+PARTS := profile
+VARIANTS := .profile
 RUNTIME_FILES := benchline_stdout.rb
-INSTALLED := lib/benchline/libbenchline.so $(RUNTIME_FILES:%=lib/benchline/%) include/benchline.h \
+INSTALLED := lib/benchline/libbenchline.so $(VARIANTS:%=lib/benchline/libbenchline.so%) \
+	$(RUNTIME_FILES:%=lib/benchline/%) include/benchline.h \
 	share/man/man1/benchline.1 share/bash-completion/completions/benchline
 
 .PHONY: all install uninstall dist clean
@@ -42,10 +47,11 @@ $(LAUNCHER): $(LAUNCHER_OBJECTS)
 	@mkdir -p $(@D)
 	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
-$(SHIM): $(SHIM_OBJECTS) preload/exports.map
+LEFT_OUT = $(filter-out $(subst ., ,$(@:$(SHIM)%=%)),$(PARTS))
+$(SHIM) $(VARIANTS:%=$(SHIM)%): $(SHIM_OBJECTS) preload/exports.map
 	@mkdir -p $(@D)
 	$(call brief,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(SHIM_FLAGS) $(SHIM_LINK) \
-		-o $@ $(SHIM_OBJECTS)
+		-o $@ $(filter-out $(LEFT_OUT:%=$(BUILD)/obj/shim/preload/%/%),$(SHIM_OBJECTS))
 
 $(BUILD)/obj/launcher/%.o: %.c
 	@mkdir -p $(@D)

@@ -36,6 +36,8 @@
 #define WIRE_TEES 16
 #define WIRE_STACK_SLOTS 128
 #define WIRE_STACK_BYTES 32768
+#define WIRE_SAMPLE_NS 10000000 /* of a thread's CPU time between two samples of --profile */
+#define WIRE_RED_ZONE 128       /* the bytes below the stack pointer that a function may use */
 #define WIRE_COUNTERS 32768
 #define WIRE_FUNCTIONS_MAX 64
 #define WIRE_UNKNOWN (-1)
@@ -64,6 +66,9 @@ enum wire_kind {
     WIRE_ASK_PLAN,   /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
     WIRE_UNPATCHED,  /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
     WIRE_UNAWAITED,  /* it exits with no wait since its last launch */
+    WIRE_SAMPLE,     /* result: how many periods it stands for; addr: the link register, if any. The
+                        copy of the stack includes the red zone */
+    WIRE_UNSAMPLED,  /* text: why --profile leaves this process alone */
 };
 
 enum wire_cover {

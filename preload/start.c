@@ -7,6 +7,7 @@
 #include "preload/calls/heap.h"
 #include "preload/core/channel.h"
 #include "preload/core/objects.h"
+#include "preload/core/parts.h"
 #include "preload/cuda/gpu.h"
 #include "preload/process/terminal.h"
 #include "preload/timing/timing.h"
@@ -21,6 +22,8 @@ __attribute__((constructor)) static void shim_start(void)
     buffering_start();
     timing_start();
     heap_start(malloc_is_glibcs);
+    if (profile_start)
+        profile_start();
     errno = saved_errno;
 }
 

@@ -19,6 +19,7 @@ allow preload/buffering 'preload/(core|buffering)/'
 allow preload/calls 'preload/(core|calls)/'
 allow preload/timing 'preload/(core|calls|timing)/'
 allow preload/cuda 'preload/(core|calls|timing|cuda)/'
+allow preload/profile 'preload/(core|calls|cuda|profile)/'
 allow preload/process 'preload/(core|buffering|calls|process)/'
 allow launcher/base 'base/'
 allow launcher/timeline 'base/|timeline/'
@@ -26,6 +27,11 @@ allow launcher/process 'base/|process/'
 allow launcher/symbols 'base/|symbols/'
 allow launcher/inspect 'base/|symbols/|inspect/|process/|timeline/event.h'
 allow launcher/sources 'base/|symbols/|sources/|inspect/|process/|timeline/'
-allow launcher/analysis 'base/|analysis/|timeline/'
+accounts='base/|timeline/|analysis/([a-z_]+\.h|calls/|phases/|metrics/|stacks/)'
+for part in launcher/analysis/*.[ch] launcher/analysis/{calls,phases,metrics}; do
+    allow "$part" "$accounts"
+done
+allow launcher/analysis/findings "$accounts|analysis/findings/"
+allow launcher/analysis/compare "$accounts|analysis/compare/"
 allow launcher/views 'base/|views/|analysis/|timeline/|inspect/diagnose/diagnosis.h'
 exit $status

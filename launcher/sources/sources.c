@@ -19,6 +19,7 @@ static void before_lines(void *context, int64_t t_ns)
     struct sources *sources = context;
     samples_before_text(&sources->watch->samples, t_ns);
     counters_before_text(&sources->counters, sources->emitter, sources->workspace->page, t_ns);
+    sampler_before_text(&sources->sampler, t_ns);
 }
 
 void sources_init(struct sources *sources, struct watch *watch, struct relay *relay,
@@ -29,6 +30,8 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
         .workspace = workspace,
         .watch = watch,
         .order = {relay, workspace, &sources->lines, before_lines, .context = sources},
+        .stacks = {.frames.emitter = watch->emitter, .page = workspace->page},
+        .sampler.stacks = &sources->stacks,
         .counters.functions = functions,
     };
     watch->tree.page = workspace->page;
@@ -41,10 +44,9 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
 static void emit_call(struct sources *sources, const struct message *message, int64_t t_ns)
 {
     const struct wire_record *record = &message->record;
-    int64_t stack =
-        record->kind == WIRE_CALL && record->caller.pc
-            ? stacks_emit(&sources->stacks, sources->emitter, sources->workspace->page, message)
-            : ABSENT;
+    int64_t stack = record->kind == WIRE_CALL && record->caller.pc
+                        ? stacks_add_to_tree(&sources->stacks, message)
+                        : ABSENT;
     struct call_kind kind = calls_kind(record, sources->counters.functions);
     calls_emit(sources->emitter, record, kind, stack, t_ns);
     sources->has_trims |= kind.bytes == BYTES_RELEASED;
@@ -65,7 +67,11 @@ static void dispatch(struct sources *sources, const struct message *message, int
         break;
     case WIRE_MARK:
         samples_before_text(&sources->watch->samples, t_ns);
+        sampler_before_text(&sources->sampler, t_ns);
         marks_emit(&sources->marks, sources->emitter, message, t_ns);
+        break;
+    case WIRE_SAMPLE:
+        sampler_hear(&sources->sampler, message, t_ns);
         break;
     case WIRE_COUNTS:
         counters_hear(&sources->counters, sources->emitter, message, t_ns);
@@ -86,6 +92,7 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_RANGE:
     case WIRE_GRAPHS:
     case WIRE_UNAWAITED:
+    case WIRE_UNSAMPLED:
         reports_emit(sources->emitter, message, t_ns);
         break;
     case WIRE_OWN_OUTPUT:
@@ -142,7 +149,8 @@ static bool is_after_end(const struct sources *sources, const struct wire_record
 {
     bool is_figure = record->kind == WIRE_ENTER || record->kind == WIRE_CALL ||
                      record->kind == WIRE_MARK || record->kind == WIRE_COUNTS ||
-                     record->kind == WIRE_HEAP || record->kind == WIRE_RANGE;
+                     record->kind == WIRE_HEAP || record->kind == WIRE_RANGE ||
+                     record->kind == WIRE_SAMPLE;
     return is_figure && record->end_ns - sources->emitter->origin_ns > sources->emitter->end_t_ns;
 }
 
@@ -158,8 +166,9 @@ static bool prepare(struct sources *sources, struct message *message, int64_t t_
         workspace_restore(sources->workspace);
     if (is_after_end(sources, record))
         return false;
-    order_emit_lines_before(&sources->order, record, t_ns);
-    if (record->kind == WIRE_CALL)
+    if (record->kind != WIRE_SAMPLE) /* which has no position */
+        order_emit_lines_before(&sources->order, record, t_ns);
+    if (record->kind == WIRE_CALL || record->kind == WIRE_SAMPLE)
         stacks_prepare(&sources->stacks, record, now);
     if (record->kind == WIRE_ASK_PLAN)
         plans_answer(&sources->plans, message);
@@ -190,6 +199,7 @@ void sources_tick(struct sources *sources, int64_t now, bool pipe_empty)
     if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */
         sources_pump(sources, ORDER_RECORDS);
     counters_tick(&sources->counters, sources->emitter, sources->workspace->page);
+    sampler_tick(&sources->sampler, emitter_time(sources->emitter, now));
     tree_adopt_forks(&watch->tree, &sources->workspace->page->forks);
     watch_tick(watch, now);
     if (lifecycle_unsettled(&watch->lifecycle)) {
@@ -208,6 +218,7 @@ void sources_stop(struct sources *sources)
 
 void sources_finish(struct sources *sources, struct exit_event *exit)
 {
+    sampler_flush(&sources->sampler, emitter_now(sources->emitter));
     lines_finish(&sources->lines, emitter_now(sources->emitter));
     watch_finish(sources->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */
@@ -224,7 +235,7 @@ void sources_finish(struct sources *sources, struct exit_event *exit)
             "were lost. Set TMPDIR to a place that is not cleaned.");
     if (sources->has_trims)
         exit->rss_lag_bytes = rss_lag_measure();
-    stacks_finish(&sources->stacks, sources->emitter);
+    stacks_finish(&sources->stacks);
     if (sources->released_bytes >= FAULT_COST_FROM_BYTES) {
         exit->fault_mib_ns = fault_cost_per_mib(sources->released_bytes, false);
         exit->huge_fault_mib_ns = fault_cost_per_mib(sources->released_bytes, true);

@@ -9,7 +9,7 @@
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
-#include "sources/wire/stacks.h"
+#include "sources/wire/sampler.h"
 
 struct sources {
     struct emitter *emitter;
@@ -22,6 +22,7 @@ struct sources {
     struct missing_output missing;
     struct marks marks;
     struct stacks stacks;
+    struct sampler sampler;
     struct plans plans;
     struct counters counters;
 

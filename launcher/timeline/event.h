@@ -16,7 +16,8 @@
 #define EVENT_TYPES(X) \
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
     X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
-    X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range) X(FUNCTION, function)
+    X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range) X(FUNCTION, function) \
+    X(PROFILE, profile)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -127,6 +128,7 @@ struct line_rules {
     X(run, FLAG, no_capture) \
     X(run, FLAG, pty) \
     X(run, FLAG, heap) \
+    X(run, FLAG, profile) \
     X(run, AMOUNT, attach_pid)
 #define MACHINE_FIELDS(X) \
     X(run, AMOUNT, cpus) \
@@ -272,6 +274,13 @@ struct usage_event { USAGE_FIELDS(MEMBER) };
     X(frame, ADDRESS, offset)
 struct frame_event { FRAME_FIELDS(MEMBER) };
 
+/* The samples of --profile from `start_ns` on, as stacks with their CPU time (weighted.h). */
+#define PROFILE_FIELDS(X) \
+    X(profile, AMOUNT, start_ns) \
+    X(profile, AMOUNT, samples) \
+    X(profile, LIST, stacks)
+struct profile_event { PROFILE_FIELDS(MEMBER) };
+
 #define HEAP_FIELDS(X) \
     X(heap, AMOUNT, pid) \
     X(heap, AMOUNT, in_use_bytes) \
@@ -340,6 +349,7 @@ struct event {
         struct sample_event sample;
         struct usage_event usage;
         struct frame_event frame;
+        struct profile_event profile;
         struct heap_event heap;
         struct counts_event counts;
         struct range_event range;

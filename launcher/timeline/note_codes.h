@@ -42,6 +42,8 @@ enum note_scope { WHOLE_RUN, END_OF_RUN };
     X(NO_GPU,             "no_gpu",             WHOLE_RUN,  NULL) \
     X(GPU_MIG,            "gpu_mig",            WHOLE_RUN,  NULL) \
     X(NO_HEAP,            "no_heap",            WHOLE_RUN,  NULL) \
+    X(NO_PROFILE,         "no_profile",         WHOLE_RUN,  NULL) \
+    X(STACKS_LIMIT,       "stacks_limit",       WHOLE_RUN,  NULL) \
     X(NO_LOG,             "no_log",             WHOLE_RUN,  NULL) \
     X(WHAT_IF_OBSTACLE,   "what_if_obstacle",   WHOLE_RUN,  NULL) \
     /* benchline itself, and its files. */ \

@@ -11,18 +11,23 @@
 
 /* Enough for eight frames nearly always. A call that is not brief can afford the whole slot. */
 #define BRIEF_STACK_BYTES 16384
+#define SLOTS_FOR_CALLS 16
+
+static _Atomic int32_t mappings_read_for;
 
 /* The kernel stops at the end of the stack, where a memcpy would crash. */
 static void copy_stack(struct wire_page *page, struct wire_record *record, size_t size)
 {
+    bool is_sample = record->kind == WIRE_SAMPLE;
+    uint32_t slots = WIRE_STACK_SLOTS - (is_sample ? SLOTS_FOR_CALLS : 0);
     uint32_t slot = 0;
-    while (slot < WIRE_STACK_SLOTS &&
+    while (slot < slots &&
            (page->slots_taken[slot] || atomic_exchange(&page->slots_taken[slot], true)))
         slot++;
-    if (slot == WIRE_STACK_SLOTS)
+    if (slot == slots)
         return;
     struct iovec to = {wire_stack(page, slot), size};
-    struct iovec from = {(void *)record->caller.sp, size};
+    struct iovec from = {(char *)record->caller.sp - (is_sample ? WIRE_RED_ZONE : 0), size};
     long copied = sys_call(SYS_process_vm_readv, record->tid, &to, 1, &from, 1, 0);
     record->caller.slot = slot;
     record->caller.stack_size = copied > 0 ? (uint32_t)copied : 0;
@@ -32,7 +37,6 @@ static void copy_stack(struct wire_page *page, struct wire_record *record, size_
 
 void stack_send_with(struct wire_record *record, bool brief)
 {
-    static _Atomic int32_t mappings_read_for;
     int saved_errno = errno;
     struct wire_page *page = channel_page();
     if (page && page->has_ring && !page->restricted)
@@ -43,4 +47,17 @@ void stack_send_with(struct wire_record *record, bool brief)
     channel_send_bytes(record, frames, frames ? python_frames(frames, WIRE_TEXT_MAX) : 0);
     mappings_read_for = record->pid;
     errno = saved_errno;
+}
+
+void stack_send_sample(struct wire_record *record)
+{
+    struct wire_page *page = channel_page();
+    if (page)
+        copy_stack(page, record, WIRE_STACK_BYTES);
+    if (!record->caller.stack_size)
+        return;
+    if (mappings_read_for != record->pid)
+        record->flags |= WIRE_FIRST_STACK;
+    channel_send_bytes(record, NULL, 0);
+    mappings_read_for = record->pid;
 }

@@ -14,6 +14,8 @@
     X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)   \
     X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(unshare) X(setns)                       \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)                                 \
+    X(sigaction) X(signal) X(__sysv_signal) X(sysv_signal) X(sigaltstack) X(sigprocmask)  \
+    X(pthread_sigmask) X(pthread_create) X(pthread_key_create) X(pthread_setspecific)     \
     X(dlsym) X(dladdr) X(dlopen) X(dlclose) X(dlerror)
 // clang-format on
 

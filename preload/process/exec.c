@@ -15,6 +15,7 @@
 #include "preload/core/channel.h"
 #include "preload/core/identity.h"
 #include "preload/core/libc.h"
+#include "preload/core/parts.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
@@ -30,6 +31,8 @@ EXPORT pid_t fork(void)
         identity_forget();
         heap_after_fork();
         buffering_after_fork();
+        if (profile_after_fork)
+            profile_after_fork();
     }
     struct wire_page *page = child > 0 ? channel_page() : NULL;
     if (page) {

@@ -13,6 +13,7 @@
 #include "preload/core/channel.h"
 #include "preload/core/confinement.h"
 #include "preload/core/libc.h"
+#include "preload/core/parts.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 #include "preload/process/exec.h"
@@ -37,11 +38,14 @@ struct request {
 static struct request before_seccomp(bool strict, const void *filter)
 {
     bool allowed = !strict && seccomp_allows_shim(filter);
-    bool restricts = allowed && !seccomp_allows_extras(filter);
+    bool restricts = allowed && (!seccomp_allows_extras(filter) ||
+                                 (profile_stop && !seccomp_allows_sampling(filter)));
     if (restricts && channel_page())
         channel_page()->restricted = true;
     if (restricts || !allowed)
         heap_stop();
+    if ((restricts || !allowed) && profile_stop)
+        profile_stop("its seccomp filter forbids sampling");
     int saved_errno = errno;
     int64_t count = self_field("/proc/thread-self/status", "Seccomp_filters:");
     uint32_t if_unknown = allowed ? WIRE_MANY_FILTERS : 1;

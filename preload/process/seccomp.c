@@ -29,6 +29,9 @@ static const uint32_t USED[] = {
 #define CLONE3 435 /* the same on every architecture, and missing from old headers */
 static const uint32_t EXTRAS[] = {SYS_process_vm_readv, SYS_clone,           CLONE3,  SYS_exit,
                                   SYS_rt_sigprocmask,   SYS_set_robust_list, SYS_rseq};
+static const uint32_t SAMPLING[] = {SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
+                                    SYS_sigaltstack,  SYS_rt_sigaction,  SYS_rt_sigreturn,
+                                    SYS_kill};
 
 struct machine {
     const struct sock_fprog *filter;
@@ -97,4 +100,9 @@ bool seccomp_allows_shim(const struct sock_fprog *filter)
 bool seccomp_allows_extras(const struct sock_fprog *filter)
 {
     return allows_all(filter, EXTRAS, COUNT_OF(EXTRAS), true);
+}
+
+bool seccomp_allows_sampling(const struct sock_fprog *filter)
+{
+    return allows_all(filter, SAMPLING, COUNT_OF(SAMPLING), false);
 }

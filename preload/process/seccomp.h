@@ -13,4 +13,7 @@ bool seccomp_allows_shim(const struct sock_fprog *filter);
 /* Whether it kills for none of those with which a stack is copied and a thread is started. */
 bool seccomp_allows_extras(const struct sock_fprog *filter);
 
+/* Those of --profile. */
+bool seccomp_allows_sampling(const struct sock_fprog *filter);
+
 #endif

@@ -8,6 +8,11 @@
 
 #define GROWN_CAPACITY MIB
 
+static bool has_valid_stack(const struct wire_record *record)
+{
+    return record->caller.slot < WIRE_STACK_SLOTS && record->caller.stack_size <= WIRE_STACK_BYTES;
+}
+
 static bool is_valid(const struct wire_record *record)
 {
     if (record->magic != WIRE_MAGIC || record->size < sizeof *record ||
@@ -19,11 +24,12 @@ static bool is_valid(const struct wire_record *record)
         return record->detail < COVER_COUNT;
     case WIRE_ENTER:
     case WIRE_CALL:
-        return record->caller.slot < WIRE_STACK_SLOTS &&
-               record->caller.stack_size <= WIRE_STACK_BYTES &&
+        return has_valid_stack(record) &&
                record->detail <
                    (record->flags & WIRE_COUNTED ? (int)WIRE_SUBJECTS : (int)HOOK_COUNT) &&
                record->result == (int32_t)record->result;
+    case WIRE_SAMPLE:
+        return has_valid_stack(record) && record->result > 0 && record->result <= INT32_MAX;
     case WIRE_COUNTS:
         return record->detail < WIRE_SUBJECTS &&
                record->size == sizeof *record + sizeof(struct wire_totals);
@@ -45,6 +51,7 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_OWN_OUTPUT:
     case WIRE_ASK_PLAN:
     case WIRE_UNPATCHED:
+    case WIRE_UNSAMPLED:
         return true;
     }
     return false;

@@ -15,6 +15,9 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
         struct event event = {EVENT_HEAP, t_ns,
                               .heap = {record->pid, record->bytes, record->result}};
         emit_event(emitter, &event);
+    } else if (record->kind == WIRE_UNSAMPLED) {
+        emit_note(emitter, NOTE_NO_PROFILE, "--profile left process %d alone, since %.*s.",
+                  record->pid, TEXT_ARGS(message->text));
     } else if (record->kind == WIRE_RANGE) {
         struct event event = {EVENT_RANGE, t_ns,
                               .range = {record->pid, (int64_t)record->addr, record->copied_bytes,

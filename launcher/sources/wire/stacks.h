@@ -1,26 +1,33 @@
-/* Turns the stacks that come with calls into frame records. A zeroed struct is ready. */
+/* The stacks that come with records. Set `frames.emitter` and `page` in a zeroed struct. */
 #ifndef SOURCES_WIRE_STACKS_H
 #define SOURCES_WIRE_STACKS_H
 
+#include "sources/wire/frames.h"
 #include "sources/wire/inbox.h"
-#include "symbols/modules.h"
-#include "timeline/emitter.h"
 
 struct stacks {
-    struct modules modules;
-    struct map frames; /* those that have been emitted, by their caller and their place */
-    struct map recent; /* the id of the latest stack, by where the call returned to */
+    struct frames frames;
+    struct wire_page *page;
+    struct map recent;       /* the id of a call's latest stack, by where the call returned to */
+    int64_t no_retry_before; /* of reading the mappings for an unknown address */
+    size_t listed;           /* frames that were written for stacks_list */
+    bool limit_noted;
 };
 
-/* For each call, before its sender is let go. Reads the process's mappings if they are needed. */
+/* For each record with a stack, before its sender is let go. Reads the process's mappings if they
+ * are needed. */
 void stacks_prepare(struct stacks *stacks, const struct wire_record *record, int64_t now);
 
-/* Emits the frames that are new, gives the ring's slot back, and returns the id of the innermost
- * frame, or ABSENT. */
-int64_t stacks_emit(struct stacks *stacks, struct emitter *emitter, struct wire_page *page,
-                    const struct message *message);
+/* Both of these write the frames that are new, and give the ring's slot back. */
 
-/* Emits the frames again with their source lines, within two seconds, and frees everything. */
-void stacks_finish(struct stacks *stacks, struct emitter *emitter);
+/* Adds the stack to the tree of frames. Returns the id of the innermost, or ABSENT. */
+int64_t stacks_add_to_tree(struct stacks *stacks, const struct message *message);
+
+/* Appends the stack as a list of frames that have no callers, in the form of timeline/weighted.h.
+ * This is for stacks that are too many for a tree. */
+void stacks_list(struct stacks *stacks, const struct message *message, struct buffer *ids);
+
+/* Adds the source lines, and frees everything. */
+void stacks_finish(struct stacks *stacks);
 
 #endif
