@@ -114,15 +114,16 @@ static bool create_under(struct workspace *workspace, const char *parent, bool n
     return false;
 }
 
-static bool name_shim(struct workspace *workspace, const char *library_folder)
+static bool name_shim(struct workspace *workspace, const char *library_folder, const char *suffix)
 {
-    int size = snprintf(workspace->shim, PATH_MAX, "%s/" WIRE_SHIM_NAME, library_folder);
+    int size =
+        snprintf(workspace->shim, PATH_MAX, "%s/" WIRE_SHIM_NAME "%s", library_folder, suffix);
     if (size >= PATH_MAX || access(workspace->shim, R_OK) != 0)
         workspace->shim[0] = '\0';
     return workspace->shim[0];
 }
 
-const char *workspace_create(struct workspace *workspace, bool wants_heap)
+const char *workspace_create(struct workspace *workspace, const char *shim_suffix)
 {
     *workspace = (struct workspace){.pipe_fd = -1, .page_fd = -1};
     workspace->check_due = workspace->touch_due = clock_now() + CHECK_EVERY;
@@ -140,7 +141,7 @@ const char *workspace_create(struct workspace *workspace, bool wants_heap)
     struct path link = inside(workspace, LIBRARY_LINK);
     workspace->shim_is_linked = needs_link && workspace->page && symlink(library, link.s) == 0;
     if (found && needs_link == workspace->shim_is_linked)
-        name_shim(workspace, needs_link ? link.s : library);
+        name_shim(workspace, needs_link ? link.s : library, shim_suffix);
     if (!workspace->page) {
         workspace->page = allocate(sizeof *workspace->page);
         if (out_of_descriptors)
@@ -149,7 +150,6 @@ const char *workspace_create(struct workspace *workspace, bool wants_heap)
         return "cannot make a temporary folder in $TMPDIR, /tmp, /dev/shm or /var/tmp; "
                "calls will not be seen";
     }
-    workspace->page->wants_heap = wants_heap;
     return workspace->shim[0] ? NULL
                               : "cannot find ../lib/benchline/" WIRE_SHIM_NAME " beside the "
                                 "executable; calls will not be seen and buffering stays as it is";

@@ -22,8 +22,9 @@ struct workspace {
     bool is_missing;
 };
 
-/* Does what it can. Returns what went wrong, for a warning, or NULL. */
-const char *workspace_create(struct workspace *workspace, bool wants_heap);
+/* Does what it can. Returns what went wrong, for a warning, or NULL. A suffix to the shim's
+ * file name picks a variant with more hooks. */
+const char *workspace_create(struct workspace *workspace, const char *shim_suffix);
 
 /* Opens the event pipe once more. */
 int workspace_open_pipe(const struct workspace *workspace, int flags);

@@ -33,7 +33,10 @@ static void prepare(struct run *run, struct start *start)
         children_exclude(&run->children, run->gpu.helper);
     }
     spawn_prepare(&start->spawn);
-    start->workspace_problem = workspace_create(&run->workspace, options->heap);
+    start->workspace_problem =
+        workspace_create(&run->workspace, options->profile ? ".profile" : "");
+    run->workspace.page->wants_heap = options->heap;
+    run->workspace.page->wants_profile = options->profile;
     plans_announce(run->workspace.page, options_list(&options->functions).count);
     struct relay_setting setting = {!options->no_capture, options->pty, options->live,
                                     .files_are_shared = naming_has_other_ranks()};
