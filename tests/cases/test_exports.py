@@ -311,3 +311,21 @@ def test_256_ranks(case):
     assert all(max(point[-1] for point in shown["series"][0]["points"]) == 9000 * 1024
                for shown in runs)
     assert all(("clocks may differ" in text) == (case == "files") for text in (page, picture))
+
+
+def test_a_table_has_its_first_rows_in_text_and_markdown_and_all_on_the_page():
+    made = Timeline().sample(10)
+    for number in range(20):
+        made.mark(f"step{number}", "begin").wait(10 + number).mark(f"step{number}", "end")
+    path = made.end().save()
+    longest = [(f"step{number}", f"{10 + number}.0 ms") for number in range(12, 20)]
+
+    text = report(path)
+    assert re.findall(r"^  (step\d+) +1 +(\S+ ms)", text, re.M) == longest
+    markdown = export("markdown", path)
+    assert "\n\n| phases | count | wall | CPU | RSS start | peak | end |\n|:--|--:|" in markdown
+    assert re.findall(r"^\| (step\d+) \| 1 \| (\S+ ms) \|", markdown, re.M) == longest
+    assert "and 12 shorter ones" in text and "|\n\nand 12 shorter ones" in markdown
+    page = export("html", path)
+    assert re.findall(r"<td[^>]*>step(\d+)", page) == [str(number) for number in range(20)]
+    assert "shorter ones" not in page

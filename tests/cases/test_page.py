@@ -369,8 +369,8 @@ def test_processes_heap_copies_gpu_and_functions():
         assert max(painted(page, panel("By process"), "blue", 1.1, 2.9)) > 0.9
         assert painted(page, panel("By process"), "orange", 2.1, 2.9)
         assert not painted(page, panel("By process"), "orange", 3.1, 4), "it had gone"
-        holders = page.table("#holders")[:2]
-        assert [(row["process"], row["RSS"], row["share"]) for row in holders] == [
+        holders = page.table("#processes")[:2]
+        assert [(row["at the peak"], row["RSS"], row["share"]) for row in holders] == [
             ("python3 solver.py", "400.0 MiB", "80%"), (NASTY, "100.0 MiB", "20%")]
 
         for words in ("heap in use 20 MiB", "heap held 5 MiB", "whole devices 4 GiB",
@@ -385,22 +385,22 @@ def test_processes_heap_copies_gpu_and_functions():
         assert painted(page, "[data-function]", "blue", 0.2, 0.4)
         assert not painted(page, "[data-function]", "blue", 0.6, 1)
 
-        assert [list(row.values()) for row in page.table("#heap")] == [
-            ["in use", "40.0 MiB", "10.0 MiB"], ["freed but held", "7.0 MiB", "7.0 MiB"]]
-        copies, = page.table("#copies")
+        assert "peak 40.0 MiB in use   last 10.0 MiB in use, 7.0 MiB freed" in page.text("#summary")
+        calls = {row["calls"]: row for row in page.table("#calls")}
+        copies = calls["copy_pageable"]
         assert (copies["count"], copies["bytes"], copies["total"]) == ("4000", "4.0 GiB", "400 ms")
-        slow, hot, absent = page.table("#functions")
-        assert (slow["name"], slow["count"], slow["of run"]) == (NASTY, "4", "40%")
-        assert (hot["count"], hot["total"]) == ("4000", "200 ms")
-        assert absent["matched"] == "could not be seen"
-        assert page.table("#sites")[0]["site"] == f"{NASTY} a.cu:7"
-        page.click("#sites summary")
-        assert page.table("#sites")[0]["site"].endswith("main /src/main.cu:3")
+        functions = {row["functions"]: row for row in page.table("#functions") if "count" in row}
+        assert (functions[NASTY]["count"], functions[NASTY]["of run"]) == ("4", "40%")
+        assert (functions["hot"]["count"], functions["hot"]["total"]) == ("4000", "200 ms")
+        assert functions["absent"]["count"] == "could not be seen"
+        assert calls[f"{NASTY} a.cu:7"]["count"] == "4"
+        page.click("#calls summary")
+        assert page.table("#calls")[1]["calls"].endswith("main /src/main.cu:3")
 
         compare(page, "made.jsonl", "made.jsonl")
-        assert [row["run"] for row in page.table("#heap")] == ["before"] * 2 + ["after"] * 2
+        assert [row["run"] for row in page.table("#processes")] == ["before"] * 3 + ["after"] * 3
         assert painted(page, panel("Heap"), "orange", 0, 4) and "solver.py" in tip_at(page, 1.5)
-        assert page.table("#sheet")[0]["before"] == "4.00 s"
+        assert page.table("#comparison")[0]["before"] == "4.00 s"
         assert page.evaluate("document.images.length") == 0
 
 
@@ -430,10 +430,10 @@ def test_recorded_runs():
            status=-6)
     with Browser() as page:
         page.open("cuda.html")
-        copied = {row["site"].split()[0]: row["copied"] for row in page.table("#sites")
-                  if row["op"] == "pin"}
-        assert copied == {"stage_witness": "160.0 MiB (10.0 ×)", "stage_scratch": "no copy seen"}
-        assert page.table("#copies")[0]["bytes"] == "160.0 MiB"
+        rows = page.table("#calls")
+        copied = {row["calls"].split()[0]: row[""] for row in rows if "cop" in row.get("", "")}
+        assert copied == {"stage_witness": "copied 10 times", "stage_scratch": "no copy seen"}
+        assert [row["bytes"] for row in rows if "copy_pinned" in row["calls"]] == ["160.0 MiB"]
         page.evaluate("plot.focus()")
         page.press("End")
         assert "copied, pinned 160 MiB" in page.text("#tip")

@@ -1,12 +1,13 @@
-/* --export-html: the words as markup, the chart as JSON, and the script that draws it. */
-#include "views/chart/html.h"
+/* --export-html: the text and tables as markup, the chart as JSON, and the script that draws it. */
 #include "base/utf8.h"
-#include "views/text/comparison.h"
+#include "views/chart/scene.h"
 #include "views/text/repeats.h"
+#include "views/text/summary.h"
 
 #define FINDING_WIDTH 600
+#define CELL_WIDTH 160
 #define PAGE_BYTES_MAX ((size_t)9500 * 1000)
-#define SUMMARY_MAX ((size_t)128 * 1024)
+#define REMARKS_MAX ((size_t)128 * 1024)
 
 #define INCLUDE(file) ".incbin \"launcher/views/chart/page/" file "\"\n"
 #define EMBED(name, content)                                                                  \
@@ -93,32 +94,95 @@ static void put_header(struct buffer *out, const struct scene *scene)
     buffer_puts(out, "</ul>\n</header>\n");
 }
 
-static void put_text_summary(struct buffer *out, struct runs runs)
+static const char *column_class(const struct table *table, size_t column)
 {
+    return column_is_suffix(table, column)        ? "suffix"
+           : table_column(table, column)->is_text ? "name"
+                                                  : "";
+}
+
+static void put_cell(struct buffer *out, const struct table *table, const struct table_row *row,
+                     size_t column)
+{
+    struct cell cell = row_cell(row, column);
+    if (row->is_note)
+        buffer_printf(out, "<td colspan=\"%zu\" class=\"note ", table_columns(table));
+    else if (cell.share >= 0)
+        buffer_printf(out, "<td style=\"--share: %.1f%%\" class=\"share ", 100 * cell.share);
+    else
+        buffer_printf(out, "<td class=\"%s ", column_class(table, column));
+    buffer_puts(out, !column && row->is_nested ? "nested\">" : "\">");
+
     struct buffer text = {0};
-    struct style plain = style_for(-1);
-    runs_write(&text, runs, false, &plain);
-    put_element(out, "<section>\n<h2>Summary</h2>\n<div id=\"summary\" tabindex=\"0\"><pre>",
-                utf8_cut(buffer_text(&text), SUMMARY_MAX),
-                text.size > SUMMARY_MAX ? "…\n(cut here)" : "");
-    buffer_puts(out, "</pre></div>\n</section>\n");
+    size_t skipped = column_is_suffix(table, column) ? strspn(cell.text, ", ") : 0;
+    utf8_show_short(&text, text_of(cell.text + skipped), row->is_note ? FINDING_WIDTH : CELL_WIDTH);
+    if (!column && row->stack.size) {
+        put_element(out, "<details><summary>", buffer_text(&text), "</summary>");
+        put_element(out, "<pre>", buffer_text(&row->stack), "</pre></details>");
+    } else {
+        put_markup(out, buffer_text(&text));
+    }
     buffer_free(&text);
 }
 
-/* Of several runs, the summary says most and comes first. Of one, it repeats much of the tables. */
+static void put_table(struct buffer *out, const struct table *table)
+{
+    buffer_printf(out, "<section id=\"%s\">\n<h2>%s</h2>\n<div class=\"table\" tabindex=\"0\">",
+                  map_key(table).data, table->title);
+    buffer_printf(out, "<table>\n<tr>%s", table->run ? "<th class=\"name\">run" : "");
+    for (size_t column = 0; column < table_columns(table); column++) {
+        if (!column_is_shown(table, column))
+            continue;
+        buffer_printf(out, "<th class=\"%s\">", column_class(table, column));
+        put_markup(out, text_of(table_column(table, column)->heading));
+    }
+    buffer_each (const struct table_row, row, &table->rows) {
+        buffer_puts(out, "\n<tr>");
+        if (row->run)
+            put_element(out, "<td class=\"run\">", text_of(row->run), "");
+        for (size_t column = 0; column < (row->is_note ? 1 : table_columns(table)); column++)
+            if (column_is_shown(table, column))
+                put_cell(out, table, row, column);
+    }
+    put_element(out, "\n</table></div>\n<p class=\"dim\">", buffer_text(&table->caption), " ");
+    table_put_left_out(out, table);
+    buffer_puts(out, "</p>\n</section>\n");
+}
+
+/* Frees the document. */
+static void put_document(struct buffer *out, struct document *document)
+{
+    const char *text = buffer_string(&document->text);
+    if (document->sentences_from)
+        put_element(out, "<section>\n<h2>Summary</h2>\n<div id=\"summary\" tabindex=\"0\"><pre>",
+                    (struct text){text, document->sentences_from}, "</pre></div>\n</section>\n");
+    buffer_puts(out, "<div class=\"tables\">\n");
+    map_each (const struct table, table, &document->tables)
+        if (table->rows.size)
+            put_table(out, table);
+    struct text sentences = text_of(text + document->sentences_from);
+    put_element(out, "</div>\n<p class=\"remarks\">", utf8_cut(sentences, REMARKS_MAX),
+                sentences.size > REMARKS_MAX ? "…\n(cut here)</p>\n" : "</p>\n");
+    document_free(document);
+}
+
+/* Under the summary of several runs come the tables of each, with the run named in every row. */
 static void put_figures(struct buffer *out, const struct scene *scene, struct runs runs,
                         bool repeats, const struct comparison *comparison)
 {
-    struct style plain = style_for(-1);
-    if (comparison)
-        html_put_sheet(out, comparison_sheet(comparison, &plain));
-    else if (runs.count > 1 && repeats && runs_are_alike(runs))
-        html_put_sheet(out, repeats_sheet(runs, &plain));
-    else if (runs.count > 1)
-        put_text_summary(out, runs);
-    html_put_tables(out, scene);
-    if (runs.count == 1)
-        put_text_summary(out, runs);
+    struct document summary = {style_for(-1), .is_full = true};
+    struct document details = summary;
+    runs_build(&summary, runs, repeats, comparison);
+    put_document(out, &summary);
+    if (scene->count == 1)
+        return;
+    scene_each (shown, scene)
+        if (!shown->faint)
+            summary_add_tables(&details, shown->run, shown->label,
+                               min_size(scene->count, SCENE_DETAILED_MAX));
+    if (scene->crowd)
+        buffer_puts(&details.text, "These tables list only the runs that stand out.");
+    put_document(out, &details);
 }
 
 static void html_event(struct export_file *file, const struct analysis *run,

@@ -1,7 +1,7 @@
 /* The chart as JSON. page/model.js describes the layout. */
 #include "base/json_write.h"
 #include "base/utf8.h"
-#include "views/chart/html.h"
+#include "views/chart/scene.h"
 #include "views/text/style.h"
 
 #define STACKS_MAX ((size_t)400) /* of all runs */

@@ -127,4 +127,9 @@ void scene_put_missing_lines(struct buffer *out, const struct scene *scene);
 /* Text for HTML or XML, between tags or in double quotes. It must be safe to show already. */
 void put_markup(struct buffer *out, struct text text);
 
+/* html_data.c */
+
+/* The chart's data, in about `room` bytes: the lines get what the rest leaves. */
+void html_put_data(struct output *output, struct scene *scene, size_t room);
+
 #endif

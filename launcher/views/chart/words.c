@@ -81,30 +81,16 @@ void scene_tell_failures(struct scene *scene, const struct numbered_run *runs, s
     map_free(&groups);
 }
 
-struct peak_time {
-    int64_t t_ns; /* of the sample that showed it, or else that followed it; or ABSENT */
-    bool sampled;
-    int64_t seen_bytes; /* the least that counts as this peak */
-};
-
-static struct peak_time time_of_peak(const struct analysis *run)
-{
-    const struct memory *memory = &run->memory;
-    int64_t near = memory_near(run->peak_rss_bytes);
-    if (memory->peak_bytes >= near)
-        return (struct peak_time){memory->peak_t_ns, true, near};
-    return (struct peak_time){memory->hwm_bytes >= near ? memory->hwm_t_ns : ABSENT, false, near};
-}
-
 /* The innermost phase that was open at the peak, if the peak is known to be its own. */
-static const char *phase_of_peak(const struct shown_run *shown, struct peak_time peak)
+static const char *phase_of_peak(const struct shown_run *shown)
 {
+    const struct analysis *run = shown->run;
     const struct bar *found = NULL;
     buffer_each (const struct bar, bar, &shown->chart->bars[SPAN_PHASE].items) {
-        if (bar->start_ns > peak.t_ns || bar->end_ns < peak.t_ns)
+        if (bar->start_ns > run->peak.t_ns || bar->end_ns < run->peak.t_ns)
             continue;
-        const struct phase *phase = map_find(&shown->run->phases.by_name, text_of(bar->name));
-        if (phase ? phase->peak_rss_bytes >= peak.seen_bytes : peak.sampled)
+        const struct phase *phase = map_find(&run->phases.by_name, text_of(bar->name));
+        if (phase ? phase->peak_rss_bytes >= run->peak.near_bytes : run->peak.sampled)
             found = bar;
     }
     return found ? found->name : NULL;
@@ -112,15 +98,8 @@ static const char *phase_of_peak(const struct shown_run *shown, struct peak_time
 
 void put_peak(struct buffer *out, const struct shown_run *shown)
 {
-    const struct analysis *run = shown->run;
-    struct peak_time peak = time_of_peak(run);
-    buffer_printf(out, "%s%s", label_bytes(run->peak_rss_bytes).s,
-                  peak.sampled ? "" : " between samples");
-    if (peak.t_ns == ABSENT)
-        return;
-    buffer_printf(out, peak.sampled ? " at %s" : ", before %s",
-                  label_duration(shown->offset_ns + bounded_time(peak.t_ns)).s);
-    const char *phase = phase_of_peak(shown, peak);
+    put_peak_and_time(out, shown->run, shown->offset_ns);
+    const char *phase = phase_of_peak(shown);
     if (phase) {
         buffer_puts(out, ", in phase ");
         utf8_show_short(out, text_of(phase), PHASE_WIDTH);
@@ -132,10 +111,10 @@ void scene_flag_peak(struct scene *scene, struct shown_run *shown)
     const struct analysis *run = shown->run;
     if (run->peak_rss_bytes == ABSENT)
         return;
-    struct peak_time peak = time_of_peak(run);
-    struct flag flag = {shown, shown->colour,
-                        peak.t_ns == ABSENT ? ABSENT : shown->offset_ns + bounded_time(peak.t_ns),
-                        min64(run->peak_rss_bytes / KIB, CHART_VALUE_MAX), .missed = !peak.sampled};
+    struct flag flag = {
+        shown, shown->colour,
+        run->peak.t_ns == ABSENT ? ABSENT : shown->offset_ns + bounded_time(run->peak.t_ns),
+        min64(run->peak_rss_bytes / KIB, CHART_VALUE_MAX), .missed = !run->peak.sampled};
     buffer_printf(&flag.words, "%s%speak ", shown->label, shown->label[0] ? ": " : "");
     put_peak(&flag.words, shown);
     buffer_append(&scene->flags, &flag, sizeof flag);

@@ -3,8 +3,6 @@
 
 #include "base/json_write.h"
 #include "views/export/export.h"
-#include "views/export/json_comparison.h"
-#include "views/export/json_functions.h"
 
 #define JSON_FORMAT 1
 
@@ -56,6 +54,37 @@ static void put_calls(struct buffer *out, const struct analysis *run)
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
+}
+
+static void put_function_figures(struct buffer *out, const struct timed_function *function,
+                                 const struct op_account *account)
+{
+    json_int(out, "count", account->totals.count);
+    json_int(out, "total_ns", account->totals.total_ns);
+    json_int(out, "max_ns", account->totals.max_ns);
+    json_int(out, "wall_ns", account->time.covered_ns);
+    json_int(out, "untimed", function->untimed);
+    json_int(out, "rss_change_bytes", function->rss_change_bytes);
+}
+
+/* A name that could not be seen has its symbols, if any, and no figures. */
+static void put_functions(struct buffer *out, const struct analysis *run)
+{
+    if (!run->functions.names.count)
+        return;
+    json_open(out, "functions", '{');
+    map_each (const struct timed_function, function, &run->functions.names) {
+        const struct op_account *account = functions_account(function, &run->accounts);
+        json_text_key(out, map_key(function));
+        buffer_putc(out, '{');
+        if (account)
+            put_function_figures(out, function, account);
+        json_open(out, "symbols", '[');
+        map_each (const void, symbol, &function->symbols)
+            json_text(out, NULL, map_key(symbol));
+        buffer_puts(out, "]}");
+    }
+    buffer_putc(out, '}');
 }
 
 static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
@@ -287,7 +316,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     json_int(out, "major_faults", run->major_faults);
     put_memory(out, run);
     put_heap(out, &run->heap);
-    json_functions_put(out, run);
+    put_functions(out, run);
     put_calls(out, run);
     put_sites(out, &run->sites);
     put_copies(out, run);
@@ -309,8 +338,71 @@ static void put_run(struct buffer *out, const struct analysis *run)
     json_open(out, "notes", '[');
     map_each (const struct note, note, &run->notes)
         put_coded(out, map_key(note), note->text, NULL, false);
-    if (run->old_cost_note)
-        put_coded(out, text_of("own_cost"), run->old_cost_note, NULL, true);
+    buffer_puts(out, "]}");
+}
+
+static void put_figure(struct buffer *out, const char *key, struct figure figure)
+{
+    if (!figure.runs)
+        return;
+    json_open(out, key, '{');
+    json_int(out, "runs", (int64_t)figure.runs);
+    json_double(out, "median", figure.median);
+    if (figure.runs > 1)
+        json_double(out, "spread", figure.spread);
+    buffer_putc(out, '}');
+}
+
+static void put_row(struct buffer *out, const char *key, const struct row *row)
+{
+    static const char *const KINDS[] = {"total", "call",       "function",
+                                        "phase", "phase_peak", "metric"};
+    static const char *const UNITS[] = {"ns", "bytes", NULL};
+    CHECK_ROWS(KINDS, ROW_KIND_COUNT);
+    CHECK_ROWS(UNITS, UNIT_COUNT);
+    json_open(out, key, '{');
+    json_string(out, "kind", KINDS[row->kind]);
+    json_text(out, "name", row->name);
+    json_string(out, "unit", row->metric_unit[0] ? row->metric_unit : UNITS[row->unit]);
+    put_figure(out, "before", row->before);
+    put_figure(out, "after", row->after);
+    if (row->comparable)
+        json_double(out, "change", row->change);
+    if (row->units_differ)
+        json_bool(out, "units_differ", true);
+    json_double(out, "ratio", row->contrast.ratio);
+    json_double(out, "ratio_low", row->contrast.interval.low);
+    json_double(out, "ratio_high", row->contrast.interval.high);
+    if (row->contrast.noise != NOISE_UNKNOWN)
+        json_bool(out, "within_noise", row->contrast.noise == NOISE_WITHIN);
+    buffer_putc(out, '}');
+}
+
+static void put_comparison(struct buffer *out, const struct comparison *comparison)
+{
+    json_open(out, "comparison", '{');
+    json_int(out, "before_runs", (int64_t)comparison->before.count);
+    json_int(out, "after_runs", (int64_t)comparison->after.count);
+    if (comparison->gate != GATE_NONE)
+        json_bool(out, "passed", comparison->gate == GATE_PASSED);
+    put_row(out, "wall", &comparison->wall);
+    put_row(out, "cpu", &comparison->cpu);
+    put_row(out, "peak_rss", &comparison->peak);
+    put_row(out, "system_cpu", &comparison->system);
+    put_row(out, "faults", &comparison->faults);
+    const struct row *all = &comparison->causes[CAUSE_ALL];
+    if (all->comparable) {
+        json_int(out, "explained_ns", round64(all->change));
+        json_int(out, "unexplained_ns", round64(comparison->wall.change - all->change));
+        json_open(out, "causes_ns", '{');
+        for (int cause = 0; cause < CAUSE_ALL; cause++)
+            if (comparison->causes[cause].comparable)
+                json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
+        buffer_putc(out, '}');
+    }
+    json_open(out, "rows", '[');
+    buffer_each (const struct row, row, &comparison->rows)
+        put_row(out, NULL, row);
     buffer_puts(out, "]}");
 }
 
@@ -325,7 +417,7 @@ static void json_finish(struct export_file *file, struct runs runs,
         put_run(out, runs.items[i]);
     buffer_putc(out, ']');
     if (comparison)
-        json_put_comparison(out, comparison);
+        put_comparison(out, comparison);
     buffer_puts(out, "}\n");
 }
 

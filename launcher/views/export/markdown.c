@@ -1,12 +1,11 @@
-/* --export-markdown, in GitHub's dialect. A comparison or repeats become a table, and any other
- * summary a block of code.
+/* --export-markdown, in GitHub's dialect. It has the headline, the aligned figures as a block of
+ * code, the tables, and a paragraph for each warning and note.
  *
  * A backslash does not keep GitHub from linking @name or #12, and code does. So each word that
  * could mean something in Markdown or HTML is written as code. */
 #include <ctype.h>
 
 #include "views/export/export.h"
-#include "views/text/comparison.h"
 #include "views/text/repeats.h"
 
 #define HARMLESS_PUNCTUATION "+-.,;%()/'="
@@ -47,7 +46,7 @@ static void put_code(struct buffer *out, struct text word, bool in_table)
     put_fence(out, word, 1);
 }
 
-/* One line's text, which must not start a line of Markdown. */
+/* Recorded text must not come first on a line, where it could start a list. */
 static void put_words(struct buffer *out, struct text text, bool in_table)
 {
     for (const char *at = text.data, *end = at + text.size; at < end;) {
@@ -64,23 +63,55 @@ static void put_words(struct buffer *out, struct text text, bool in_table)
     }
 }
 
-static bool starts_cell(const struct sheet *sheet, size_t column)
+static bool starts_cell(const struct table *table, size_t column)
 {
-    return !sheet_continues(sheet, column) && sheet_has_cells(sheet, column);
+    return !column_is_suffix(table, column) && column_is_shown(table, column);
 }
 
-static void put_table_row(struct buffer *out, const struct sheet *sheet, size_t row)
+/* Without a row, writes the headings. A suffix joins the cell before it. */
+static void put_table_row(struct buffer *out, const struct table *table,
+                          const struct table_row *row)
 {
-    for (size_t column = 0; column < sheet->columns; column++) {
-        const char *cell = sheet_has_cells(sheet, column) ? sheet_cell(sheet, row, column) : "";
-        buffer_puts(out, starts_cell(sheet, column) ? "| " : "");
-        put_words(out, text_of(cell), true);
-        buffer_puts(out, cell[0] ? " " : "");
+    for (size_t column = 0; column < table_columns(table); column++) {
+        if (!column_is_shown(table, column))
+            continue;
+        const char *text = row ? row_cell(row, column).text : table_column(table, column)->heading;
+        if (starts_cell(table, column))
+            buffer_puts(out, column ? " |" : row && row->is_nested ? "| ↳" : "|");
+        buffer_puts(out, text[0] && !strchr(", ", text[0]) ? " " : "");
+        put_words(out, text_of(text), true);
     }
-    buffer_puts(out, "|\n");
+    buffer_puts(out, " |\n");
 }
 
-static void put_remarks(struct buffer *out, struct text lines)
+static void put_table(struct buffer *out, const struct table *table)
+{
+    buffer_putc(out, '\n');
+    put_table_row(out, table, NULL);
+    for (size_t column = 0; column < table_columns(table); column++)
+        if (starts_cell(table, column))
+            buffer_puts(out, table_column(table, column)->is_text ? "|:--" : "|--:");
+    buffer_puts(out, "|\n");
+    buffer_each (const struct table_row, row, &table->rows)
+        put_table_row(out, table, row);
+    if (!table->caption.size && !table->left_out)
+        return;
+    buffer_putc(out, '\n');
+    put_words(out, buffer_text(&table->caption), false);
+    table_put_left_out(out, table);
+    buffer_putc(out, '\n');
+}
+
+static void put_block(struct buffer *out, struct text lines)
+{
+    buffer_putc(out, '\n');
+    put_fence(out, lines, BLOCK_FENCE);
+    buffer_printf(out, "text\n%.*s", TEXT_ARGS(lines));
+    put_fence(out, lines, BLOCK_FENCE);
+    buffer_putc(out, '\n');
+}
+
+static void put_paragraphs(struct buffer *out, struct text lines)
 {
     for (const char *at = lines.data, *end = at + lines.size, *next; at < end; at = next + 1) {
         next = memchr(at, '\n', (size_t)(end - at));
@@ -91,43 +122,23 @@ static void put_remarks(struct buffer *out, struct text lines)
     }
 }
 
-static void put_sheet(struct buffer *out, struct sheet sheet)
-{
-    buffer_puts(out, "**benchline:** ");
-    put_words(out, buffer_text(&sheet.headline), false);
-    buffer_puts(out, "\n\n");
-    put_table_row(out, &sheet, 0);
-    for (size_t column = 0; column < sheet.columns; column++)
-        buffer_puts(out, !starts_cell(&sheet, column) ? "" : column ? "|--:" : "|:--");
-    buffer_puts(out, "|\n");
-    for (size_t row = 1; row < sheet_rows(&sheet); row++)
-        put_table_row(out, &sheet, row);
-    put_remarks(out, buffer_text(&sheet.remarks));
-    sheet_free(&sheet);
-}
-
-static void put_block(struct buffer *out, struct runs runs, const struct style *plain)
-{
-    struct buffer text = {0};
-    runs_write(&text, runs, false, plain);
-    put_fence(out, buffer_text(&text), BLOCK_FENCE);
-    buffer_printf(out, "text\n%s", buffer_string(&text));
-    put_fence(out, buffer_text(&text), BLOCK_FENCE);
-    buffer_putc(out, '\n');
-    buffer_free(&text);
-}
-
 static void markdown_finish(struct export_file *file, struct runs runs,
                             const struct comparison *comparison)
 {
     struct buffer *out = &file->output.buffer;
-    struct style plain = style_for(-1);
-    if (comparison)
-        put_sheet(out, comparison_sheet(comparison, &plain));
-    else if (file->plan.repeats && runs.count > 1 && runs_are_alike(runs))
-        put_sheet(out, repeats_sheet(runs, &plain));
-    else
-        put_block(out, runs, &plain);
+    struct document document = {.style = style_for(-1)};
+    runs_build(&document, runs, file->plan.repeats, comparison);
+    const char *text = buffer_string(&document.text);
+    buffer_puts(out, "**benchline:** ");
+    put_words(out, buffer_text(&document.headline), false);
+    buffer_putc(out, '\n');
+    if (document.sentences_from)
+        put_block(out, (struct text){text, document.sentences_from});
+    map_each (const struct table, table, &document.tables)
+        if (table->rows.size)
+            put_table(out, table);
+    put_paragraphs(out, text_of(text + document.sentences_from));
+    document_free(&document);
 }
 
 const struct export_format MARKDOWN_EXPORT = {.finish = markdown_finish};

@@ -1,26 +1,25 @@
-/* The answer first, then the table, then what could make the two sides unlike. */
+/* The answer first, then the table, then warnings about what else could differ between the sides.
+ */
 #include "views/text/comparison.h"
 
 #include "analysis/what_if.h"
-#include "views/text/ranks.h"
-#include "views/text/rows.h"
 
-static void finish_row(struct sheet *sheet, const struct row *row)
+static void comparison_cells(struct table *table, const struct row *row)
 {
     const struct contrast *contrast = &row->contrast;
-    rows_add_figure(sheet, row, row->before);
-    rows_add_figure(sheet, row, row->after);
-    sheet_add(sheet, "%s",
-              row->comparable     ? row_signed_label(row, row->change).s
-              : row->units_differ ? "units differ"
-                                  : "");
-    sheet_add(sheet, "%s", isfinite(contrast->ratio) ? label_ratio(contrast->ratio).s : "");
+    figure_cells(table, row, row->before);
+    figure_cells(table, row, row->after);
+    cell_printf(table, "%s",
+                row->comparable     ? row_signed_label(row, row->change).s
+                : row->units_differ ? "units differ"
+                                    : "");
+    cell_printf(table, "%s", isfinite(contrast->ratio) ? label_ratio(contrast->ratio).s : "");
     if (isfinite(contrast->interval.high))
-        sheet_add(sheet, "(%s to %s)", label_ratio(contrast->interval.low).s,
-                  label_ratio(contrast->interval.high).s);
+        cell_printf(table, "(%s to %s)", label_ratio(contrast->interval.low).s,
+                    label_ratio(contrast->interval.high).s);
     else
-        sheet_add_empty(sheet);
-    sheet_add(sheet, "%s", contrast->noise == NOISE_WITHIN ? "within noise" : "");
+        cell_empty(table);
+    cell_printf(table, "%s", contrast->noise == NOISE_WITHIN ? "within noise" : "");
 }
 
 static void put_what_if(struct buffer *out, struct runs changed, struct runs plain,
@@ -105,33 +104,34 @@ static void put_method(struct buffer *out, const struct comparison *comparison)
                       comparison->before.count, comparison->after.count);
 }
 
-struct sheet comparison_sheet(const struct comparison *comparison, const struct style *style)
+void comparison_build(struct document *document, const struct comparison *comparison)
 {
-    static const char *const HEADINGS[] = {"",       "before", "", "after", "",
-                                           "change", "ratio",  "", ""};
-    struct sheet sheet = {.columns = COUNT_OF(HEADINGS)};
-    comparison_explain(&sheet.headline, comparison);
-    for (size_t i = 0; i < sheet.columns; i++)
-        sheet_add(&sheet, "%s", HEADINGS[i]);
-    rows_add(&sheet, comparison, finish_row);
-    struct buffer *out = &sheet.remarks;
+    static const struct column COLUMNS[] = {
+        TEXT_COLUMN("", 0),  COLUMN("before", 0), SUFFIX_COLUMN, COLUMN("after", 0), SUFFIX_COLUMN,
+        COLUMN("change", 0), COLUMN("ratio", 0),  SUFFIX_COLUMN, SUFFIX_COLUMN,
+    };
+    comparison_explain(&document->headline, comparison);
+    struct table *table = document_table(document, "comparison", "Comparison");
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
+    rows_add(table, comparison, comparison_cells);
+    struct buffer *out = &document->text;
+    const struct style *style = &document->style;
     put_caveats(out, "before: ", comparison->before, style);
     put_caveats(out, "after: ", comparison->after, style);
     put_new_findings(out, comparison, style);
     put_what_if(out, comparison->before, comparison->after, style);
     put_what_if(out, comparison->after, comparison->before, style);
     put_shared_findings(out, comparison);
-    ranks_put_window(out, "before: ", comparison->before);
-    ranks_put_window(out, "after: ", comparison->after);
+    rows_put_window(out, "before: ", comparison->before);
+    rows_put_window(out, "after: ", comparison->after);
     put_method(out, comparison);
     buffer_put(out, buffer_text(&comparison->gate_reasons));
-    return sheet;
 }
 
 void comparison_write(struct buffer *out, const struct comparison *comparison,
                       const struct style *style)
 {
-    struct sheet sheet = comparison_sheet(comparison, style);
-    sheet_write(out, &sheet, style);
-    sheet_free(&sheet);
+    struct document document = {.style = *style};
+    comparison_build(&document, comparison);
+    document_write(out, &document);
 }

@@ -3,7 +3,6 @@
 
 #include "base/utf8.h"
 #include "views/text/comparison.h"
-#include "views/text/rows.h"
 
 #define COMMAND_WIDTH 64
 #define NAME_WIDTH 88

@@ -1,9 +1,9 @@
-/* One line for every run. Each further one appears only when it changes how that is to be read. */
-#include "views/text/memory.h"
-
+/* The summary's lines and tables on memory: how much, of what kind, and in which processes. Every
+ * run has the first line. The others appear only when they change how the peak is to be read. */
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "base/units.h"
+#include "views/text/summary.h"
 
 #define SPARK_FROM_SAMPLES 4
 #define SPARK_WIDTH 16
@@ -11,9 +11,8 @@
 #define MOSTLY_SHARE (2.0 / 3)
 #define TMPFS_FROM_BYTES (32 * MIB)
 #define TMPFS_FROM_SHARE 0.1 /* of the peak */
-#define HOLDERS_SHOWN 5
-#define SLIGHT_SHARE 0.02   /* of the peak: a process that gets no row */
-#define SUM_FROM_SHARE 0.05 /* of the peak, held by others than the largest */
+#define SLIGHT_SHARE 0.02    /* of the peak: a process that gets no row */
+#define SUM_FROM_SHARE 0.05  /* of the peak, held by others than the largest */
 
 static void sparkline(struct buffer *out, const struct memory *memory)
 {
@@ -27,32 +26,13 @@ static void sparkline(struct buffer *out, const struct memory *memory)
     }
 }
 
-static bool peak_was_sampled(const struct analysis *run)
-{
-    return run->memory.samples && run->memory.peak_bytes >= memory_near(run->peak_rss_bytes);
-}
-
 /* Whether pages that are counted twice could be much of the peak. */
 static bool peak_is_a_sum(const struct analysis *run)
 {
     const struct processes *processes = &run->processes;
     int64_t largest_bytes = processes->at_peak_count ? processes->at_peak[0].rss_bytes : 0;
-    return run->memory.procs_at_peak > 1 && peak_was_sampled(run) &&
+    return run->memory.procs_at_peak > 1 && run->peak.sampled &&
            ratio(largest_bytes, run->memory.peak_bytes) <= 1 - SUM_FROM_SHARE;
-}
-
-static void memory_peak(struct buffer *out, const struct analysis *run)
-{
-    const struct memory *memory = &run->memory;
-    buffer_printf(out, "peak %s", label_bytes(run->peak_rss_bytes).s);
-    if (!memory->samples)
-        buffer_puts(out, " (the kernel's high-water mark; no sample was taken)");
-    else if (peak_was_sampled(run))
-        buffer_printf(out, " at %s", label_duration(memory->peak_t_ns).s);
-    else if (memory->hwm_bytes >= memory_near(run->peak_rss_bytes))
-        buffer_printf(out, " between samples, before %s", label_duration(memory->hwm_t_ns).s);
-    else
-        buffer_puts(out, " between samples");
 }
 
 static bool is_most_of_peak(const struct memory_parts *parts, int64_t bytes)
@@ -93,7 +73,7 @@ static void kind_lines(struct buffer *out, const struct analysis *run)
                       label_bytes(memory->highest.swap_bytes).s);
 }
 
-void memory_write(struct buffer *out, const struct analysis *run, const struct style *style)
+void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct memory *memory = &run->memory;
     put_label(out, style, "memory");
@@ -101,7 +81,12 @@ void memory_write(struct buffer *out, const struct analysis *run, const struct s
         buffer_puts(out, "not measured\n");
         return;
     }
-    memory_peak(out, run);
+    buffer_puts(out, "peak ");
+    if (memory->samples)
+        put_peak_and_time(out, run, 0);
+    else
+        buffer_printf(out, "%s (the kernel's high-water mark; no sample was taken)",
+                      label_bytes(run->peak_rss_bytes).s);
     if (memory->settled.min_bytes != ABSENT)
         buffer_printf(out, "   first %s  min %s  last %s",
                       label_bytes(memory->settled.first_bytes).s,
@@ -122,59 +107,6 @@ void memory_write(struct buffer *out, const struct analysis *run, const struct s
     kind_lines(out, run);
 }
 
-/* For when it is not known who held the peak. */
-static void largest_lines(struct buffer *out, const struct processes *processes,
-                          const struct style *style)
-{
-    struct buffer text = {0};
-    buffer_printf(&text, "largest of %" PRId64 " processes", processes->count);
-    put_heading(out, style, buffer_string(&text), ROW_NAME_WIDTH);
-    buffer_printf(out, "%7s %10s %10s\n", "pid", "peak RSS", "CPU");
-    buffer_free(&text);
-    for (size_t i = 0; i < processes->largest_count; i++) {
-        const struct process_figures *process = &processes->largest[i];
-        put_row_name_ends(out, text_of(process->label));
-        buffer_printf(out, "%7" PRId64 " %10s %10s\n", process->pid,
-                      label_bytes(process->peak_rss_bytes).s, label_duration(process->cpu_ns).s);
-    }
-}
-
-static void holder_row(struct buffer *out, const struct holder *holder, int64_t peak_bytes)
-{
-    const struct process_figures *process = &holder->process;
-    put_row_name_ends(out, text_of(process->label[0] ? process->label : "a process"));
-    buffer_printf(
-        out, "%7" PRId64 " %10s %10s %10s\n", process->pid, label_bytes(holder->rss_bytes).s,
-        label_percent(ratio(holder->rss_bytes, peak_bytes)).s, label_duration(process->cpu_ns).s);
-}
-
-static void holder_lines(struct buffer *out, const struct analysis *run, const struct style *style)
-{
-    const struct processes *processes = &run->processes;
-    const struct holder *holders = processes->at_peak;
-    bool sampled = peak_was_sampled(run);
-    int64_t peak_bytes = sampled ? run->memory.peak_bytes : holders[0].rss_bytes;
-    int64_t others = sampled ? run->memory.procs_at_peak : 1;
-    int64_t others_bytes = peak_bytes;
-    put_heading(out, style, "at the peak", ROW_NAME_WIDTH);
-    buffer_printf(out, "%7s %10s %10s %10s\n", "pid", "RSS", "share", "CPU in all");
-    for (size_t i = 0; i < min_size(processes->at_peak_count, HOLDERS_SHOWN); i++) {
-        if (i && ratio(holders[i].rss_bytes, peak_bytes) < SLIGHT_SHARE)
-            break;
-        holder_row(out, &holders[i], peak_bytes);
-        others = difference64(others, 1);
-        others_bytes = difference64(others_bytes, holders[i].rss_bytes);
-    }
-    if (others <= 0 || ratio(others_bytes, peak_bytes) < SLIGHT_SHARE)
-        return;
-    struct buffer text = {0};
-    buffer_printf(&text, "%" PRId64 " more", others);
-    put_row_name(out, buffer_text(&text));
-    buffer_printf(out, "%7s %10s %10s\n", "", label_bytes(others_bytes).s,
-                  label_percent(ratio(others_bytes, peak_bytes)).s);
-    buffer_free(&text);
-}
-
 static bool command_held_it_all(const struct analysis *run)
 {
     const struct holder *largest = &run->processes.at_peak[0];
@@ -183,14 +115,67 @@ static bool command_held_it_all(const struct analysis *run)
            ratio(largest->rss_bytes, max64(run->memory.peak_bytes, 1)) > 1 - SLIGHT_SHARE;
 }
 
-void memory_write_processes(struct buffer *out, const struct analysis *run,
-                            const struct style *style)
+/* The processes that held the peak. Those that get no row are summed in the last. */
+void peak_processes_table(struct table *table, const struct analysis *run)
 {
+    static const struct column COLUMNS[] = {
+        NAME_COLUMN("at the peak"), COLUMN("pid", 7),         COLUMN("RSS", 11),
+        COLUMN("share", 11),        COLUMN("CPU in all", 11),
+    };
     const struct processes *processes = &run->processes;
-    if (processes->count < 2 || command_held_it_all(run))
+    if (processes->count < 2 || !processes->at_peak_count ||
+        (command_held_it_all(run) && !table->is_full))
         return;
-    if (processes->at_peak_count)
-        holder_lines(out, run, style);
-    else if (processes->largest_count)
-        largest_lines(out, processes, style);
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
+    int64_t peak_bytes = run->peak.base_bytes;
+    int64_t others = run->peak.sampled ? run->memory.procs_at_peak : 1;
+    int64_t others_bytes = peak_bytes;
+    for (size_t i = 0; i < processes->at_peak_count && table->room; i++) {
+        const struct process_figures *process = &processes->at_peak[i].process;
+        int64_t bytes = processes->at_peak[i].rss_bytes;
+        if (i && ratio(bytes, peak_bytes) < SLIGHT_SHARE && !table->is_full)
+            break;
+        table_add_row(table, text_of(process->label[0] ? process->label : "a process"));
+        cell_count(table, process->pid);
+        cell_bytes(table, bytes);
+        cell_share(table, bytes, peak_bytes);
+        cell_duration(table, process->cpu_ns);
+        others = difference64(others, 1);
+        others_bytes = difference64(others_bytes, bytes);
+    }
+    if (others <= 0 || ratio(others_bytes, peak_bytes) < SLIGHT_SHARE)
+        return;
+    char name[32];
+    snprintf(name, sizeof name, "%" PRId64 " more", others);
+    table->room++;
+    table_add_row(table, text_of(name));
+    cell_empty(table);
+    cell_bytes(table, others_bytes);
+    cell_share(table, others_bytes, peak_bytes);
+}
+
+/* For when it is not known which processes held the peak. */
+void largest_processes_table(struct table *table, const struct analysis *run)
+{
+    struct column columns[] = {
+        NAME_COLUMN("process"),
+        COLUMN("pid", 7),
+        COLUMN("peak RSS", 11),
+        COLUMN("CPU", 11),
+    };
+    const struct processes *processes = &run->processes;
+    if (processes->count < 2 || processes->at_peak_count)
+        return;
+    if (!table->run)
+        snprintf(columns[0].heading, sizeof columns[0].heading, "largest of %" PRId64 " processes",
+                 processes->count);
+    table_set_columns(table, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < processes->largest_count; i++) {
+        const struct process_figures *process = &processes->largest[i];
+        if (!table_add_row(table, text_of(process->label)))
+            continue;
+        cell_count(table, process->pid);
+        cell_bytes(table, process->peak_rss_bytes);
+        cell_duration(table, process->cpu_ns);
+    }
 }

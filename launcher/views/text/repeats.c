@@ -1,79 +1,189 @@
-/* Medians and spread. The rows are those of a comparison that has one side. */
+/* Repeats of one command are summarised by medians and spread, in the rows of a comparison that has
+ * one side. Ranks, and runs that differ, get a row each. */
 #include "views/text/repeats.h"
 
+#include <stdlib.h>
+
 #include "base/utf8.h"
-#include "views/text/ranks.h"
-#include "views/text/rows.h"
 #include "views/text/summary.h"
 
 #define COMMAND_WIDTH 48
+#define RANKS_COMMAND_WIDTH 60
+#define HOST_WIDTH 16
+#define PAGE_RUNS_MAX 1024
 
-static void finish_row(struct sheet *sheet, const struct row *row)
+/* Each kind of finding once, with the runs that have it. */
+static void put_findings(struct buffer *out, struct runs runs, const struct style *style)
+{
+    bool by_rank;
+    struct numbered_run *entries = runs_number(runs, &by_rank);
+    struct map groups = runs_group_findings(entries, runs.count);
+    map_each (const struct finding_group, group, &groups) {
+        if (!group->repeats_code && group->others)
+            put_warning(out, style, "%s (and %zu more): %s", group->first->label, group->others,
+                        group->text);
+        else if (!group->repeats_code)
+            put_warning(out, style, "%s: %s", group->first->label, group->text);
+    }
+    map_free(&groups);
+    free(entries);
+}
+
+static void repeats_cells(struct table *table, const struct row *row)
 {
     const struct figure *figure = &row->before;
     bool known = figure->runs && !row->units_differ;
-    rows_add_figure(sheet, row, known ? *figure : (struct figure){0});
-    sheet_add(sheet, "%s", known ? row_label(row, figure->min).s : "");
-    sheet_add(sheet, "%s", known ? row_label(row, figure->max).s : "");
-    sheet_add(sheet, "%s", row->units_differ ? "units differ" : "");
+    figure_cells(table, row, known ? *figure : (struct figure){0});
+    cell_printf(table, "%s", known ? row_label(row, figure->min).s : "");
+    cell_printf(table, "%s", known ? row_label(row, figure->max).s : "");
+    cell_printf(table, "%s", row->units_differ ? "units differ" : "");
 }
 
-/* Those that every run has, in the words of the first. */
+/* The notes that every run has, in the words of the first. */
 static void put_shared_notes(struct buffer *out, struct runs runs)
 {
     map_each (const struct note, note, &runs.items[0]->notes) {
         size_t having = 0;
         while (having < runs.count && map_find(&runs.items[having]->notes, map_key(note)))
             having++;
-        if (having < runs.count || text_is(map_key(note), "window"))
-            continue;
-        buffer_puts(out, "note: ");
-        utf8_show(out, text_of(note->text));
-        buffer_putc(out, '\n');
+        if (having == runs.count && !text_is(map_key(note), "window"))
+            put_line_of(out, "note: ", text_of(note->text));
     }
 }
 
-struct sheet repeats_sheet(struct runs runs, const struct style *style)
+static void repeats_build(struct document *document, struct runs runs)
 {
-    static const char *const HEADINGS[] = {"", "median", "", "min", "max", ""};
-    struct sheet sheet = {.columns = COUNT_OF(HEADINGS)};
-    for (size_t i = 0; i < sheet.columns; i++)
-        sheet_add(&sheet, "%s", HEADINGS[i]);
+    static const struct column COLUMNS[] = {
+        TEXT_COLUMN("", 0), COLUMN("median", 0), SUFFIX_COLUMN,
+        COLUMN("min", 0),   COLUMN("max", 0),    SUFFIX_COLUMN,
+    };
     const struct analysis *first = runs.items[0];
-    buffer_printf(&sheet.headline, "%zu runs of ", runs.count);
-    put_command(&sheet.headline, first, COMMAND_WIDTH);
-    buffer_puts(&sheet.headline, first->run.what_if.size ? " with --what-if " : "");
-    utf8_show_short(&sheet.headline, first->run.what_if, COMMAND_WIDTH);
+    buffer_printf(&document->headline, "%zu runs of ", runs.count);
+    put_command(&document->headline, first, COMMAND_WIDTH);
+    buffer_puts(&document->headline, first->run.what_if.size ? " with --what-if " : "");
+    utf8_show_short(&document->headline, first->run.what_if, COMMAND_WIDTH);
 
+    struct table *table = document_table(document, "repeats", "Repeats");
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
     struct comparison alone;
     compare_runs(&alone, runs, (struct runs){0});
-    rows_add(&sheet, &alone, finish_row);
+    rows_add(table, &alone, repeats_cells);
     compare_free(&alone);
-    rows_put_gaps(&sheet.remarks, "", runs, style);
-    ranks_put_findings(&sheet.remarks, runs, style);
-    put_shared_notes(&sheet.remarks, runs);
-    ranks_put_window(&sheet.remarks, "", runs);
-    return sheet;
+    rows_put_gaps(&document->text, "", runs, &document->style);
+    put_findings(&document->text, runs, &document->style);
+    put_shared_notes(&document->text, runs);
+    rows_put_window(&document->text, "", runs);
+}
+
+static void cause_cell(struct table *table, const struct analysis *run, enum cause cause)
+{
+    if (run->coverage == RUN_COVERED_NONE)
+        cell_printf(table, "not seen");
+    else
+        cell_duration(table, run->accounts.by_cause[cause].covered_ns);
+}
+
+static void rank_row(struct table *table, const struct numbered_run *entry, bool by_rank)
+{
+    const struct analysis *run = entry->run;
+    if (!table_add_row(table, text_of(label_number((double)entry->number).s)))
+        return;
+    struct buffer text = {0};
+    utf8_show_short(&text, run->run.host, HOST_WIDTH);
+    cell_text(table, buffer_text(&text));
+    cell_duration(table, run->wall_ns);
+    cell_duration(table, run->cpu_ns);
+    cell_bytes(table, run->peak_rss_bytes);
+    cause_cell(table, run, CAUSE_PINNING);
+    cause_cell(table, run, CAUSE_TRIMMING);
+    text.size = 0;
+    if (run->complete || run->running || run->goes_on)
+        put_outcome(&text, run);
+    else
+        buffer_puts(&text, "incomplete");
+    if (!by_rank)
+        buffer_printf(&text, "  %.*s", TEXT_ARGS(run->run.output));
+    if (run->run.what_if.size)
+        buffer_printf(&text, "  --what-if %.*s", TEXT_ARGS(run->run.what_if));
+    cell_text(table, buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void put_extreme(struct buffer *out, const struct numbered_run *entries, size_t count,
+                        bool of_time)
+{
+    double *amounts = allocate(count * sizeof *amounts);
+    size_t known = 0;
+    int64_t highest = ABSENT;
+    const char *who = NULL;
+    for (const struct numbered_run *entry = entries; entry < entries + count; entry++) {
+        int64_t amount = of_time ? entry->run->wall_ns : entry->run->peak_rss_bytes;
+        if (amount != ABSENT)
+            amounts[known++] = (double)amount;
+        who = amount > highest ? entry->label : who;
+        highest = max64(highest, amount);
+    }
+    struct label (*label)(int64_t) = of_time ? label_duration : label_bytes;
+    if (who)
+        buffer_printf(out, "%s: %s, %s; the median is %s\n", of_time ? "slowest" : "largest", who,
+                      label(highest).s, label(round64(figure_of(amounts, known).median)).s);
+    free(amounts);
+}
+
+static void ranks_build(struct document *document, struct runs runs)
+{
+    struct column columns[] = {
+        COLUMN("run", 5),       TEXT_COLUMN("host", HOST_WIDTH + 2),
+        COLUMN("wall", 10),     COLUMN("CPU", 11),
+        COLUMN("peak RSS", 11), COLUMN("pinning", 11),
+        COLUMN("trimming", 11), TEXT_COLUMN("end", 0),
+    };
+    bool by_rank;
+    struct numbered_run *entries = runs_number(runs, &by_rank);
+    buffer_printf(&document->headline, "%zu %ss, the first of ", runs.count, entries[0].noun);
+    put_command(&document->headline, entries[0].run, RANKS_COMMAND_WIDTH);
+
+    struct table *table = document_table(document, "runs", by_rank ? "Ranks" : "Runs");
+    utf8_copy(columns[0].heading, sizeof columns[0].heading, text_of(entries[0].noun));
+    table_set_columns(table, columns, COUNT_OF(columns));
+    if (table->is_full)
+        table->room = PAGE_RUNS_MAX;
+    for (size_t i = 0; i < runs.count; i++)
+        rank_row(table, &entries[i], by_rank);
+    put_extreme(&document->text, entries, runs.count, true);
+    put_extreme(&document->text, entries, runs.count, false);
+    put_findings(&document->text, runs, &document->style);
+    rows_put_window(&document->text, "", runs);
+    free(entries);
+}
+
+void ranks_write(struct buffer *out, struct runs runs, const struct style *style)
+{
+    runs_write(out, runs, false, style);
+}
+
+void runs_build(struct document *document, struct runs runs, bool repeats,
+                const struct comparison *comparison)
+{
+    if (comparison)
+        comparison_build(document, comparison);
+    else if (runs.count == 1)
+        summary_build(document, runs.items[0]);
+    else if (repeats && runs_are_alike(runs))
+        repeats_build(document, runs);
+    else
+        ranks_build(document, runs);
 }
 
 void runs_write(struct buffer *out, struct runs runs, bool repeats, const struct style *style)
 {
-    if (runs.count == 1) {
-        summary_write(out, runs.items[0], style);
-    } else if (repeats && runs_are_alike(runs)) {
-        struct sheet sheet = repeats_sheet(runs, style);
-        sheet_write(out, &sheet, style);
-        sheet_free(&sheet);
-    } else {
-        ranks_write(out, runs, style);
-    }
+    struct document document = {.style = *style};
+    runs_build(&document, runs, repeats, NULL);
+    document_write(out, &document);
 }
 
 void repeats_put_folder(struct buffer *out, const char *folder)
 {
-    if (!folder)
-        return;
-    buffer_puts(out, "timelines: ");
-    utf8_show(out, text_of(folder));
-    buffer_putc(out, '\n');
+    if (folder)
+        put_line_of(out, "timelines: ", text_of(folder));
 }

@@ -1,14 +1,13 @@
-/* The summary of one command's repeats, and the choice among the summaries. */
+/* The summaries of several runs, and the choice among all the summaries. */
 #ifndef VIEWS_TEXT_REPEATS_H
 #define VIEWS_TEXT_REPEATS_H
 
-#include "views/text/sheet.h"
+#include "views/text/comparison.h"
 
-/* For runs of which runs_are_alike holds. Free the result. */
-struct sheet repeats_sheet(struct runs runs, const struct style *style);
-
-/* The summary of one run; medians, if `repeats` is set and they are alike; or else a row for each.
- */
+/* The comparison, unless that is NULL; the summary of a single run; medians, if `repeats` is set
+ * and the runs are alike; or else a row for each run. */
+void runs_build(struct document *document, struct runs runs, bool repeats,
+                const struct comparison *comparison);
 void runs_write(struct buffer *out, struct runs runs, bool repeats, const struct style *style);
 
 /* A line that names the folder, unless that is NULL. */

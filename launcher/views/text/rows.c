@@ -1,12 +1,13 @@
-/* A harness's results come first, then the totals, then the rest. */
-#include "views/text/rows.h"
-
+/* The rows of a comparison or of repeats: a harness's results, then the totals, then the rest. */
 #include <stdio.h>
 
 #include "base/utf8.h"
+#include "views/text/comparison.h"
 
 #define ROWS_OF_A_UNIT 8
 #define HARNESS_ROWS 12
+#define PAGE_ROWS_OF_A_KIND 250
+#define ROW_NAME_MAX 44
 
 /* In the program's own unit, unless that is ns or ns/op, which harnesses print for any length of
  * time. Four digits are as many as repeats agree on, but large numbers keep all theirs. */
@@ -59,18 +60,17 @@ static bool never_varies(const struct row *row)
            row->before.max <= row->after.min && row->after.max <= row->before.min;
 }
 
-void rows_add_figure(struct sheet *sheet, const struct row *row, struct figure figure)
+void figure_cells(struct table *table, const struct row *row, struct figure figure)
 {
     const char *missing = is_timed(row) ? "not seen" : "-";
-    sheet_add(sheet, "%s", figure.runs ? row_label(row, figure.median).s : missing);
+    cell_printf(table, "%s", figure.runs ? row_label(row, figure.median).s : missing);
     if (figure.runs > 1)
-        sheet_add(sheet, "± %s", row_label(row, figure.spread).s);
+        cell_printf(table, "± %s", row_label(row, figure.spread).s);
     else
-        sheet_add_empty(sheet);
+        cell_empty(table);
 }
 
-static void add_row(struct sheet *sheet, const struct row *row,
-                    void (*finish)(struct sheet *sheet, const struct row *row))
+static void add_row(struct table *table, const struct row *row, row_cells *add_cells)
 {
     static const char *const PREFIXES[] = {"",       "call ",    "function ",
                                            "phase ", "peak in ", "metric "};
@@ -78,41 +78,40 @@ static void add_row(struct sheet *sheet, const struct row *row,
     struct buffer name = {0};
     buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);
     utf8_show_short(&name, row->name, ROW_NAME_MAX - name.size);
-    sheet_add(sheet, "%s", buffer_string(&name));
+    table_add_row(table, buffer_text(&name));
     buffer_free(&name);
-    finish(sheet, row);
+    add_cells(table, row);
 }
 
-void rows_add(struct sheet *sheet, const struct comparison *comparison,
-              void (*finish)(struct sheet *sheet, const struct row *row))
+void rows_add(struct table *table, const struct comparison *comparison, row_cells *add_cells)
 {
-    size_t hidden = 0;
+    size_t results_max = table->is_full ? PAGE_ROWS_OF_A_KIND : HARNESS_ROWS;
+    size_t of_a_unit_max = table->is_full ? PAGE_ROWS_OF_A_KIND : ROWS_OF_A_UNIT;
     size_t results = 0;
     buffer_each (const struct row, row, &comparison->rows) {
-        if (row->from_harness && results++ < HARNESS_ROWS)
-            add_row(sheet, row, finish);
+        if (row->from_harness && results++ < results_max)
+            add_row(table, row, add_cells);
         else
-            hidden += row->from_harness;
+            table->left_out += row->from_harness;
     }
-    add_row(sheet, &comparison->wall, finish);
-    add_row(sheet, &comparison->cpu, finish);
+    add_row(table, &comparison->wall, add_cells);
+    add_row(table, &comparison->cpu, add_cells);
     if (row_is_on_every_side(comparison, &comparison->system))
-        add_row(sheet, &comparison->system, finish);
-    add_row(sheet, &comparison->peak, finish);
+        add_row(table, &comparison->system, add_cells);
+    add_row(table, &comparison->peak, add_cells);
     if (row_is_on_every_side(comparison, &comparison->faults))
-        add_row(sheet, &comparison->faults, finish);
+        add_row(table, &comparison->faults, add_cells);
     size_t shown[UNIT_COUNT] = {0};
     buffer_each (const struct row, row, &comparison->rows) {
         if (row->from_harness || row->mixed)
             continue;
-        if (is_timed(row) || (!never_varies(row) && shown[row->unit]++ < ROWS_OF_A_UNIT))
-            add_row(sheet, row, finish);
+        if (is_timed(row) || (!never_varies(row) && shown[row->unit]++ < of_a_unit_max))
+            add_row(table, row, add_cells);
         else
-            hidden++;
+            table->left_out++;
     }
-    if (hidden)
-        buffer_printf(&sheet->remarks, "and %zu %s, in --export-json\n", hidden,
-                      comparison->after.count ? "more that changed less" : "more");
+    if (comparison->after.count)
+        table->rest = "more that changed less";
 }
 
 static bool has_untimed_calls(const struct analysis *run)
@@ -147,4 +146,23 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         if (counts[i])
             put_warning(out, style, "%sin %zu of %zu runs, %s.", side, counts[i], runs.count,
                         GAPS[i]);
+}
+
+void rows_put_window(struct buffer *out, const char *side, struct runs runs)
+{
+    int64_t to_ns = ABSENT;
+    size_t failed = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        if (run->from_ns || run->goes_on)
+            to_ns = max64(to_ns, sum64(run->from_ns, run->wall_ns));
+        failed += run->failed_later;
+    }
+    if (to_ns == ABSENT)
+        return;
+    buffer_printf(out, "note: %sOnly the part from %s to %s is counted.", side,
+                  label_duration(runs.items[0]->from_ns).s, label_duration(to_ns).s);
+    if (failed)
+        buffer_printf(out, " %zu of %zu runs failed after it.", failed, runs.count);
+    buffer_putc(out, '\n');
 }

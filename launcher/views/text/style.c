@@ -1,4 +1,4 @@
-/* Shared pieces of text. */
+/* Phrases and lines that several views use. */
 #include "views/text/style.h"
 
 #include <inttypes.h>
@@ -68,6 +68,15 @@ void put_outcome_and_time(struct buffer *out, const struct analysis *run)
     buffer_puts(out, run->complete || run->goes_on || run->running ? ")" : " there)");
 }
 
+void put_peak_and_time(struct buffer *out, const struct analysis *run, int64_t offset_ns)
+{
+    buffer_printf(out, "%s%s", label_bytes(run->peak_rss_bytes).s,
+                  run->peak.sampled ? "" : " between samples");
+    if (run->peak.t_ns != ABSENT)
+        buffer_printf(out, run->peak.sampled ? " at %s" : ", before %s",
+                      label_duration(offset_ns + bounded_time(run->peak.t_ns)).s);
+}
+
 void put_warning(struct buffer *out, const struct style *style, const char *format, ...)
 {
     struct buffer text = {0};
@@ -78,47 +87,14 @@ void put_warning(struct buffer *out, const struct style *style, const char *form
     buffer_free(&text);
 }
 
-void put_findings(struct buffer *out, const struct analysis *run, const struct style *style)
+void put_line_of(struct buffer *out, const char *prefix, struct text text)
 {
-    buffer_each (const struct finding, finding, &run->findings)
-        put_warning(out, style, "%s", finding->text);
-    map_each (const struct note, note, &run->notes) {
-        buffer_puts(out, "note: ");
-        utf8_show(out, text_of(note->text));
-        buffer_putc(out, '\n');
-    }
-}
-
-void put_heading(struct buffer *out, const struct style *style, const char *heading, int width)
-{
-    buffer_printf(out, "%s%-*s%s", style->bold, width, heading, style->plain);
+    buffer_puts(out, prefix);
+    utf8_show(out, text);
+    buffer_putc(out, '\n');
 }
 
 void put_label(struct buffer *out, const struct style *style, const char *label)
 {
-    put_heading(out, style, label, sizeof INDENT - 1);
-}
-
-void put_row_name(struct buffer *out, struct text name)
-{
-    buffer_puts(out, "  ");
-    utf8_show_column(out, name, ROW_NAME_WIDTH - 2);
-}
-
-void put_row_name_ends(struct buffer *out, struct text name)
-{
-    const size_t tail_width = ROW_NAME_WIDTH / 2 - 1;
-    const size_t head_width = ROW_NAME_WIDTH - 2 - tail_width;
-    size_t tail = name.size;
-    size_t characters = 0;
-    for (size_t at = name.size; at-- > 0;)
-        if ((name.data[at] & 0xc0) != 0x80 && ++characters <= tail_width)
-            tail = at;
-    if (characters <= head_width + tail_width) {
-        put_row_name(out, name);
-        return;
-    }
-    buffer_puts(out, "  ");
-    utf8_show_column(out, name, head_width);
-    utf8_show_column(out, (struct text){name.data + tail, name.size - tail}, tail_width);
+    buffer_printf(out, "%s%-*s%s", style->bold, (int)sizeof INDENT - 1, label, style->plain);
 }

@@ -24,6 +24,9 @@ void put_outcome(struct buffer *out, const struct analysis *run);
 /* Such as "exited 0 after 3 s", or for a window, "from 1 s to 3 s (it ran on)". */
 void put_outcome_and_time(struct buffer *out, const struct analysis *run);
 
+/* Such as "300 MiB at 1.2 s". The offset is added to the time. Memory must have been measured. */
+void put_peak_and_time(struct buffer *out, const struct analysis *run, int64_t offset_ns);
+
 /* What follows a call's size: " released", or nothing. */
 static inline const char *bytes_word(const struct op *op)
 {
@@ -34,17 +37,12 @@ static inline const char *bytes_word(const struct op *op)
 void put_warning(struct buffer *out, const struct style *style, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* One line for each finding, then for each note. */
-void put_findings(struct buffer *out, const struct analysis *run, const struct style *style);
+/* A line of the prefix and the text, which is escaped. */
+void put_line_of(struct buffer *out, const char *prefix, struct text text);
 
 /* The summary's columns. A label starts a line, and further lines start with INDENT. */
 #define INDENT "         "
 #define ROW_NAME_WIDTH 32
-void put_heading(struct buffer *out, const struct style *style, const char *heading, int width);
 void put_label(struct buffer *out, const struct style *style, const char *label);
-void put_row_name(struct buffer *out, struct text name);
-
-/* Likewise, but a long name loses its middle: those of benchmarks often differ only at the end. */
-void put_row_name_ends(struct buffer *out, struct text name);
 
 #endif

@@ -1,30 +1,26 @@
-/* One screen, most important first, with each caveat where it applies. */
+/* The summary fits one screen. The most important comes first, and each caveat stands beside the
+ * figure that it concerns. SECTIONS, at the end, lists the parts. */
 #include "views/text/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/units.h"
+#include "analysis/metrics/names.h"
 #include "base/utf8.h"
-#include "views/text/calls.h"
-#include "views/text/functions.h"
-#include "views/text/memory.h"
-#include "views/text/metrics.h"
 
-#define ROWS_SHOWN 8
+#define ALL_ROWS SIZE_MAX
+#define PAGE_ROWS 500 /* of one table, shared among the runs */
 #define COMMAND_WIDTH 48
 #define SLIGHT_SHARE 0.01 /* of a phase */
 
-static void headline(struct buffer *out, const struct analysis *run, const struct style *style)
+static void put_headline(struct buffer *out, const struct analysis *run)
 {
-    buffer_printf(out, "%sbenchline:%s ", style->bold, style->plain);
     put_command(out, run, COMMAND_WIDTH);
     buffer_putc(out, ' ');
     put_outcome_and_time(out, run);
     if (run->cpu_ns != ABSENT)
         buffer_printf(out, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
                       ratio(run->cpu_ns, run->wall_ns));
-    buffer_putc(out, '\n');
 }
 
 static void heap_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -100,56 +96,122 @@ static int by_wall_time(const void *first, const void *second)
     return ORDER_OF(b->wall_ns, a->wall_ns);
 }
 
-static void phase_row(struct buffer *out, const struct analysis *run, const struct phase *phase)
+/* The time of the phase's calls, and whether it ended. */
+static void phase_remarks_cell(struct table *table, const struct analysis *run,
+                               const struct phase *phase)
 {
-    put_row_name_ends(out, map_key(phase));
-    buffer_printf(out, "%7" PRId64 " %10s %10s %10s %10s %10s", phase->count,
-                  label_duration(phase->wall_ns).s, label_duration(phase->cpu_ns).s,
-                  label_bytes(phase->rss_start_bytes).s, label_bytes(phase->peak_rss_bytes).s,
-                  label_bytes(phase->rss_end_bytes).s);
+    struct buffer text = {0};
     map_each (const struct op_account, account, &run->accounts.ops) {
         const struct call_totals *totals = map_find(&phase->calls, map_key(account));
         if (!totals || (cause_is_counted(account->op.cause) && totals->bytes < MIB &&
                         ratio(totals->total_ns, phase->wall_ns) < SLIGHT_SHARE))
             continue;
         buffer_printf(
-            out, "  %s %s", account->op.name,
+            &text, "  %s %s", account->op.name,
             label_duration(min64(account_elapsed(account, totals->total_ns), phase->wall_ns)).s);
         if (account->op.bytes == BYTES_COPIED)
-            buffer_printf(out, " (%s)", label_bytes(totals->bytes).s);
+            buffer_printf(&text, " (%s)", label_bytes(totals->bytes).s);
     }
     if (phase->unended && phase->count > 1)
-        buffer_printf(out, "  %" PRId64, phase->unended);
+        buffer_printf(&text, "  %" PRId64, phase->unended);
     if (phase->unended)
-        buffer_printf(out, "%s%s", phase->count > 1 ? " " : "  ",
+        buffer_printf(&text, "%s%s", phase->count > 1 ? " " : "  ",
                       run->goes_on || run->running ? "still open" : "never ended");
-    buffer_putc(out, '\n');
+    cell_printf(table, "%s", text.size ? buffer_string(&text) + 1 : "");
+    buffer_free(&text);
+}
+
+static void phase_row(struct table *table, const struct analysis *run, const struct phase *phase)
+{
+    table_add_row(table, map_key(phase));
+    cell_count(table, phase->count);
+    cell_duration(table, phase->wall_ns);
+    if (table->is_full)
+        cell_share(table, phase->wall_ns, run->wall_ns);
+    else
+        cell_empty(table);
+    cell_duration(table, phase->cpu_ns);
+    cell_bytes(table, phase->rss_start_bytes);
+    cell_bytes(table, phase->peak_rss_bytes);
+    cell_bytes(table, phase->rss_end_bytes);
+    phase_remarks_cell(table, run, phase);
 }
 
 /* The longest phases, in the order in which they began. */
-static void phase_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+static void phases_table(struct table *table, const struct analysis *run)
 {
+    static const struct column COLUMNS[] = {
+        NAME_COLUMN("phases"), COLUMN("count", 7), COLUMN("wall", 11),
+        COLUMN("of run", 0),   COLUMN("CPU", 11),  COLUMN("RSS start", 11),
+        COLUMN("peak", 11),    COLUMN("end", 11),  SUFFIX_COLUMN,
+    };
     const struct map *phases = &run->phases.by_name;
-    if (!phases->count) {
-        if (patterns_any(&run->patterns) || patterns_any(&run->end_patterns)) {
-            put_label(out, style, "phases");
-            buffer_printf(out, "no line matched --phase%s\n",
-                          patterns_any(&run->patterns) ? "" : "-end");
-        }
-        return;
-    }
-    put_heading(out, style, "phases", ROW_NAME_WIDTH);
-    buffer_printf(out, "%7s %10s %10s %10s %10s %10s\n", "count", "wall", "CPU", "RSS start",
-                  "peak", "end");
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
     void **longest = map_sorted(phases, by_wall_time);
-    size_t shown = min_size(phases->count, ROWS_SHOWN);
+    size_t shown = min_size(phases->count, table->room);
     map_each (const struct phase, phase, phases)
         for (size_t i = 0; i < shown; i++)
             if (longest[i] == phase)
-                phase_row(out, run, phase);
+                phase_row(table, run, phase);
     free(longest);
-    if (phases->count > shown)
-        buffer_printf(out, "  and %zu shorter ones, in --export-json\n", phases->count - shown);
+    table->left_out += phases->count - shown;
+    table->rest = "shorter ones";
+}
+
+static void no_phases_line(struct buffer *out, const struct analysis *run,
+                           const struct style *style)
+{
+    bool has_starts = patterns_any(&run->patterns);
+    if (run->phases.by_name.count || !(has_starts || patterns_any(&run->end_patterns)))
+        return;
+    put_label(out, style, "phases");
+    buffer_printf(out, "no line matched --phase%s\n", has_starts ? "" : "-end");
+}
+
+/* A sum of rates, of averages or of the times of one iteration means nothing. */
+static bool has_sum(const struct metric *metric)
+{
+    const struct metric *whole = metric->whole ? metric->whole : metric;
+    return !metric->higher_is_better && !metric->from_harness && whole->origin != ORIGIN_DETAIL &&
+           !name_is_statistic(map_key(whole));
+}
+
+static void metrics_table(struct table *table, const struct analysis *run)
+{
+    static const struct column COLUMNS[] = {
+        NAME_COLUMN("metrics"), COLUMN("count", 7), COLUMN("min", 11), COLUMN("max", 11),
+        COLUMN("sum", 11),      COLUMN("last", 11), SUFFIX_COLUMN,
+    };
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
+    size_t count;
+    const struct metric **ranked = metrics_ranked(&run->metrics, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct metric *metric = ranked[i];
+        if (!table_add_row(table, map_key(metric)))
+            continue;
+        cell_count(table, metric->count);
+        cell_printf(table, "%s", label_number(metric->min).s);
+        cell_printf(table, "%s", label_number(metric->max).s);
+        cell_printf(table, "%s", has_sum(metric) ? label_number(metric->sum).s : "-");
+        cell_printf(table, "%s", label_number(metric->last).s);
+        cell_printf(table, "%s", metric->unit);
+    }
+    free(ranked);
+}
+
+static void missing_metric_lines(struct buffer *out, const struct analysis *run,
+                                 const struct style *style)
+{
+    const struct metrics *metrics = &run->metrics;
+    buffer_each (const struct metric_rule, rule, &metrics->rules) {
+        if (map_find(&metrics->by_name, text_of(rule->name)))
+            continue;
+        put_label(out, style, "metrics");
+        buffer_puts(out, patterns_any(&rule->pattern) ? "no line gave a value for --metric "
+                                                      : "the file has no valid rule for --metric ");
+        utf8_show_short(out, text_of(rule->name), ROW_NAME_WIDTH);
+        buffer_putc(out, '\n');
+    }
 }
 
 static void idle_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -172,25 +234,85 @@ static void rescued_line(struct buffer *out, const struct analysis *run, const s
     buffer_putc(out, '\n');
 }
 
+static void finding_lines(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    buffer_each (const struct finding, finding, &run->findings)
+        put_warning(out, style, "%s", finding->text);
+    map_each (const struct note, note, &run->notes)
+        put_line_of(out, "note: ", text_of(note->text));
+}
+
+static void timeline_line(struct buffer *out, const struct analysis *run, const struct style *style)
+{
+    (void)style;
+    if (run->run.output.size)
+        put_line_of(out, "timeline: ", run->run.output);
+}
+
+/* The parts of the summary, in order. One that has nothing to say adds nothing.
+ *
+ * A new table is a row here and a function, which sets the columns and adds all the rows, the most
+ * important first. It then appears in the text, in Markdown and on the page. */
+static const struct section {
+    void (*fill_table)(struct table *table, const struct analysis *run);
+    const char *id; /* on the page, as the title is */
+    const char *title;
+    size_t rows; /* in the summary; the page has up to PAGE_ROWS */
+    void (*put_lines)(struct buffer *out, const struct analysis *run, const struct style *style);
+} SECTIONS[] = {
+    {.put_lines = memory_lines},
+    {.put_lines = heap_line},
+    {.put_lines = kernel_line},
+    {.put_lines = gpu_line},
+    {.put_lines = no_calls_line},
+    {calls_table, "calls", "Calls", .rows = ALL_ROWS},
+    {.put_lines = pinned_line},
+    {functions_table, "functions", "Timed functions", .rows = ALL_ROWS},
+    {phases_table, "phases", "Phases", .rows = 8},
+    {.put_lines = no_phases_line},
+    {metrics_table, "metrics", "Metrics", .rows = 8},
+    {.put_lines = missing_metric_lines},
+    {peak_processes_table, "processes", "Processes at the peak", .rows = 5},
+    {largest_processes_table, "largest", "Largest processes", .rows = ALL_ROWS},
+    {.put_lines = idle_line},
+    {.put_lines = rescued_line},
+    {.put_lines = finding_lines},
+    {.put_lines = timeline_line},
+};
+
+static void add_table(struct document *document, const struct section *section,
+                      const struct analysis *run, const char *label, size_t runs)
+{
+    struct table *table = document_table(document, section->id, section->title);
+    table->room = document->is_full ? PAGE_ROWS / runs : section->rows;
+    table->run = label;
+    section->fill_table(table, run);
+}
+
+void summary_add_tables(struct document *document, const struct analysis *run, const char *label,
+                        size_t runs)
+{
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++)
+        if (SECTIONS[i].fill_table)
+            add_table(document, &SECTIONS[i], run, label, runs);
+}
+
+void summary_build(struct document *document, const struct analysis *run)
+{
+    put_headline(&document->headline, run);
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
+        if (SECTIONS[i].put_lines == finding_lines)
+            document->sentences_from = document->text.size;
+        if (SECTIONS[i].put_lines)
+            SECTIONS[i].put_lines(&document->text, run, &document->style);
+        else
+            add_table(document, &SECTIONS[i], run, NULL, 1);
+    }
+}
+
 void summary_write(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    headline(out, run, style);
-    memory_write(out, run, style);
-    heap_line(out, run, style);
-    kernel_line(out, run, style);
-    gpu_line(out, run, style);
-    calls_write(out, run, style);
-    pinned_line(out, run, style);
-    functions_write(out, run, style);
-    phase_lines(out, run, style);
-    metrics_write(out, run, style);
-    memory_write_processes(out, run, style);
-    idle_line(out, run, style);
-    rescued_line(out, run, style);
-    put_findings(out, run, style);
-    if (run->run.output.size) {
-        buffer_puts(out, "timeline: ");
-        utf8_show(out, run->run.output);
-        buffer_putc(out, '\n');
-    }
+    struct document document = {.style = *style};
+    summary_build(&document, run);
+    document_write(out, &document);
 }

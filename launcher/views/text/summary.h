@@ -1,12 +1,25 @@
-/* The summary of one run, and the table of several. */
+/* The summary of one run. */
 #ifndef VIEWS_TEXT_SUMMARY_H
 #define VIEWS_TEXT_SUMMARY_H
 
-#include "views/text/style.h"
+#include "views/table.h"
 
+void summary_build(struct document *document, const struct analysis *run);
 void summary_write(struct buffer *out, const struct analysis *run, const struct style *style);
 
-/* A row for each rank, or for each run when they are not the ranks of one job. */
+/* Adds only the tables, for a page of `runs` runs that share them. `label` names the rows' run. */
+void summary_add_tables(struct document *document, const struct analysis *run, const char *label,
+                        size_t runs);
+
+/* A row for each rank or run (repeats.c). */
 void ranks_write(struct buffer *out, struct runs runs, const struct style *style);
+
+/* The sections that are in calls.c and memory.c. */
+void no_calls_line(struct buffer *out, const struct analysis *run, const struct style *style);
+void calls_table(struct table *table, const struct analysis *run);
+void functions_table(struct table *table, const struct analysis *run);
+void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style);
+void peak_processes_table(struct table *table, const struct analysis *run);
+void largest_processes_table(struct table *table, const struct analysis *run);
 
 #endif
