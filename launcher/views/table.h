@@ -9,7 +9,7 @@
 #include "views/text/style.h"
 
 /* A column other than the first that has no heading is a suffix to the one before it, such as
- * "± 2 ms" or a unit. */
+ * "± 2 ms" or a unit. A suffix that starts with a space or a comma is a remark on the whole row. */
 struct column {
     char heading[48];
     int width;    /* in text, with the gap before it; 0 fits the cells, and hides an empty column */

@@ -304,7 +304,7 @@ def test_recorded_text_stays_text_in_markdown():
                 timeline.end().save(f"{side}{number}/{i}.jsonl")
         for arguments, cells in ((["--compare", f"a{number}", f"b{number}"], 5),
                                  (["--report", f"b{number}"], 4),
-                                 (["--report", f"b{number}/0.jsonl"], 0)):
+                                 (["--report", f"b{number}/0.jsonl"], 7)):
             run(BENCHLINE, *arguments, "--export-markdown", "m.md", check=True)
             html = run("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e",
                        "strikethrough", "m.md").stdout.decode()

@@ -226,7 +226,7 @@ def test_unseen_calls_are_not_zero_calls():
         path = Timeline(coverage).sample(1).wait(10).end().save()
         picture = export("svg", path)
         assert words in svg_texts(picture)
-        assert ('class="blind"' in picture) == (coverage == "none")
+        assert ('class="unseen"' in picture) == (coverage == "none")
         assert page_data(export("html", path))["runs"][0]["caption"] == words
         assert ("calls not seen" in export("trace", path)) == (coverage == "none")
 

@@ -177,7 +177,7 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
     good, crashed = ten_seconds().save("good.jsonl"), ten_seconds(CRASH).save("crashed.jsonl")
     with Browser() as page:
         show(page, good)
-        assert not page.texts("#headline.failed") and len(page.texts(".flag")) == 1
+        assert not page.texts("#headline.failed") and len(page.texts(".callout")) == 1
 
         show(page, crashed, "--from", "2s", "--to", "5s")
         assert not page.texts("#headline.failed") and "2.00 s into the run" in page.text("#caveats")
@@ -187,7 +187,7 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
 
         compare(page, good, Timeline().sample(50).wait(4000).end(**CRASH).save())
         assert page.text("#headline.failed").startswith("After, the command was killed by SIGSEGV")
-        assert "after was killed by SIGSEGV after 4.00 s" in page.texts(".flag")
+        assert "after was killed by SIGSEGV after 4.00 s" in page.texts(".callout")
         assert len(painted(page, panel("Memory"), "red", 3.9, 4.1)) > 150
         assert "after\n    not running\n    was killed by SIGSEGV" in tip_at(page, 6)
 
@@ -206,7 +206,7 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
         assert page.text("#headline.failed").startswith(
             "Rank 17 was killed by SIGKILL after 2.00 s. "
             "Rank 0 was killed by SIGTERM after 3.00 s, and likewise 38 more.")
-        assert page.text(".flag") == "rank 17 was killed by SIGKILL after 2.00 s"
+        assert page.text(".callout") == "rank 17 was killed by SIGKILL after 2.00 s"
         assert len(painted(page, panel("Memory"), "red", 1.95, 2.05)) > 150
     assert ">rank 17 was killed by SIGKILL" in report(*Path().glob("[0-9]*"), "--export-svg", "-")
 
@@ -220,18 +220,18 @@ def test_the_peak_is_marked():
     with Browser() as page:
         show(page, sampled.save("sampled.jsonl"))
         assert "Peak RSS 300.0 MiB at 2.00 s, in phase solve." in page.text("#headline")
-        assert page.texts(".flag") == ["peak 300.0 MiB at 2.00 s, in phase solve"]
-        assert abs(page.boxes(".flag")[0]["left"] - at(page, 2)["x"]) < 2
+        assert page.texts(".callout") == ["peak 300.0 MiB at 2.00 s, in phase solve"]
+        assert abs(page.boxes(".callout")[0]["left"] - at(page, 2)["x"]) < 2
         assert "between samples" not in page.text("#caveats")
 
         compare(page, "sampled.jsonl", missed.wait(1000).end().save())
-        assert page.texts(".flag")[1] == (
+        assert page.texts(".callout")[1] == (
             "after: peak 1.0 GiB between samples, before 1.00 s, in phase load")
         assert page.text("#caveats").startswith("The peak of after fell between samples")
         assert max(painted(page, panel("Memory"), "orange", 0.95, 1.05)) > 0.9
 
         compare(page, unplaced, "sampled.jsonl")
-        assert page.text(".flag") == "before: peak 1.0 GiB between samples"
+        assert page.text(".callout") == "before: peak 1.0 GiB between samples"
         assert max(painted(page, panel("Memory"), "blue", 3, 4)) > 0.9
 
 
@@ -415,7 +415,7 @@ def test_a_narrow_window_cuts_nothing_off():
                 width = page.evaluate("document.documentElement.clientWidth")
                 assert page.evaluate("document.documentElement.scrollWidth") == width
                 assert page.evaluate("byId('tip').scrollWidth <= byId('tip').clientWidth")
-                boxes = page.boxes("#tip, .heading span, .flag")
+                boxes = page.boxes("#tip, .heading span, .callout")
                 assert len(boxes) > 10 and all(0 <= b["left"] < b["right"] <= width for b in boxes)
         page.resize(900, 700)
         wait_for(lambda: page.evaluate("chart.canvas.width") > 800)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/utf8.h"
-#include "views/chart/holders.h"
 #include "views/chart/scene.h"
 
 #define NAME_WIDTH 40
@@ -28,7 +27,7 @@ static size_t choose_timed(struct scene *scene)
     }
     size_t count = peaks.count;
     void **sorted = map_sorted(&peaks, by_peak);
-    for (size_t i = 0; !scene->crowd && i < min_size(count, DISTINCT_COLOURS); i++) {
+    for (size_t i = 0; !scene->compact && i < min_size(count, DISTINCT_COLOURS); i++) {
         enum colour *colour = map_add(&scene->timed, map_key(sorted[i]), sizeof *colour);
         *colour = (enum colour)i;
     }
@@ -66,16 +65,16 @@ static int64_t curve_end(const struct shown_run *shown, size_t kind)
     return kind == SERIES_CPU && shown->end_ns - known_ns > CPU_WINDOW ? known_ns : shown->end_ns;
 }
 
-/* Those that are worth drawing, if there are at least two. Returns how many. */
+/* The processes that are worth drawing, if there are at least two. Returns how many. */
 static size_t choose_processes(const struct chart *chart, const struct process_curve **chosen)
 {
     struct buffer large = {0};
-    buffer_each (const struct process_curve, curve, &chart->holders.curves)
+    buffer_each (const struct process_curve, curve, &chart->processes.curves)
         if (ratio(curve->series.peak, chart->series[SERIES_RSS].peak) >= SLIGHT_PROCESS_SHARE)
             buffer_append(&large, &curve, sizeof(void *));
-    size_t count = chart->holders.several ? BUFFER_COUNT(&large, void *) : 0;
+    size_t count = chart->processes.several ? BUFFER_COUNT(&large, void *) : 0;
     if (count > 1) {
-        qsort(large.data, count, sizeof(void *), holders_by_interest);
+        qsort(large.data, count, sizeof(void *), process_curves_by_interest);
         memcpy((void *)chosen, large.data, min_size(count, DISTINCT_COLOURS) * sizeof(void *));
     }
     buffer_free(&large);
@@ -89,13 +88,13 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
     size_t large = scene->count == 1 ? choose_processes(chart, chosen) : 0;
     size_t count = min_size(large, DISTINCT_COLOURS);
     struct map *legend = &scene->legends[PANEL_PROCESSES];
-    bool has_gaps = shown->run->memory.highest.procs > HOLDERS_FOLLOWED;
+    bool has_gaps = shown->run->memory.highest.procs > PROCESSES_FOLLOWED;
     for (size_t i = 0; i < count; i++) {
-        size_t namesakes = 0;
+        size_t same_name = 0;
         for (size_t j = 0; j < count; j++)
-            namesakes += !strcmp(chosen[i]->label, chosen[j]->label);
+            same_name += !strcmp(chosen[i]->label, chosen[j]->label);
         const char *name =
-            add_curve(shown, chosen[i]->label, namesakes > 1 ? chosen[i]->pid : ABSENT,
+            add_curve(shown, chosen[i]->label, same_name > 1 ? chosen[i]->pid : ABSENT,
                       (struct curve){.series = &chosen[i]->series,
                                      PANEL_PROCESSES,
                                      (enum colour)i,
@@ -104,7 +103,7 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
         add_to_legend(legend, name, (enum colour)i, false);
     }
     const struct series_look *look = &SERIES_LOOKS[SERIES_LARGEST];
-    if (chart->holders.several || chart->holders.leaders.seen > 1)
+    if (chart->processes.several || chart->processes.leaders.seen > 1)
         add_curve(shown, look->name, ABSENT,
                   (struct curve){.series = &chart->series[SERIES_LARGEST],
                                  look->panel,
@@ -117,7 +116,7 @@ static void add_process_curves(struct scene *scene, struct shown_run *shown)
     if (count && has_gaps)
         buffer_printf(&scene->caveats,
                       "A process's curve is drawn only while it is among the %d largest.\n",
-                      HOLDERS_FOLLOWED);
+                      PROCESSES_FOLLOWED);
 }
 
 static void add_fixed_curve(struct scene *scene, struct shown_run *shown, size_t kind)
@@ -125,8 +124,8 @@ static void add_fixed_curve(struct scene *scene, struct shown_run *shown, size_t
     bool alone = scene->count == 1;
     const struct series_look *look = &SERIES_LOOKS[kind];
     const struct series *series = &shown->chart->series[kind];
-    bool zero_is_news = look->stroke == STROKE_FILLED || look->panel == PANEL_HEAP;
-    if (!series->points.size || (!series->peak && !zero_is_news) ||
+    bool shows_zero = look->stroke == STROKE_FILLED || look->panel == PANEL_HEAP;
+    if (!series->points.size || (!series->peak && !shows_zero) ||
         (look->stroke == STROKE_THIN && !alone))
         return;
     add_curve(shown, look->name, ABSENT,
@@ -202,7 +201,7 @@ static void make_calls_legend(struct scene *scene)
             add_to_legend(&scene->calls_legend, "hatched: not all seen", GREY, true);
 }
 
-/* A panel with one kind of curve needs no key to it, unless that says more than its heading. */
+/* A panel with one kind of curve needs no legend, unless that says more than its heading. */
 static void finish_legends(struct scene *scene)
 {
     static const enum series_kind PLAIN[] = {SERIES_RSS, SERIES_CPU, SERIES_GPU_BUSY};
@@ -220,30 +219,30 @@ static void finish_legends(struct scene *scene)
         add_to_legend(&scene->legends[PANEL_TIMED], "dashed: before", GREY, true);
 }
 
-static void admit_timed(struct scene *scene, size_t names)
+static void note_timed_limits(struct scene *scene, size_t names)
 {
     bool any_functions = false;
     scene_each (shown, scene)
         any_functions |= shown->run->functions.names.count > 0;
-    if (names && scene->crowd)
+    if (names && scene->compact)
         buffer_printf(&scene->caveats,
                       "Timed functions and the total of GPU waits are drawn for up to %d runs.\n",
                       SCENE_DETAILED_MAX);
     else if (names && any_functions)
         buffer_puts(&scene->caveats,
                     "A function's row has only its slow calls; its curve counts them all.\n");
-    if (names > DISTINCT_COLOURS && !scene->crowd)
+    if (names > DISTINCT_COLOURS && !scene->compact)
         buffer_printf(&scene->caveats, "Of the timed functions, the %d longest are drawn.\n",
                       DISTINCT_COLOURS);
 }
 
 void scene_make_curves(struct scene *scene)
 {
-    admit_timed(scene, choose_timed(scene));
+    note_timed_limits(scene, choose_timed(scene));
     scene_each (shown, scene)
         if (scene->count > 1 && !shown->faint)
             add_to_legend(&scene->legends[PANEL_MEMORY], shown->label, shown->colour, false);
-    if (scene->crowd)
+    if (scene->compact)
         add_to_legend(&scene->legends[PANEL_MEMORY], "the others", BLUE, false);
     scene_each (shown, scene) {
         for (size_t kind = 0; kind < SERIES_KINDS; kind++) {
@@ -265,7 +264,7 @@ int64_t scene_panel_peak(const struct scene *scene, enum panel panel)
         buffer_each (const struct curve, curve, &shown->curves)
             if (curve->panel == panel && !curve->hidden)
                 peak = max64(peak, curve->series->peak);
-    buffer_each (const struct flag, flag, &scene->flags)
-        peak = panel == PANEL_MEMORY ? max64(peak, flag->peak_kib) : peak;
+    buffer_each (const struct callout, callout, &scene->callouts)
+        peak = panel == PANEL_MEMORY ? max64(peak, callout->peak_kib) : peak;
     return peak;
 }

@@ -1,5 +1,6 @@
-/* Thinning. Series keep the extremes of each slot, and bars the longest. At their worst the budgets
- * add up to 7 MB of a page; the lines get what is left. */
+/* Stores a chart's points and bars, and thins them when there are too many. A series keeps the
+ * extremes of each slot of time, and a list of bars keeps the longest. Together they take at most 7
+ * MB of a page, and the output lines get the rest. */
 #include "views/chart/data.h"
 
 #include <stdlib.h>
@@ -18,13 +19,13 @@ CHECK_ROWS(BARS_MAX, SPAN_KINDS);
 /* Several runs are drawn without the kinds of RSS, which leaves each twice the points. */
 static size_t points_max(const struct chart *chart)
 {
-    size_t count = min_size(POINTS_MAX, 2 * POINTS_MAX / chart->share);
+    size_t count = min_size(POINTS_MAX, 2 * POINTS_MAX / chart->divisor);
     return count < POINTS_MIN ? POINTS_MIN : count;
 }
 
 static size_t share_of(const struct chart *chart, size_t most)
 {
-    return (most + chart->share - 1) / chart->share;
+    return (most + chart->divisor - 1) / chart->divisor;
 }
 
 void point_merge(struct point *into, const struct point *later)
@@ -117,7 +118,7 @@ struct series *chart_timed(struct chart *chart, const char *name)
     return series;
 }
 
-/* Scatters bars of equal length, so that those kept cover the whole run. */
+/* A hash that breaks ties between bars of equal length, so that those kept cover the whole run. */
 static int64_t scatter(const struct bar *bar)
 {
     return (int64_t)(((uint64_t)bar->start_ns * 0x9e3779b97f4a7c15) >> 1);
@@ -169,7 +170,7 @@ static void add_bar(struct bars *bars, const struct bar *bar, size_t limit,
 
 void chart_add_leader(struct chart *chart, const struct bar *leader)
 {
-    add_bar(&chart->holders.leaders, leader, share_of(chart, LEADERS_MAX), by_bytes);
+    add_bar(&chart->processes.leaders, leader, share_of(chart, LEADERS_MAX), by_bytes);
 }
 
 const char *op_function(const struct op *op)
@@ -225,10 +226,10 @@ static void fit_bars(struct bars *bars, size_t limit, bar_order *first_to_keep)
         qsort(items->data, BUFFER_COUNT(items, struct bar), sizeof(struct bar), by_start);
 }
 
-void chart_thin(struct chart *chart, size_t share)
+void chart_thin(struct chart *chart, size_t divisor)
 {
-    if (share > chart->share)
-        chart->share = share;
+    if (divisor > chart->divisor)
+        chart->divisor = divisor;
     for (size_t kind = 0; kind < SERIES_KINDS; kind++)
         fit_series(chart, &chart->series[kind]);
     map_each (struct series, series, &chart->timed)
@@ -236,13 +237,13 @@ void chart_thin(struct chart *chart, size_t share)
     for (size_t kind = 0; kind < SPAN_KINDS; kind++)
         fit_bars(&chart->bars[kind], share_of(chart, BARS_MAX[kind]), by_importance);
 
-    struct holders *holders = &chart->holders;
-    buffer_each (struct process_curve, curve, &holders->curves)
+    struct process_curves *processes = &chart->processes;
+    buffer_each (struct process_curve, curve, &processes->curves)
         fit_series(chart, &curve->series);
-    if (holders->leader.bytes)
-        chart_add_leader(chart, &holders->leader);
-    holders->leader.bytes = 0;
-    fit_bars(&holders->leaders, share_of(chart, LEADERS_MAX), by_bytes);
+    if (processes->leader.bytes)
+        chart_add_leader(chart, &processes->leader);
+    processes->leader.bytes = 0;
+    fit_bars(&processes->leaders, share_of(chart, LEADERS_MAX), by_bytes);
 }
 
 void chart_thin_lines(struct chart *chart, size_t budget)
@@ -263,9 +264,9 @@ void chart_free(struct chart *chart)
     map_each (struct series, series, &chart->timed)
         buffer_free(&series->points);
     map_free(&chart->timed);
-    buffer_each (struct process_curve, curve, &chart->holders.curves)
+    buffer_each (struct process_curve, curve, &chart->processes.curves)
         buffer_free(&curve->series.points);
-    buffer_free(&chart->holders.curves);
-    buffer_free(&chart->holders.leaders.items);
+    buffer_free(&chart->processes.curves);
+    buffer_free(&chart->processes.leaders.items);
     kept_lines_free(&chart->lines);
 }

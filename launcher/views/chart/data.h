@@ -1,10 +1,10 @@
-/* What is kept of one run for drawing, thinned so as to stay within a budget. */
+/* The data behind --export-html and --export-svg. It is collected as the events pass, and thinned
+ * to stay within a memory budget. */
 #ifndef VIEWS_CHART_DATA_H
 #define VIEWS_CHART_DATA_H
 
-#include "analysis/processes.h"
-#include "analysis/spans.h"
 #include "views/chart/lines.h"
+#include "views/export/export.h"
 
 /* Sizes are in KiB, CPU in thousandths of a core. */
 enum series_kind {
@@ -30,8 +30,8 @@ enum series_kind {
 
 #define GAP (-1)
 
-/* The values of one slot of time. `last` holds until the next point. It is GAP where the value is
- * not known, and if that is so for the whole slot, so are the other two. */
+/* The values of one slot of time. `last` stays the value until the next point. It is GAP where the
+ * value is not known, and if that is so for the whole slot, so are the other two. */
 struct point {
     int64_t t_ns;
     int64_t low;
@@ -75,35 +75,62 @@ struct process_curve {
     size_t place_at_peak; /* in the highest sample, from 1; or 0 */
 };
 
-/* Whose the memory was. */
-struct holders {
+/* Memory by process, from the samples' lists of the largest. */
+struct process_curves {
     struct buffer curves; /* struct process_curve: the largest so far */
     bool several;         /* some sample had more than one process */
-    struct bars leaders;  /* who was the largest when; `bytes` is its most, and `tid` its pid */
+    struct bars leaders;  /* when each was the largest; `bytes` is its peak, `tid` its pid */
     struct bar leader;    /* the present one, if its `bytes` are not 0 */
 };
 
-/* Set `share` in a zeroed struct: the chart gets that fraction of the budget, 1 for all of it. */
+/* One run. Set `divisor` in a zeroed struct: the chart gets 1/divisor of the budget. */
 struct chart {
-    size_t share;
+    size_t divisor;
     struct series series[SERIES_KINDS];
     /* struct series of the microseconds so far in each function of --time, and in waits for the
      * GPU. The keys are safe to show. */
     struct map timed;
-    struct holders holders;
+    struct process_curves processes;
     struct bars bars[SPAN_KINDS];
     struct kept_lines lines;
     int64_t cpu_t_ns; /* the latest reading of the CPU time */
     int64_t cpu_ns;
 };
 
-/* NULL if there are too many. The next two pass over that. */
+/* The state of both export formats. */
+struct charts {
+    struct buffer items; /* struct chart, for each run */
+    size_t divisor;      /* for the next chart */
+    size_t line_budget;  /* of each run */
+};
+
+/* collect.c */
+
+/* `line_budget` is the most that the format could use of one run's lines, in bytes. */
+void charts_event(struct export_file *file, const struct analysis *run, const struct event *event,
+                  size_t line_budget);
+void charts_span(struct export_file *file, const struct span *span);
+void charts_free(struct export_file *file);
+
+/* processes.c */
+
+#define PROCESSES_FOLLOWED 8 /* in each sample; only the highest samples list more */
+
+void chart_follow_processes(struct chart *chart, const struct analysis *run,
+                            const struct event *event, int64_t t_ns);
+
+/* For qsort of pointers to struct process_curve: those of the peak first, then the largest. */
+int process_curves_by_interest(const void *first, const void *second);
+
+/* data.c */
+
+/* NULL if there are too many. The next two functions ignore a NULL series. */
 struct series *chart_timed(struct chart *chart, const char *name);
 
-/* Times must not fall. ABSENT is passed over. */
+/* Times must not decrease. ABSENT is ignored. */
 void chart_add_value(struct chart *chart, struct series *series, int64_t t_ns, int64_t value);
 
-/* For a running total, which rose to this between the two times. Its points are joined by slopes.
+/* For a running total that rose to `total` between the two times. It is drawn with slopes.
  */
 void chart_add_total(struct chart *chart, struct series *series, int64_t from_ns, int64_t to_ns,
                      int64_t total);
@@ -112,9 +139,9 @@ void chart_add_gap(struct chart *chart, struct series *series, int64_t t_ns);
 void chart_add_leader(struct chart *chart, const struct bar *leader);
 void chart_add_span(struct chart *chart, const struct span *span);
 
-/* Once its run has ended: fits all but the lines into a share that is no larger than before, and
- * sorts the bars. */
-void chart_thin(struct chart *chart, size_t share);
+/* For a run that has ended: thins all but the lines to 1/divisor of the budget, unless the chart
+ * has less already, and sorts the bars. */
+void chart_thin(struct chart *chart, size_t divisor);
 void chart_thin_lines(struct chart *chart, size_t budget);
 void chart_free(struct chart *chart);
 

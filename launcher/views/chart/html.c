@@ -17,7 +17,7 @@
 
 EMBED(PAGE_STYLE, INCLUDE("page.css"));
 EMBED(PAGE_BODY, INCLUDE("body.html"));
-EMBED(PAGE_SCRIPT, INCLUDE("model.js") INCLUDE("pen.js") INCLUDE("draw.js") INCLUDE("tip.js")
+EMBED(PAGE_SCRIPT, INCLUDE("model.js") INCLUDE("canvas.js") INCLUDE("draw.js") INCLUDE("tip.js")
                        INCLUDE("output.js") INCLUDE("page.js"));
 
 static const char HEAD[] =
@@ -46,7 +46,7 @@ static void put_finding(struct buffer *out, const char *whose, size_t others, co
     buffer_free(&text);
 }
 
-static bool says_too(const struct analysis *run, const struct finding *wanted)
+static bool has_same_finding(const struct analysis *run, const struct finding *wanted)
 {
     buffer_each (const struct finding, finding, &run->findings)
         if (!strcmp(finding->text, wanted->text))
@@ -54,8 +54,8 @@ static bool says_too(const struct analysis *run, const struct finding *wanted)
     return false;
 }
 
-/* Of two runs, each has its say. More tend to share their findings, which must not bury the one
- * that a single rank has. */
+/* With one or two runs, every finding is listed. With more, they are grouped, so that a finding
+ * which all ranks share does not bury one that a single rank has. */
 static void put_findings_list(struct buffer *out, const struct scene *scene)
 {
     if (scene->count > 2) {
@@ -68,7 +68,7 @@ static void put_findings_list(struct buffer *out, const struct scene *scene)
     scene_each (shown, scene) {
         const struct shown_run *other = &scene->runs[shown == scene->runs ? scene->count - 1 : 0];
         buffer_each (const struct finding, finding, &shown->run->findings) {
-            bool shared = other != shown && says_too(other->run, finding);
+            bool shared = other != shown && has_same_finding(other->run, finding);
             if (!shared || shown == scene->runs)
                 put_finding(out, shared ? "both" : shown->label, 0, finding->text);
         }
@@ -180,7 +180,7 @@ static void put_figures(struct buffer *out, const struct scene *scene, struct ru
         if (!shown->faint)
             summary_add_tables(&details, shown->run, shown->label,
                                min_size(scene->count, SCENE_DETAILED_MAX));
-    if (scene->crowd)
+    if (scene->compact)
         buffer_puts(&details.text, "These tables list only the runs that stand out.");
     put_document(out, &details);
 }

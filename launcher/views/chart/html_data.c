@@ -9,7 +9,7 @@
 #define CALL_NAME_WIDTH 40
 #define PHASE_NAME_WIDTH 60
 #define LINES_ROOM_MIN ((size_t)256 * 1024)
-#define WORDS_ROOM ((size_t)16 * 1024) /* for the caveats, which come after the measuring */
+#define CAVEATS_ROOM ((size_t)16 * 1024) /* the caveats are written after the data is measured */
 
 static void put_time(struct buffer *out, const struct shown_run *shown, int64_t t_ns)
 {
@@ -55,24 +55,14 @@ static void open_bar(struct buffer *out, const struct shown_run *shown, const st
     buffer_free(&name);
 }
 
-static void put_phases(struct buffer *out, const char *key, const struct shown_run *shown,
-                       enum span_kind kind)
+/* Each ends with its lane, or for the largest process with its pid. */
+static void put_bars(struct buffer *out, const char *key, const struct shown_run *shown,
+                     const struct bars *bars)
 {
     json_open(out, key, '[');
-    buffer_each (const struct bar, bar, &shown->chart->bars[kind].items) {
+    buffer_each (const struct bar, bar, &bars->items) {
         open_bar(out, shown, bar, PHASE_NAME_WIDTH);
-        json_int(out, NULL, bar->lane);
-        buffer_putc(out, ']');
-    }
-    buffer_putc(out, ']');
-}
-
-static void put_leaders(struct buffer *out, const struct shown_run *shown)
-{
-    json_open(out, "leaders", '[');
-    buffer_each (const struct bar, bar, &shown->chart->holders.leaders.items) {
-        open_bar(out, shown, bar, PHASE_NAME_WIDTH);
-        json_int(out, NULL, bar->tid);
+        json_int(out, NULL, bars == &shown->chart->processes.leaders ? bar->tid : bar->lane);
         buffer_putc(out, ']');
     }
     buffer_putc(out, ']');
@@ -139,9 +129,9 @@ static void put_sites(struct buffer *out, const struct sites *sites, size_t most
     buffer_free(&shown);
 }
 
-/* Passes the JSON on, but for its last byte, by which the next comma is decided. With no "<" in it,
- * nothing recorded can end the element or open a comment. */
-static void pass_on(struct output *output, struct buffer *json)
+/* Moves the JSON to the output, except its last byte, which tells the JSON writer whether a comma
+ * is due. "<" is escaped, so that recorded text cannot end the element or open a comment. */
+static void flush_json(struct output *output, struct buffer *json)
 {
     for (size_t i = 0; i + 1 < json->size; i++) {
         if (json->data[i] == '<')
@@ -164,7 +154,7 @@ static void put_lines(struct buffer *out, const struct kept_lines *lines, struct
         json_int(out, NULL, line->kind);
         buffer_putc(out, ']');
         text += line->size;
-        pass_on(output, out);
+        flush_json(output, out);
     }
 }
 
@@ -178,7 +168,7 @@ static void put_run(struct buffer *out, const struct scene *scene, const struct 
     json_int(out, "lanes", shown->lanes);
     json_int(out, "start", shown->offset_ns / MICROSECOND);
     json_int(out, "end", shown->end_ns / MICROSECOND);
-    json_bool(out, "blind", shown->run->coverage != RUN_COVERED_FULL);
+    json_bool(out, "unseen", shown->run->coverage != RUN_COVERED_FULL);
     json_string(out, "caption", shown->caption);
     json_text(out, "failure", buffer_text(&shown->failure));
     json_open(out, "series", '[');
@@ -188,9 +178,9 @@ static void put_run(struct buffer *out, const struct scene *scene, const struct 
     put_sites(out, &shown->run->sites, STACKS_MAX / scene->count);
     put_calls(out, scene, shown, NULL);
     put_functions(out, scene, shown);
-    put_leaders(out, shown);
-    put_phases(out, "phases", shown, SPAN_PHASE);
-    put_phases(out, "marks", shown, SPAN_MARK);
+    put_bars(out, "leaders", shown, &shown->chart->processes.leaders);
+    put_bars(out, "phases", shown, &shown->chart->bars[SPAN_PHASE]);
+    put_bars(out, "marks", shown, &shown->chart->bars[SPAN_MARK]);
     json_open(out, "lines", '[');
     if (output)
         put_lines(out, &shown->chart->lines, output);
@@ -220,17 +210,17 @@ static void put_legend(struct buffer *out, const struct map *legend)
     buffer_putc(out, ']');
 }
 
-static void put_flags(struct buffer *out, const struct scene *scene)
+static void put_callouts(struct buffer *out, const struct scene *scene)
 {
-    json_open(out, "flags", '[');
-    buffer_each (const struct flag, flag, &scene->flags) {
+    json_open(out, "callouts", '[');
+    buffer_each (const struct callout, callout, &scene->callouts) {
         json_open(out, NULL, '{');
-        json_int(out, "run", flag->shown - scene->runs);
-        json_string(out, "colour", PALETTE[flag->colour].name);
-        json_int(out, "t", flag->t_ns == ABSENT ? ABSENT : flag->t_ns / MICROSECOND);
-        json_int(out, "peak", flag->peak_kib);
-        json_bool(out, "missed", flag->missed);
-        json_text(out, "words", buffer_text(&flag->words));
+        json_int(out, "run", callout->shown - scene->runs);
+        json_string(out, "colour", PALETTE[callout->colour].name);
+        json_int(out, "t", callout->t_ns == ABSENT ? ABSENT : callout->t_ns / MICROSECOND);
+        json_int(out, "peak", callout->peak_kib);
+        json_bool(out, "missed", callout->missed);
+        json_text(out, "label", buffer_text(&callout->label));
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
@@ -262,13 +252,13 @@ static void put_data(struct buffer *out, const struct scene *scene, struct outpu
     scene_put_missing_lines(&missing, scene);
     json_open(out, NULL, '{');
     json_int(out, "end", scene->end_ns / MICROSECOND);
-    json_int(out, "crowdRow", scene->crowd ? scene->calls_height : 0);
+    json_int(out, "compactRow", scene->compact ? scene->calls_height : 0);
     json_text(out, "caveats", buffer_text(&scene->caveats));
     json_text(out, "missingLines", buffer_text(&missing));
     buffer_free(&missing);
     put_axis(out, TIME_AXIS);
     put_legend(out, &scene->calls_legend);
-    put_flags(out, scene);
+    put_callouts(out, scene);
     put_panels(out, scene);
     json_open(out, "lineColours", '[');
     for (size_t kind = 0; kind < LINE_KINDS; kind++)
@@ -284,16 +274,16 @@ void html_put_data(struct output *output, struct scene *scene, size_t room)
 {
     struct buffer json = {0};
     put_data(&json, scene, NULL);
-    size_t used = json.size + WORDS_ROOM;
+    size_t used = json.size + CAVEATS_ROOM;
     for (size_t i = 0; i < json.size; i++)
         used += json.data[i] == '<' ? strlen("u003c") : 0;
     scene_fit_lines(scene, used + LINES_ROOM_MIN < room ? room - used : LINES_ROOM_MIN);
-    scene_admit_thinning(scene, true);
+    scene_note_thinning(scene, true);
 
     json.size = 0;
     buffer_puts(&output->buffer, "<script type=\"application/json\" id=\"data\">");
     put_data(&json, scene, output);
-    pass_on(output, &json);
+    flush_json(output, &json);
     buffer_puts(&output->buffer, "}</script>\n");
     buffer_free(&json);
 }

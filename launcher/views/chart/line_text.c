@@ -1,15 +1,16 @@
-/* Plays a line's control characters, and looks for the words of an error message. */
-#include "views/chart/line_text.h"
+/* Applies a line's control characters as a terminal would, and looks for the words of an error
+ * message. */
+#include <ctype.h>
 
 #include "analysis/metrics/scan.h"
 #include "base/utf8.h"
+#include "views/chart/lines.h"
 
 #define TAB_WIDTH 8
-#define HASH_FACTOR 31
-#define ENDING_LETTERS 3 /* as many as the shortest of ERROR_WORDS has */
 
-/* Where a word tells of an error. Some are also ordinary words, as in "mean error 0.03". */
-enum setting {
+/* Where a word counts as a sign of an error. Some are also ordinary words, as in "mean error 0.03".
+ */
+enum context {
     ANYWHERE,
     AS_LABEL, /* capitalised, or before a colon or a bracket */
     AS_NAME,  /* like that, or at the end of a name such as ValueError */
@@ -18,7 +19,7 @@ enum setting {
 // clang-format off
 static const struct error_words {
     struct text words;
-    enum setting setting;
+    enum context context;
 } ERROR_WORDS[] = {
     {LITERAL("error"), AS_NAME}, {LITERAL("exception"), AS_NAME},
     {LITERAL("err"), AS_LABEL}, {LITERAL("fail"), AS_LABEL}, {LITERAL("failure"), AS_LABEL},
@@ -56,7 +57,7 @@ static bool counts_none(struct text line, size_t start, size_t end)
            (end == line.size || is_one_of(line.data[end], ",;"));
 }
 
-static bool tells_of_error(const struct error_words *known, struct text line, size_t end)
+static bool is_error_word_at(const struct error_words *known, struct text line, size_t end)
 {
     size_t start = end - known->words.size;
     if (end < known->words.size ||
@@ -64,41 +65,29 @@ static bool tells_of_error(const struct error_words *known, struct text line, si
         return false;
     bool is_whole = !in_word(peek_before(line, start));
     bool is_label = is_one_of(peek(line, end), ":[]") && !has_at(line, end, "::");
-    if (is_capital(line.data[start]) ? is_whole || known->setting == AS_NAME
-                                     : is_whole && (is_label || known->setting == ANYWHERE))
+    if (is_capital(line.data[start]) ? is_whole || known->context == AS_NAME
+                                     : is_whole && (is_label || known->context == ANYWHERE))
         return !counts_none(line, start, end);
     return false;
 }
 
-/* A hash of the last letters before `end`, whatever their case. */
-static uint8_t ending_of(const char *end)
-{
-    unsigned hash = 0;
-    for (const char *c = end - ENDING_LETTERS; c < end; c++)
-        hash = hash * HASH_FACTOR + (unsigned char)(*c | 0x20);
-    return (uint8_t)hash;
-}
-
-/* This runs for every line while a job is recorded, so most words are let off by their ending. */
 bool line_looks_like_error(struct text line)
 {
-    _Static_assert(COUNT_OF(ERROR_WORDS) <= 32, "a bit for each");
-    static uint32_t by_ending[UINT8_MAX + 1];
-    static bool ready;
-    for (size_t i = 0; !ready && i < COUNT_OF(ERROR_WORDS); i++)
-        by_ending[ending_of(ERROR_WORDS[i].words.data + ERROR_WORDS[i].words.size)] |= 1U << i;
-    ready = true;
-    for (size_t end = ENDING_LETTERS; end <= line.size; end++) {
-        if (in_word(peek(line, end)))
+    for (size_t end = 1; end <= line.size; end++) {
+        if (!is_letter(line.data[end - 1]) || in_word(peek(line, end)))
             continue;
-        for (uint32_t rest = by_ending[ending_of(line.data + end)]; rest; rest &= rest - 1)
-            if (tells_of_error(&ERROR_WORDS[__builtin_ctz(rest)], line, end))
+        char last = (char)tolower((unsigned char)line.data[end - 1]);
+        for (size_t i = 0; i < COUNT_OF(ERROR_WORDS); i++) {
+            struct text words = ERROR_WORDS[i].words;
+            if (words.data[words.size - 1] == last && is_error_word_at(&ERROR_WORDS[i], line, end))
                 return true;
+        }
     }
     return false;
 }
 
-/* Carriage returns divide a progress bar's states. An error is not given up for a later state. */
+/* Carriage returns separate a progress bar's states. The last is shown, unless an earlier one looks
+ * like an error. */
 static struct text last_state(struct text line, bool is_cut)
 {
     if (!line.size || !memchr(line.data, '\r', line.size))
@@ -125,7 +114,7 @@ static bool starts_character(char c)
     return ((unsigned char)c & 0xc0) != 0x80;
 }
 
-static void play_tabs_and_backspaces(struct buffer *out, struct text line)
+static void apply_tabs_and_backspaces(struct buffer *out, struct text line)
 {
     size_t column = 0;
     for (size_t i = 0; i < line.size; i++) {
@@ -145,31 +134,19 @@ static void play_tabs_and_backspaces(struct buffer *out, struct text line)
     }
 }
 
-static bool is_short_and_printable(struct text line)
-{
-    size_t at = 0;
-    while (at < line.size && line.data[at] >= ' ' && line.data[at] <= '~')
-        at++;
-    return at == line.size && at < CHART_LINE_WIDTH;
-}
-
 bool line_show(struct buffer *out, struct text recorded, bool is_cut)
 {
     struct buffer uncoloured = {0};
-    struct buffer played = {0};
+    struct buffer applied = {0};
     struct text line = last_state(utf8_strip_escapes(recorded, &uncoloured), is_cut);
-    while (peek_before(line, line.size) == '\b') /* nothing was written over what these passed */
+    while (peek_before(line, line.size) == '\b') /* they erased nothing, since no text follows */
         line.size--;
     if (line.size && (memchr(line.data, '\t', line.size) || memchr(line.data, '\b', line.size))) {
-        play_tabs_and_backspaces(&played, line);
-        line = buffer_text(&played);
+        apply_tabs_and_backspaces(&applied, line);
+        line = buffer_text(&applied);
     }
-    size_t width = line.size;
-    if (is_short_and_printable(line))
-        buffer_put(out, line);
-    else
-        width = utf8_show_short(out, line, CHART_LINE_WIDTH);
+    size_t width = utf8_show_short(out, line, CHART_LINE_WIDTH);
     buffer_free(&uncoloured);
-    buffer_free(&played);
+    buffer_free(&applied);
     return width == CHART_LINE_WIDTH;
 }

@@ -1,25 +1,24 @@
-/* Thins the output to an even spread that favours the lines a reader looks for.
+/* Samples the output lines evenly, with a bias to those that a reader looks for.
  *
- * Each line gets an order, scattered evenly over 32 bits, and the lines whose order is under a
- * falling threshold stay. Each bit by which an order is shifted down doubles a line's chance. The
- * first errors of each shape get the lowest orders of all, so that neither a flood of ordinary
- * lines nor one of a repeated error can displace them. */
+ * Each line gets a key, a 32-bit hash of its number. Lines are kept while their key is below a
+ * threshold, which falls as the budget fills. Shifting a key right by one bit doubles the line's
+ * chance. The first errors of each shape get the lowest keys of all, so that neither a flood of
+ * ordinary lines nor one of a repeated error can displace them. */
 #include "views/chart/lines.h"
 
 #include "analysis/metrics/scan.h"
-#include "views/chart/line_text.h"
 
 #define FIRST_LINES 20
 #define LAST_LINES_ONE_IN 8 /* of the budget */
 #define SPARE_ONE_IN 8      /* of the budget is freed at a time, while lines are still coming */
-#define STEP_ONE_IN 16      /* of the remaining orders are dropped in one pass */
+#define STEP_ONE_IN 16      /* of the remaining keys are dropped in one pass */
 #define ERRORS_OF_A_SHAPE 3
 #define ERRORS_WITH_CONTEXT 20
 #define CONTEXT_BEFORE 10
 #define CONTEXT_AFTER 40 /* enough for a traceback */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
-/* By how many bits each favours a line. */
+/* By how many bits the key of such a line is shifted. */
 enum { AFTER_SILENCE = 6, ON_STDERR = 6, REPEATED_ERROR = 8, NEEDED = 20 };
 
 static uint32_t scatter(int64_t number)
@@ -27,12 +26,12 @@ static uint32_t scatter(int64_t number)
     return (uint32_t)((uint64_t)number * GOLDEN_RATIO >> 32);
 }
 
-static uint32_t order_of_needed(const struct kept_lines *lines, int64_t number)
+static uint32_t key_of_needed(const struct kept_lines *lines, int64_t number)
 {
     return lines->new_errors + (scatter(number) >> NEEDED);
 }
 
-/* Lines that differ only in their figures have one shape. */
+/* Lines that differ only in their digits and punctuation have the same shape. */
 static size_t shape_of(struct text text)
 {
     uint64_t hash = 0;
@@ -47,13 +46,13 @@ static void keep_context(struct kept_lines *lines)
     size_t count = BUFFER_COUNT(&lines->items, struct kept_line);
     for (size_t i = count - min_size(count, CONTEXT_BEFORE); i < count; i++) {
         struct kept_line *line = &BUFFER_ITEMS(&lines->items, struct kept_line)[i];
-        line->order = (uint32_t)min64(line->order, order_of_needed(lines, line->number));
+        line->key = (uint32_t)min64(line->key, key_of_needed(lines, line->number));
     }
     lines->context_until = lines->seen + CONTEXT_AFTER;
 }
 
-static uint32_t choose_order(struct kept_lines *lines, const struct kept_line *line,
-                             struct text text, bool starts_phase)
+static uint32_t choose_key(struct kept_lines *lines, const struct kept_line *line, struct text text,
+                           bool starts_phase)
 {
     uint8_t *alike = line->kind == LINE_ERROR ? &lines->errors_by_shape[shape_of(text)] : NULL;
     if (alike && *alike < ERRORS_OF_A_SHAPE) {
@@ -63,7 +62,7 @@ static uint32_t choose_order(struct kept_lines *lines, const struct kept_line *l
         return lines->new_errors++;
     }
     if (starts_phase || line->number <= max64(FIRST_LINES, lines->context_until))
-        return order_of_needed(lines, line->number);
+        return key_of_needed(lines, line->number);
     int bits = line->kind == LINE_ERROR    ? REPEATED_ERROR
                : line->kind == LINE_STDERR ? ON_STDERR
                                            : 0;
@@ -80,7 +79,7 @@ static void drop_lines(struct kept_lines *lines, size_t tail_cost)
     lines->texts.size = 0;
     buffer_each (const struct kept_line, each, &lines->items) {
         struct kept_line line = *each;
-        if (line.order < UINT32_MAX - lines->orders_dropped || remaining <= tail_cost) {
+        if (line.key < UINT32_MAX - lines->keys_dropped || remaining <= tail_cost) {
             *kept++ = line;
             memmove(lines->texts.data + lines->texts.size, text, line.size);
             lines->texts.size += line.size;
@@ -96,9 +95,9 @@ static void drop_lines(struct kept_lines *lines, size_t tail_cost)
 void kept_lines_thin(struct kept_lines *lines, size_t budget)
 {
     for (bool first = true; lines->cost > budget; first = false) {
-        uint32_t left = UINT32_MAX - lines->orders_dropped;
+        uint32_t left = UINT32_MAX - lines->keys_dropped;
         if (!first)
-            lines->orders_dropped += left / STEP_ONE_IN + (left > 0);
+            lines->keys_dropped += left / STEP_ONE_IN + (left > 0);
         drop_lines(lines, budget / LAST_LINES_ONE_IN);
     }
 }
@@ -111,7 +110,7 @@ static size_t digits(int64_t number)
     return count;
 }
 
-/* As html_data.c writes it. */
+/* The size of the line as html_data.c writes it. */
 static size_t cost_of(const struct kept_line *line, struct text text)
 {
     size_t cost = strlen("[,,\"\",0],") + digits(line->t_ns / MICROSECOND) + digits(line->number);
@@ -133,7 +132,7 @@ void kept_lines_add(struct kept_lines *lines, const struct line_event *line, int
         kept.kind = LINE_ERROR;
     else if (line->stream == STREAM_STDERR)
         kept.kind = LINE_STDERR;
-    kept.order = choose_order(lines, &kept, text, starts_phase);
+    kept.key = choose_key(lines, &kept, text, starts_phase);
     kept.cost = (uint16_t)cost_of(&kept, text);
 
     lines->errors_seen += kept.kind == LINE_ERROR;

@@ -1,4 +1,4 @@
-/* The tables of the chart's look. */
+/* The chart's colours, axes, panels and curves. */
 #include "views/chart/look.h"
 
 // clang-format off

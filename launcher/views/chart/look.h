@@ -41,14 +41,14 @@ enum panel {
 struct panel_look {
     const char *name;
     const struct tick_unit *axis;
-    const char *unit; /* how the page words a value: a key of VALUE_WORDS in model.js */
+    const char *unit; /* how the page formats a value: a key of VALUE_LABELS in model.js */
     int64_t least_peak;
     int ticks; /* at most */
     int height;
     bool has_totals; /* its curves slope; all others are steps */
 };
 
-/* From the back to the front. */
+/* In the order in which they are painted. */
 enum stroke { STROKE_THIN, STROKE_FILLED, STROKE_PLAIN, STROKE_DASHED, STROKES };
 
 struct series_look {

@@ -9,9 +9,9 @@
 
 #define RUNS_MAX 1024
 #define TITLE_WIDTH 80
-#define CROWD_HEIGHT 512
-#define CROWD_ROW_MIN 2
-#define CROWD_ROW_MAX 16
+#define COMPACT_HEIGHT 512
+#define COMPACT_ROW_MIN 2
+#define COMPACT_ROW_MAX 16
 #define LINE_STEP_ONE_IN 32
 
 static const char *calls_caption(const struct analysis *run, const struct chart *chart)
@@ -34,9 +34,9 @@ static void show(struct scene *scene, struct chart *charts, size_t count, int64_
 {
     scene->count = count;
     scene->runs = allocate(count * sizeof *scene->runs);
-    scene->crowd = count > SCENE_DETAILED_MAX;
+    scene->compact = count > SCENE_DETAILED_MAX;
     scene->calls_height = (int)min64(
-        max64((int64_t)ratio(CROWD_HEIGHT, (int64_t)count), CROWD_ROW_MIN), CROWD_ROW_MAX);
+        max64((int64_t)ratio(COMPACT_HEIGHT, (int64_t)count), COMPACT_ROW_MIN), COMPACT_ROW_MAX);
     bool hides_lanes = false;
     for (size_t i = 0; i < count; i++) {
         const struct analysis *run = scene->numbered[i].run;
@@ -45,18 +45,19 @@ static void show(struct scene *scene, struct chart *charts, size_t count, int64_
         int64_t lanes = chart->bars[SPAN_MARK].items.size > 0;
         buffer_each (const struct bar, bar, &chart->bars[SPAN_PHASE].items)
             lanes = max64(lanes, bar->lane + 1);
-        hides_lanes |= lanes > SCENE_LANES_MAX && !scene->crowd;
+        hides_lanes |= lanes > SCENE_LANES_MAX && !scene->compact;
         int64_t offset_ns = run_offset_ns(run, origin_unix_us);
         scene->runs[i] = (struct shown_run){run,
                                             chart,
                                             count > 1 ? scene->numbered[i].label : "",
                                             offset_ns,
                                             offset_ns + bounded_time(run->wall_ns),
-                                            scene->crowd ? BLUE : (enum colour)i,
-                                            scene->crowd,
+                                            scene->compact ? BLUE : (enum colour)i,
+                                            scene->compact,
                                             (int)min64(lanes, SCENE_LANES_MAX),
                                             .caption = calls_caption(run, chart)};
-        put_failure_of(&scene->runs[i].failure, run);
+        if (ended_badly(run))
+            put_outcome_and_time(&scene->runs[i].failure, run);
         scene->end_ns = max64(scene->end_ns, scene->runs[i].end_ns);
     }
     if (hides_lanes)
@@ -78,7 +79,7 @@ static size_t median_run(struct runs runs)
     return 0;
 }
 
-/* The median run of each side; and where that one went well, the side's first that did not. */
+/* The median run of each side. If that one succeeded, also the side's first run that failed. */
 static size_t choose_compared(struct numbered_run *chosen, const struct comparison *comparison)
 {
     static const char *const NAMES[] = {"before", "after"};
@@ -111,9 +112,9 @@ static void show_comparison(struct scene *scene, struct chart *charts,
     put_command(&scene->title, scene->runs[1].run, TITLE_WIDTH - scene->title.size);
     comparison_explain(&scene->headline, comparison);
     scene_each (shown, scene)
-        scene_flag_failure(scene, shown);
-    scene_flag_peak(scene, &scene->runs[0]);
-    scene_flag_peak(scene, &scene->runs[1]);
+        scene_callout_failure(scene, shown);
+    scene_callout_peak(scene, &scene->runs[0]);
+    scene_callout_peak(scene, &scene->runs[1]);
     if (comparison->before.count > 1 || comparison->after.count > 1)
         buffer_printf(&scene->caveats,
                       "The chart shows the run with the median wall time of each side (%zu before, "
@@ -137,13 +138,13 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
     }
     if (run->cpu_ns != ABSENT)
         buffer_printf(&scene->headline, " CPU %.1f cores.", ratio(run->cpu_ns, run->wall_ns));
-    scene_flag_failure(scene, scene->runs);
-    scene_flag_peak(scene, scene->runs);
+    scene_callout_failure(scene, scene->runs);
+    scene_callout_peak(scene, scene->runs);
 }
 
-static void stand_out(struct scene *scene, struct shown_run *shown, enum colour colour)
+static void highlight(struct scene *scene, struct shown_run *shown, enum colour colour)
 {
-    if (shown->faint && scene->crowd)
+    if (shown->faint && scene->compact)
         shown->colour = colour;
     shown->faint = false;
 }
@@ -158,7 +159,7 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
         if (runs.items[i]->run.start_unix_us != ABSENT)
             origin = min64(origin, runs.items[i]->run.start_unix_us);
     show(scene, charts, min_size(runs.count, RUNS_MAX), origin);
-    scene_tell_failures(scene, scene->numbered, runs.count, origin);
+    scene_describe_failures(scene, scene->numbered, runs.count, origin);
 
     struct shown_run *slowest = scene->runs;
     struct shown_run *largest = scene->runs;
@@ -166,11 +167,11 @@ static void show_many(struct scene *scene, struct chart *charts, struct runs run
         slowest = shown->run->wall_ns > slowest->run->wall_ns ? shown : slowest;
         largest = shown->run->peak_rss_bytes > largest->run->peak_rss_bytes ? shown : largest;
     }
-    if (scene->flags.size)
-        stand_out(scene, BUFFER_ITEMS(&scene->flags, struct flag)->shown, RED);
-    stand_out(scene, largest, ORANGE);
-    stand_out(scene, slowest, PURPLE);
-    scene_flag_peak(scene, largest);
+    if (scene->callouts.size)
+        highlight(scene, BUFFER_ITEMS(&scene->callouts, struct callout)->shown, RED);
+    highlight(scene, largest, ORANGE);
+    highlight(scene, slowest, PURPLE);
+    scene_callout_peak(scene, largest);
     buffer_printf(&scene->title, "%zu %ss of ", runs.count, scene->numbered->noun);
     put_command(&scene->title, runs.items[0], TITLE_WIDTH - scene->title.size);
     buffer_printf(&scene->headline, "The slowest is %s (%s), and the largest is %s (%s).",
@@ -220,15 +221,15 @@ void scene_free(struct scene *scene)
         buffer_free(&shown->curves);
         buffer_free(&shown->failure);
     }
-    buffer_each (struct flag, flag, &scene->flags)
-        buffer_free(&flag->words);
+    buffer_each (struct callout, callout, &scene->callouts)
+        buffer_free(&callout->label);
     map_free(&scene->timed);
     for (size_t panel = 0; panel < PANELS; panel++)
         map_free(&scene->legends[panel]);
     map_free(&scene->calls_legend);
     free(scene->numbered);
     free(scene->runs);
-    buffer_free(&scene->flags);
+    buffer_free(&scene->callouts);
     buffer_free(&scene->title);
     buffer_free(&scene->headline);
     buffer_free(&scene->caveats);

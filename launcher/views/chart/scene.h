@@ -1,13 +1,13 @@
-/* What the page and the picture both show: which runs, where, in what colours and under what words.
- * The two differ only in how they paint it. */
+/* What the page and the picture both show: the runs, their positions, colours and captions. The two
+ * differ only in how they paint it. */
 #ifndef VIEWS_CHART_SCENE_H
 #define VIEWS_CHART_SCENE_H
 
-#include "views/chart/chart.h"
 #include "views/chart/look.h"
 
-/* Up to this many runs each get a colour and rows of their own. More are a crowd, with one thin row
- * each, in which only the slowest, the largest and the first to fail stand out. */
+/* Up to this many runs each get a colour and rows of their own. With more, the chart is compact:
+ * each run has one thin row, and only the slowest, the largest and the first to fail are
+ * highlighted. */
 #define SCENE_DETAILED_MAX 4
 #define SCENE_LANES_MAX 8
 #define SCENE_LAYERS (2 * STROKES)
@@ -20,7 +20,7 @@ struct curve {
     enum stroke stroke;
     int layer;      /* 0 is at the back */
     int64_t end_ns; /* on the common axis */
-    bool hidden;    /* only the page's hover box tells of it */
+    bool hidden;    /* it is only in the page's tooltip */
 };
 
 struct shown_run {
@@ -30,24 +30,24 @@ struct shown_run {
     int64_t offset_ns;
     int64_t end_ns; /* on the common axis */
     enum colour colour;
-    bool faint;            /* one of a crowd */
+    bool faint;            /* not highlighted in a compact chart */
     int lanes;             /* of phases and marks to draw; may be 0 */
-    const char *caption;   /* what its row of calls must say so as not to mislead; may be empty */
+    const char *caption;   /* explains an empty or incomplete row of calls; may be empty */
     struct buffer curves;  /* struct curve */
     struct buffer failure; /* "was killed by SIGSEGV after 2 s"; empty if it did not fail */
 };
 
-/* Words above the chart, with a line down to the moment that they are about. */
-struct flag {
+/* A label above the chart, with a line down to a peak or a failure. */
+struct callout {
     struct shown_run *shown;
     enum colour colour;
     int64_t t_ns;     /* on the common axis; ABSENT for a peak whose time is not known */
     int64_t peak_kib; /* ABSENT for a failure */
     bool missed;      /* the peak fell between samples */
-    struct buffer words;
+    struct buffer label;
 };
 
-/* Kept in a map, under its words. */
+/* Kept in a map, under its label. */
 struct legend_entry {
     enum colour colour;
     bool dashed;
@@ -58,16 +58,16 @@ struct scene {
     struct numbered_run *numbered;
     struct shown_run *runs; /* in the same order */
     size_t count;
-    bool crowd;
+    bool compact;
     bool compares; /* the first run is before, and the second after */
     bool any_failed;
-    int calls_height; /* of a row in a crowd */
+    int calls_height; /* of a row in a compact chart */
     int64_t end_ns;
     struct buffer title;
     struct buffer headline;
-    struct buffer caveats; /* what was left out or may mislead, each ending in a newline */
-    struct buffer flags;   /* struct flag */
-    struct map timed;      /* enum colour, for each of the charts' timed curves that is drawn */
+    struct buffer caveats;  /* what was left out or may mislead, each ending in a newline */
+    struct buffer callouts; /* struct callout */
+    struct map timed;       /* enum colour, for each of the charts' timed curves that is drawn */
     struct map legends[PANELS];
     struct map calls_legend;
 };
@@ -82,8 +82,8 @@ static inline bool ended_badly(const struct analysis *run)
 
 /* scene.c */
 
-/* Thins the chosen charts to fit one page, but for their lines. They and the runs must outlive the
- * scene. */
+/* Thins the chosen charts, except their lines, to fit one page. The charts and the runs must
+ * outlive the scene. */
 void scene_init(struct scene *scene, const struct export_file *file, struct runs runs,
                 const struct comparison *comparison);
 void scene_free(struct scene *scene);
@@ -104,22 +104,19 @@ enum colour scene_call_colour(const struct scene *scene, const struct bar *bar);
 bool bar_is_in_row(const struct bar *bar, const char *function);
 bool shown_has_row(const struct shown_run *shown, const char *function);
 
-/* words.c */
-
-/* Empty if the run did not fail. */
-void put_failure_of(struct buffer *out, const struct analysis *run);
+/* captions.c */
 
 /* A sentence for each of the first few ways in which the runs failed, the earliest first. */
-void scene_tell_failures(struct scene *scene, const struct numbered_run *runs, size_t count,
-                         int64_t origin_unix_us);
-void scene_flag_failure(struct scene *scene, struct shown_run *shown);
-void scene_flag_peak(struct scene *scene, struct shown_run *shown);
+void scene_describe_failures(struct scene *scene, const struct numbered_run *runs, size_t count,
+                             int64_t origin_unix_us);
+void scene_callout_failure(struct scene *scene, struct shown_run *shown);
+void scene_callout_peak(struct scene *scene, struct shown_run *shown);
 
 /* "300 MiB at 1.2 s, in phase load". Memory must have been measured. */
 void put_peak(struct buffer *out, const struct shown_run *shown);
 
 /* Adds to the caveats what was thinned. `searchable` says that the lines' text is shown. */
-void scene_admit_thinning(struct scene *scene, bool searchable);
+void scene_note_thinning(struct scene *scene, bool searchable);
 
 /* Why a line that was printed may not be found. Empty if there is no reason. */
 void scene_put_missing_lines(struct buffer *out, const struct scene *scene);

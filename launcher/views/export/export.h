@@ -1,7 +1,7 @@
 /* What an export format is. To add one, write a file that defines its struct export_format, and add
  * a row here.
  *
- * Exports follow the events as those pass, so that they work for a run whose timeline is not kept
+ * Exports are fed the events as they arrive, so that they work for a run whose timeline is not kept
  * and for a report from a pipe. */
 #ifndef VIEWS_EXPORT_EXPORT_H
 #define VIEWS_EXPORT_EXPORT_H
@@ -28,7 +28,7 @@ struct export_plan {
     size_t runs;              /* at least; a file may hold several */
     int64_t earliest_unix_us; /* where the time axis starts; ABSENT to start each run at 0 */
     bool by_rank;             /* their files start with the ranks of one job */
-    bool repeats;             /* they are a folder's, and not ranks */
+    bool repeats;             /* they come from a folder, and are not ranks */
 };
 
 struct export_file {

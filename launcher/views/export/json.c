@@ -24,7 +24,7 @@ static void open_totals(struct buffer *out, const struct op_account *account,
         json_int(out, "bytes_measured_on", totals->sized);
 }
 
-/* A count of 0 is given only when it is known to be one. */
+/* A count of 0 is written only if such calls would have been seen. */
 static void put_calls(struct buffer *out, const struct analysis *run)
 {
     json_open(out, "calls", '{');
@@ -222,7 +222,7 @@ static void put_metrics(struct buffer *out, const struct metrics *metrics)
     json_int(out, "ambiguous_metrics", metrics->ambiguous.count);
 }
 
-static void put_holders(struct buffer *out, const struct processes *processes)
+static void put_peak_processes(struct buffer *out, const struct processes *processes)
 {
     if (!processes->at_peak_count)
         return;
@@ -328,7 +328,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_processes(out, &run->processes);
     int64_t idle_ns = run->intervals.by_verdict[INTERVAL_IDLE].total_ns;
     json_int(out, "idle_ns", idle_ns ? idle_ns : ABSENT);
-    put_holders(out, &run->processes);
+    put_peak_processes(out, &run->processes);
     json_open(out, "findings", '[');
     buffer_each (const struct finding, finding, &run->findings)
         put_coded(out, text_of(finding->code), finding->text, finding->waits, false);

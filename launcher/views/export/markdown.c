@@ -1,7 +1,7 @@
 /* --export-markdown, in GitHub's dialect. It has the headline, the aligned figures as a block of
  * code, the tables, and a paragraph for each warning and note.
  *
- * A backslash does not keep GitHub from linking @name or #12, and code does. So each word that
+ * GitHub links @name and #12 even after a backslash, but not inside code. So each word that
  * could mean something in Markdown or HTML is written as code. */
 #include <ctype.h>
 
@@ -78,7 +78,7 @@ static void put_table_row(struct buffer *out, const struct table *table,
         const char *text = row ? row_cell(row, column).text : table_column(table, column)->heading;
         if (starts_cell(table, column))
             buffer_puts(out, column ? " |" : row && row->is_nested ? "| ↳" : "|");
-        buffer_puts(out, text[0] && !strchr(", ", text[0]) ? " " : "");
+        buffer_puts(out, text[0] == ' ' ? ";" : text[0] && text[0] != ',' ? " " : "");
         put_words(out, text_of(text), true);
     }
     buffer_puts(out, " |\n");

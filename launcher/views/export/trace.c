@@ -35,7 +35,7 @@ struct process {
 
 enum { COUNTERS = 10 };
 
-/* What starts afresh with each run. */
+/* The state that is reset for each run. */
 struct run_tracks {
     int64_t id;
     int64_t offset_ns;
@@ -95,7 +95,7 @@ static void close_event(struct trace *trace)
     output_spill(trace->output);
 }
 
-/* Valid until the next call. */
+/* The text as a short name that is safe to show. Valid until the next call. */
 static struct text shown(struct trace *trace, struct text text)
 {
     trace->name.size = 0;
@@ -153,7 +153,7 @@ static void forget_processes(struct trace *trace)
         forget_process(trace, map_first(&trace->processes));
 }
 
-/* Past the limit the oldest is forgotten, and gets new tracks if it is heard of again. */
+/* Past the limit the oldest is forgotten, and gets new tracks if it appears again. */
 static struct process *use_process(struct trace *trace, int64_t pid, bool name_it)
 {
     while (trace->processes.count + trace->threads > TRACKS_MAX)
@@ -323,7 +323,7 @@ static void put_process(struct trace *trace, const struct process_event *event, 
     }
 }
 
-/* At the end, when their files and lines are known. */
+/* Stacks are written at the end, when their files and lines are known. */
 static void put_stacks(struct trace *trace, const struct sites *sites, int64_t t_ns)
 {
     struct buffer text = {0};

@@ -51,7 +51,8 @@ static void put_caveats(struct buffer *out, const char *side, struct runs runs,
     rows_put_gaps(out, side, runs, style);
 }
 
-/* The user asked for that function, so this is said in full even if it was so before. */
+/* A finding about a function of --time is shown in full even if both sides have it, since the user
+ * asked about that function. */
 static bool is_on_a_function(const struct finding *finding)
 {
     return !strncmp(finding->text, "--time ", strlen("--time "));
@@ -72,7 +73,7 @@ static void put_new_findings(struct buffer *out, const struct comparison *compar
     }
 }
 
-/* They are not what changed, so they are only named. */
+/* Findings that both sides have do not explain a change, so only their codes are listed. */
 static void put_shared_findings(struct buffer *out, const struct comparison *comparison)
 {
     struct map named = {0};

@@ -125,7 +125,7 @@ static void put_main_cause(struct buffer *out, const struct comparison *comparis
                       label_percent(share).s);
 }
 
-/* Then the change that was made is the cause of all the difference. */
+/* If only --what-if differs, it is the cause of the whole difference. */
 static bool is_a_what_if(const struct comparison *comparison)
 {
     if (!comparison->before.count || !comparison->after.count)

@@ -72,7 +72,7 @@ static void put_arguments(struct buffer *out, struct text_list argv)
     }
 }
 
-/* Writes the entry that is held back, and starts a row. */
+/* Writes any pending entry record, and starts a row. */
 static struct buffer *start_row(struct listing *listing, struct buffer *out, int64_t t_ns,
                                 const char *kind)
 {
@@ -103,7 +103,7 @@ static void list_call(struct listing *listing, struct buffer *out, const struct 
     buffer_free(&name);
 }
 
-/* At the end, when their files and lines are known. */
+/* Stacks are listed at the end, when their files and lines are known. */
 static void list_stacks(struct listing *listing, struct buffer *out, const struct sites *sites,
                         int64_t t_ns)
 {

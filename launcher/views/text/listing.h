@@ -9,7 +9,7 @@ struct listing {
     struct style style;
     int64_t rss_bytes;
     int64_t processes;
-    /* An entry record is held back in case its call follows at once. */
+    /* An entry record stays pending, and is dropped if the record of its return comes next. */
     struct buffer entry; /* its text; empty if there is none */
     int64_t entry_t_ns;
     int64_t entry_serial;

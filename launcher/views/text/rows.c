@@ -10,7 +10,7 @@
 #define ROW_NAME_MAX 44
 
 /* In the program's own unit, unless that is ns or ns/op, which harnesses print for any length of
- * time. Four digits are as many as repeats agree on, but large numbers keep all theirs. */
+ * time. Repeats rarely agree on more than four digits, but a large number keeps its whole part. */
 static struct label label_metric(double value, const char *unit)
 {
     struct label label;

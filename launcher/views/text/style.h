@@ -1,4 +1,4 @@
-/* What the text views share: colour, and the words for a command and its end. */
+/* What the text views share: colour, and the phrases for a command, its outcome and its peak. */
 #ifndef VIEWS_TEXT_STYLE_H
 #define VIEWS_TEXT_STYLE_H
 

@@ -1,6 +1,6 @@
-// The chart. Headings, legends and flags are elements, so that the browser wraps them; between them
+// The chart. Headings, legends and callouts are elements, so that the browser wraps them; between them
 // are empty elements, behind which the canvas is painted.
-/* global data, GAP, byId, make, makeKey, firstFrom, clamp, timeLabel, valueAt, Pen */
+/* global data, GAP, byId, make, makeKey, firstFrom, clamp, timeLabel, valueAt, TimeCanvas */
 /* exported Chart */
 
 const ROW = 18;
@@ -19,15 +19,15 @@ function tickStep(axis, least) {
     return [step * Math.ceil(least / step), unit, suffix];
 }
 
-class Chart extends Pen {
+class Chart extends TimeCanvas {
     constructor() {
         super(/** @type {HTMLCanvasElement} */ (byId('chart')));
         /** @type {?Set<Line>} the lines that the search found */
         this.found = null;
         /** @type {{element: HTMLElement, run?: Run, paint?: function(number)}[]} */
         this.parts = [];
-        /** @type {{flag: Flag, element: HTMLElement}[]} */
-        this.flags = [];
+        /** @type {{callout: Callout, element: HTMLElement}[]} */
+        this.callouts = [];
         data.panels.forEach((panel, index) => this.addPanel(panel, index));
         this.addSpace(24, y => this.axis(y));
         this.addHeading('Activity', data.legend);
@@ -54,7 +54,7 @@ class Chart extends Pen {
             ...legend.map(([colour, words, dashed]) => make('span', '', makeKey(colour, dashed), words))));
     }
 
-    addWords(className, words, colour, run) {
+    addLabel(className, words, colour, run) {
         const element = this.add(make('div', className, words), undefined, run);
         element.style.color = `var(--${colour})`;
         return element;
@@ -66,21 +66,21 @@ class Chart extends Pen {
             .flatMap(run => run.series.map(series => ({run, series})))
             .filter(({series}) => series.panel === index && !series.hidden)
             .sort((a, b) => a.series.layer - b.series.layer);
-        const flags = index === MEMORY_PANEL ? data.flags : [];
-        if (!curves.length && !flags.length) return;
+        const callouts = index === MEMORY_PANEL ? data.callouts : [];
+        if (!curves.length && !callouts.length) return;
         this.addHeading(panel.name, panel.legend);
-        for (const flag of flags)
-            this.flags.push({flag, element: this.addWords('flag', flag.words, flag.colour)});
-        this.addSpace(panel.height, y => this.panel(y, panel, curves, flags)).dataset.panel = panel.name;
+        for (const callout of callouts)
+            this.callouts.push({callout, element: this.addLabel('callout', callout.label, callout.colour)});
+        this.addSpace(panel.height, y => this.panel(y, panel, curves, callouts)).dataset.panel = panel.name;
     }
 
     /** @param {Run} run */
     addRows(run) {
-        if (data.crowdRow) {
-            this.addSpace(data.crowdRow, y => this.calls(y, data.crowdRow - 1, run, run.label), run);
+        if (data.compactRow) {
+            this.addSpace(data.compactRow, y => this.calls(y, data.compactRow - 1, run, run.label), run);
             return;
         }
-        if (run.label) this.addWords('run-name', run.label, run.colour, run);
+        if (run.label) this.addLabel('run-name', run.label, run.colour, run);
         if (run.lanes) this.addSpace(run.lanes * ROW + 2, y => this.phases(y, run), run);
         this.addSpace(ROW + 2, y => this.calls(y, ROW - 1, run, 'calls'), run);
         for (const {name, calls} of run.functions) {
@@ -101,20 +101,20 @@ class Chart extends Pen {
     paint() {
         this.measure();
         this.canvas.closest('section').style.setProperty('--left', `${this.left}px`);
-        for (const {flag, element} of this.flags) this.placeFlag(flag, element);
+        for (const {callout, element} of this.callouts) this.placeCallout(callout, element);
         this.clear();
         for (const {element, paint} of this.parts) if (paint) paint(element.offsetTop);
     }
 
-    /** Where a flag's line stands, or null if that is out of sight. @param {Flag} flag */
-    flagX(flag) {
-        if (flag.t !== undefined) return this.shows(flag.t) ? this.x(flag.t) : null;
-        return this.to - this.from === data.end ? this.x(data.runs[flag.run].start) : null;
+    /** The position of a callout's line, or null if that is out of sight. @param {Callout} callout */
+    calloutX(callout) {
+        if (callout.t !== undefined) return this.shows(callout.t) ? this.x(callout.t) : null;
+        return this.to - this.from === data.end ? this.x(data.runs[callout.run].start) : null;
     }
 
-    /** The words go to the right of the line, or else to its left. */
-    placeFlag(flag, element) {
-        const x = this.flagX(flag);
+    /** The label goes to the right of the line, or else to its left. */
+    placeCallout(callout, element) {
+        const x = this.calloutX(callout);
         element.style.visibility = x === null ? 'hidden' : '';
         element.style.marginLeft = '0';
         const width = element.offsetWidth + 1;
@@ -123,23 +123,23 @@ class Chart extends Pen {
 
     /**
      * A failure's line goes down through all panels. A peak's ends in a dot, which is hollow if no
-     * sample saw it; if its time is not known, the line goes on level instead.
+     * sample saw it; if its time is not known, the line continues horizontally.
      */
-    flagLine({flag, element}, y) {
-        const x = this.flagX(flag);
+    calloutLine({callout, element}, y) {
+        const x = this.calloutX(callout);
         if (x === null) return;
-        const isPeak = flag.peak !== undefined;
+        const isPeak = callout.peak !== undefined;
         const isBeside = Math.abs(element.offsetLeft - x) < 2 || element.offsetLeft + element.offsetWidth < x;
         const line = new Path2D();
         line.moveTo(x, element.offsetTop + (isBeside ? 2 : element.offsetHeight));
-        line.lineTo(x, isPeak ? y(flag.peak) : this.height);
-        if (flag.t === undefined) line.lineTo(this.x(data.runs[flag.run].end), y(flag.peak));
-        this.stroke(line, flag.colour, {width: isPeak ? 1 : 1.5, dashed: flag.missed});
-        if (!isPeak || flag.t === undefined) return;
+        line.lineTo(x, isPeak ? y(callout.peak) : this.height);
+        if (callout.t === undefined) line.lineTo(this.x(data.runs[callout.run].end), y(callout.peak));
+        this.stroke(line, callout.colour, {width: isPeak ? 1 : 1.5, dashed: callout.missed});
+        if (!isPeak || callout.t === undefined) return;
         const dot = new Path2D();
-        dot.arc(x, y(flag.peak), 3.5, 0, 2 * Math.PI);
-        this.fill(dot, flag.missed ? 'page' : flag.colour);
-        this.stroke(dot, flag.colour, {width: 1.5});
+        dot.arc(x, y(callout.peak), 3.5, 0, 2 * Math.PI);
+        this.fill(dot, callout.missed ? 'page' : callout.colour);
+        this.stroke(dot, callout.colour, {width: 1.5});
     }
 
     axis(y) {
@@ -151,7 +151,7 @@ class Chart extends Pen {
         }
     }
 
-    /** The points in view, and what leads up to the first. @param {Series} series @returns {Point[]} */
+    /** The points in view, and the one before them. @param {Series} series @returns {Point[]} */
     visible(series) {
         const {points, end} = series;
         if (end < this.from) return [];
@@ -162,10 +162,11 @@ class Chart extends Pen {
         return [edge(Math.max(this.from, inView[0][0])), ...inView.slice(1), edge(Math.min(this.to, end))];
     }
 
-    /** @param {number} top @param {Panel} panel @param {Flag[]} flags */
-    panel(top, {height, leastPeak, ticks, axis}, curves, flags) {
+    /** @param {number} top @param {Panel} panel @param {Callout[]} callouts */
+    panel(top, {height, leastPeak, ticks, axis}, curves, callouts) {
         let peak = leastPeak;
-        for (const flag of flags) if (this.flagX(flag) !== null) peak = Math.max(peak, flag.peak || 0);
+        for (const callout of callouts) if (this.calloutX(callout) !== null) peak = Math.max(peak, callout.peak ||
+            0);
         for (const {series} of curves)
             for (const point of this.visible(series)) peak = Math.max(peak, point[3] || point[1]);
         const y = value => top + height - value / (peak * HEADROOM) * height;
@@ -179,14 +180,14 @@ class Chart extends Pen {
         }
         this.within(this.left, top - 1, this.span, height + 3, () =>
             curves.forEach(({run, series}) => this.curve(run, series, y)));
-        if (flags.length) this.flags.forEach(each => this.flagLine(each, y));
+        if (callouts.length) this.callouts.forEach(each => this.calloutLine(each, y));
     }
 
     curve(run, series, y) {
         const points = this.visible(series);
         for (let next = 0; next < points.length;)
             next = points[next].length === 2 && points[next][1] === GAP ? next + 1 :
-                this.stretch(run, series, y, points, next);
+                this.segment(run, series, y, points, next);
     }
 
     /**
@@ -194,7 +195,7 @@ class Chart extends Pen {
      * one stroke from lowest to highest.
      * @returns {number} the index after the gap
      */
-    stretch(run, series, y, points, first) {
+    segment(run, series, y, points, first) {
         const x = t => this.x(clamp(t, this.from, this.to));
         const path = new Path2D();
         let [i, last, column] = [first, null, 0];
@@ -216,7 +217,7 @@ class Chart extends Pen {
             alpha: run.faint ? 0.35 : 1,
             dashed: series.stroke === 'dashed',
         });
-        if (series.stroke === 'filled' && !data.crowdRow) {
+        if (series.stroke === 'filled' && !data.compactRow) {
             path.lineTo(column, y(0));
             path.lineTo(x(points[first][0]), y(0));
             this.fill(path, series.colour, 0.12 / data.runs.length);
@@ -227,7 +228,7 @@ class Chart extends Pen {
     track(y, height, run, name) {
         if (height >= LEAST_NAMED_HEIGHT)
             this.text(this.fit(name, this.left - 6), this.left - 6, y + height / 2 + 4,
-                data.crowdRow && !run.faint ? run.colour : 'dim', 'right');
+                data.compactRow && !run.faint ? run.colour : 'dim', 'right');
         return this.box(run.start, run.end, y, height, 'grey', 0.12);
     }
 
@@ -245,10 +246,10 @@ class Chart extends Pen {
 
     /** @param {number} y @param {number} height @param {Call[]} calls */
     bars(y, height, calls) {
-        for (const [t, ns, name, op, colour, , , , trouble] of calls) {
+        for (const [t, ns, name, op, colour, , , , status] of calls) {
             const box = this.box(t, t + ns / 1000, y, height, colour, 1, 0.5);
-            if (!box || box[1] < LEAST_NAMED_WIDTH || data.crowdRow) continue;
-            const words = [`${name} ${trouble}`, trouble || op]
+            if (!box || box[1] < LEAST_NAMED_WIDTH || data.compactRow) continue;
+            const words = [`${name} ${status}`, status || op]
                 .find(choice => this.context.measureText(choice).width < box[1] - 6);
             if (words) this.text(words, box[0] + 4, y + 13, 'page');
         }
@@ -257,11 +258,11 @@ class Chart extends Pen {
     /** @param {number} y @param {number} height @param {Run} run @param {string} name */
     calls(y, height, run, name) {
         const track = this.track(y, height, run, name);
-        if (track && run.blind) this.hatch(track, y, height);
+        if (track && run.unseen) this.hatch(track, y, height);
         this.bars(y, height, run.calls);
         if (track && height >= LEAST_NAMED_HEIGHT)
             this.text(this.fit(run.caption, this.width - track[0] - 4), track[0] + 4, y + height / 2 + 4,
-                run.blind ? 'text' : 'dim');
+                run.unseen ? 'text' : 'dim');
         if (run.failure && this.shows(run.end)) this.block(this.x(run.end), y, 5, height, 'red');
     }
 

@@ -1,5 +1,5 @@
-// The recorded data, and words for its numbers. The page's scripts are joined into one, in the
-// order model, pen, draw, tip, output, page.
+// The recorded data, and labels for its numbers. The page's scripts are joined into one, in the
+// order model, canvas, draw, tip, output, page.
 'use strict';
 /* exported data, GAP, byId, make, makeKey, firstFrom, clamp */
 /* exported size, duration, timeLabel, valueAt, valueLabel */
@@ -12,18 +12,18 @@
  * @typedef {[t: number, ns: number, label: string, pid: number]} Leader the largest process
  * @typedef {[t: number, ns: number, name: string, lane: number]} Phase
  * @typedef {[t: number, ns: number, name: string, op: string, colour: string, bytes: ?number,
- *     bytesWord: string, tid: ?number, trouble: string, stack: ?number]} Call
+ *     bytesWord: string, tid: ?number, status: string, stack: ?number]} Call
  * @typedef {[step: number, unit: number, suffix: string]} Step between ticks
  * @typedef {[colour: string, words: string, dashed: boolean][]} Legend
  * @typedef {{name: string, unit: string, leastPeak: number, ticks: number, height: number,
  *     sloped: boolean, axis: Step[], legend: Legend}} Panel
  * @typedef {[t: number, number: number, text: string, kind: number]} Line
  * @typedef {{label: string, colour: string, faint: boolean, lanes: number, start: number,
- *     end: number, blind: boolean, caption: string, failure: string, series: Series[],
+ *     end: number, unseen: boolean, caption: string, failure: string, series: Series[],
  *     calls: Call[], functions: {name: string, calls: Call[]}[], phases: Phase[], marks: Phase[],
  *     leaders: Leader[], lines: Line[], sites: [stack: number, words: string][]}} Run
- * @typedef {{run: number, colour: string, words: string, t?: number, peak?: number,
- *     missed: boolean}} Flag a peak, or without `peak` a failure
+ * @typedef {{run: number, colour: string, label: string, t?: number, peak?: number,
+ *     missed: boolean}} Callout a peak, or without `peak` a failure
  */
 
 /** @param {string} id @returns {HTMLElement} */
@@ -42,7 +42,7 @@ function make(tag, className, ...content) {
     return element;
 }
 
-/** A sample of a curve's line. @param {string} colour @param {boolean} dashed */
+/** A legend's sample of a curve. @param {string} colour @param {boolean} dashed */
 function makeKey(colour, dashed) {
     const key = make('i', dashed ? 'key dashed' : 'key');
     key.style.color = `var(--${colour})`;
@@ -50,9 +50,9 @@ function makeKey(colour, dashed) {
 }
 
 /**
- * `crowdRow` is the height of each run's one row where there are many runs, and otherwise 0.
- * @type {{end: number, crowdRow: number, caveats: string, missingLines: string, axis: Step[],
- *     legend: Legend, flags: Flag[], panels: Panel[], lineColours: string[], runs: Run[]}}
+ * `compactRow` is the height of each run's one row where there are many runs, and otherwise 0.
+ * @type {{end: number, compactRow: number, caveats: string, missingLines: string, axis: Step[],
+ *     legend: Legend, callouts: Callout[], panels: Panel[], lineColours: string[], runs: Run[]}}
  */
 const data = JSON.parse(byId('data').textContent);
 for (const run of data.runs)
@@ -116,7 +116,7 @@ function valueAt({panel, points}, t) {
     return value + ((next.length > 2 ? next[2] : next[1]) - value) * (t - start) / (next[0] - start);
 }
 
-const VALUE_WORDS = {
+const VALUE_LABELS = {
     size: kib => size(kib * 1024),
     cores: thousandths => `${Number((thousandths / 1000).toFixed(2))} cores`,
     percent: value => `${value}%`,
@@ -125,5 +125,5 @@ const VALUE_WORDS = {
 
 /** @param {Series} series @param {number} value */
 function valueLabel(series, value) {
-    return VALUE_WORDS[data.panels[series.panel].unit](value);
+    return VALUE_LABELS[data.panels[series.panel].unit](value);
 }

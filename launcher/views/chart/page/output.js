@@ -1,10 +1,10 @@
-// The list of output lines. Only the rows in sight exist as elements.
+// The list of output lines. Only the visible rows exist as elements.
 /* global data, byId, make, firstFrom, clamp, timeLabel */
 /* exported Output */
 
 const LINE_HEIGHT = 20;
-const LINES_IN_SIGHT = 13;
-const ROWS_AROUND = 30; // kept beyond those in sight, for a selection that scrolls
+const VISIBLE_LINES = 13;
+const ROWS_AROUND = 30; // kept beyond the visible ones, for a selection that scrolls
 const KIND_CLASSES = ['', 'stderr', 'error']; // as enum line_kind
 const ERROR_KIND = 2;
 
@@ -79,7 +79,7 @@ class Output {
         return index;
     }
 
-    /** Applies the search. Clearing it returns to the chosen line, or to where the list stood. */
+    /** Applies the search. Clearing it returns to the chosen line, or to the earlier scroll position. */
     filter() {
         const wanted = this.search.value.toLowerCase();
         if (this.entries === this.all) this.place = this.all[Math.round(this.box.scrollTop / LINE_HEIGHT)];
@@ -111,7 +111,7 @@ class Output {
     /** @param {KeyboardEvent} event */
     key(event) {
         const step = {
-            ArrowDown: 1, ArrowUp: -1, PageDown: LINES_IN_SIGHT, PageUp: -LINES_IN_SIGHT,
+            ArrowDown: 1, ArrowUp: -1, PageDown: VISIBLE_LINES, PageUp: -VISIBLE_LINES,
             End: Infinity, Home: -Infinity,
         }[event.key];
         if (!step) return;
@@ -119,7 +119,7 @@ class Output {
         this.step(step);
     }
 
-    /** Chooses the line so many rows on. If the chosen one is not listed, it counts from the top. */
+    /** Moves the choice by a number of rows. If the chosen one is not listed, it counts from the top. */
     step(rows) {
         const index = this.chosen ? this.indexFrom(this.chosen) : -1;
         this.choose((this.chosen && this.entries[index] === this.chosen ? index : -1) + rows);
@@ -164,11 +164,11 @@ class Output {
         return row;
     }
 
-    /** Rows that stay are left alone, since replacing one would end a selection of its text. */
+    /** Rows that remain visible are kept, since replacing one would end a selection of its text. */
     paint() {
         const top = Math.floor(this.box.scrollTop / LINE_HEIGHT);
         const first = Math.max(top - ROWS_AROUND, 0);
-        const end = Math.min(top + LINES_IN_SIGHT + ROWS_AROUND, this.entries.length);
+        const end = Math.min(top + VISIBLE_LINES + ROWS_AROUND, this.entries.length);
         for (const [index, row] of this.rows) {
             if (index >= first && index < end) continue;
             row.remove();

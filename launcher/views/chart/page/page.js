@@ -11,7 +11,7 @@ const plot = byId('plot');
 const overview = byId('overview');
 const chart = new Chart();
 
-/** @type {?Cursor} where the cursor stands */
+/** @type {?Cursor} the cursor's position */
 let cursor = null;
 /** @type {?Cursor} the chosen line, to which the cursor returns */
 let anchor = null;
@@ -22,7 +22,8 @@ let drag = null;
 const stops = [
     ...data.runs.flatMap(run => [...allCalls(run).map(call => [call[0], {run, call}]),
         ...run.marks.map(([t]) => [t, {run}])]),
-    ...data.flags.filter(flag => flag.t !== undefined).map(flag => [flag.t, {run: data.runs[flag.run]}]),
+    ...data.callouts.filter(callout => callout.t !== undefined)
+        .map(callout => [callout.t, {run: data.runs[callout.run]}]),
 ].sort((a, b) => a[0] - b[0]);
 
 function setCursor(next) {
@@ -30,7 +31,7 @@ function setCursor(next) {
     paintTip(chart, cursor);
 }
 
-/** Shows a stretch of time, moved and cut to lie within the run. */
+/** Shows an interval, moved and cut to lie within the run. */
 function show(from, length = chart.to - chart.from) {
     length = clamp(length, NARROWEST, data.end);
     chart.from = clamp(from, 0, data.end - length);
@@ -142,16 +143,16 @@ function overviewTime(event) {
     return (event.clientX - box.left) / box.width * data.end;
 }
 
-let heldAt = 0; // how far into the view the pointer holds the overview's thumb
+let grabbedAt = 0; // where the pointer grabbed the overview's thumb, as a time from its left edge
 
 overview.addEventListener('pointerdown', event => {
     const t = overviewTime(event);
-    heldAt = event.target === overview ? (chart.to - chart.from) / 2 : t - chart.from;
+    grabbedAt = event.target === overview ? (chart.to - chart.from) / 2 : t - chart.from;
     overview.setPointerCapture(event.pointerId);
-    show(t - heldAt);
+    show(t - grabbedAt);
 });
 overview.addEventListener('pointermove', event => {
-    if (overview.hasPointerCapture(event.pointerId)) show(overviewTime(event) - heldAt);
+    if (overview.hasPointerCapture(event.pointerId)) show(overviewTime(event) - grabbedAt);
 });
 
 plot.addEventListener('keydown', event => {
@@ -179,7 +180,7 @@ document.addEventListener('keydown', event => {
     byId('search').focus();
 });
 
-/** @param {boolean} [dark] left out, the other one */
+/** @param {boolean} [dark] if omitted, the theme is toggled */
 function setTheme(dark) {
     document.documentElement.classList.toggle('dark', dark);
     show(chart.from);

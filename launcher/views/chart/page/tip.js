@@ -1,4 +1,4 @@
-// The hover box: what each run was doing at the cursor.
+// The tooltip: what each run was doing at the cursor.
 /* global data, GAP, byId, make, makeKey, firstFrom, clamp, size, duration, timeLabel, valueAt, valueLabel */
 /* exported allCalls, paintTip */
 
@@ -10,7 +10,7 @@ const SPIKE_FROM = 1.05; // times the value at the cursor
 /**
  * @typedef {{t: number, y: number, run?: Run, line?: Line, call?: Call}} Cursor
  *     With a run, it is about that one alone; a line or call is named in preference to others.
- * @typedef {(string|Node)[]} Fact one line of the box
+ * @typedef {(string|Node)[]} Fact one line of the tooltip
  */
 
 /** @param {Run} run @returns {Call[]} */
@@ -19,63 +19,64 @@ function allCalls(run) {
 }
 
 /** Names the largest process at a time. Thinning may have lost its name. @param {Run} run */
-function leaderWords({leaders}, t) {
+function leaderLabel({leaders}, t) {
     const [start, ns, label, pid] = leaders[firstFrom(leaders, t + 0.5) - 1] || [];
     return t <= start + ns / 1000 + 1 ? `largest: ${label || 'process'} (${pid})` : 'largest process';
 }
 
 /**
  * A series' value at a time, with its peak nearby if that is higher: a spike is one pixel wide.
- * @param {Run} run @param {Series} series @param {number} t @param {number} slack @returns {Fact[]}
+ * @param {Run} run @param {Series} series @param {number} t @param {number} tolerance @returns {Fact[]}
  */
-function reading(run, series, t, slack) {
+function reading(run, series, t, tolerance) {
     const {points} = series;
     const at = firstFrom(points, t + 0.5) - 1;
-    if (at < 0 || t > series.end + slack || points[at][1] === GAP) return [];
+    if (at < 0 || t > series.end + tolerance || points[at][1] === GAP) return [];
     const highest = points
-        .slice(Math.min(at, firstFrom(points, t - slack)), firstFrom(points, t + slack + 0.5))
+        .slice(Math.min(at, firstFrom(points, t - tolerance)), firstFrom(points, t + tolerance + 0.5))
         .reduce((most, point) => (point[3] || point[1]) > (most[3] || most[1]) ? point : most, points[at]);
     const [value, peak] = [valueAt(series, t), highest[3] || highest[1]];
-    const name = series.largest ? leaderWords(run, t) : series.name;
+    const name = series.largest ? leaderLabel(run, t) : series.name;
     const fact = [makeKey(series.colour, false), `${name} `, make('b', '', valueLabel(series, value))];
     if (peak <= value * SPIKE_FROM || data.panels[series.panel].sloped) return [fact];
-    const other = series.largest ? leaderWords(run, highest[0]) : name;
+    const other = series.largest ? leaderLabel(run, highest[0]) : name;
     return [[...fact, ` (up to ${valueLabel(series, peak)} nearby${other === name ? '' : `, ${other}`})`]];
 }
 
 /** @param {Run} run @param {Call} call */
-function callWords(run, [, ns, name, , , bytes, bytesWord, tid, trouble, stack]) {
+function callLabel(run, [, ns, name, , , bytes, bytesWord, tid, status, stack]) {
     const site = run.sites.find(([id]) => id === stack);
     return [`${name} ${duration(ns / 1000)}`, bytes !== null && size(bytes) + bytesWord,
-        tid !== null && `thread ${tid}`, site && `from ${site[1]}`, trouble]
+        tid !== null && `thread ${tid}`, site && `from ${site[1]}`, status]
         .filter(Boolean).join(', ');
 }
 
 /** @param {Line} line */
-function lineWords([, number, text]) {
+function lineLabel([, number, text]) {
     const characters = [...text];
     return `line ${number}: ${characters.slice(0, LINE_CHARACTERS).join('')}` +
         (characters.length > LINE_CHARACTERS ? '…' : '');
 }
 
 /**
- * @param {Run} run @param {Cursor} cursor @param {number} slack how far off still counts
+ * @param {Run} run @param {Cursor} cursor @param {number} tolerance how far from the cursor an event may be
  * @returns {Fact[]}
  */
-function describe(run, {t, line, call}, slack) {
-    const failure = run.failure && t >= run.end - slack ? [[run.failure]] : [];
-    if (t < run.start - slack || t > run.end + slack) return [['not running'], ...failure];
-    const here = bars => bars.filter(([start, ns]) => start <= t + slack && start + ns / 1000 >= t - slack)
+function describe(run, {t, line, call}, tolerance) {
+    const failure = run.failure && t >= run.end - tolerance ? [[run.failure]] : [];
+    if (t < run.start - tolerance || t > run.end + tolerance) return [['not running'], ...failure];
+    const here = bars => bars
+        .filter(([start, ns]) => start <= t + tolerance && start + ns / 1000 >= t - tolerance)
         .sort((a, b) => (b === call) - (a === call) || b[1] - a[1]);
     const calls = here(allCalls(run));
     line = line || run.lines[firstFrom(run.lines, t + 0.5) - 1];
-    return [...run.series.flatMap(series => reading(run, series, t, slack)), ...failure, ...[
+    return [...run.series.flatMap(series => reading(run, series, t, tolerance)), ...failure, ...[
         ...here(run.phases).slice(0, BARS_NAMED).map(bar => `phase ${bar[2]}, ${duration(bar[1] / 1000)}`),
         ...here(run.marks).slice(0, BARS_NAMED).map(mark => `mark ${mark[2]}`),
-        ...calls.slice(0, BARS_NAMED).map(each => callWords(run, each)),
+        ...calls.slice(0, BARS_NAMED).map(each => callLabel(run, each)),
         calls.length > BARS_NAMED && `and ${calls.length - BARS_NAMED} more calls here`,
-        run.blind && run.caption,
-        line && lineWords(line),
+        run.unseen && run.caption,
+        line && lineLabel(line),
     ].filter(Boolean).map(words => [words])];
 }
 
@@ -97,13 +98,13 @@ function paintTip(chart, cursor) {
     const tip = byId('tip');
     tip.hidden = byId('cursor').hidden = !cursor || !chart.shows(cursor.t);
     if (tip.hidden) return;
-    const slack = 2 * (chart.to - chart.from) / chart.span;
+    const tolerance = 2 * (chart.to - chart.from) / chart.span;
     const runs = cursor.run ? [cursor.run] : data.runs.filter(run => !run.faint);
     const facts = runs.flatMap(run => {
-        const own = describe(run, cursor, slack);
+        const own = describe(run, cursor, tolerance);
         return run.label ? [[make('b', '', run.label)], ...own.map(fact => ['    ', ...fact])] : own;
     });
-    tip.replaceChildren(make('b', '', timeLabel(cursor.t, Math.min(slack, 1000))),
+    tip.replaceChildren(make('b', '', timeLabel(cursor.t, Math.min(tolerance, 1000))),
         ...facts.flatMap(fact => ['\n', ...fact]));
     byId('cursor').style.left = `${chart.x(cursor.t)}px`;
     placeTip(tip, chart, cursor);

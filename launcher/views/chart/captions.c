@@ -1,36 +1,29 @@
-/* What stands around the chart: failures, peaks, and what was left out. */
+/* The text around the chart: failures, peaks, and what was left out. */
 #include <inttypes.h>
 
 #include "base/units.h"
 #include "base/utf8.h"
-#include "views/chart/line_text.h"
 #include "views/chart/scene.h"
 #include "views/text/style.h"
 
-#define FAILURES_TOLD 3
+#define FAILURES_DESCRIBED 3
 #define PHASE_WIDTH 40
 
-void put_failure_of(struct buffer *out, const struct analysis *run)
-{
-    if (ended_badly(run))
-        put_outcome_and_time(out, run);
-}
-
-void scene_flag_failure(struct scene *scene, struct shown_run *shown)
+void scene_callout_failure(struct scene *scene, struct shown_run *shown)
 {
     if (!shown->failure.size)
         return;
-    struct flag flag = {shown, RED, shown->end_ns, .peak_kib = ABSENT};
-    buffer_printf(&flag.words, "%s %s", shown->label[0] ? shown->label : "the command",
+    struct callout callout = {shown, RED, shown->end_ns, .peak_kib = ABSENT};
+    buffer_printf(&callout.label, "%s %s", shown->label[0] ? shown->label : "the command",
                   buffer_string(&shown->failure));
-    buffer_append(&scene->flags, &flag, sizeof flag);
+    buffer_append(&scene->callouts, &callout, sizeof callout);
 }
 
 /* The runs that ended in one way. */
 struct failures {
     size_t count;
-    size_t first; /* the index of the one that ended first, */
-    int64_t t_ns; /* namely then */
+    size_t first; /* the index of the one that ended first */
+    int64_t t_ns; /* when it ended */
 };
 
 static struct map group_failures(const struct numbered_run *runs, size_t count,
@@ -54,23 +47,23 @@ static struct map group_failures(const struct numbered_run *runs, size_t count,
     return groups;
 }
 
-void scene_tell_failures(struct scene *scene, const struct numbered_run *runs, size_t count,
-                         int64_t origin_unix_us)
+void scene_describe_failures(struct scene *scene, const struct numbered_run *runs, size_t count,
+                             int64_t origin_unix_us)
 {
     struct buffer *out = &scene->headline;
     struct map groups = group_failures(runs, count, origin_unix_us);
-    for (int told = 0; groups.count && told < FAILURES_TOLD; told++) {
+    for (int described = 0; groups.count && described < FAILURES_DESCRIBED; described++) {
         struct failures *earliest = map_first(&groups);
         map_each (struct failures, group, &groups)
             earliest = group->t_ns < earliest->t_ns ? group : earliest;
         const struct numbered_run *first = &runs[earliest->first];
         buffer_printf(out, "R%s ", first->label + 1); /* "rank" or "run" starts the sentence */
-        put_failure_of(out, first->run);
+        put_outcome_and_time(out, first->run);
         if (earliest->count > 1)
             buffer_printf(out, ", and likewise %zu more", earliest->count - 1);
         buffer_puts(out, ". ");
         if (earliest->first < scene->count)
-            scene_flag_failure(scene, &scene->runs[earliest->first]);
+            scene_callout_failure(scene, &scene->runs[earliest->first]);
         map_remove(&groups, earliest);
     }
     size_t others = 0;
@@ -81,7 +74,7 @@ void scene_tell_failures(struct scene *scene, const struct numbered_run *runs, s
     map_free(&groups);
 }
 
-/* The innermost phase that was open at the peak, if the peak is known to be its own. */
+/* The innermost phase that was open at the peak, if that phase is known to have reached it. */
 static const char *phase_of_peak(const struct shown_run *shown)
 {
     const struct analysis *run = shown->run;
@@ -106,19 +99,19 @@ void put_peak(struct buffer *out, const struct shown_run *shown)
     }
 }
 
-void scene_flag_peak(struct scene *scene, struct shown_run *shown)
+void scene_callout_peak(struct scene *scene, struct shown_run *shown)
 {
     const struct analysis *run = shown->run;
     if (run->peak_rss_bytes == ABSENT)
         return;
-    struct flag flag = {
+    struct callout callout = {
         shown, shown->colour,
         run->peak.t_ns == ABSENT ? ABSENT : shown->offset_ns + bounded_time(run->peak.t_ns),
         min64(run->peak_rss_bytes / KIB, CHART_VALUE_MAX), .missed = !run->peak.sampled};
-    buffer_printf(&flag.words, "%s%speak ", shown->label, shown->label[0] ? ": " : "");
-    put_peak(&flag.words, shown);
-    buffer_append(&scene->flags, &flag, sizeof flag);
-    if (flag.missed)
+    buffer_printf(&callout.label, "%s%speak ", shown->label, shown->label[0] ? ": " : "");
+    put_peak(&callout.label, shown);
+    buffer_append(&scene->callouts, &callout, sizeof callout);
+    if (callout.missed)
         buffer_printf(&scene->caveats,
                       "The peak%s%s fell between samples, so the curve stays below it.\n",
                       shown->label[0] ? " of " : "", shown->label);
@@ -184,7 +177,7 @@ void scene_put_missing_lines(struct buffer *out, const struct scene *scene)
     }
 }
 
-void scene_admit_thinning(struct scene *scene, bool searchable)
+void scene_note_thinning(struct scene *scene, bool searchable)
 {
     struct buffer *out = &scene->caveats;
     static const char *const BARS[] = {"calls are drawn: the longest",

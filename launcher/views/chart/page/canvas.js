@@ -1,11 +1,11 @@
-// A canvas with a time axis, and the simple things that are painted on it.
+// A canvas with a time axis, and its drawing primitives.
 /* global data, clamp */
-/* exported Pen */
+/* exported TimeCanvas */
 
 const RIGHT = 8;
 const NARROW_BELOW = 560;
 
-class Pen {
+class TimeCanvas {
     /** @param {HTMLCanvasElement} canvas */
     constructor(canvas) {
         this.canvas = canvas;
@@ -53,7 +53,7 @@ class Pen {
         this.context.fillText(words, x, y);
     }
 
-    /** The words, cut with an ellipsis to a width; empty if too little would be left. */
+    /** The text, cut with an ellipsis to a width; empty if too little would be left. */
     fit(words, width) {
         const fits = text => this.context.measureText(text).width <= width;
         if (fits(words)) return words;
@@ -67,7 +67,7 @@ class Pen {
         this.context.fillRect(x, y, width, height);
     }
 
-    /** Fills the visible part of a stretch of time. @returns {?[x: number, width: number]} */
+    /** Fills the visible part of an interval. @returns {?[x: number, width: number]} */
     box(start, end, y, height, colour, alpha = 1, gap = 0) {
         if (end < this.from || start > this.to) return null;
         const x = this.x(Math.max(start, this.from));
@@ -97,7 +97,7 @@ class Pen {
         this.context.globalAlpha = 1;
     }
 
-    /** Paints without straying out of a rectangle. */
+    /** Paints, clipped to a rectangle. */
     within(x, y, width, height, paint) {
         this.context.save();
         this.context.beginPath();

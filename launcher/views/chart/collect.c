@@ -1,12 +1,10 @@
-/* Sorts the events into a chart for each run. */
-#include "views/chart/chart.h"
+/* Collects a chart for each run from its events. */
+#include "views/chart/data.h"
 
-#include "views/chart/holders.h"
-
-/* Memory holds this many pages' worth. A comparison shows two of its runs, and which two is known
- * only at the end. */
-#define PAGES_HELD 8
-#define PAGES_OF_LINES_HELD 2
+/* How many pages' worth of data are kept. A comparison shows two of its runs, and which two is
+ * known only at the end. */
+#define PAGES_IN_MEMORY 8
+#define PAGES_OF_LINES_IN_MEMORY 2
 
 #define GPU_WAIT_CURVE "waiting for the GPU"
 
@@ -20,12 +18,12 @@ static struct chart *current(const struct charts *charts)
 static void make_room_for_lines(struct charts *charts, size_t room)
 {
     for (;;) {
-        size_t held = 0;
+        size_t total = 0;
         buffer_each (struct chart, chart, &charts->items) {
             chart_thin_lines(chart, charts->line_budget);
-            held += chart->lines.cost;
+            total += chart->lines.cost;
         }
-        if (held <= room)
+        if (total <= room)
             return;
         charts->line_budget -= charts->line_budget / 4 + 1;
     }
@@ -34,18 +32,18 @@ static void make_room_for_lines(struct charts *charts, size_t room)
 static void begin_run(struct charts *charts, size_t runs_planned, size_t line_budget)
 {
     if (charts->items.size) {
-        chart_thin(current(charts), charts->share);
-        make_room_for_lines(charts, PAGES_OF_LINES_HELD * line_budget);
+        chart_thin(current(charts), charts->divisor);
+        make_room_for_lines(charts, PAGES_OF_LINES_IN_MEMORY * line_budget);
     } else {
-        charts->share = (runs_planned + PAGES_HELD - 1) / PAGES_HELD;
+        charts->divisor = (runs_planned + PAGES_IN_MEMORY - 1) / PAGES_IN_MEMORY;
         charts->line_budget = line_budget;
     }
-    if (BUFFER_COUNT(&charts->items, struct chart) >= charts->share * PAGES_HELD) {
-        charts->share *= 2; /* the files hold more runs than was planned for */
+    if (BUFFER_COUNT(&charts->items, struct chart) >= charts->divisor * PAGES_IN_MEMORY) {
+        charts->divisor *= 2; /* the files hold more runs than was planned for */
         buffer_each (struct chart, chart, &charts->items)
-            chart_thin(chart, charts->share);
+            chart_thin(chart, charts->divisor);
     }
-    struct chart chart = {.share = charts->share, .cpu_ns = ABSENT};
+    struct chart chart = {.divisor = charts->divisor, .cpu_ns = ABSENT};
     buffer_append(&charts->items, &chart, sizeof chart);
 }
 
@@ -59,8 +57,9 @@ static int64_t kib(int64_t bytes)
     return bytes == ABSENT ? ABSENT : bytes / KIB;
 }
 
-/* A long window may open with the end of a burst, and go on through a sleep that needed no samples.
- * The burst's CPU time is then drawn at the start, and not spread over the sleep. */
+/* The interval that a CPU rate covers may start with a burst and continue through a long sleep,
+ * during which no samples were written. The burst's CPU time is then drawn at the start, instead of
+ * being spread over the sleep. */
 static void add_cpu(struct chart *chart, const struct cpu_rate *rate, int64_t cpu_ns, int64_t t_ns)
 {
     if (cpu_ns == ABSENT)
@@ -91,7 +90,7 @@ static void add_sample(struct chart *chart, const struct sample_event *sample, i
     add(chart, SERIES_GPU_BUSY, t_ns, sample->gpu_util_percent);
 }
 
-/* What an op's calls add up to, after those between the two times. */
+/* Extends the curves of an op's running totals, which grew between the two times. */
 static void add_totals(struct chart *chart, const struct op_account *account, int64_t from_ns,
                        int64_t to_ns)
 {
@@ -116,7 +115,7 @@ void charts_event(struct export_file *file, const struct analysis *run, const st
         begin_run(charts, file->plan.runs, line_budget);
     struct chart *chart = current(charts);
     int64_t t_ns = bounded_time(event->t_ns);
-    holders_event(chart, run, event, t_ns);
+    chart_follow_processes(chart, run, event, t_ns);
     if (event->type == EVENT_LINE) {
         kept_lines_add(&chart->lines, &event->line, t_ns, run->line_started, charts->line_budget);
         return;
