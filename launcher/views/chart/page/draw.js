@@ -165,8 +165,8 @@ class Chart extends TimeCanvas {
     /** @param {number} top @param {Panel} panel @param {Callout[]} callouts */
     panel(top, {height, leastPeak, ticks, axis}, curves, callouts) {
         let peak = leastPeak;
-        for (const callout of callouts) if (this.calloutX(callout) !== null) peak = Math.max(peak, callout.peak ||
-            0);
+        for (const callout of callouts)
+            if (this.calloutX(callout) !== null) peak = Math.max(peak, callout.peak || 0);
         for (const {series} of curves)
             for (const point of this.visible(series)) peak = Math.max(peak, point[3] || point[1]);
         const y = value => top + height - value / (peak * HEADROOM) * height;
