@@ -147,6 +147,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_RANGE:
     case EVENT_FUNCTION:
     case EVENT_OUTPUT:
+    case EVENT_PROFILE:
         return;
     case EVENT_ENTER:
         listing_flush(listing, out);
