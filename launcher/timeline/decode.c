@@ -41,11 +41,12 @@ static bool decode_address(struct text text, int64_t *address)
     return !*end && !errno;
 }
 
-static int decode_choice(struct text text, const char *const *choices)
+static int decode_choice(struct decoder *decoder, struct text text, const char *const *choices)
 {
     for (int i = 0; choices[i]; i++)
         if (text_is(text, choices[i]))
             return i;
+    decoder->has_unknown_choice = true;
     return UNKNOWN_CHOICE;
 }
 
@@ -146,7 +147,7 @@ static bool decode_value(struct decoder *decoder, const struct json_value *value
     if (field->kind == FIELD_ADDRESS)
         return decode_address(text, FIELD_OF(event, field, int64_t));
     if (field->kind == FIELD_CHOICE)
-        *FIELD_OF(event, field, int) = decode_choice(text, field->choices);
+        *FIELD_OF(event, field, int) = decode_choice(decoder, text, field->choices);
     else
         *FIELD_OF(event, field, struct text) = text;
     return true;
@@ -229,6 +230,7 @@ enum decode_result decode_event(struct decoder *decoder, const struct buffer *me
 {
     pool_free(&decoder->lists);
     decoder->strings.size = 0;
+    decoder->has_unknown_choice = false;
     decoder->problem[0] = '\0';
     buffer_reserve(&decoder->strings, record_size);
 

@@ -9,6 +9,7 @@
 struct decoder {
     struct buffer strings;
     struct pool lists;
+    bool has_unknown_choice;
     char problem[160];
 };
 

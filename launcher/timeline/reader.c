@@ -149,13 +149,13 @@ static enum read_result accept_event(struct reader *reader, struct event *event)
     return READ_EVENT;
 }
 
-/* A later version's records are skipped, and so is one whose type was mistyped in an edit. */
-static enum read_result note_unknown_type(struct reader *reader, int64_t line, struct event *event)
+/* A later version's record types and choices are skipped, and so is one mistyped in an edit. */
+static enum read_result note_unknown(struct reader *reader, struct event *event)
 {
     snprintf(reader->skipped, sizeof reader->skipped,
-             "Records of types that this version does not know were skipped; the first is on "
+             "Record types or values that this version does not know were skipped; the first is on "
              "line %lld.",
-             (long long)line);
+             (long long)reader->record_line);
     *event = event_blank(EVENT_NOTE, 0);
     event->note.code = note_code_text(NOTE_UNKNOWN_RECORDS);
     event->note.text = text_of(reader->skipped);
@@ -164,6 +164,8 @@ static enum read_result note_unknown_type(struct reader *reader, int64_t line, s
 
 enum read_result reader_next(struct reader *reader, struct event *event)
 {
+    if (reader->decoder.has_unknown_choice && !reader->skipped[0]) /* in the record before */
+        return note_unknown(reader, event);
     while (skip_space(reader)) {
         if (unread(reader).data[0] != '{')
             return reader->in_run ? refuse(reader, reader->line, "not a JSON record")
@@ -180,12 +182,12 @@ enum read_result reader_next(struct reader *reader, struct event *event)
             return refuse_other_file(reader);
         if (result == DECODE_NO_TYPE)
             return refuse(reader, reader->line, "a record has no \"type\"");
-        int64_t line = reader->line;
+        reader->record_line = reader->line;
         consume(reader, used);
         if (result == DECODED)
             return accept_event(reader, event);
         if (!reader->skipped[0])
-            return note_unknown_type(reader, line, event);
+            return note_unknown(reader, event);
     }
     if (!reader->in_run)
         return refuse(reader, 0, "not a benchline timeline: it is empty");

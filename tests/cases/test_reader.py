@@ -201,6 +201,15 @@ def test_progress_shows_on_a_terminal_and_is_cleared():
     assert b"\n" not in screen
 
 
+def test_a_value_that_is_not_known_is_noted_with_its_line():
+    records = example().records
+    assert records[1]["event"] == "start"
+    records[1]["event"] = "Start"
+    Path("edited.jsonl").write_bytes(dump(records))
+    note, = facts("edited.jsonl")["notes"]
+    assert note["code"] == "unknown_records" and note["text"].endswith("the first is on line 2.")
+
+
 def test_the_docs_list_the_same_note_codes_as_the_source():
     header = (ROOT / "launcher/timeline/note_codes.h").read_text()
     section = (ROOT / "docs/timeline.md").read_text().split("### Note codes")[1].split("\n#")[0]
