@@ -2,7 +2,7 @@
 #include "analysis/heap.h"
 
 #define PROCESSES_MAX 100000
-#define BYTES_MAX (INT64_MAX / PROCESSES_MAX) /* files can hold any number */
+#define BYTES_MAX (INT64_MAX / PROCESSES_MAX) /* a file can have any number */
 
 void heap_release(struct heap *heap, int64_t pid)
 {

@@ -33,7 +33,7 @@ void memory_join_late(struct memory *memory)
 
 void memory_run(struct memory *memory, const struct run_event *run)
 {
-    memory->settled.on_a_grid = run->interval_ns != ABSENT;
+    memory->settled.fixed_interval = run->interval_ns != ABSENT;
     if (run->attach_pid != ABSENT)
         memory_join_late(memory);
 }
@@ -68,7 +68,7 @@ static void count_settled(struct settled *settled, int64_t rss)
 static void settle_until(struct memory *memory, int64_t t_ns)
 {
     struct settled *settled = &memory->settled;
-    if (settled->pending && t_ns > settled->from_ns && !settled->on_a_grid && memory->samples)
+    if (settled->pending && t_ns > settled->from_ns && !settled->fixed_interval && memory->samples)
         count_settled(settled, memory->last_bytes);
 }
 
@@ -84,8 +84,8 @@ static void add_settled(struct memory *memory, int64_t rss, int64_t t_ns)
         count_settled(settled, rss);
 }
 
-/* What the job has mapped is in its RSS. The most so far is taken off, not the latest: the kernel
- * frees shared memory only after it has left the RSS. */
+/* Subtracts the shared memory that the job has mapped, which is in its RSS already. It uses the
+ * highest value so far, since the kernel frees such memory only after it has left the RSS. */
 static void add_tmpfs(struct memory *memory, int64_t of_cgroup, int64_t of_machine)
 {
     int64_t mapped = or_zero(memory->highest.shmem_bytes);

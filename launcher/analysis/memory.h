@@ -5,7 +5,8 @@
 #include "analysis/trend.h"
 #include "timeline/event.h"
 
-/* The kernel books the time of running threads in ticks, so a shorter window is mostly noise. */
+/* The kernel updates the CPU time of running threads only at each tick, so a shorter window is
+ * mostly noise. */
 #define CPU_WINDOW (40 * MILLISECOND)
 
 /* CPU use over the latest window of samples. The run's exit ends the last one. */
@@ -23,9 +24,9 @@ struct settled {
     int64_t command_pid;
     int64_t from_ns;
     bool joined_late;
-    bool pending;      /* nothing has counted since `from_ns` */
-    bool on_a_grid;    /* with -i, a sample does not hold until the next */
-    int64_t fall_t_ns; /* of the latest fall, which an exec record may yet explain */
+    bool pending;        /* no sample has counted since `from_ns` */
+    bool fixed_interval; /* with -i, a sample says nothing of the time until the next */
+    int64_t fall_t_ns;   /* of the latest fall, which may turn out to have been an exec */
     int64_t min_before_fall_bytes;
 };
 

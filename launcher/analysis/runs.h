@@ -26,7 +26,7 @@ struct ranks {
     bool repeated;
 };
 
-/* Takes in the rank of one more run. Returns whether they still are. */
+/* Adds the rank of one more run. Returns whether all are still different. */
 bool ranks_add(struct ranks *ranks, int64_t rank);
 
 struct numbered_run {

@@ -16,8 +16,8 @@ static const char *const SECRET_ENDINGS[] = {
     "apikey",   "accesskey", "secretkey",  "privatekey", "credentials", "cookie",
 };
 
-/* These have innocent uses too. They count as a name's whole last word, and only in capitals or
- * before a value that is too long for a setting. */
+/* These have innocent uses too. They count only as a name's whole last word, and only in capitals
+ * or before a value that is too long for a setting. */
 static const char *const DOUBTFUL_WORDS[] = {"key", "pass", "pwd", "auth"};
 
 static size_t name_length(const char *c)
@@ -62,7 +62,8 @@ static bool names_login(struct text name)
     return text_is(name, "-u") || text_is(name, "--user");
 }
 
-/* Of the shell word at `c`. A quote that is not closed ends it, as it closes an outer one. */
+/* The length of the shell word at `c`. A quote that is not closed ends it, as it closes an outer
+ * one. */
 static size_t word_length(const char *c)
 {
     const char *end = c;
@@ -78,7 +79,7 @@ static size_t word_length(const char *c)
 }
 
 /* The value in NAME=VALUE, -NAME VALUE, NAME: VALUE or "NAME":VALUE. Empty if there is none.
- * `takes_all` is for a name that starts an argument which is no script. */
+ * `takes_all` makes the rest of the argument the value. */
 static struct text value_after(struct text name, bool takes_all)
 {
     const char *c = name.data + name.size;
@@ -104,7 +105,7 @@ static struct text password_in(struct text login)
     return colon ? (struct text){colon + 1, (size_t)(end - colon - 1)} : (struct text){end, 0};
 }
 
-/* The secret in a value that has this name, which may be none of it. */
+/* The part of the value that is a secret, going by its name. It may be empty. */
 static struct text secret_in(struct text name, struct text value)
 {
     if (names_login(name) && !memmem(value.data, value.size, "://", strlen("://")))

@@ -4,7 +4,8 @@
 
 #include "analysis/phases/phases.h"
 
-/* Phases that are open at once each take a lane. Those that find none are counted only. */
+/* Phases that are open at once are drawn in separate rows, or lanes. If none is free, the phase
+ * is only counted. */
 #define PHASE_LANES 64
 
 enum span_kind { SPAN_CALL, SPAN_PHASE, SPAN_MARK, SPAN_KINDS };
@@ -57,7 +58,8 @@ void spans_mark(struct spans *spans, const struct mark_event *mark, int64_t t_ns
 /* A line has ended the phase that the last matching line started. `next` may be NULL. */
 void spans_line_phase(struct spans *spans, const struct phase *next, int64_t t_ns);
 
-/* For --phase-end: a line has named the time since the last call, or with NULL, has not. */
+/* For --phase-end: attributes the time since this was last called to `ended`, or drops it if that
+ * is NULL. */
 void spans_name_phase(struct spans *spans, const struct phase *ended, int64_t t_ns);
 
 /* Ends the calls that a process never returned from; or with ABSENT, those of all. */
@@ -66,7 +68,7 @@ void spans_abandon(struct spans *spans, struct accounts *accounts, int64_t pid, 
 /* Ends all that are still open. */
 void spans_finish(struct spans *spans, struct accounts *accounts, int64_t t_ns);
 
-/* Files can hold any number. Two of these can be added safely. */
+/* A file can have any number. Two results of this can be added without overflow. */
 static inline int64_t bounded_time(int64_t ns)
 {
     return min64(max64(ns, 0), INT64_MAX / 4);

@@ -17,9 +17,9 @@ void trend_add(struct trend *trend, int64_t value, int64_t t_ns)
     }
     /* Unchanged readings are not written, so a gap has the earlier value. */
     size_t index = (size_t)(t_ns / MILLISECOND >> trend->doublings);
-    int64_t held = trend->used ? trend->last : value;
+    int64_t earlier = trend->used ? trend->last : value;
     while (trend->used < index)
-        buckets[trend->used++] = (struct range){held, held};
+        buckets[trend->used++] = (struct range){earlier, earlier};
     struct range point = {value, value};
     buckets[index] = trend->used > index ? widen(buckets[index], point) : point;
     trend->used = index + 1;

@@ -1,4 +1,4 @@
-/* What the summaries say about a --what-if. modes/run/change.c makes the change. */
+/* What the summaries say about a --what-if. modes/run/ makes the change. */
 #include "analysis/what_if.h"
 
 #include "base/utf8.h"
@@ -31,7 +31,7 @@ static bool has_trims(const struct analysis *run)
     return account_of(&run->accounts, &OPS[OP_TRIM])->totals.count > 0;
 }
 
-/* Short helpers aside. */
+/* Short helpers do not count. */
 static bool is_covered(const struct analysis *run)
 {
     return run->coverage == RUN_COVERED_FULL || run->helpers.are_slight;

@@ -64,7 +64,7 @@ bool paths_add_operand(struct paths *paths, const char *operand, size_t *before)
     *before = 0;
     if (is_folder(operand))
         *before = folder_list(paths, operand);
-    else /* if it is no file either, reading it gives the error */
+    else /* if it does not exist, reading it gives the error */
         add_path(paths, "%s", operand);
     if (paths_count(paths) > count)
         return true;

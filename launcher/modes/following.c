@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_apart(const struct logs *logs, int fd, const char *what)
+static bool is_not_followed(const struct logs *logs, int fd, const char *what)
 {
     const char *path = logs_find(logs, fd);
     if (path)
@@ -12,20 +12,23 @@ static bool is_apart(const struct logs *logs, int fd, const char *what)
     return !path;
 }
 
-/* Each line in such a file would be recorded twice, or again and again. */
-static bool are_apart(const struct logs *logs, const struct recording *recording)
+/* Each line in a file that benchline writes would be recorded twice, or again and again. */
+static bool no_output_is_followed(const struct logs *logs, const struct recording *recording)
 {
     const struct options *options = recording->options;
-    bool good = !recording->timeline.path || is_apart(logs, recording->timeline.fd, "the timeline");
+    bool good =
+        !recording->timeline.path || is_not_followed(logs, recording->timeline.fd, "the timeline");
     for (int kind = 0; kind < EXPORT_KINDS && good; kind++) {
         const struct output *file = &recording->exports.files[kind].output;
-        good = !file->path || is_apart(logs, file->fd, "an export");
+        good = !file->path || is_not_followed(logs, file->fd, "an export");
     }
     bool captures = options->mode == MODE_RUN && !options->no_capture;
     if (good && (captures || options->live))
-        good = is_apart(logs, STDOUT_FILENO, "standard output, whose lines are recorded already");
+        good = is_not_followed(logs, STDOUT_FILENO,
+                               "standard output, whose lines are recorded already");
     if (good && captures)
-        good = is_apart(logs, STDERR_FILENO, "standard error, whose lines are recorded already");
+        good = is_not_followed(logs, STDERR_FILENO,
+                               "standard error, whose lines are recorded already");
     return good;
 }
 
@@ -49,7 +52,7 @@ bool following_open(struct logs *logs, struct recording *recording)
     bool good = true;
     buffer_each (const struct text, path, paths)
         good = good && logs_add(logs, path->data);
-    if (good && are_apart(logs, recording)) {
+    if (good && no_output_is_followed(logs, recording)) {
         tell_shim(recording);
         return true;
     }

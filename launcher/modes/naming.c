@@ -18,7 +18,7 @@
 #include "timeline/reader.h"
 
 #define COMMAND_CHARACTERS 40
-#define LEAST_ROOM (64 * MIB)
+#define FREE_BYTES_MIN (64 * MIB)
 #define DEFAULT_NAMES "benchline-*-[0-9]*-[0-9]*-[0-9]*"
 #define TEMPORARY_FOLDERS getenv("TMPDIR"), "/tmp", "/var/tmp"
 
@@ -33,7 +33,7 @@ static const struct launcher {
     {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
     {"PALS_RANKID", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* srun sets that; a batch script is one task */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* only srun sets the second */
 };
 
 static int64_t number_in(const char *variable)
@@ -42,27 +42,28 @@ static int64_t number_in(const char *variable)
     return value ? proc_column(value, 0) : ABSENT;
 }
 
-/* A count that is not given is the least that has room for the rank. */
+/* If the count is not set, this rank is taken to be the last. */
 static int64_t last_rank(int64_t rank, const char *count_variable)
 {
     return max64(rank, or_zero(number_in(count_variable)) - 1);
 }
 
 /* RANK comes either from a tool inside the launcher's task, or from the script that called the
- * launcher, and is then the same in all tasks. It counts only on a sign of the former: torchrun's
- * own variable, a launcher with a single task, or more workers than tasks, as under DeepSpeed. */
+ * launcher, and is then the same in all tasks. It is used only if there is a sign of the former:
+ * torchrun's own variable, a launcher with a single task, or more workers than tasks, as under
+ * DeepSpeed. */
 static bool rank_is_from_inside(int64_t rank, int64_t last_task)
 {
     return getenv("TORCHELASTIC_RUN_ID") || !last_task ||
            (getenv("LOCAL_RANK") && last_rank(rank, "WORLD_SIZE") > last_task);
 }
 
-struct place {
+struct ranking {
     int64_t rank;
     int64_t last; /* the highest rank in the job */
 };
 
-static struct place find_place(void)
+static struct ranking find_ranking(void)
 {
     int64_t task = ABSENT;
     int64_t last_task = 0;
@@ -71,18 +72,18 @@ static struct place find_place(void)
             last_task = last_rank(task, LAUNCHERS[i].tasks);
     int64_t rank = number_in("RANK");
     if (rank != ABSENT && rank_is_from_inside(rank, last_task))
-        return (struct place){rank, max64(last_rank(rank, "WORLD_SIZE"), last_task)};
-    return (struct place){or_zero(task), last_task};
+        return (struct ranking){rank, max64(last_rank(rank, "WORLD_SIZE"), last_task)};
+    return (struct ranking){or_zero(task), last_task};
 }
 
 int64_t naming_rank(void)
 {
-    return find_place().rank;
+    return find_ranking().rank;
 }
 
 bool naming_has_other_ranks(void)
 {
-    return find_place().last > 0;
+    return find_ranking().last > 0;
 }
 
 char *naming_expand(const char *pattern)
@@ -133,15 +134,9 @@ static void put_stem(struct buffer *out, const char *command)
     buffer_printf(out, "-%s-%d", date, getpid());
 }
 
-/* How to make a default file or folder. `create` returns false with errno set. */
-struct maker {
-    const char *extension;
-    bool (*create)(void *context, const char *path);
-    void *context;
-};
-
-/* `folder` is "" for the current one. Returns the path, or NULL with errno set. */
-static char *create_in(const char *folder, const char *name, struct maker maker)
+/* Opens a new file as `file`, or makes a folder if that is NULL. `folder` is "" for the current
+ * one. Returns the path, or NULL with errno set. */
+static char *create_in(const char *folder, const char *name, struct output *file)
 {
     struct buffer path = {0};
     /* Hosts that share a folder can have the same pid in the same second. */
@@ -149,7 +144,8 @@ static char *create_in(const char *folder, const char *name, struct maker maker)
         path.size = 0;
         buffer_printf(&path, "%s%s", folder, folder[0] ? "/" : "");
         put_numbered_name(&path, name, attempt);
-        if (maker.create(maker.context, buffer_string(&path)))
+        buffer_string(&path);
+        if (file ? output_open(file, path.data, OUTPUT_NEW_TIMELINE) : mkdir(path.data, 0700) == 0)
             return path.data;
         if (errno != EEXIST)
             break;
@@ -158,7 +154,7 @@ static char *create_in(const char *folder, const char *name, struct maker maker)
     return NULL;
 }
 
-/* Everything is within the root folder, so that one does not count. */
+/* False if `cwd` is the root folder, since every folder is within that. */
 static bool is_within(const char *folder, const char *cwd)
 {
     char real[PATH_MAX];
@@ -167,47 +163,35 @@ static bool is_within(const char *folder, const char *cwd)
            (!real[size] || real[size] == '/');
 }
 
-static bool is_fit_to_start_in(const char *folder, const char *cwd)
+static bool is_suitable(const char *folder, const char *cwd)
 {
     struct statvfs disk;
     return !is_within(folder, cwd) && statvfs(folder, &disk) == 0 &&
-           disk.f_bavail * disk.f_frsize >= LEAST_ROOM;
+           disk.f_bavail * disk.f_frsize >= FREE_BYTES_MIN;
 }
 
-static char *create_default(const char *command, struct maker maker, bool *moves_later)
+static char *create_default(const char *command, struct output *file, bool *moves_later)
 {
     struct buffer name = {0};
     put_stem(&name, command);
-    buffer_puts(&name, maker.extension);
+    buffer_puts(&name, file ? ".jsonl" : "");
     char cwd[PATH_MAX];
     bool can_write_here = getcwd(cwd, sizeof cwd) && access(".", W_OK) == 0;
     const char *folders[] = {TEMPORARY_FOLDERS};
     char *path = NULL;
     for (size_t i = 0; i < COUNT_OF(folders) && !path; i++)
-        if (folders[i] && folders[i][0] && (!can_write_here || is_fit_to_start_in(folders[i], cwd)))
-            path = create_in(folders[i], buffer_string(&name), maker);
+        if (folders[i] && folders[i][0] && (!can_write_here || is_suitable(folders[i], cwd)))
+            path = create_in(folders[i], buffer_string(&name), file);
     *moves_later = path && can_write_here;
     if (!path)
-        path = create_in("", buffer_string(&name), maker);
+        path = create_in("", buffer_string(&name), file);
     buffer_free(&name);
     return path;
 }
 
-static bool create_file(void *output, const char *path)
-{
-    return output_open(output, path, OUTPUT_NEW_TIMELINE);
-}
-
-static bool create_folder(void *unused, const char *path)
-{
-    (void)unused;
-    return mkdir(path, 0700) == 0;
-}
-
 void naming_open_default(struct output *output, const char *command, bool *moves_later)
 {
-    char *path =
-        create_default(command, (struct maker){".jsonl", create_file, output}, moves_later);
+    char *path = create_default(command, output, moves_later);
     if (!path)
         complain("cannot write a timeline here or in a temporary folder (%s); running without one",
                  strerror(errno));
@@ -216,15 +200,15 @@ void naming_open_default(struct output *output, const char *command, bool *moves
 
 char *naming_make_folder(const char *command, bool *moves_later)
 {
-    char *path = create_default(command, (struct maker){"", create_folder, NULL}, moves_later);
+    char *path = create_default(command, NULL, moves_later);
     if (!path)
         complain("cannot make a folder for the runs, here or in a temporary folder: %s",
                  strerror(errno));
     return path;
 }
 
-/* When the timeline, or the first in a series' folder, began. ABSENT unless that was in `cwd`, if
- * one is given. */
+/* When the timeline, or the first in a series' folder, began. If `cwd` is given, a run that was
+ * made in another folder gives ABSENT. */
 static int64_t start_of(const char *path, const char *cwd)
 {
     struct paths runs = {0};

@@ -15,12 +15,13 @@ char *naming_expand(const char *pattern);
 char *naming_escape(const char *path);
 
 /* A default timeline starts in a temporary folder, so that a command which walks or empties the
- * current one does not meet it. It stays no longer than this, as a scheduler wipes that folder. */
+ * current one does not meet it. It moves after this long, since a scheduler may wipe that folder.
+ */
 #define MOVE_HERE_AFTER (30 * SECOND)
 
-/* Opens a new file named after the command. Sets `moves_later` if that is for move_here to fetch,
- * which it is unless the current folder is read-only or the only choice. Warns and leaves `output`
- * without a file if there is no place at all. */
+/* Opens a new file named after the command. Sets `moves_later` if it is in a temporary folder
+ * and the current one is writable. Warns and leaves `output` without a file if no folder will do.
+ */
 void naming_open_default(struct output *output, const char *command, bool *moves_later);
 
 /* Makes a new folder likewise. Complains and returns NULL if it cannot. Free the result. */

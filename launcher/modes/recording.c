@@ -44,7 +44,7 @@ static void show_live(struct recording *recording, const struct event *event)
 
 /* Something else may have truncated the file, as `>` and logrotate do. What is left, and what
  * follows, must still make a timeline. */
-static void mend_if_cut(struct recording *recording)
+static void repair_if_truncated(struct recording *recording)
 {
     struct output *timeline = &recording->timeline;
     struct stat status;
@@ -54,7 +54,7 @@ static void mend_if_cut(struct recording *recording)
     recording->timeline_bytes = recover_whole_lines(timeline, status.st_size, first);
     if (!recording->timeline_bytes && fd_write_all(timeline->fd, first.data, first.size))
         recording->timeline_bytes = (int64_t)first.size;
-    recording->was_cut = true;
+    recording->was_truncated = true;
 }
 
 void recording_move_here(struct recording *recording)
@@ -66,13 +66,13 @@ void recording_move_here(struct recording *recording)
     const char *planned = basename(timeline->path);
     char *name = move_here(timeline->path, timeline->fd);
     if (!name) {
-        buffer_printf(&recording->detour,
+        buffer_printf(&recording->moved_note,
                       "The timeline could not be moved to the current folder (%s). It is %s.",
                       strerror(errno), timeline->path);
         return;
     }
     if (strcmp(name, planned) != 0)
-        buffer_printf(&recording->detour, "The timeline's name was taken. It is %s.", name);
+        buffer_printf(&recording->moved_note, "The timeline's name was taken. It is %s.", name);
     free(timeline->path);
     timeline->path = name;
 }
@@ -93,16 +93,16 @@ void recording_flush(struct recording *recording)
     if (recording->temporary_path && is_out_of_room(recording))
         recording_move_here(recording);
     if (timeline->regular && !timeline->error && timeline->buffer.size)
-        mend_if_cut(recording);
+        repair_if_truncated(recording);
     recording->timeline_bytes += (int64_t)timeline->buffer.size;
     output_flush(timeline);
 }
 
-static void note_cut(struct recording *recording)
+static void note_truncation(struct recording *recording)
 {
-    if (!recording->was_cut)
+    if (!recording->was_truncated)
         return;
-    recording->was_cut = false;
+    recording->was_truncated = false;
     emit_note(&recording->emitter, NOTE_TIMELINE_CUT,
               "Something else truncated the timeline file. It lacks records from before %s, and so "
               "does any report that is made from it.",
@@ -218,7 +218,8 @@ static bool open_timeline(struct recording *recording, const char *command)
     return opened;
 }
 
-/* As in -o job.py python3 job.py. An empty file or an old timeline is no loss. */
+/* Whether the command reads the file, as in -o job.py python3 job.py. An empty file or an old
+ * timeline may still be overwritten. */
 static bool is_an_input(const struct output *file, char *const *argv)
 {
     struct stat status;
@@ -258,7 +259,7 @@ bool recording_open(struct recording *recording, const struct options *options, 
         recording_discard(recording);
         return false;
     }
-    /* A new file gets its first record at once, so that it opens whenever benchline is killed. */
+    /* A new file gets its first record at once, so that it is valid even if benchline is killed. */
     describe_run(recording, argv);
     encode_event(&recording->first_record, &recording->run);
     buffer_put(&recording->timeline.buffer, buffer_text(&recording->first_record));
@@ -289,8 +290,8 @@ void recording_begin(struct recording *recording, int64_t origin_ns, struct writ
     for (int i = 0; i < FILES; i++)
         output_never_block(FILE_AT(recording, i), patience);
     output_begin(&recording->timeline);
-    if (recording->timeline
-            .regular) /* so that a truncation leaves no hole, and shows in its size */
+    /* With O_APPEND, a truncation leaves no hole, and shows in the file's size. */
+    if (recording->timeline.regular)
         fcntl(recording->timeline.fd, F_SETFL, O_APPEND);
     output_flush(&recording->timeline);
     exports_begin(&recording->exports, (struct export_plan){.runs = 1, .earliest_unix_us = ABSENT});
@@ -341,7 +342,7 @@ int64_t recording_tend(struct recording *recording, int64_t now)
         recording_flush(recording);
         if (now - recording->emitter.origin_ns >= MOVE_HERE_AFTER)
             recording_move_here(recording);
-        note_cut(recording);
+        note_truncation(recording);
         if (recording->view)
             listing_flush(&recording->listing, &recording->view->data);
         recording->flush_due = now + FLUSH_EVERY;
@@ -349,33 +350,35 @@ int64_t recording_tend(struct recording *recording, int64_t now)
     return recording->flush_due;
 }
 
-/* Notes the story, if there is one, and frees it. Where a file went is said even with -q. */
-static void tell(struct recording *recording, enum note_code code, struct buffer *story)
+/* Makes a note of the text, unless it is empty, and frees it. It says where a file went, so it is
+ * shown even with -q. */
+static void note_location(struct recording *recording, enum note_code code, struct buffer *text)
 {
-    if (story->size)
-        emit_note(&recording->emitter, code, "%s", buffer_string(story));
-    if (story->size && recording->options->quiet)
-        complain("%s", buffer_string(story));
-    buffer_free(story);
+    if (text->size)
+        emit_note(&recording->emitter, code, "%s", buffer_string(text));
+    if (text->size && recording->options->quiet)
+        complain("%s", buffer_string(text));
+    buffer_free(text);
 }
 
-/* Only at the end: a job that cleans a folder expects it to stay clean. */
+/* Puts back files that were deleted. That waits until the end, since a job that cleans a folder
+ * expects it to stay clean. */
 static void recover_files(struct recording *recording)
 {
     if (recording->timeline.regular && !recording->timeline.error)
-        mend_if_cut(recording);
-    note_cut(recording);
-    struct buffer story = {0};
+        repair_if_truncated(recording);
+    note_truncation(recording);
+    struct buffer text = {0};
     for (int i = 0; i < FILES; i++)
-        recover_path(FILE_AT(recording, i), &story);
-    tell(recording, NOTE_FILE_REMOVED, &story);
+        recover_path(FILE_AT(recording, i), &text);
+    note_location(recording, NOTE_FILE_REMOVED, &text);
     buffer_free(&recording->first_record);
 }
 
 void recording_end(struct recording *recording, struct event *exit)
 {
     recording_move_here(recording);
-    tell(recording, NOTE_TIMELINE_ELSEWHERE, &recording->detour);
+    note_location(recording, NOTE_TIMELINE_ELSEWHERE, &recording->moved_note);
     recover_files(recording);
     if (recording->timeline.error)
         emit_note(&recording->emitter, NOTE_TIMELINE_CUT, "The timeline file is incomplete: %s.",

@@ -32,9 +32,9 @@ struct recording {
     int64_t flush_due;
     bool stall_noted;
     struct buffer first_record; /* for a timeline that something else empties */
-    int64_t timeline_bytes;     /* what its file should hold */
-    bool was_cut;               /* and has no note on that yet */
-    struct buffer detour;       /* why it is not under its first record's name, if it is not */
+    int64_t timeline_bytes;     /* the size that its file should have */
+    bool was_truncated;         /* and no note says so yet */
+    struct buffer moved_note;   /* where it is, if not under the name in its first record */
 };
 
 /* Complains and returns false if a file cannot be written. `protected` is a file that none of them

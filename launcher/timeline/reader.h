@@ -9,7 +9,7 @@ struct reader {
     struct buffer input;
     size_t at; /* how much of `input` has been used */
     bool ended;
-    int64_t line; /* of the byte at `at`, from 1 */
+    int64_t line;        /* of the byte at `at`, from 1 */
     int64_t record_line; /* where the latest record began */
     int64_t bytes_read;
     bool in_run;

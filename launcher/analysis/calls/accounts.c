@@ -69,7 +69,7 @@ static const struct op *op_of(struct accounts *accounts, const struct call_event
     return &account->op;
 }
 
-/* A second entry replaces the first, whose return was among the records lost. */
+/* A second entry replaces the first, whose return record must have been lost. */
 static void remember_entry(struct accounts *accounts, struct text key, struct call *call)
 {
     call->serial = ++accounts->entries;
@@ -105,7 +105,8 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event)
     call.start_ns =
         min64(record->start_ns == ABSENT ? INT64_MAX : record->start_ns, event->t_ns - duration);
     call.end_ns = call.start_ns + duration;
-    call.wall_ns = duration - min64(or_zero(record->nested_ns), duration); /* that is booked */
+    call.wall_ns =
+        duration - min64(or_zero(record->nested_ns), duration); /* that is counted already */
     call.max_ns = record->dur_ns;
     if (text_is(record->op, FUNCTION_OP)) /* it was counted as it began */
         call.count = 0;
@@ -174,19 +175,19 @@ void call_totals_add(struct call_totals *totals, const struct call *call)
 }
 
 /* A call waits for the GPU first, and does its work last. */
-static void book_causes(struct accounts *accounts, const struct call *call)
+static void attribute_to_causes(struct accounts *accounts, const struct call *call)
 {
     struct overlap *by_cause = accounts->by_cause;
     int64_t waited_ns =
         min64(round64(ratio(call->gpu_wait_ns, call->record->dur_ns) * (double)call->wall_ns),
               call->wall_ns);
-    bool is_whole = call->wall_ns == call->end_ns - call->start_ns;
+    bool has_no_gaps = call->wall_ns == call->end_ns - call->start_ns;
     overlap_add(&by_cause[CAUSE_ALL], call->start_ns, call->end_ns, call->wall_ns);
     if (waited_ns)
         overlap_add(&by_cause[CAUSE_GPU_WAIT], call->start_ns,
-                    is_whole ? call->start_ns + waited_ns : call->end_ns, waited_ns);
+                    has_no_gaps ? call->start_ns + waited_ns : call->end_ns, waited_ns);
     if (call->op->cause != CAUSE_ALL)
-        overlap_add(&by_cause[call->op->cause], call->start_ns + (is_whole ? waited_ns : 0),
+        overlap_add(&by_cause[call->op->cause], call->start_ns + (has_no_gaps ? waited_ns : 0),
                     call->end_ns, call->wall_ns - waited_ns);
     int64_t queued_ns = min64(call->queued_ns, call->wall_ns);
     if (queued_ns)
@@ -219,8 +220,8 @@ void accounts_add(struct accounts *accounts, const struct call *call)
         accounts->empty_trim_ns = sum64(accounts->empty_trim_ns, empty ? call->work_ns : 0);
     }
     overlap_add(&account->time, call->start_ns, call->end_ns, call->wall_ns);
-    if (!account->is_function) /* those hold other calls, and are the program's own work */
-        book_causes(accounts, call);
+    if (!account->is_function) /* a function contains other calls, and is the program's own work */
+        attribute_to_causes(accounts, call);
 }
 
 void accounts_free(struct accounts *accounts)

@@ -17,11 +17,11 @@ struct call {
     int64_t serial; /* the same for an entry and its return; 0 for a return with no entry */
     int64_t start_ns;
     int64_t end_ns;
-    int64_t bytes; /* as the op defines it, also where the record has none */
+    int64_t bytes; /* as the op defines it, even if the record has none */
     bool failed;
     int64_t count;
     int64_t max_ns;
-    int64_t wall_ns; /* of the time from start to end, what the calls cover */
+    int64_t wall_ns; /* how much of the time from start to end was spent in the calls */
     /* Parts of the duration. Only those that are known are filled in, by work_split. */
     int64_t work_ns;
     int64_t gpu_wait_ns;
@@ -34,7 +34,7 @@ struct call_totals {
     int64_t total_ns;
     int64_t max_ns;
     int64_t work_ns; /* the total less what is known to be waiting */
-    int64_t worked;  /* how many calls had that reading */
+    int64_t worked;  /* how many calls could be split in that way */
     int64_t gpu_wait_ns;
     int64_t queued_ns;
     int64_t bytes;    /* of the calls that succeeded */
@@ -69,7 +69,7 @@ struct accounts {
     int64_t returns; /* call records */
     int64_t useless_trims;
     int64_t useless_trim_ns; /* their work */
-    int64_t empty_trims;     /* those of them that said themselves that they released nothing */
+    int64_t empty_trims;     /* those of them whose return value says that nothing was released */
     int64_t empty_trim_ns;
 };
 
@@ -82,7 +82,7 @@ struct call accounts_pair(struct accounts *accounts, const struct event *event);
 struct call accounts_read_counts(struct accounts *accounts, const struct event *event,
                                  struct call_event *sums);
 
-/* Books what one of those two has given: a call that has returned, or counts. */
+/* Adds a result of those two to the totals: a call that has returned, or counts. */
 void accounts_add(struct accounts *accounts, const struct call *call);
 void call_totals_add(struct call_totals *totals, const struct call *call);
 void call_totals_join(struct call_totals *totals, const struct call_totals *more);
@@ -94,7 +94,7 @@ struct op_account *account_of(const struct accounts *accounts, const struct op *
 /* The account of a name given to --time, or NULL if it had no call. */
 const struct op_account *accounts_function(const struct accounts *accounts, struct text name);
 
-/* Some of an op's time, less its share of what threads spent side by side. */
+/* Scales a part of an op's total time down to wall time, since threads can be in it at once. */
 int64_t account_elapsed(const struct op_account *account, int64_t ns);
 
 #endif

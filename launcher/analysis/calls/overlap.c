@@ -6,10 +6,10 @@
 struct span {
     int64_t start;
     int64_t end;
-    int64_t covered; /* less than its length in a lump */
+    int64_t covered; /* less than its length if it has gaps */
 };
 
-static void lump_older_half(struct overlap *overlap)
+static void merge_older_half(struct overlap *overlap)
 {
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
     for (size_t i = 0; i < SPANS_MAX / 4; i++) {
@@ -21,8 +21,9 @@ static void lump_older_half(struct overlap *overlap)
             overlap->spans.size - SPANS_MAX / 4 * sizeof *spans);
 }
 
-/* Cuts a lump in two at that time. Otherwise a whole interval would join it, and be thinned out. */
-static void cut_lump(struct overlap *overlap, int64_t at_ns)
+/* Splits a span that has gaps. Otherwise an interval without gaps would merge into it, and the
+ * fact that it has none would be lost. */
+static void split_at(struct overlap *overlap, int64_t at_ns)
 {
     buffer_reserve(&overlap->spans, sizeof(struct span));
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
@@ -43,24 +44,16 @@ static void cut_lump(struct overlap *overlap, int64_t at_ns)
 
 void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int64_t covered_ns)
 {
-    bool is_whole = covered_ns == end_ns - start_ns;
+    bool has_no_gaps = covered_ns == end_ns - start_ns;
     if (!covered_ns)
         return;
-    size_t count = BUFFER_COUNT(&overlap->spans, struct span);
     struct span added = {start_ns, end_ns, covered_ns};
-    /* Most come after all the others. */
-    if (count && count + 1 < SPANS_MAX && covered_ns <= end_ns - start_ns &&
-        BUFFER_ITEMS(&overlap->spans, struct span)[count - 1].end <= start_ns) {
-        buffer_append(&overlap->spans, &added, sizeof added);
-        overlap->covered_ns += covered_ns;
-        return;
-    }
-    if (is_whole) {
-        cut_lump(overlap, start_ns);
-        cut_lump(overlap, end_ns);
+    if (has_no_gaps) {
+        split_at(overlap, start_ns);
+        split_at(overlap, end_ns);
     }
     struct span *spans = BUFFER_ITEMS(&overlap->spans, struct span);
-    count = BUFFER_COUNT(&overlap->spans, struct span);
+    size_t count = BUFFER_COUNT(&overlap->spans, struct span);
     /* spans[first] to spans[after - 1] are those that it touches, and that it replaces. */
     size_t after = count;
     while (after && spans[after - 1].start >= end_ns)
@@ -69,7 +62,7 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
     for (; first && spans[first - 1].end > start_ns; first--) {
         struct span old = spans[first - 1];
         int64_t outside = max64(start_ns - old.start, 0) + max64(old.end - end_ns, 0);
-        added.covered = sum64(added.covered, is_whole ? outside : old.covered);
+        added.covered = sum64(added.covered, has_no_gaps ? outside : old.covered);
         added.start = min64(added.start, old.start);
         added.end = max64(added.end, old.end);
         overlap->covered_ns -= old.covered;
@@ -84,7 +77,7 @@ void overlap_add(struct overlap *overlap, int64_t start_ns, int64_t end_ns, int6
     count = first + 1 + count - after;
     overlap->spans.size = count * sizeof added;
     if (count >= SPANS_MAX)
-        lump_older_half(overlap);
+        merge_older_half(overlap);
 }
 
 void overlap_free(struct overlap *overlap)

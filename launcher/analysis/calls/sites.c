@@ -1,4 +1,5 @@
-/* Books calls to stacks, and at the end, when the lines are known, groups the stacks by site. */
+/* Attributes calls to stacks. At the end, when the source lines are known, it groups the stacks by
+ * site. */
 #include "analysis/calls/sites.h"
 
 #include <ctype.h>

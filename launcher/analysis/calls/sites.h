@@ -24,12 +24,12 @@ struct stack_frame {
 /* The calls of one op, from one stack or one site. */
 struct site {
     const struct op *op;
-    int64_t stack;    /* of a site: the one that took most time, */
-    int64_t stack_ns; /* namely this much */
+    int64_t stack;    /* for a site, the stack that took most time */
+    int64_t stack_ns; /* that time */
     struct call_totals totals;
     struct payoffs payoffs;
-    int64_t unpaid_stack;            /* the one with the costliest pins that did not pay, */
-    int64_t unpaid_ns;               /* namely this much */
+    int64_t unpaid_stack;            /* the stack that spent most on pins which did not pay off */
+    int64_t unpaid_ns;               /* that time */
     const struct stack_frame *frame; /* of a site */
 };
 
@@ -40,7 +40,7 @@ struct sites {
 };
 
 void sites_frame(struct sites *sites, const struct frame_event *frame);
-/* Returns the call's stack, which stays where it is, or NULL. */
+/* Returns the totals of the call's stack, whose address does not change, or NULL. */
 struct site *sites_call(struct sites *sites, const struct call *call);
 
 void sites_finish(struct sites *sites);
@@ -49,7 +49,7 @@ void sites_free(struct sites *sites);
 /* NULL if there is none. A stack's id is that of its innermost frame. */
 const struct stack_frame *sites_find(const struct sites *sites, int64_t id);
 
-/* A loop over a stack's frames, from the innermost out. Files can hold loops of callers. */
+/* A loop over a stack's frames, from the innermost out. In a file, callers may form a cycle. */
 #define stack_each(frame, depth, sites, stack)                                                   \
     for (const struct stack_frame *frame = ((depth) = 0, sites_find(sites, stack)); /* NOLINT */ \
          frame && (depth) < STACK_DEPTH_MAX; frame = sites_find(sites, frame->caller), (depth)++)

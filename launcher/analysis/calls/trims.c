@@ -1,26 +1,26 @@
 /* Estimates what was faulted back in.
  *
- * A process owes what its trims have released. Whatever its RSS then regains pays that back, except
- * as far as its address space has grown too: those pages are new. The price of a page was measured
- * by the launcher after the run. docs/numbers.md states the method for users. */
+ * When a process's RSS rises after a trim, the rise counts as faulted back in, up to what its trims
+ * have released. Growth of its address space is subtracted, since those pages are new. The launcher
+ * measured the cost of a page fault after the run. docs/numbers.md states the method for users. */
 #include "analysis/calls/trims.h"
 
 #include "base/units.h"
 
-#define DEBTS_MAX 100000
-#define BYTES_MAX (INT64_MAX / 4) /* files can hold any number */
+#define PROCESSES_MAX 100000
+#define BYTES_MAX (INT64_MAX / 4) /* a file can have any number */
 #define ROUGH_FROM_SHARE 0.2      /* of the bytes, in huge pages */
 #define PEAK_FELL_ONE_IN 20
 #define SEVERAL_CORES 1500
 #define ONE_CORE 1200
 
-struct debt {
-    int64_t owed_bytes; /* as of the last trim, and then: */
+struct trimmed {
+    int64_t absent_bytes; /* released and not back; these three are as of the last trim */
     int64_t rss_bytes;
     int64_t data_bytes;
     int64_t back_bytes; /* the most that has been back since */
     int64_t peak_bytes;
-    int64_t untrimmed_peak_bytes; /* had nothing been released */
+    int64_t untrimmed_peak_bytes; /* if nothing had been released */
 };
 
 static int64_t bounded(int64_t bytes)
@@ -28,23 +28,24 @@ static int64_t bounded(int64_t bytes)
     return min64(or_zero(bytes), BYTES_MAX);
 }
 
-static void observe(struct debt *debt, int64_t rss_bytes, int64_t data_bytes)
+static void observe(struct trimmed *process, int64_t rss_bytes, int64_t data_bytes)
 {
-    if (!debt || rss_bytes == ABSENT)
+    if (!process || rss_bytes == ABSENT)
         return;
     int64_t rss = bounded(rss_bytes);
-    int64_t regained = rss - debt->rss_bytes - max64(bounded(data_bytes) - debt->data_bytes, 0);
-    debt->back_bytes = max64(debt->back_bytes, min64(regained, debt->owed_bytes));
-    debt->peak_bytes = max64(debt->peak_bytes, rss);
-    debt->untrimmed_peak_bytes =
-        max64(debt->untrimmed_peak_bytes, rss + debt->owed_bytes - debt->back_bytes);
+    int64_t regained =
+        rss - process->rss_bytes - max64(bounded(data_bytes) - process->data_bytes, 0);
+    process->back_bytes = max64(process->back_bytes, min64(regained, process->absent_bytes));
+    process->peak_bytes = max64(process->peak_bytes, rss);
+    process->untrimmed_peak_bytes =
+        max64(process->untrimmed_peak_bytes, rss + process->absent_bytes - process->back_bytes);
 }
 
-static void settle(struct trims *trims, struct debt *debt)
+static void count_refaults(struct trims *trims, struct trimmed *process)
 {
-    trims->refault_bytes = sum64(trims->refault_bytes, debt->back_bytes);
-    debt->owed_bytes -= debt->back_bytes;
-    debt->back_bytes = 0;
+    trims->refault_bytes = sum64(trims->refault_bytes, process->back_bytes);
+    process->absent_bytes -= process->back_bytes;
+    process->back_bytes = 0;
 }
 
 static void check_held_up(struct trims *trims, const struct call *call)
@@ -72,23 +73,25 @@ void trims_call(struct trims *trims, const struct call *call, const struct memor
     trims->millicores_before = 0;
     if (call->bytes == ABSENT || record->rss_after_bytes == ABSENT)
         return;
-    struct debt *debt = map_obtain(&trims->debts, KEY_OF(record->pid), sizeof *debt, DEBTS_MAX);
-    if (!debt)
+    struct trimmed *process =
+        map_obtain(&trims->processes, KEY_OF(record->pid), sizeof *process, PROCESSES_MAX);
+    if (!process)
         return;
     if (!trims->released_bytes)
         trims->faults_before = or_zero(memory->highest.faults);
     trims->released_bytes = sum64(trims->released_bytes, call->bytes);
     if (call->bytes >= MIB && record->cpu_ns > 0) {
-        int64_t price = round64(ratio(record->cpu_ns, call->bytes) * MIB);
+        int64_t mib_ns = round64(ratio(record->cpu_ns, call->bytes) * MIB);
         trims->cheapest_mib_ns =
-            min64(price, trims->cheapest_mib_ns ? trims->cheapest_mib_ns : price);
+            min64(mib_ns, trims->cheapest_mib_ns ? trims->cheapest_mib_ns : mib_ns);
     }
-    observe(debt, record->rss_before_bytes, record->data_bytes);
-    settle(trims, debt);
+    observe(process, record->rss_before_bytes, record->data_bytes);
+    count_refaults(trims, process);
     /* A trim may also shrink the address space. Growing back to this size is not new. */
-    debt->data_bytes = max64(bounded(record->data_bytes), debt->owed_bytes ? debt->data_bytes : 0);
-    debt->owed_bytes = bounded(debt->owed_bytes + bounded(call->bytes));
-    debt->rss_bytes = bounded(record->rss_after_bytes);
+    process->data_bytes =
+        max64(bounded(record->data_bytes), process->absent_bytes ? process->data_bytes : 0);
+    process->absent_bytes = bounded(process->absent_bytes + bounded(call->bytes));
+    process->rss_bytes = bounded(record->rss_after_bytes);
 }
 
 void trims_sample(struct trims *trims, const struct sample_event *sample,
@@ -100,37 +103,37 @@ void trims_sample(struct trims *trims, const struct sample_event *sample,
         if (cpu->from_ns >= trims->entered_ns)
             trims->millicores_during = min64(trims->millicores_during, cpu->millicores);
     }
-    if (sample->procs == 1 && trims->debts.count == 1)
-        observe(map_first(&trims->debts), sample->rss_bytes, sample->data_bytes);
+    if (sample->procs == 1 && trims->processes.count == 1)
+        observe(map_first(&trims->processes), sample->rss_bytes, sample->data_bytes);
 }
 
 void trims_usage(struct trims *trims, const struct usage_event *usage)
 {
-    observe(map_find(&trims->debts, KEY_OF(usage->pid)), usage->rss_bytes, usage->data_bytes);
+    observe(map_find(&trims->processes, KEY_OF(usage->pid)), usage->rss_bytes, usage->data_bytes);
 }
 
-static void close_debt(struct trims *trims, struct debt *debt)
+static void finish_process(struct trims *trims, struct trimmed *process)
 {
-    settle(trims, debt);
-    int64_t saved = debt->untrimmed_peak_bytes - debt->peak_bytes;
-    if (saved >= max64(debt->peak_bytes / PEAK_FELL_ONE_IN, MIB))
+    count_refaults(trims, process);
+    int64_t saved = process->untrimmed_peak_bytes - process->peak_bytes;
+    if (saved >= max64(process->peak_bytes / PEAK_FELL_ONE_IN, MIB))
         trims->peak_saved_bytes = sum64(trims->peak_saved_bytes, saved);
-    map_remove(&trims->debts, debt);
+    map_remove(&trims->processes, process);
 }
 
 void trims_release(struct trims *trims, int64_t pid)
 {
-    struct debt *debt = map_find(&trims->debts, KEY_OF(pid));
-    if (debt)
-        close_debt(trims, debt);
+    struct trimmed *process = map_find(&trims->processes, KEY_OF(pid));
+    if (process)
+        finish_process(trims, process);
 }
 
 void trims_finish(struct trims *trims, const struct run_event *run, const struct exit_event *exit)
 {
-    while (trims->debts.count)
-        close_debt(trims, map_first(&trims->debts));
-    map_free(&trims->debts);
-    if (run->page_bytes == ABSENT) /* nor was the address space recorded then */
+    while (trims->processes.count)
+        finish_process(trims, map_first(&trims->processes));
+    map_free(&trims->processes);
+    if (run->page_bytes == ABSENT) /* such old timelines lack the size of the address space too */
         trims->refault_bytes = ABSENT;
     trims->refault_ns = trims->refault_bytes == 0 ? 0 : ABSENT;
     /* Freeing a page costs less than faulting it in, so the fault's cost caps the estimate. */

@@ -14,10 +14,10 @@ struct held_up {
 };
 
 struct trims {
-    struct map debts;      /* by pid */
+    struct map processes;  /* by pid */
     int64_t faults_before; /* the job's, at the first trim that released memory */
     int64_t millicores;    /* the job's latest */
-    int64_t entered_ns;    /* of the latest trim, and for that: */
+    int64_t entered_ns;    /* these three are of the latest trim */
     int64_t millicores_before;
     int64_t millicores_during;
 
@@ -28,7 +28,7 @@ struct trims {
     int64_t refault_bytes; /* ABSENT if the timeline cannot tell */
     int64_t refault_ns;    /* likewise */
     int64_t peak_saved_bytes;
-    int64_t spared_at_exit_ns; /* for freeing what stayed away, which the exit would have done */
+    int64_t spared_at_exit_ns; /* what the exit saved by not having to free what stayed released */
     bool rough;                /* the memory came back in huge pages */
 };
 

@@ -5,7 +5,7 @@
 
 #include "analysis/metrics/names.h"
 
-#define NOTABLE_FOLD 1.05
+#define NOTABLE_FACTOR 1.05
 #define NOTABLE_BYTES (4 * MIB)
 #define NEARLY_AS_MUCH_SHARE 0.8
 #define SAME_CORES_SHARE 0.8
@@ -216,7 +216,7 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
 }
 
 /* By how many times it grew or shrank. A change from or to 0, or of sign, counts as a doubling. */
-static double fold_of(const struct row *row)
+static double factor_of(const struct row *row)
 {
     double ratio = row->contrast.ratio;
     if (!row->comparable || magnitude(row->change) <= 0)
@@ -226,7 +226,7 @@ static double fold_of(const struct row *row)
     return ratio >= 1 ? ratio : ratio > 0 ? 1 / ratio : 2;
 }
 
-/* Metrics have no common unit, so they are ordered by their ratio of change, and those within noise
+/* Metrics have no common unit, so they are ordered by their factor, and those within noise
  * last. */
 static double weight(const struct row *row)
 {
@@ -234,7 +234,7 @@ static double weight(const struct row *row)
         return magnitude(row->change);
     if (!row->comparable)
         return 0;
-    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + fold_of(row)) : fold_of(row);
+    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + factor_of(row)) : factor_of(row);
 }
 
 static int by_change(const void *first, const void *second)
@@ -294,13 +294,13 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
 
 bool row_is_notable(const struct row *row)
 {
-    return row->contrast.noise != NOISE_WITHIN && fold_of(row) >= NOTABLE_FOLD &&
+    return row->contrast.noise != NOISE_WITHIN && factor_of(row) >= NOTABLE_FACTOR &&
            (row->unit != UNIT_BYTES || magnitude(row->change) >= NOTABLE_BYTES);
 }
 
 static const struct row *more_changed(const struct row *lead, const struct row *other)
 {
-    return row_is_notable(other) && (!row_is_notable(lead) || fold_of(other) > fold_of(lead))
+    return row_is_notable(other) && (!row_is_notable(lead) || factor_of(other) > factor_of(lead))
                ? other
                : lead;
 }

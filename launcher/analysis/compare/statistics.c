@@ -81,7 +81,7 @@ struct trimmed {
     size_t freedom;
 };
 
-/* The variance comes from all the values, with those that were cut moved in to the nearest kept. */
+/* The variance is winsorized: each value that was cut counts as the nearest one that was kept. */
 static struct trimmed trim(struct repeats side, bool logarithms)
 {
     size_t cut = side.count / TRIMMED_ONE_IN;

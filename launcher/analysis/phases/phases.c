@@ -97,7 +97,7 @@ static struct phase *begin(struct phases *phases, struct phase *phase, int64_t t
     return phase;
 }
 
-/* Books the time that an open phase has run up to now. */
+/* Adds the time that an open phase has run up to now. */
 static void advance(struct phase *phase, int64_t t_ns)
 {
     phase->wall_ns += t_ns - phase->since_ns;

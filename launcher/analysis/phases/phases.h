@@ -1,4 +1,4 @@
-/* Phases, grouped by name. A phase is a stretch of time: its figures are those of the whole tree
+/* Phases, grouped by name. A phase is an interval of time: its figures are those of the whole job
  * while at least one range of that name is open. A zeroed struct is ready. */
 #ifndef ANALYSIS_PHASES_PHASES_H
 #define ANALYSIS_PHASES_PHASES_H
@@ -12,9 +12,9 @@ struct phase {
     int64_t count;
     int64_t wall_ns;
     int64_t cpu_ns;
-    int64_t rss_start_bytes; /* of its first time */
+    int64_t rss_start_bytes; /* when it first began */
     int64_t peak_rss_bytes;
-    int64_t rss_end_bytes; /* of its last */
+    int64_t rss_end_bytes; /* when it last ended */
     struct map calls;      /* struct call_totals, by the name of the op */
     int64_t unended;       /* ranges that were still open at the end */
 
@@ -44,7 +44,7 @@ const struct phase *phases_line(struct phases *phases, struct text name, int64_t
 /* For --phase-end. Forgets the time since the last call, and starts anew. */
 void phases_begin_unnamed(struct phases *phases, int64_t t_ns);
 
-/* Books that time to this name. Returns its phase, if it is kept. */
+/* Attributes that time to this name. Returns its phase, if it is kept. */
 const struct phase *phases_name_unnamed(struct phases *phases, struct text name, int64_t t_ns);
 
 void phases_end_from_line(struct phases *phases, int64_t t_ns);
@@ -53,7 +53,8 @@ void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t
 void phases_call(struct phases *phases, const struct call *call);
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
 
-/* The name of the phase that began last and was open at the latest sample; or a text left out. */
+/* The name of the phase that began last and was open at the latest sample; `data` is NULL if none
+ * was. */
 struct text phases_latest(const struct phases *phases);
 
 /* Ends all that are open. `cpu_ns` is the total at that time. */
