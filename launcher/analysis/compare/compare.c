@@ -148,8 +148,7 @@ static bool is_a_main_figure(const struct metric *metric)
 {
     if (metric->from_harness || metric->origin == ORIGIN_RULE)
         return true;
-    return metric->origin != ORIGIN_DETAIL && metric->origin != ORIGIN_PROSE &&
-           (metric->unit[0] || !name_is_id(map_key(metric)));
+    return metric->origin != ORIGIN_DETAIL && (metric->unit[0] || !name_is_id(map_key(metric)));
 }
 
 static struct row metric_row(const struct comparison *comparison, struct text name, size_t place)
@@ -163,7 +162,7 @@ static struct row metric_row(const struct comparison *comparison, struct text na
             row.metric_unit = metric->unit;
         double mean;
         row.units_differ |= row.metric_unit && !mean_in(metric, row.metric_unit, &mean);
-        row.from_harness |= metric->from_harness;
+        row.from_harness |= metric_kind(metric) == METRIC_RESULT;
         row.higher_is_better |= metric->higher_is_better;
         row.is_main_figure |= is_a_main_figure(metric);
         row.mixed |= metric->mixed;
