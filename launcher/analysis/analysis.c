@@ -229,6 +229,8 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_HEAP:
         heap_reading(&analysis->heap, &event->heap, event->t_ns);
         break;
+    case EVENT_PROFILE:
+        break;
     case EVENT_EXIT:
         analysis->complete = true;
         analysis->exit = event_copy(event, &analysis->pool, SIGNAL_NAME_MAX).exit;

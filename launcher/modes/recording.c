@@ -164,6 +164,7 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->no_capture = options->no_capture;
     run->pty = options->pty;
     run->heap = options->heap;
+    run->profile = options->profile;
     run->page_bytes = getpagesize();
     if (options->mode == MODE_ATTACH)
         run->attach_pid = options->pid;

@@ -4,6 +4,7 @@
 #include "timeline/window.h"
 
 #include "base/units.h"
+#include "timeline/weighted.h"
 
 #define PROCESSES_MAX 100000
 #define USAGE_EVERY SECOND
@@ -243,18 +244,26 @@ static void accept_call(struct window *window, const struct event *event)
     pass(window, within);
 }
 
-/* When these calls were made within their period is not known, so they are spread evenly. */
+/* How much of a period is in the window. What a record sums up is taken to be spread evenly over
+ * its period. */
+static double share_within(const struct window *window, int64_t start_ns, int64_t end_ns)
+{
+    if (is_within(window, start_ns) && is_within(window, end_ns))
+        return 1;
+    return ratio(time_within(window, end_ns) - time_within(window, start_ns), end_ns - start_ns);
+}
+
 static void accept_counts(struct window *window, struct event event)
 {
     struct counts_event *counts = &event.counts;
     int64_t end_ns = counts->end_ns == ABSENT ? event.t_ns : min64(counts->end_ns, event.t_ns);
     int64_t start_ns = min64(or_zero(counts->start_ns), end_ns);
+    double share = share_within(window, start_ns, end_ns);
+    if (share <= 0)
+        return;
     counts->start_ns = time_within(window, start_ns);
     counts->end_ns = time_within(window, end_ns);
-    if (!is_within(window, start_ns) || !is_within(window, end_ns)) {
-        double share = ratio(counts->end_ns - counts->start_ns, end_ns - start_ns);
-        if (share <= 0)
-            return;
+    if (share < 1) {
         counts->count = share_of(counts->count, share);
         counts->bytes = share_of(counts->bytes, share);
         counts->wall_ns = share_of(counts->wall_ns, share);
@@ -262,6 +271,26 @@ static void accept_counts(struct window *window, struct event event)
         counts->max_ns = min64(counts->max_ns, counts->total_ns);
     }
     pass(window, event);
+}
+
+static void accept_profile(struct window *window, struct event event)
+{
+    struct profile_event *profile = &event.profile;
+    int64_t start_ns = min64(or_zero(profile->start_ns), event.t_ns);
+    double share = share_within(window, start_ns, event.t_ns);
+    if (share <= 0)
+        return;
+    struct weights stacks = {0};
+    struct weighted_list storage = {0};
+    profile->start_ns = time_within(window, start_ns);
+    if (share < 1) {
+        weighted_read(&stacks, profile->stacks, share, SIZE_MAX);
+        profile->stacks = weighted_write(&storage, &stacks);
+        profile->samples = share_of(profile->samples, share);
+    }
+    pass(window, event);
+    weighted_list_free(&storage);
+    weights_free(&stacks);
 }
 
 static void accept_entry(struct window *window, struct event event)
@@ -443,6 +472,9 @@ void window_accept(struct window *window, const struct event *event)
         break;
     case EVENT_COUNTS:
         accept_counts(window, *event);
+        break;
+    case EVENT_PROFILE:
+        accept_profile(window, *event);
         break;
     case EVENT_RANGE:
     case EVENT_MARK:
