@@ -1,12 +1,12 @@
 /* Applies a line's control characters as a terminal would, and looks for the words of an error
  * message. */
-#include <ctype.h>
-
 #include "analysis/metrics/scan.h"
 #include "base/utf8.h"
 #include "views/chart/lines.h"
 
 #define TAB_WIDTH 8
+#define HASH_FACTOR 31
+#define ENDING_LETTERS 3 /* as many as the shortest of ERROR_WORDS has */
 
 /* Where a word counts as a sign of an error. Some are also ordinary words, as in "mean error 0.03".
  */
@@ -71,17 +71,31 @@ static bool is_error_word_at(const struct error_words *known, struct text line, 
     return false;
 }
 
+/* A hash of the last letters before `end`, whatever their case. */
+static uint8_t ending_of(const char *end)
+{
+    unsigned hash = 0;
+    for (const char *c = end - ENDING_LETTERS; c < end; c++)
+        hash = hash * HASH_FACTOR + (unsigned char)(*c | 0x20);
+    return (uint8_t)hash;
+}
+
+/* This runs for every line while a job is recorded, so a hash of each word's ending picks the few
+ * error words to compare it with. With is_short_and_printable, that halves the cost of a line. */
 bool line_looks_like_error(struct text line)
 {
-    for (size_t end = 1; end <= line.size; end++) {
-        if (!is_letter(line.data[end - 1]) || in_word(peek(line, end)))
+    _Static_assert(COUNT_OF(ERROR_WORDS) <= 32, "a bit for each");
+    static uint32_t by_ending[UINT8_MAX + 1];
+    static bool ready;
+    for (size_t i = 0; !ready && i < COUNT_OF(ERROR_WORDS); i++)
+        by_ending[ending_of(ERROR_WORDS[i].words.data + ERROR_WORDS[i].words.size)] |= 1U << i;
+    ready = true;
+    for (size_t end = ENDING_LETTERS; end <= line.size; end++) {
+        if (in_word(peek(line, end)))
             continue;
-        char last = (char)tolower((unsigned char)line.data[end - 1]);
-        for (size_t i = 0; i < COUNT_OF(ERROR_WORDS); i++) {
-            struct text words = ERROR_WORDS[i].words;
-            if (words.data[words.size - 1] == last && is_error_word_at(&ERROR_WORDS[i], line, end))
+        for (uint32_t rest = by_ending[ending_of(line.data + end)]; rest; rest &= rest - 1)
+            if (is_error_word_at(&ERROR_WORDS[__builtin_ctz(rest)], line, end))
                 return true;
-        }
     }
     return false;
 }
@@ -134,6 +148,14 @@ static void apply_tabs_and_backspaces(struct buffer *out, struct text line)
     }
 }
 
+static bool is_short_and_printable(struct text line)
+{
+    size_t at = 0;
+    while (at < line.size && line.data[at] >= ' ' && line.data[at] <= '~')
+        at++;
+    return at == line.size && at < CHART_LINE_WIDTH;
+}
+
 bool line_show(struct buffer *out, struct text recorded, bool is_cut)
 {
     struct buffer uncoloured = {0};
@@ -145,7 +167,11 @@ bool line_show(struct buffer *out, struct text recorded, bool is_cut)
         apply_tabs_and_backspaces(&applied, line);
         line = buffer_text(&applied);
     }
-    size_t width = utf8_show_short(out, line, CHART_LINE_WIDTH);
+    size_t width = line.size;
+    if (is_short_and_printable(line))
+        buffer_put(out, line);
+    else
+        width = utf8_show_short(out, line, CHART_LINE_WIDTH);
     buffer_free(&uncoloured);
     buffer_free(&applied);
     return width == CHART_LINE_WIDTH;
