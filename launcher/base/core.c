@@ -1,8 +1,9 @@
-/* Allocation, clocks and messages. */
+/* Allocation, clocks, signals and messages. */
 #include "base/core.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -81,6 +82,30 @@ int64_t sys_now(void)
 int64_t clock_cpu_used(void)
 {
     return clock_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+bool signal_is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+void signal_mask(int how, int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    sigprocmask(how, &one, NULL);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+void signal_interrupts(int number)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = do_nothing}, NULL);
 }
 
 static struct {

@@ -133,6 +133,14 @@ int64_t clock_read(clockid_t clock); /* ABSENT if there is no such clock */
 int64_t clock_now(void);             /* CLOCK_MONOTONIC */
 int64_t clock_cpu_used(void);        /* by the calling thread */
 
+bool signal_is_ignored(int number);
+
+/* SIG_BLOCK or SIG_UNBLOCK for one signal. */
+void signal_mask(int how, int number);
+
+/* Gives it a handler that does nothing, so that it only interrupts a system call. */
+void signal_interrupts(int number);
+
 /* One line on stderr, after "benchline: ", with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 

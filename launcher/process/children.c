@@ -2,14 +2,19 @@
 #include "process/children.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/proc.h"
+
+#define CHAIN_AT_MOST 256
 
 bool children_any(void)
 {
@@ -92,14 +97,16 @@ void children_reap(struct children *children, void (*final_reading)(void *contex
             return;
         bool stopped = info.si_code == CLD_STOPPED || info.si_code == CLD_TRAPPED;
         if (stopped) {
-            /* Only the stop is taken: the child may have ended since, and is due its last look. */
+            /* Only the stop is taken: the child may have ended since, and must be read before it is
+             * reaped. */
             pid_t pid = info.si_pid;
             info.si_pid = 0;
             waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG);
             if (info.si_pid == children->command)
                 children->stop_signal = info.si_status;
         } else {
-            final_reading(context, info.si_pid);
+            if (final_reading)
+                final_reading(context, info.si_pid);
             collect(children, info.si_pid);
         }
     }
@@ -112,6 +119,46 @@ void children_await(struct children *children, pid_t pid)
         collect(children, pid);
 }
 
+static bool is_descendant(const struct children *children, pid_t pid, const char *spared)
+{
+    struct proc_stat stat;
+    for (int depth = 0; depth < CHAIN_AT_MOST && proc_read_stat(pid, &stat); depth++) {
+        if (stat.state == 'Z' && stat.threads <= 1)
+            return false;
+        if (stat.ppid == getpid())
+            return !children_is_excluded(children, pid) && !(spared && !strcmp(stat.name, spared));
+        pid = stat.ppid;
+    }
+    return false;
+}
+
+/* They are listed first, to spare those that a handler of the signal starts, and without the heap,
+ * which a crash may have left in any state. */
+bool children_signal_all(const struct children *children, pid_t command, const char *spared,
+                         int number)
+{
+    static pid_t found[4096];
+    static _Alignas(struct dirent64) char entries[4096];
+    size_t count = 0;
+    if (command)
+        found[count++] = command;
+    int folder = proc_usable() ? open("/proc", O_RDONLY | O_CLOEXEC) : -1;
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size && count < COUNT_OF(found);) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (pid > 0 && pid != command && is_descendant(children, pid, spared))
+                found[count++] = pid;
+            at += entry->d_reclen;
+        }
+    }
+    fd_close(&folder);
+    bool any = false;
+    for (size_t i = 0; i < count; i++)
+        any |= kill(found[i], number) == 0;
+    return any;
+}
+
 void children_exit_as(int status)
 {
     if (!WIFSIGNALED(status))
@@ -119,10 +166,7 @@ void children_exit_as(int status)
     int signal_number = WTERMSIG(status);
     prctl(PR_SET_DUMPABLE, 0); /* a limit of 0 would not stop a core that is piped */
     signal(signal_number, SIG_DFL);
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, signal_number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    signal_mask(SIG_UNBLOCK, signal_number);
     kill(getpid(), signal_number);
     _exit(128 + signal_number); /* process 1 of a container cannot signal itself */
 }

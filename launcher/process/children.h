@@ -31,7 +31,8 @@ void children_init(struct children *children);
 void children_exclude(struct children *children, pid_t pid);
 bool children_is_excluded(const struct children *children, pid_t pid);
 
-/* Reaps all that have ended. `final_reading` is called for each while it can still be read. */
+/* Reaps all that have ended. `final_reading`, unless NULL, is called for each while it can still be
+ * read. */
 void children_reap(struct children *children, void (*final_reading)(void *context, pid_t pid),
                    void *context);
 
@@ -40,6 +41,11 @@ bool children_any(void);
 
 /* Waits for one child to end, unless it has been reaped already. */
 void children_await(struct children *children, pid_t pid);
+
+/* Signals `command`, unless that is 0, and every descendant but the excluded children, those named
+ * `spared` (which may be NULL), and theirs. Returns whether any got it. Async-signal-safe. */
+bool children_signal_all(const struct children *children, pid_t command, const char *spared,
+                         int number);
 
 /* Leaves with a status that waitpid gave: by the same signal, without a core, or the same code.
  * Async-signal-safe. */

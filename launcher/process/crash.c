@@ -1,19 +1,14 @@
 /* The signal handlers of the launcher. They need the only global that it has. */
 #include "process/crash.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/proc.h"
 #include "process/limits.h"
 
-#define CHAIN_AT_MOST 256
 #define THEN "; the command runs on, but the timeline ends here\n"
 
 static struct {
@@ -29,51 +24,15 @@ static struct {
     int late_status; /* to leave with if the keeper is not done in time */
     bool timed_out;
     bool told_to_end;
-    bool has_proc;
     bool handed_over;
     struct writer message;
     _Alignas(16) char stack[64 * KIB];
 } guarded;
 
 /* A keeper that has renewed itself is an orphan, and known only by its name. */
-static bool is_of_job(pid_t pid)
+static bool signal_job(int number)
 {
-    struct proc_stat stat;
-    for (int depth = 0; depth < CHAIN_AT_MOST && proc_read_stat(pid, &stat); depth++) {
-        if (stat.state == 'Z' && stat.threads <= 1)
-            return false;
-        if (stat.ppid == getpid())
-            return !children_is_excluded(guarded.children, pid) &&
-                   strcmp(stat.name, "bl-keeper") != 0;
-        pid = stat.ppid;
-    }
-    return false;
-}
-
-/* Returns how many processes there were. They are listed first, to spare those that a handler of
- * the signal starts, and without the heap, which a crash may have left in any state. */
-static size_t signal_job(int number)
-{
-    static pid_t found[4096];
-    static _Alignas(struct dirent64) char entries[4096];
-    size_t count = 0;
-    pid_t command = guarded.signals->command;
-    if (command)
-        found[count++] = command;
-    int folder = guarded.has_proc ? open("/proc", O_RDONLY | O_CLOEXEC) : -1;
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < size && count < COUNT_OF(found);) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (pid > 0 && pid != command && is_of_job(pid))
-                found[count++] = pid;
-            at += entry->d_reclen;
-        }
-    }
-    fd_close(&folder);
-    for (size_t i = 0; i < count; i++)
-        kill(found[i], number);
-    return count;
+    return children_signal_all(guarded.children, guarded.signals->command, "bl-keeper", number);
 }
 
 /* Returns whether the timeout has passed and there is still a process to wait for. */
@@ -151,18 +110,10 @@ static void on_alarm(int number)
     children_exit_as(guarded.late_status);
 }
 
-static void unblock(int number)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-}
-
 void crash_set_alarm(int64_t after_ns)
 {
     int64_t us = max64(after_ns, 0) / MICROSECOND + 1;
-    unblock(SIGALRM);
+    signal_mask(SIG_UNBLOCK, SIGALRM);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100000}, {us / 1000000, us % 1000000}}, NULL);
 }
 
@@ -171,10 +122,10 @@ static void await_keeper(int status)
 {
     bool briefly = guarded.told_to_end && WIFSIGNALED(status);
     guarded.late_status = briefly ? status : W_EXITCODE(guarded.timeout_status, 0);
-    unblock(SIGINT);
-    unblock(SIGTERM);
-    unblock(SIGHUP);
-    unblock(SIGQUIT);
+    signal_mask(SIG_UNBLOCK, SIGINT);
+    signal_mask(SIG_UNBLOCK, SIGTERM);
+    signal_mask(SIG_UNBLOCK, SIGHUP);
+    signal_mask(SIG_UNBLOCK, SIGQUIT);
     signal(SIGALRM, SIG_IGN); /* drops one that is pending */
     signal(SIGALRM, on_alarm);
     if (briefly || guarded.terminate_at)
@@ -228,7 +179,7 @@ static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
     struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(number, &action, NULL);
-    unblock(number);
+    signal_mask(SIG_UNBLOCK, number);
 }
 
 void crash_guard(struct signals *signals, struct relay *relay, struct workspace *workspace,
@@ -251,12 +202,12 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
     guarded.terminate_at = terminate_at;
     guarded.kill_at = kill_at;
     guarded.timeout_status = status;
-    guarded.has_proc = proc_usable();
 }
 
 void crash_check(void (*last_words)(void *context), void *context)
 {
-    if (!guarded.children->ended && limits_cpu_is_spent(guarded.cpu_allowance)) {
+    if (guarded.children && !guarded.children->ended &&
+        limits_cpu_is_spent(guarded.cpu_allowance)) {
         last_words(context);
         fall_back("benchline: near its own limit on CPU time (ulimit -t)" THEN);
     }

@@ -57,14 +57,8 @@ pid_t sharing_sibling(struct wire_identity file)
     return 0;
 }
 
-static bool is_ignored(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 /* A shell without job control starts its background commands with these two signals ignored. */
 bool sharing_with_script(struct wire_identity file)
 {
-    return is_ignored(SIGINT) && is_ignored(SIGQUIT) && writes_to(getppid(), file);
+    return signal_is_ignored(SIGINT) && signal_is_ignored(SIGQUIT) && writes_to(getppid(), file);
 }

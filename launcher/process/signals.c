@@ -2,12 +2,13 @@
  *
  * The launcher shares the command's process group, so a signal for the group reaches both, and
  * passing it on would deliver it twice. The kernel does not say how a signal was addressed. The
- * keeper, a third member of the group, does: if it has the signal too, it was for the group.
+ * keeper, a third process in the group, does: if it has the signal too, it was for the group.
  *
  * A shell sees only the launcher, so when the command stops the launcher stops itself with the same
  * signal. A command that makes its own group is handed the terminal, as it would have had it. */
 #include "process/signals.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -16,13 +17,15 @@
 
 const int CRASH_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGSYS, 0};
 
-void signals_block(struct signals *signals, struct keeper *keeper)
+bool signals_block(struct signals *signals, struct keeper *keeper, const sigset_t *handled)
 {
-    *signals = (struct signals){.keeper = keeper};
-    sigfillset(&signals->handled);
-    sigprocmask(SIG_BLOCK, &signals->handled, NULL);
+    *signals = (struct signals){.keeper = keeper, .handled = *handled};
+    sigprocmask(SIG_BLOCK, handled, NULL);
     sigdelset(&signals->handled, WRITER_TIMER_SIGNAL);
     signals->fd = signalfd(-1, &signals->handled, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (signals->fd < 0)
+        complain("cannot wait for signals: %s", strerror(errno));
+    return signals->fd >= 0;
 }
 
 static bool is_stop(int number)
@@ -45,12 +48,6 @@ static bool concerns_only_launcher(const struct signals *signals, const siginfo_
         return info->si_signo == SIGXCPU;
     return info->si_code == SI_USER && info->si_pid &&
            (info->si_pid == getpid() || info->si_pid == signals->keeper->pid);
-}
-
-static bool is_ignored(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 /* A signal for the group has missed a command that left it. Without benchline, the group that the
@@ -94,7 +91,7 @@ static void forward(struct signals *signals, const siginfo_t *info)
     if (info->si_code <= 0 && info->si_pid == command) {
         /* A parent that starts a server with SIGUSR1 ignored is asking to be told when it is ready.
          */
-        if (!to_group && number == SIGUSR1 && is_ignored(number))
+        if (!to_group && number == SIGUSR1 && signal_is_ignored(number))
             kill(getppid(), number);
     } else if (to_group) {
         forward_outside_group(command, info);
@@ -137,7 +134,7 @@ struct signal_news signals_read(struct signals *signals)
         news.continued |= number == SIGCONT;
         news.resized |= number == SIGWINCH;
         if ((number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) &&
-            !is_ignored(number)) /* as under nohup */
+            !signal_is_ignored(number)) /* as under nohup */
             news.ending = number;
         if (is_stop(number) || number == SIGCONT)
             signals->stop_requested = is_stop(number);
@@ -173,13 +170,10 @@ void signals_stop_self(struct signals *signals, int stop_signal)
 {
     signals->gave_terminal = false; /* the shell takes it, and fg gives it to this group */
     keeper_watch_stop(signals->keeper, signals->command != 0);
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, stop_signal);
     signal(stop_signal, SIG_DFL);
     kill(getpid(), stop_signal);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
+    signal_mask(SIG_UNBLOCK, stop_signal);
+    signal_mask(SIG_BLOCK, stop_signal);
     keeper_watch_stop(signals->keeper, false);
     signals->stop_requested = false;
 }

@@ -11,7 +11,7 @@
 extern const int CRASH_SIGNALS[];
 
 struct signals {
-    int fd; /* -1 if none was to be had: then signals_read must be called at intervals */
+    int fd; /* readable when signals_read has work */
     sigset_t handled;
     pid_t command; /* 0 once it has ended */
     struct keeper *keeper;
@@ -32,8 +32,9 @@ struct signal_news {
     int ending; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 };
 
-/* Blocks every signal. crash_guard later unblocks those of a crash and the writers' timer. */
-void signals_block(struct signals *signals, struct keeper *keeper);
+/* From now on, these signals come through signals_read. Complains and returns false if they cannot.
+ */
+bool signals_block(struct signals *signals, struct keeper *keeper, const sigset_t *handled);
 
 /* For a handler: leaves the signal to signals_read, and wakes whoever polls for that. */
 void signals_defer(struct signals *signals, const siginfo_t *info);

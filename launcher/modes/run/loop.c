@@ -9,7 +9,14 @@
 
 #define END_MISSED_AFTER (50 * MILLISECOND)
 #define SIZES_EVERY (250 * MILLISECOND)
-#define WITHOUT_SIGNALFD_EVERY (10 * MILLISECOND)
+#define LONG_GAP (250 * MILLISECOND) /* the loop turns at least every 100 ms */
+#define PAUSE_NS MILLISECOND
+
+/* Lines or records within one pause's length that make a flow heavy. The reader of a pipe may be
+ * answering each line, and a pause would then cost a millisecond a line. Such a dialogue is far
+ * slower than HEAVY_FLOW_TO_READER, so it is never paused. */
+#define HEAVY_FLOW 8
+#define HEAVY_FLOW_TO_READER 128
 
 enum { POLL_SIGNALS, POLL_EVENTS, POLL_FILE, POLL_RELAY, POLL_COUNT = POLL_RELAY + RELAY_POLLED };
 
@@ -17,11 +24,10 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
                           bool stalled)
 {
     int64_t now = clock_now();
-    bool output_paused = now < run->pacing.output.until;
-    bool events_paused = now < run->pacing.events.until;
-    deadline = min64(deadline, output_paused ? run->pacing.output.until : INT64_MAX);
-    deadline = min64(deadline, events_paused ? run->pacing.events.until : INT64_MAX);
-    deadline = min64(deadline, run->signals.fd < 0 ? now + WITHOUT_SIGNALFD_EVERY : INT64_MAX);
+    bool output_paused = now < run->output_pause.until;
+    bool events_paused = now < run->event_pause.until;
+    deadline = min64(deadline, output_paused ? run->output_pause.until : INT64_MAX);
+    deadline = min64(deadline, events_paused ? run->event_pause.until : INT64_MAX);
     deadline = min64(deadline, stalled ? INT64_MAX : logs_due(&run->logs));
     deadline = min64(deadline, stalled ? INT64_MAX : relay_due(&run->relay));
 
@@ -34,6 +40,48 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     if (ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL) == 0 &&
         !events_paused)
         run->no_records_until = now + wait;
+}
+
+/* Returns whether a pause has begun. */
+static bool consider_pause(struct pause *pause, int64_t now, int64_t count, int64_t heavy)
+{
+    int64_t elapsed = now - pause->window_start;
+    bool pausing = count - pause->count_at_start >= heavy * max64(elapsed / PAUSE_NS, 1);
+    if (pausing)
+        pause->until = now + PAUSE_NS;
+    if (pausing || elapsed >= PAUSE_NS) {
+        pause->window_start = now;
+        pause->count_at_start = count;
+    }
+    return pausing;
+}
+
+/* Reads what is ready, and decides on the next pauses. */
+static void pump_and_pace(struct run *run)
+{
+    struct sources *sources = &run->sources;
+    struct relay_stream *streams = run->relay.streams;
+    int64_t began = clock_now();
+    int64_t read_before[] = {streams[0].read, streams[1].read};
+    run->output_pause.until = run->event_pause.until = 0;
+    sources_pump(sources, ORDER_READY);
+    bool on_pty = relay_uses_pty(&run->relay);
+    if (on_pty && streams[0].shared->channel != CHANNEL_PIPE)
+        return; /* a pty's buffer is too small for a pause */
+
+    bool has_reader =
+        streams[0].writer.kind != WRITER_FILE || streams[1].writer.kind == WRITER_PIPE;
+    /* A full read shows that more is waiting, and a pause would only fill the pipe. */
+    bool drained = max64(streams[0].read - read_before[0], streams[1].read - read_before[1]) <
+                   (int64_t)RELAY_READ_MAX;
+    if (drained && consider_pause(&run->output_pause, began, sources->lines.count,
+                                  has_reader ? HEAVY_FLOW_TO_READER : HEAVY_FLOW))
+        for (int i = 0; i < WIRE_STREAMS; i++)
+            if (streams[i].read > read_before[i] && !relay_grow(&streams[i]))
+                run->output_pause.until = 0;
+    /* On a pty each sender waits for its record to be read. */
+    if (!on_pty && consider_pause(&run->event_pause, began, sources->order.records, HEAVY_FLOW))
+        inbox_grow(&sources->order.inbox, sources->workspace->pipe_fd);
 }
 
 /* The command must find its output closed when the reader has gone, and the reader must see the end
@@ -65,6 +113,27 @@ static void final_reading(void *context, pid_t pid)
     run->reaped = true;
 }
 
+static void find_gap(struct absence *absence, int64_t now)
+{
+    if (absence->seen_at && now - absence->seen_at >= LONG_GAP) {
+        absence->gap_from = absence->seen_at;
+        absence->gap_to = now;
+    }
+    absence->seen_at = now;
+}
+
+/* A SIGCONT has come, so the latest gap was a stop and not a busy machine. */
+static void count_gap_as_stop(struct absence *absence, int64_t now)
+{
+    find_gap(absence, now);
+    if (!absence->gap_to || now - absence->gap_to >= LONG_GAP)
+        return;
+    absence->total_ns += absence->gap_to - absence->gap_from;
+    absence->last_from = absence->gap_from;
+    absence->last_to = absence->gap_to;
+    absence->gap_to = 0;
+}
+
 static void stop_with_command(struct run *run, int stop_signal)
 {
     struct emitter *emitter = &run->recording.emitter;
@@ -73,7 +142,8 @@ static void stop_with_command(struct run *run, int stop_signal)
     recording_flush(&run->recording);
     int64_t began = emitter_now(emitter);
     signals_stop_self(&run->signals, stop_signal);
-    absence_excuse(&run->absence, clock_now());
+    run->absence.seen_at = clock_now(); /* this stop has a note of its own */
+    run->absence.gap_to = 0;
     states_restart(&run->watch.states);
     run->paused_ns += emitter_now(emitter) - began;
     emit_note(emitter, NOTE_PAUSED,
@@ -86,7 +156,7 @@ static void handle_signals(struct run *run)
 {
     struct signal_news news = signals_read(&run->signals);
     if (news.continued)
-        absence_continued(&run->absence, clock_now());
+        count_gap_as_stop(&run->absence, clock_now());
     if (news.resized)
         run->sizes_due = 0;
     run->told_to_end |= news.ending != 0;
@@ -158,7 +228,7 @@ static void catch_up_with_end(struct run *run)
 {
     int64_t now = clock_now();
     int64_t ended_ns = run->workspace.page->command_ended_ns;
-    absence_look(&run->absence, now);
+    find_gap(&run->absence, now);
     if (!ended_ns || now - ended_ns < END_MISSED_AFTER || run->children.ended ||
         run->options->wait_all || timeout_passed(&run->timeout))
         return;
@@ -168,7 +238,7 @@ static void catch_up_with_end(struct run *run)
 void run_turn(struct run *run, int64_t deadline)
 {
     bool stalled = recording_stalled(&run->recording);
-    bool was_paused = run->pacing.output.until || run->pacing.events.until;
+    bool was_paused = run->output_pause.until || run->event_pause.until;
     struct pollfd polled[POLL_COUNT];
     wait_for_news(run, polled, min64(deadline, min64(run->watch.due, run->timeout.due)), stalled);
     workspace_beat(&run->workspace);
@@ -177,11 +247,11 @@ void run_turn(struct run *run, int64_t deadline)
 
     bool has_output = relay_serve(&run->relay, &polled[POLL_RELAY]);
     if (!stalled && (has_output || was_paused || polled[POLL_EVENTS].revents))
-        pacing_pump(&run->pacing, &run->sources);
+        pump_and_pace(run);
     for (int i = 0; i < WIRE_STREAMS; i++)
         tend_stream(run, i, polled[POLL_RELAY + i].revents);
     run->reaped = false;
-    if (polled[POLL_SIGNALS].revents || run->signals.fd < 0)
+    if (polled[POLL_SIGNALS].revents)
         handle_signals(run);
     keep_schedule(run, stalled);
 }

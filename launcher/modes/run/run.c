@@ -3,12 +3,18 @@
 #include "modes/run/run.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "analysis/what_if.h"
 #include "base/fd.h"
 #include "modes/naming.h"
-#include "modes/run/change.h"
 #include "process/environment.h"
+
+#define TUNABLES "GLIBC_TUNABLES"
+#define HUGE_PAGES_FROM_GLIBC "2.35"
 
 /* What set-up learns before there is a timeline to put it in. */
 struct start {
@@ -23,6 +29,51 @@ struct start {
     int static_reason;
     int64_t origin_ns;
 };
+
+static const char *huge_pages_obstacle(void)
+{
+    char modes[64];
+    file_read(modes, sizeof modes, "/sys/kernel/mm/transparent_hugepage/enabled");
+    if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
+        return "could not take effect: huge pages are off for this process (PR_SET_THP_DISABLE)";
+    if (strstr(modes, "[always]"))
+        return "could not take effect: this machine gives huge pages without being asked";
+    if (!strstr(modes, "[madvise]"))
+        return "could not take effect: transparent huge pages are off on this machine";
+    if (strverscmp(gnu_get_libc_version(), HUGE_PAGES_FROM_GLIBC) < 0)
+        return "could not take effect: it needs glibc " HUGE_PAGES_FROM_GLIBC;
+    return NULL;
+}
+
+/* Of two settings of one tunable, the later counts. Returns false if they were there already. */
+static bool add_tunables(const char *added)
+{
+    const char *own = getenv(TUNABLES);
+    bool is_new = !own || !strstr(own, added);
+    struct buffer all = {0};
+    buffer_printf(&all, "%s%s%s", own ? own : "", own && own[0] ? ":" : "", added);
+    setenv(TUNABLES, buffer_string(&all), 1);
+    buffer_free(&all);
+    return is_new;
+}
+
+/* Makes the change of a --what-if, if there is one. Returns why it may not work here, or NULL. The
+ * shim skips trims when the shared page says so. The other changes are glibc's tunables. */
+static const char *apply_what_if(int id, const struct program *program, struct wire_page *page)
+{
+    if (id == UNKNOWN_CHOICE)
+        return NULL;
+    page->skips_trims = id == WHAT_IF_NO_TRIM;
+    const char *tunables = WHAT_IFS[id].tunables;
+    if (tunables && !add_tunables(tunables))
+        return "could not take effect: " TUNABLES " asks for the same on both sides";
+    const char *obstacle = id == WHAT_IF_HUGE_PAGES ? huge_pages_obstacle() : NULL;
+    if (obstacle || program->kind != PROGRAM_STATIC)
+        return obstacle;
+    return tunables ? "may not have taken effect: the program is static, and its malloc may not "
+                      "be glibc's"
+                    : "could not take effect in a static program";
+}
 
 static void prepare(struct run *run, struct start *start)
 {
@@ -44,7 +95,7 @@ static void prepare(struct run *run, struct start *start)
         start->capture_error = errno;
     environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
                         start->program.kind != PROGRAM_FOREIGN);
-    start->what_if_obstacle = change_make(options->what_if, &start->program, run->workspace.page);
+    start->what_if_obstacle = apply_what_if(options->what_if, &start->program, run->workspace.page);
     start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
                                       &start->static_reason) &&
                      run->workspace.pipe_fd >= 0;
@@ -124,6 +175,22 @@ static void note_problems(struct emitter *emitter, const struct start *start)
                   strerror(start->trace_error));
 }
 
+void run_begin(struct run *run, int64_t origin_ns, pid_t root, const struct children *children,
+               struct lifecycle_setting coverage)
+{
+    const struct options *options = run->options;
+    recording_begin(&run->recording, origin_ns, &run->relay.view,
+                    (struct patience){run_await_room, run});
+    struct samples_setting sampling = {options->interval_ns, options->pss, &run->gpu};
+    watch_init(&run->watch, &run->recording.emitter,
+               (struct watch_setting){root, children, &SYSTEM_PROBE, sampling, coverage});
+    sources_init(&run->sources, &run->watch, &run->relay, &run->workspace,
+                 options_line_rules(options), options_list(&options->functions));
+    kept_files_init(&run->kept_files, &run->sources, origin_ns);
+    run->absence.seen_at = origin_ns;
+    timeout_init(&run->timeout, origin_ns, options);
+}
+
 static void begin(struct run *run, const struct start *start)
 {
     const struct options *options = run->options;
@@ -138,22 +205,12 @@ static void begin(struct run *run, const struct start *start)
     };
     coverage.reason_for_all =
         start->workspace_problem && !coverage.traced ? REASON_NO_SHIM : UNKNOWN_CHOICE;
-    recording_begin(&run->recording, start->origin_ns, &run->relay.view,
-                    (struct patience){run_await_room, run});
-    watch_init(&run->watch, &run->recording.emitter,
-               (struct watch_setting){run->children.command,
-                                      &run->children,
-                                      &SYSTEM_PROBE,
-                                      {options->interval_ns, options->pss, &run->gpu},
-                                      coverage});
-    sources_init(&run->sources, &run->watch, &run->relay, &run->workspace,
-                 options_line_rules(options), options_list(&options->functions));
+    run_begin(run, start->origin_ns, run->children.command, &run->children, coverage);
     missing_start(&run->sources.missing, run->children.command, text_of(start->program.path), 0);
-    kept_files_init(&run->kept_files, &run->sources, start->origin_ns);
     note_problems(&run->recording.emitter, start);
-    change_note_obstacle(&run->recording.emitter, options->what_if, start->what_if_obstacle);
-    absence_look(&run->absence, start->origin_ns);
-    timeout_init(&run->timeout, start->origin_ns, options);
+    if (start->what_if_obstacle)
+        emit_note(&run->recording.emitter, NOTE_WHAT_IF_OBSTACLE, "--what-if %s %s.",
+                  WHAT_IFS[options->what_if].name, start->what_if_obstacle);
 }
 
 int run_main(const struct options *options)
@@ -167,17 +224,19 @@ int run_main(const struct options *options)
     program_inspect(&start.program, options->operands[0]);
     spawn_save_inheritance(&run.inheritance);
     /* A limit on file size must end the timeline, not benchline. */
-    sigset_t write_signals;
-    sigemptyset(&write_signals);
-    sigaddset(&write_signals, SIGXFSZ);
-    sigaddset(&write_signals, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &write_signals, NULL);
+    signal_mask(SIG_BLOCK, SIGXFSZ);
+    signal_mask(SIG_BLOCK, SIGPIPE);
     int failure = timeout_open_recording(&run.recording, options, start.program.path);
     if (failure)
         return failure;
     if (!following_open(&run.logs, &run.recording))
         return STATUS_FAILED;
-    signals_block(&run.signals, &run.keeper);
+    sigset_t all;
+    sigfillset(&all); /* crash_guard later unblocks those of a crash, and the writers' timer */
+    if (!signals_block(&run.signals, &run.keeper, &all)) {
+        recording_discard(&run.recording);
+        return STATUS_FAILED;
+    }
     prepare(&run, &start);
     failure = launch(&run, &start);
     if (failure) {

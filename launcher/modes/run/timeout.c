@@ -8,11 +8,6 @@
 #define OBSERVE_FOR (400 * MILLISECOND)
 #define KILL_AGAIN_EVERY (50 * MILLISECOND)
 
-static void interrupt(int number)
-{
-    (void)number;
-}
-
 int timeout_open_recording(struct recording *recording, const struct options *options,
                            const char *protected)
 {
@@ -20,7 +15,8 @@ int timeout_open_recording(struct recording *recording, const struct options *op
         return recording_open(recording, options, options->operands, protected) ? 0 : STATUS_FAILED;
     int64_t began = clock_now();
     struct sigaction given;
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &given);
+    sigaction(SIGALRM, NULL, &given);
+    signal_interrupts(SIGALRM);
     crash_set_alarm(options->timeout_ns);
     bool opened = recording_open(recording, options, options->operands, protected);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);

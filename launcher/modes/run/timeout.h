@@ -1,4 +1,4 @@
-/* --timeout: observe the job for a moment, record a diagnosis, copy what stdout holds, send
+/* --timeout: observe the job for a moment, record a diagnosis, copy stdout's buffer, send
  * SIGTERM, then SIGKILL. */
 #ifndef MODES_RUN_TIMEOUT_H
 #define MODES_RUN_TIMEOUT_H

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/proc.h"
 #include "options.h"
 
 #define CLEAN_UP_WITHIN (2 * SECOND)
@@ -22,11 +21,9 @@ void steps_begin(struct steps *steps)
     *steps = (struct steps){0};
     sigemptyset(&steps->awaited);
     sigaddset(&steps->awaited, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(ENDING); i++) {
-        struct sigaction action;
-        if (sigaction(ENDING[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) /* nohup */
+    for (size_t i = 0; i < COUNT_OF(ENDING); i++)
+        if (!signal_is_ignored(ENDING[i])) /* as under nohup */
             sigaddset(&steps->awaited, ENDING[i]);
-    }
     sigprocmask(SIG_BLOCK, &steps->awaited, &steps->given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &steps->given_child_action);
     children_init(&steps->children);
@@ -64,12 +61,6 @@ bool steps_start(struct steps *steps, int log, int (*body)(const void *), const 
     return pid > 0;
 }
 
-static void read_nothing(void *context, pid_t pid)
-{
-    (void)context;
-    (void)pid;
-}
-
 /* Waits for any signal, and reaps. Returns whether one to end came. */
 static bool take_signals(struct steps *steps, int64_t ns)
 {
@@ -81,7 +72,7 @@ static bool take_signals(struct steps *steps, int64_t ns)
             steps->from_terminal = info.si_code == SI_KERNEL && info.si_signo != SIGHUP;
         }
         told_to_end |= info.si_signo != SIGCHLD;
-        children_reap(&steps->children, read_nothing, NULL);
+        children_reap(&steps->children, NULL, NULL);
         wait = (struct timespec){0};
     }
     return told_to_end;
@@ -93,31 +84,11 @@ bool steps_wait(struct steps *steps, int64_t ns)
     return !steps->children.ended && !steps->ending_signal;
 }
 
-/* Children from before benchline's exec, such as a shell's >(...), are not the series'. */
-static bool is_from_a_step(const struct steps *steps, pid_t pid)
-{
-    for (struct proc_stat stat; pid > 1 && proc_read_stat(pid, &stat); pid = stat.ppid)
-        if (stat.ppid == getpid())
-            return !children_is_excluded(&steps->children, pid);
-    return false;
-}
-
 /* Returns whether there was any such process. Signal 0 only asks that. */
 static bool signal_descendants(const struct steps *steps, int number)
 {
-    if (!proc_usable())
-        return !steps->children.ended && kill(steps->children.command, number) == 0;
-    struct buffer found = {0};
-    DIR *all = folder_open("/proc");
-    for (pid_t pid; (pid = folder_next_number(all)) >= 0;)
-        if (is_from_a_step(steps, pid))
-            buffer_append(&found, &pid, sizeof pid);
-    folder_close(all);
-    bool any = false;
-    buffer_each (pid_t, pid, &found)
-        any |= kill(*pid, number) == 0;
-    buffer_free(&found);
-    return any;
+    const struct children *children = &steps->children;
+    return children_signal_all(children, children->ended ? 0 : children->command, NULL, number);
 }
 
 /* Each wait ends early at one more signal from the user. */

@@ -69,6 +69,38 @@ static void stop_awaiting(struct tracking *tracking)
     tracking->path = NULL;
 }
 
+/* Says when part of the job runs outside the command's tree, where nothing is sampled: a daemon
+ * such as Slurm's has started it, on this machine or another. Some programs are known to ask for
+ * that. */
+static void note_remote_launcher(struct lifecycle *lifecycle, const char *name)
+{
+    static const char *const CLIENTS[] = {"srun",  "sbatch", "qsub",   "bsub",   "jsrun",
+                                          "aprun", "ssh",    "docker", "kubectl"};
+    for (size_t i = 0; lifecycle->elsewhere == ELSEWHERE_NOTHING && i < COUNT_OF(CLIENTS); i++) {
+        if (strcmp(name, CLIENTS[i]) != 0)
+            continue;
+        lifecycle->elsewhere = ELSEWHERE_SUSPECTED;
+        emit_note(lifecycle->emitter, NOTE_ELSEWHERE,
+                  "What %s starts is no descendant of the command, so its memory and CPU are not "
+                  "in these figures, and its calls may be missing. Put benchline in front of the "
+                  "program that %s starts.",
+                  name, name);
+    }
+}
+
+/* For a process that reports to benchline and does not descend from the command. */
+static void note_outsider(struct lifecycle *lifecycle, const struct job_process *process)
+{
+    if (lifecycle->elsewhere == ELSEWHERE_SEEN)
+        return;
+    lifecycle->elsewhere = ELSEWHERE_SEEN;
+    emit_note(lifecycle->emitter, NOTE_ELSEWHERE,
+              "%s (pid %d) is no descendant of the command: a daemon started it, as for srun. The "
+              "memory and CPU of such processes are not in these figures, nor are the calls of "
+              "any on other machines. Put benchline directly in front of %s.",
+              process->name, process->pid, process->name);
+}
+
 static void record_program(struct lifecycle *lifecycle, struct job_process *process, int coverage,
                            int reason, int64_t t_ns)
 {
@@ -84,7 +116,7 @@ static void record_program(struct lifecycle *lifecycle, struct job_process *proc
     process->usage.stat.stack_start = 0;
     emit_change(lifecycle, process, tracking->recorded ? PROCESS_EXEC : PROCESS_START, t_ns);
     tracking->recorded = true;
-    elsewhere_check_name(&lifecycle->elsewhere, lifecycle->emitter, process->name);
+    note_remote_launcher(lifecycle, process->name);
 }
 
 static void await_load_record(const struct lifecycle *lifecycle, struct job_process *process,
@@ -388,7 +420,7 @@ static bool lives_outside_tree(struct lifecycle *lifecycle, struct job_process *
     tree_verify(lifecycle->tree, process, now);
     process->tracking.outside = !process->verified;
     if (process->tracking.outside)
-        elsewhere_seen(&lifecycle->elsewhere, lifecycle->emitter, process);
+        note_outsider(lifecycle, process);
     return true;
 }
 

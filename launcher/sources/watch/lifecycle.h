@@ -7,7 +7,6 @@
 
 #include "inspect/job/tree.h"
 #include "process/workspace.h"
-#include "sources/watch/elsewhere.h"
 #include "sources/wire/inbox.h"
 #include "timeline/emitter.h"
 
@@ -27,7 +26,8 @@ struct lifecycle {
     struct tree *tree;
     const struct probe *probe;
     struct lifecycle_setting setting;
-    enum elsewhere elsewhere;
+    /* What the note on work outside the tree rests on. Stronger evidence replaces it. */
+    enum { ELSEWHERE_NOTHING, ELSEWHERE_SUSPECTED, ELSEWHERE_SEEN } elsewhere;
     struct map statics; /* the reason for each static program so far, by its name */
     bool any_confined;  /* by seccomp, which then explains the silence of later programs */
     struct departure {
