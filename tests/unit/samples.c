@@ -1,5 +1,4 @@
 /* Which readings are taken, and which become samples. */
-#include "sources/watch/survivors.h"
 #include "tests/unit/job.h"
 
 #define SMALL (4 * KIB) /* well under a step at 100 MiB */
@@ -148,7 +147,7 @@ static bool unsettled_after(int64_t ended_at, int64_t ns, int64_t cpu_ns)
 {
     job.now += ns;
     process_of(ROOT + 1)->cpu_ns += cpu_ns;
-    return watch_count_running(&job.watch) && survivors_unsettled(&job.watch, ended_at);
+    return watch_count_running(&job.watch) && watch_survivors_unsettled(&job.watch, ended_at);
 }
 
 static void a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted(void)
@@ -166,7 +165,7 @@ static void a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted(void)
         CHECK_EQUAL(unsettled_after(ended_at, 70 * MS, kind == WORKS ? 70 * MS : 0),
                     kind == WAITS_FOR_A_CPU);
         CHECK(!unsettled_after(ended_at, 200 * MS, 0));
-        survivors_note(&job.watch, true);
+        watch_note_survivors(&job.watch, true);
         struct exit_event exit = end_job();
         CHECK(has_note("survivors") && exit.cpu_ns == 0 && exit.peak_rss_bytes == 200 * MIB);
     }

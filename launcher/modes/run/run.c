@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "modes/naming.h"
 #include "process/environment.h"
+#include "sources/wire/sampler.h"
 
 #define TUNABLES "GLIBC_TUNABLES"
 #define HUGE_PAGES_FROM_GLIBC "2.35"
@@ -87,7 +88,7 @@ static void prepare(struct run *run, struct start *start)
     start->workspace_problem =
         workspace_create(&run->workspace, options->profile ? ".profile" : "");
     run->workspace.page->wants_heap = options->heap;
-    run->workspace.page->wants_profile = options->profile;
+    run->workspace.page->wants_profile = options->profile && sampler_is_safe();
     plans_announce(run->workspace.page, options_list(&options->functions).count);
     struct relay_setting setting = {!options->no_capture, options->pty, options->live,
                                     .files_are_shared = naming_has_other_ranks()};
@@ -208,6 +209,12 @@ static void begin(struct run *run, const struct start *start)
     run_begin(run, start->origin_ns, run->children.command, &run->children, coverage);
     missing_start(&run->sources.missing, run->children.command, text_of(start->program.path), 0);
     note_problems(&run->recording.emitter, start);
+    if (run->workspace.page->wants_profile)
+        inbox_grow(&run->sources.order.inbox, run->workspace.pipe_fd);
+    else if (options->profile)
+        emit_note(&run->recording.emitter, NOTE_NO_PROFILE,
+                  "--profile needs Linux 5.10 or later (5.16 on AArch64). On this kernel its "
+                  "timers would interrupt the job's system calls, so nothing was sampled.");
     if (start->what_if_obstacle)
         emit_note(&run->recording.emitter, NOTE_WHAT_IF_OBSTACLE, "--what-if %s %s.",
                   WHAT_IFS[options->what_if].name, start->what_if_obstacle);

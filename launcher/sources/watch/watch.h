@@ -51,6 +51,11 @@ bool watch_root_has_shim(const struct watch *watch);
 /* Whether the root still runs, or with `any` some process does. Reads little. */
 bool watch_goes_on(const struct watch *watch, bool any);
 
+/* Whether it is too early to name the processes that outlive the command. Call it again every
+ * millisecond or so, after watch_count_running has found some. */
+bool watch_survivors_unsettled(struct watch *watch, int64_t command_ended_at);
+void watch_note_survivors(const struct watch *watch, bool output_is_kept);
+
 /* Settles everything, fills in the totals of the exit record and frees the rest. */
 void watch_finish(struct watch *watch, struct exit_event *exit);
 
