@@ -91,7 +91,6 @@ struct analysis {
     /* findings_derive fills these in. */
     struct buffer findings;       /* struct finding, most important first */
     struct buffer minor_findings; /* likewise; these are in the JSON, but not shown as warnings */
-    char *old_cost_note;          /* which the JSON of a timeline of 0.1.0 keeps */
 
     /* For views that follow the events: what the latest one meant. */
     const struct phase *line_started; /* the phase that a line started, or NULL */

@@ -74,11 +74,4 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
 void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t peak_bytes,
                    int64_t t_ns);
 
-/* The least that counts as having seen this peak: the kernel's counters and a sample of them differ
- * by a few pages. */
-static inline int64_t memory_near(int64_t peak_bytes)
-{
-    return difference64(peak_bytes, max64(peak_bytes / 50, MIB));
-}
-
 #endif

@@ -153,12 +153,14 @@ static bool decode_value(struct decoder *decoder, const struct json_value *value
     return true;
 }
 
-static const struct field *find_field(const struct field *field, struct text key)
+/* Looks from `hint` on first, since keys mostly come in the order in which they were written. */
+static const struct field *find_field(const struct field *fields, const struct field *hint,
+                                      struct text key)
 {
-    for (; field->key_size; field++)
+    for (const struct field *field = hint; field->key_size; field++)
         if (text_equal((struct text){field->key, field->key_size}, key))
             return field;
-    return NULL;
+    return hint == fields ? NULL : find_field(fields, fields, key);
 }
 
 static void describe_bad_value(struct decoder *decoder, const struct field *field)
@@ -183,16 +185,19 @@ static bool decode_fields(struct decoder *decoder, const struct buffer *members,
                           const struct field *fields, struct event *event)
 {
     bool top_level = fields == SCHEMAS[event->type].fields;
+    const struct field *hint = fields;
     buffer_each (const struct json_member, member, members) {
         struct text key = transient_string(decoder, member->key);
         if (member->value.type == JSON_NULL || text_is(key, "type"))
             continue;
         bool is_time = top_level && text_is(key, "t_ns");
-        const struct field *field = is_time ? &TIME_FIELD : find_field(fields, key);
+        const struct field *field = is_time ? &TIME_FIELD : find_field(fields, hint, key);
         if (field && !decode_value(decoder, &member->value, field, event)) {
             describe_bad_value(decoder, field);
             return false;
         }
+        if (field && !is_time)
+            hint = field + 1;
     }
     return true;
 }
