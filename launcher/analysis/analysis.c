@@ -270,7 +270,8 @@ static void locate_peak(struct analysis *analysis)
     const struct memory *memory = &analysis->memory;
     struct processes *processes = &analysis->processes;
     /* The kernel's high-water mark and a sample of the same peak differ by a few pages. */
-    int64_t near = difference64(analysis->peak_rss_bytes, max64(analysis->peak_rss_bytes / 50, MIB));
+    int64_t near =
+        difference64(analysis->peak_rss_bytes, max64(analysis->peak_rss_bytes / 50, MIB));
     if (memory->samples && memory->peak_bytes >= near) {
         analysis->peak = (struct peak){true, memory->peak_t_ns, near, memory->peak_bytes};
         return;

@@ -11,6 +11,7 @@
 #include "views/export/export.h"
 #include "views/text/comparison.h"
 #include "views/text/listing.h"
+#include "views/text/repeats.h"
 #include "views/text/summary.h"
 
 #define RUNS_MAX 4
@@ -33,7 +34,7 @@ static void show(struct runs runs)
     compare_runs(&comparison, (struct runs){runs.items, (runs.count + 1) / 2},
                  (struct runs){runs.items + runs.count / 2, (runs.count + 1) / 2});
     summary_write(&text, runs.items[0], &style);
-    ranks_write(&text, runs, &style);
+    runs_write(&text, runs, false, &style);
     comparison_write(&text, &comparison, &style);
     check_harmless(&text);
 

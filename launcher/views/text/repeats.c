@@ -157,11 +157,6 @@ static void ranks_build(struct document *document, struct runs runs)
     free(entries);
 }
 
-void ranks_write(struct buffer *out, struct runs runs, const struct style *style)
-{
-    runs_write(out, runs, false, style);
-}
-
 void runs_build(struct document *document, struct runs runs, bool repeats,
                 const struct comparison *comparison)
 {

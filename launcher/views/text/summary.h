@@ -11,9 +11,6 @@ void summary_write(struct buffer *out, const struct analysis *run, const struct 
 void summary_add_tables(struct document *document, const struct analysis *run, const char *label,
                         size_t runs);
 
-/* A row for each rank or run (repeats.c). */
-void ranks_write(struct buffer *out, struct runs runs, const struct style *style);
-
 /* The sections that are in calls.c and memory.c. */
 void no_calls_line(struct buffer *out, const struct analysis *run, const struct style *style);
 void calls_table(struct table *table, const struct analysis *run);
