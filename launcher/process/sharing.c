@@ -26,7 +26,14 @@ static bool writes_to(pid_t pid, struct wire_identity file)
            descriptor_leads_to(pid, STDERR_FILENO, file);
 }
 
-/* The kernel lists each child under the thread that started it. */
+static bool is_benchline(pid_t pid)
+{
+    struct proc_stat stat;
+    return proc_read_stat(pid, &stat) && proc_is_benchline(stat.name);
+}
+
+/* The kernel lists each child under the thread that started it. The helpers of an outer benchline
+ * have inherited the file, but do not write to it. */
 static pid_t other_child_that_writes(pid_t parent, pid_t known_child, struct wire_identity file)
 {
     pid_t found = 0;
@@ -38,7 +45,8 @@ static pid_t other_child_that_writes(pid_t parent, pid_t known_child, struct wir
         proc_read_whole(parent, name, &children);
         char *next = buffer_string(&children);
         for (pid_t child; !found && (child = (pid_t)strtol(next, &next, 10)) > 0;)
-            if (child != known_child && writes_to(child, file))
+            if (child != known_child && writes_to(child, file) &&
+                !(is_benchline(parent) && is_benchline(child)))
                 found = child;
     }
     folder_close(threads);

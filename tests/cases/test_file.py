@@ -208,6 +208,12 @@ def test_a_pipe_is_used_only_where_it_is_needed(name):
     assert line in kinds and line in Path("out").read_text()
 
 
+def test_the_helpers_of_an_outer_benchline_are_no_other_writers():
+    for _ in range(20):
+        to_file(BENCHLINE, "-q", "-o", "inner.jsonl", "sh", "-c", KIND)
+        assert Recorded("inner.jsonl").lines[0] in FILE
+
+
 def test_a_file_that_cannot_be_read_is_relayed():
     users.as_user()
     with open("out", "wb") as out:
