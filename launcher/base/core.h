@@ -144,7 +144,7 @@ void signal_interrupts(int number);
 /* One line on stderr, after "benchline: ", with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 
-/* While this is on, those lines are kept back. Turning it off writes them. */
+/* While this is on, those lines are collected instead. Turning it off writes them. */
 void complaints_defer(bool on);
 
 #endif

@@ -16,7 +16,7 @@
 
 #define CHAIN_AT_MOST 256
 
-bool children_any(void)
+static bool has_any(void)
 {
     siginfo_t info;
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
@@ -26,7 +26,7 @@ void children_init(struct children *children)
 {
     *children = (struct children){0};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (!children_any())
+    if (!has_any())
         return;
     /* As after `helper & exec benchline ...`, or with a shell's >(...). */
     DIR *all = folder_open("/proc");

@@ -36,9 +36,6 @@ bool children_is_excluded(const struct children *children, pid_t pid);
 void children_reap(struct children *children, void (*final_reading)(void *context, pid_t pid),
                    void *context);
 
-/* Whether any child at all is left, excluded ones too. */
-bool children_any(void);
-
 /* Waits for one child to end, unless it has been reaped already. */
 void children_await(struct children *children, pid_t pid);
 

@@ -1,4 +1,4 @@
-/* The signal handlers of the launcher. They need the only global that it has. */
+/* The launcher's signal handlers, and what it still does after a crash. */
 #include "process/crash.h"
 
 #include <poll.h>
@@ -204,11 +204,11 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status)
     guarded.timeout_status = status;
 }
 
-void crash_check(void (*last_words)(void *context), void *context)
+void crash_check(void (*before)(void *context), void *context)
 {
     if (guarded.children && !guarded.children->ended &&
         limits_cpu_is_spent(guarded.cpu_allowance)) {
-        last_words(context);
+        before(context);
         fall_back("benchline: near its own limit on CPU time (ulimit -t)" THEN);
     }
 }

@@ -18,7 +18,7 @@ void crash_keep_timeout(int64_t terminate_at, int64_t kill_at, int status);
 void crash_set_alarm(int64_t after_ns);
 
 /* Does not return if the launcher is about to reach a limit on CPU time, and then calls
- * `last_words` first. Call it where no output is half way between a read and a write. */
-void crash_check(void (*last_words)(void *context), void *context);
+ * `before` first. Call it where no output is half way between a read and a write. */
+void crash_check(void (*before)(void *context), void *context);
 
 #endif

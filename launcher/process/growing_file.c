@@ -49,23 +49,33 @@ static void move_to(struct growing_file *file, int64_t offset)
         file->first = excerpt_before(file->fd, min64(offset, EXCERPT_BYTES));
 }
 
+void growing_file_start(struct growing_file *file, int fd, int64_t offset)
+{
+    *file = NO_GROWING_FILE;
+    file->fd = fd;
+    file->size = offset;
+    move_to(file, offset);
+}
+
 bool growing_file_open(struct growing_file *file, int writer)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", writer);
-    *file = NO_GROWING_FILE;
-    file->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    file->size = size_of(file->fd);
-    if (file->size == ABSENT) {
-        fd_close(&file->fd);
+    int fd = file_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d", writer);
+    int64_t size = size_of(fd);
+    if (size == ABSENT) {
+        fd_close(&fd);
         return false;
     }
-    fcntl(file->fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask for */
-    move_to(file, file->size);
+    fcntl(fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask for */
+    growing_file_start(file, fd, size);
     file->due = 0;
     /* A writer that stands past the end, as after a log was truncated, will leave a hole. */
-    file->may_have_holes = lseek(writer, 0, SEEK_CUR) > file->size;
+    file->may_have_holes = lseek(writer, 0, SEEK_CUR) > size;
     return true;
+}
+
+bool growing_file_is_intact(const struct growing_file *file)
+{
+    return is_unchanged(file->fd, &file->last);
 }
 
 static void look(struct growing_file *file)
@@ -83,7 +93,7 @@ static void look(struct growing_file *file)
 }
 
 /* The watch is set before one more read, so that a write between the two is not missed. */
-static void plan_next_read(struct growing_file *file, bool found_any)
+void growing_file_plan(struct growing_file *file, bool found_any)
 {
     int64_t now = clock_now();
     file->due = now + (growing_file_backlog(file) ? 0 : READ_EVERY);
@@ -126,7 +136,6 @@ size_t growing_file_read(struct growing_file *file, char *room, size_t limit)
         move_to(file, file->offset + (int64_t)size);
     else if (wanted) /* it has shrunk since the look, or cannot be read any more */
         file->size = file->offset;
-    plan_next_read(file, size);
     return file->may_have_holes ? drop_leading_zeros(room, size) : size;
 }
 

@@ -1,8 +1,7 @@
-/* Reads what is added to a regular file that the job writes itself.
+/* Reads what is added to a regular file that the job writes itself: its stdout, or a log.
  *
  * The launcher has a read-only descriptor of its own, so the job's offset, locks and errors are
- * those of a bare run. While the file grows it is read once a millisecond, since a notification for
- * each write would slow the writer. While it is quiet, an inotify watch wakes the launcher. */
+ * those of a bare run. */
 #ifndef PROCESS_GROWING_FILE_H
 #define PROCESS_GROWING_FILE_H
 
@@ -34,11 +33,21 @@ struct growing_file {
 
 #define NO_GROWING_FILE ((struct growing_file){.fd = -1, .notifier = -1, .due = INT64_MAX})
 
+/* Takes a descriptor for reading, and starts at that offset. */
+void growing_file_start(struct growing_file *file, int fd, int64_t offset);
+
 /* Starts at the end of the file that `writer` leads to. False if the file cannot be read. */
 bool growing_file_open(struct growing_file *file, int writer);
 
 /* Reads up to `limit` new bytes into `room`, and returns their number. */
 size_t growing_file_read(struct growing_file *file, char *room, size_t limit);
+
+/* Sets `due`, after a read. While the file grows it is read once a millisecond, since a
+ * notification for each write would slow the writer. While it is quiet, `notifier` is set up. */
+void growing_file_plan(struct growing_file *file, bool found_any);
+
+/* Whether the last bytes that were read are still there. */
+bool growing_file_is_intact(const struct growing_file *file);
 
 /* How many bytes were still to be read at the latest look. */
 static inline int64_t growing_file_backlog(const struct growing_file *file)

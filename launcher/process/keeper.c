@@ -16,9 +16,6 @@
 #include "process/limits.h"
 
 #define ANSWER_WAIT_MS 2000
-/* Leaves the CPU to a command that is starting. A very short one is over before the keeper wakes.
- */
-#define START_DELAY_MS 2
 #define WATCH_EVERY_MS 100
 #define PIDFD_OPEN 434 /* the same on every architecture, and missing from old headers */
 #define FLUSH_READS 32 /* enough to empty the largest pipe */
@@ -182,7 +179,6 @@ void keeper_start(struct keeper *keeper, pid_t command, struct relay *relay,
         sigset_t all;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, NULL);
-        poll(NULL, 0, START_DELAY_MS);
         helper_rename("bl-keeper");
         keep(&self);
         _exit(0);

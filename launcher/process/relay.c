@@ -40,9 +40,9 @@ static bool open_channel(struct relay_stream *stream, bool as_pty)
     return !as_pty;
 }
 
-/* A process that has changed its user must be able to open /dev/stdout if it could have. An unnamed
- * pipe can be reached only through a process that holds it, so it needs no protection of its own.
- */
+/* A process that has changed its user must be able to open /dev/stdout, if it could without
+ * benchline. An unnamed pipe can be reached only through a process that has it open, so it needs no
+ * protection of its own. */
 static void copy_permissions(const struct relay_stream *stream, int destination)
 {
     struct stat status;
@@ -86,7 +86,7 @@ static bool open_stream(struct relay_stream *stream, int destination, struct rel
     return as_wanted;
 }
 
-/* The shim line-buffers what has this identity, which /dev/null and its like are not worth. */
+/* The shim line-buffers what has this identity, which is not worth doing for /dev/null. */
 static void publish_identity(struct relay_stream *stream, int destination)
 {
     struct stat given;
@@ -159,6 +159,7 @@ static size_t read_piece(struct relay_stream *stream, size_t limit)
     char *room = buffer_reserve(&stream->writer.data, limit);
     if (stream->file.fd >= 0) {
         size_t size = growing_file_read(&stream->file, room, limit);
+        growing_file_plan(&stream->file, size);
         stream->read += (int64_t)size;
         stream->writer.data.size += size;
         return size;
@@ -201,8 +202,8 @@ static size_t skim_file(struct relay_stream *stream)
 {
     int64_t backlog = growing_file_backlog(&stream->file);
     int64_t size = min64(backlog, GROWN_CAPACITY) - RELAY_SKIM_LEAVES;
-    bool is_last_piece =
-        stream->file.frozen && backlog <= 2 * GROWN_CAPACITY; /* may have results */
+    /* Text may follow the binary output at its very end, with a benchmark's results. */
+    bool is_last_piece = stream->file.frozen && backlog <= 2 * GROWN_CAPACITY;
     if (size <= 0 || is_last_piece || stream->taken != stream->read)
         return 0;
     growing_file_skip(&stream->file, size);

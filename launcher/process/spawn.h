@@ -6,6 +6,7 @@
 
 #include "process/limits.h"
 #include "process/relay.h"
+#include "process/workspace.h"
 
 /* What the launcher changes for itself and the command must get back. */
 struct inheritance {
@@ -24,6 +25,10 @@ struct spawn {
 
 /* Saves it, then lifts the limits and takes the default action for SIGCHLD. */
 void spawn_save_inheritance(struct inheritance *inheritance);
+
+/* Changes this process's own environment, for the command to inherit. `buffer` is the name of the
+ * buffering mode. The relay must have been opened. */
+void spawn_set_environment(const struct workspace *workspace, const char *buffer, bool preload);
 
 /* Takes the descriptors that spawn_start needs. Called before the rest of the set-up, which can do
  * with fewer under a low limit. */

@@ -196,7 +196,7 @@ static inline struct exit_event end_job(void)
     return exit;
 }
 
-/* A hello, or news of an exec or spawn that began a millisecond ago. */
+/* A load record, or the announcement of an exec or spawn that began a millisecond ago. */
 static inline void hear(enum wire_kind kind, pid_t pid, uint32_t flags, const char *text)
 {
     struct message message = {{.kind = (uint8_t)kind,

@@ -65,7 +65,7 @@ static void silence_is_judged_only_when_it_is_sure(bool has_shim)
     CHECK_STORY(ROOT, has_shim ? "" : "start job silent"); /* with the shim, it is still loading */
 }
 
-static void a_lost_hello_is_presumed_and_a_late_one_adds_nothing(void)
+static void a_lost_load_record_is_presumed_and_a_late_one_adds_nothing(void)
 {
     start_job(ABSENT)->connected = true;
     pass_time(2 * SECOND);
@@ -166,7 +166,7 @@ int main(void)
         silence_is_judged_only_when_it_is_sure(flag);
         late_news_starts_no_new_process(flag);
     }
-    a_lost_hello_is_presumed_and_a_late_one_adds_nothing();
+    a_lost_load_record_is_presumed_and_a_late_one_adds_nothing();
     an_uncovered_child_is_recorded_however_short();
     a_fork_has_its_parents_coverage_until_it_execs();
     a_process_outside_the_tree_ends_when_it_does();

@@ -50,7 +50,7 @@ static void a_small_extreme_is_written_at_its_own_time(int64_t direction)
     CHECK_EQUAL(nth_event(EVENT_SAMPLE, 1)->sample.anon_bytes, ABSENT);
 }
 
-static void a_held_extreme_is_written_at_the_end_but_not_once_it_is_passed(void)
+static void an_unwritten_extreme_is_written_at_the_end_but_not_once_it_is_passed(void)
 {
     start_job(ABSENT);
     read_rss(0);
@@ -63,7 +63,7 @@ static void a_held_extreme_is_written_at_the_end_but_not_once_it_is_passed(void)
     CHECK_EQUAL(rss_of(2), 110 * MIB + SMALL);
 }
 
-static void a_reading_that_was_held_up_counts_only_for_the_peak(void)
+static void a_reading_that_was_delayed_counts_only_for_the_peak(void)
 {
     start_job(ABSENT);
     read_rss(0);
@@ -104,7 +104,7 @@ static void start_tree(int size, int64_t reading_cost_ns)
     }
 }
 
-static void the_interval_stretches_with_the_cost(void)
+static void the_interval_grows_with_the_cost(void)
 {
     start_tree(10, 100 * MICROSECOND); /* a tick takes 1 ms, which is 2% of 50 ms */
     pass_time(20 * SECOND);
@@ -177,11 +177,11 @@ int main(void)
     a_change_in_cpu_use_is_written_and_a_steady_rate_is_not();
     a_small_extreme_is_written_at_its_own_time(1);
     a_small_extreme_is_written_at_its_own_time(-1);
-    a_held_extreme_is_written_at_the_end_but_not_once_it_is_passed();
-    a_reading_that_was_held_up_counts_only_for_the_peak();
+    an_unwritten_extreme_is_written_at_the_end_but_not_once_it_is_passed();
+    a_reading_that_was_delayed_counts_only_for_the_peak();
     a_fixed_interval_writes_each_reading_on_its_grid();
     lines_get_extra_readings_within_a_budget();
-    the_interval_stretches_with_the_cost();
+    the_interval_grows_with_the_cost();
     idle_processes_take_turns_only_in_a_large_tree(30, true);
     idle_processes_take_turns_only_in_a_large_tree(10, false);
     a_survivor_gets_a_moment_to_leave_and_its_work_is_not_counted();

@@ -117,7 +117,7 @@ static bool belongs(struct tree *tree, pid_t pid, pid_t ppid, int depth)
     return depth && ppid > 1 && adopt(tree, ppid, depth - 1);
 }
 
-/* Adds the process if it descends from a process, looking `depth` unknown ancestors up. */
+/* Adds the process if it descends from one of the tree, looking `depth` unknown ancestors up. */
 static struct job_process *adopt(struct tree *tree, pid_t pid, int depth)
 {
     /* Threads take pids too and show under /proc if asked for, but have no process clock. */

@@ -14,15 +14,14 @@ struct tracking {
     bool recorded;        /* it has a start record */
     int coverage;
     int reason;
-    bool awaiting_load;     /* it runs a new program, whose hello has not come */
+    bool awaiting_load;     /* it runs a new program, with no load record yet */
     int64_t awaiting_since; /* the clock */
     int64_t next_look_at;
     char *path;      /* of that program, if the exec was announced */
-    int seen_reason; /* why that program is not covered, if a look has shown it; else UNKNOWN_CHOICE
-                      */
+    int seen_reason; /* why /proc shows it to be uncovered, or UNKNOWN_CHOICE */
     bool was_seen;
     bool environment_lost;
-    bool presumed; /* taken as covered before its hello came */
+    bool presumed; /* taken as covered before its load record came */
     int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */
     bool forked_only;
     bool labelled; /* samples.c has looked for this program's script */
@@ -79,7 +78,8 @@ void tree_init(struct tree *tree, pid_t root, const struct children *children,
 
 struct job_process *tree_find(const struct tree *tree, pid_t pid);
 
-/* Adds a process that is known only by its own word. tree_verify checks that later, if it lives. */
+/* Adds a process that is known only from its own records. tree_verify checks that later, if it
+ * lives. */
 struct job_process *tree_add(struct tree *tree, pid_t pid, pid_t ppid);
 void tree_verify(struct tree *tree, struct job_process *process, int64_t now);
 

@@ -112,11 +112,6 @@ static void read_stat(struct usage *usage, const struct usage_pace *pace)
             usage->stat.forked_only && shares_memory(usage->pid, usage->stat.ppid);
 }
 
-bool usage_is_asleep(const struct usage *usage, int64_t now)
-{
-    return now - usage->ran_at >= CLOCK_MOVES_WITHIN;
-}
-
 bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
 {
     int64_t cpu_ns = usage_cpu_clock(usage->pid);
@@ -132,7 +127,8 @@ bool usage_refresh(struct usage *usage, const struct usage_pace *pace)
     if (usage->borrows_memory ||
         (usage->stale[USAGE_STAT] && pace->now - usage->stat_read_at >= pace->slow_every))
         read_stat(usage, pace);
-    if (usage->stale[USAGE_STATM] || (pace->distrust_clock && !usage_is_asleep(usage, pace->now)) ||
+    if (usage->stale[USAGE_STATM] ||
+        (pace->distrust_clock && pace->now - usage->ran_at < CLOCK_MOVES_WITHIN) ||
         pace->now - usage->memory_read_at >= IDLE_MEMORY_EVERY)
         read_statm(usage, pace);
     return true;

@@ -61,9 +61,6 @@ void usage_detail(struct usage *usage, const struct usage_pace *pace);
 /* Proportional set size. Slow, and it stalls the process's own mmap calls meanwhile. */
 int64_t usage_pss(const struct usage *usage);
 
-/* Whether its clock has stood still for longer than that of a running process can. */
-bool usage_is_asleep(const struct usage *usage, int64_t now);
-
 void usage_close(struct usage *usage);
 
 #endif

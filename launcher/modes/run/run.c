@@ -11,7 +11,6 @@
 #include "analysis/what_if.h"
 #include "base/fd.h"
 #include "modes/naming.h"
-#include "process/environment.h"
 #include "sources/wire/sampler.h"
 
 #define TUNABLES "GLIBC_TUNABLES"
@@ -94,8 +93,8 @@ static void prepare(struct run *run, struct start *start)
                                     .files_are_shared = naming_has_other_ranks()};
     if (!relay_open(&run->relay, run->workspace.page, setting))
         start->capture_error = errno;
-    environment_prepare(&run->workspace, BUFFER_NAMES[options->buffer],
-                        start->program.kind != PROGRAM_FOREIGN);
+    spawn_set_environment(&run->workspace, BUFFER_NAMES[options->buffer],
+                          start->program.kind != PROGRAM_FOREIGN);
     start->what_if_obstacle = apply_what_if(options->what_if, &start->program, run->workspace.page);
     start->tracing = tracer_is_wanted((enum ptrace_mode)options->ptrace, &start->program,
                                       &start->static_reason) &&

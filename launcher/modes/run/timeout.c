@@ -36,7 +36,7 @@ void timeout_init(struct timeout *timeout, int64_t origin_ns, const struct optio
     crash_keep_timeout(end, end + options->kill_after_ns, STATUS_TIMED_OUT);
 }
 
-static void copy_last_words(struct timeout *timeout, struct sources *sources)
+static void copy_stdout_buffers(struct timeout *timeout, struct sources *sources)
 {
     watch_count_running(sources->watch);
     rescue_copy(&timeout->rescue, &sources->watch->tree, &sources->lines,
@@ -58,14 +58,14 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct s
     } else if (timeout->stage == TIMEOUT_OBSERVING) {
         states_note_timeout(&watch->states, options->timeout_ns);
         recording_flush(recording);
-        copy_last_words(timeout, sources);
+        copy_stdout_buffers(timeout, sources);
         watch_signal(watch, SIGTERM);
         watch_signal(watch, SIGCONT);
         timeout->stage = TIMEOUT_TERMINATING;
         timeout->due = now + options->kill_after_ns;
     } else {
         if (timeout->stage == TIMEOUT_TERMINATING)
-            copy_last_words(timeout, sources);
+            copy_stdout_buffers(timeout, sources);
         /* A process that is stuck in the kernel or belongs to another user does not go. */
         watch_signal(watch, SIGKILL);
         timeout->stage = TIMEOUT_KILLING;

@@ -33,7 +33,7 @@ struct gap {
     bool has_phase; /* one of those lines matches an expression of the user's */
 };
 
-/* Signs that stdout is being held back. */
+/* Signs that stdout is waiting in a buffer. */
 struct silence {
     int64_t last_output_ns; /* ABSENT before the first */
     struct gap latest;
@@ -74,7 +74,7 @@ void lines_flush(struct lines *lines, int input, int64_t t_ns);
 void splitter_feed(struct lines *lines, struct splitter *splitter, struct text bytes, int64_t t_ns);
 void splitter_flush(struct lines *lines, struct splitter *splitter, int64_t t_ns);
 
-/* Emits all that is held back, and frees the rest. */
+/* Emits unfinished lines and the tail, and frees the rest. */
 void lines_finish(struct lines *lines, int64_t t_ns);
 
 #endif

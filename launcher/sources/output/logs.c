@@ -12,29 +12,25 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "process/growing_file.h"
 #include "sources/output/rotation.h"
 
 /* A sampling tick falls between these two, so that a look needs no wake-up of its own. */
 #define LOOK_FROM (5 * MILLISECOND)
 #define LOOK_BY (12 * MILLISECOND)
 #define CHUNK_BYTES ((size_t)(256 * KIB))
-#define REMEMBERED_BYTES 256
 
 struct log {
     const char *path;
     struct splitter splitter;
     struct rotation rotation;
-    int fd;
+    struct growing_file file;
     int error; /* why the path could not be opened at the last try */
     struct stat as_opened;
     struct timespec modified; /* as of the last look */
     bool only_old_text;       /* nothing has been added since before the run */
     bool seemed_rewritten;    /* at the last look */
-    bool at_start;            /* no text has been read since it started again */
     bool saw_small_write;     /* so not everything has come in blocks */
-    off_t offset;
-    char last_bytes[REMEMBERED_BYTES]; /* those before the offset */
-    size_t last_size;
 };
 
 static const char *problem(int error)
@@ -54,32 +50,25 @@ static int open_regular(const char *path)
     return S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
 }
 
-static size_t read_last_bytes(const struct log *log, char bytes[REMEMBERED_BYTES])
-{
-    off_t size = min64(log->offset, REMEMBERED_BYTES);
-    return (size_t)max64(pread(log->fd, bytes, (size_t)size, log->offset - size), 0);
-}
-
 bool logs_add(struct logs *logs, const char *path)
 {
     struct log log = {.path = path};
-    log.fd = open_regular(path);
-    log.error = log.fd < 0 || fstat(log.fd, &log.as_opened) != 0 ? errno : 0;
-    if (log.fd < 0 && (log.error != ENOENT || !path[0])) {
+    int fd = open_regular(path);
+    log.error = fd < 0 || fstat(fd, &log.as_opened) != 0 ? errno : 0;
+    if (fd < 0 && (log.error != ENOENT || !path[0])) {
         complain("cannot follow %s: %s", path, path[0] ? problem(log.error) : "the name is empty");
         return false;
     }
-    bool is_repeated = log.fd >= 0 && logs_find(logs, log.fd);
+    bool is_repeated = fd >= 0 && logs_find(logs, fd);
     buffer_each (const struct log, other, &logs->files)
         is_repeated |= !strcmp(other->path, path);
     if (is_repeated) {
-        fd_close(&log.fd);
+        fd_close(&fd);
         return true;
     }
-    log.offset = log.fd >= 0 ? log.as_opened.st_size : 0;
-    log.only_old_text = log.offset;
+    growing_file_start(&log.file, fd, log.as_opened.st_size);
+    log.only_old_text = log.file.offset;
     log.modified = log.as_opened.st_mtim;
-    log.last_size = read_last_bytes(&log, log.last_bytes);
     log.splitter = (struct splitter){.stream = UNKNOWN_CHOICE, .source = text_of(path)};
     rotation_update(&log.rotation, path);
     buffer_append(&logs->files, &log, sizeof log);
@@ -89,7 +78,7 @@ bool logs_add(struct logs *logs, const char *path)
 static struct log *find_file(const struct logs *logs, const struct stat *status)
 {
     buffer_each (struct log, log, &logs->files)
-        if (log->fd >= 0 && same_file(&log->as_opened, status))
+        if (log->file.fd >= 0 && same_file(&log->as_opened, status))
             return log;
     return NULL;
 }
@@ -101,13 +90,12 @@ const char *logs_find(const struct logs *logs, int fd)
     return log ? log->path : NULL;
 }
 
-static void start_again(struct log *log, struct lines *lines)
+static void start_again(struct log *log, int fd, struct lines *lines)
 {
     splitter_flush(lines, &log->splitter, emitter_now(lines->emitter));
-    log->offset = 0;
-    log->last_size = 0;
+    growing_file_start(&log->file, fd, 0);
+    log->file.may_have_holes = true;
     log->only_old_text = false;
-    log->at_start = true;
 }
 
 static bool same_time(struct timespec a, struct timespec b)
@@ -123,36 +111,19 @@ static bool was_rewritten(struct log *log, const struct stat *status, bool final
     bool was_suspected = log->seemed_rewritten;
     bool changed = !same_time(status->st_mtim, log->modified);
     log->seemed_rewritten =
-        log->only_old_text && status->st_size == log->offset &&
+        log->only_old_text && status->st_size == log->file.offset &&
         (changed ? !same_time(status->st_mtim, status->st_atim) : was_suspected);
     return log->seemed_rewritten && (!changed || final);
 }
 
-static bool last_bytes_differ(const struct log *log)
-{
-    char bytes[REMEMBERED_BYTES];
-    return read_last_bytes(log, bytes) != log->last_size ||
-           memcmp(bytes, log->last_bytes, log->last_size) != 0;
-}
-
 static bool was_truncated(struct log *log, const struct stat *status, bool final)
 {
-    bool changed = status->st_size != log->offset || !same_time(status->st_mtim, log->modified);
-    bool truncated = was_rewritten(log, status, final) || status->st_size < log->offset ||
-                     (changed && last_bytes_differ(log));
+    bool changed =
+        status->st_size != log->file.offset || !same_time(status->st_mtim, log->modified);
+    bool truncated = was_rewritten(log, status, final) || status->st_size < log->file.offset ||
+                     (changed && !growing_file_is_intact(&log->file));
     log->modified = status->st_mtim;
     return truncated;
-}
-
-static void remember(struct log *log, struct text bytes)
-{
-    size_t added = min_size(bytes.size, REMEMBERED_BYTES);
-    size_t kept = min_size(log->last_size, REMEMBERED_BYTES - added);
-    memmove(log->last_bytes, log->last_bytes + log->last_size - kept, kept);
-    memcpy(log->last_bytes + kept, bytes.data + bytes.size - added, added);
-    log->last_size = kept + added;
-    log->offset += (off_t)bytes.size;
-    log->only_old_text = false;
 }
 
 /* What one look needs. `samples` is NULL for the last. */
@@ -162,41 +133,35 @@ struct look {
     struct samples *samples;
 };
 
-static bool read_chunk(struct log *log, const struct look *look)
+static void read_chunk(struct log *log, const struct look *look)
 {
-    /* A writer that does not append goes on at its old offset, and leaves a hole before that. */
-    if (log->at_start && !log->offset)
-        log->offset = max64(lseek(log->fd, 0, SEEK_DATA), 0);
-    char *chunk = buffer_reserve(&look->logs->chunk, CHUNK_BYTES);
-    ssize_t size = pread(log->fd, chunk, CHUNK_BYTES, log->offset);
-    if (size <= 0)
-        return false;
-    struct text bytes = {chunk, (size_t)size};
-    remember(log, bytes);
+    char *room = buffer_reserve(&look->logs->chunk, CHUNK_BYTES);
+    struct text bytes = {room, growing_file_read(&log->file, room, CHUNK_BYTES)};
+    if (!bytes.size)
+        return;
+    log->only_old_text = false;
     log->saw_small_write |= bytes.size < BLOCK_FROM_BYTES;
-    if (log->last_size < REMEMBERED_BYTES) /* just after a hole */
-        log->last_size = read_last_bytes(log, log->last_bytes);
-    for (; log->at_start && bytes.size && !bytes.data[0]; bytes.size--)
-        bytes.data++;
-    log->at_start &= !bytes.size;
     int64_t t_ns = emitter_now(look->lines->emitter);
     if (look->samples)
         samples_before_text(look->samples, t_ns);
     splitter_feed(look->lines, &log->splitter, bytes, t_ns);
-    return true;
 }
 
 /* Reads one chunk, or at the last look all that is there. Returns whether that was everything. */
 static bool read_on(struct log *log, const struct look *look)
 {
     struct stat status;
-    if (log->fd < 0 || fstat(log->fd, &status) != 0)
+    if (log->file.fd < 0 || fstat(log->file.fd, &status) != 0)
         return true;
     if (was_truncated(log, &status, !look->samples))
-        start_again(log, look->lines);
-    while (log->offset < status.st_size && read_chunk(log, look))
+        start_again(log, log->file.fd, look->lines);
+    while (log->file.offset < status.st_size) {
+        read_chunk(log, look);
+        if (!growing_file_backlog(&log->file))
+            break;
         if (look->samples)
-            return log->offset >= status.st_size;
+            return log->file.offset >= status.st_size;
+    }
     return true;
 }
 
@@ -210,7 +175,7 @@ static bool has_successor(struct log *log, const struct logs *logs)
     if (stat(log->path, &named) != 0)
         return false;
     if (!find_file(logs, &named))
-        return log->fd < 0 || named.st_size;
+        return log->file.fd < 0 || named.st_size;
     rotation_skip(&log->rotation);
     return false;
 }
@@ -221,14 +186,13 @@ static void open_successor(struct log *log, const struct look *look)
     int fd = rotation_open_next(&log->rotation, log->path, open_regular);
     log->error = fd < 0 ? errno : 0;
     if (fd < 0 || fstat(fd, &status) != 0 || find_file(look->logs, &status) ||
-        (log->fd >= 0 && !status.st_size)) {
+        (log->file.fd >= 0 && !status.st_size)) {
         fd_close(&fd);
         return;
     }
-    fd_close(&log->fd);
-    log->fd = fd;
+    fd_close(&log->file.fd);
     log->as_opened = status;
-    start_again(log, look->lines);
+    start_again(log, fd, look->lines);
 }
 
 static void look_at(struct log *log, const struct look *look)
@@ -273,7 +237,8 @@ void logs_finish(struct logs *logs, struct lines *lines)
         look_at_last(log, &(struct look){logs, lines, NULL});
         splitter_flush(lines, &log->splitter, emitter_now(lines->emitter));
         /* A second name for a file that is followed is never opened. */
-        if (log->error && (log->error != ENOENT || (log->fd < 0 && access(log->path, F_OK) != 0)))
+        if (log->error &&
+            (log->error != ENOENT || (log->file.fd < 0 && access(log->path, F_OK) != 0)))
             buffer_printf(&problems, "%s--follow could not read %s: %s.", problems.size ? " " : "",
                           log->path, problem(log->error));
         if (log->rotation.lost_some)
@@ -290,7 +255,7 @@ void logs_finish(struct logs *logs, struct lines *lines)
 const char *logs_unflushed(const struct logs *logs)
 {
     buffer_each (const struct log, log, &logs->files)
-        if (log->fd >= 0 && !log->saw_small_write)
+        if (log->file.fd >= 0 && !log->saw_small_write)
             return log->path;
     return NULL;
 }
@@ -298,7 +263,7 @@ const char *logs_unflushed(const struct logs *logs)
 void logs_free(struct logs *logs)
 {
     buffer_each (struct log, log, &logs->files) {
-        fd_close(&log->fd);
+        fd_close(&log->file.fd);
         rotation_free(&log->rotation);
         buffer_free(&log->splitter.start);
     }

@@ -103,7 +103,7 @@ static bool ran_at(const struct started *program, const struct watch *watch, int
             (left.pid == program->pid && emitter_time(watch->emitter, left.at) >= t_ns));
 }
 
-/* The program whose runtime is the most likely to hold output. */
+/* The program whose runtime is the most likely to buffer output. */
 struct suspect {
     const struct runtime *runtime;
     pid_t pid;

@@ -15,7 +15,7 @@ struct missing_output {
 /* The process has begun to run the program at this path. */
 void missing_start(struct missing_output *missing, pid_t pid, struct text path, int64_t t_ns);
 
-/* For a hello, and for news of an exec or a spawn. */
+/* For a load record, and for the announcement of an exec or a spawn. */
 void missing_hear(struct missing_output *missing, const struct watch *watch,
                   const struct message *message, int64_t t_ns);
 

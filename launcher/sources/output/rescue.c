@@ -44,7 +44,7 @@ void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *l
         enum peek_result mode = stdio_peek(process->pid, &copy->text, &whole);
         copy->later_from = lines->later.size;
         copy->content = mode >= PEEK_NOT_FOUND ? STDIO_UNREAD
-                        : copy->text.size      ? STDIO_HELD_TEXT
+                        : copy->text.size      ? STDIO_HAD_TEXT
                                                : STDIO_EMPTY;
         /* A block on its way to a file of the job's own is data, not a message. */
         if (mode == PEEK_FULL && !descriptor_leads_to(process->pid, STDOUT_FILENO, stream))

@@ -1,4 +1,4 @@
-/* Last words: what the job's processes still hold in C's stdout when --timeout ends them. The
+/* What the job's processes still have in the buffer of C's stdout when --timeout ends them. The
  * tracer does the same for a static program, at its death. A zeroed struct is ready for use. */
 #ifndef SOURCES_OUTPUT_RESCUE_H
 #define SOURCES_OUTPUT_RESCUE_H
@@ -21,7 +21,7 @@ void rescue_copy(struct rescue *rescue, const struct tree *tree, struct lines *l
 void rescue_finish(struct rescue *rescue, struct lines *lines);
 
 /* What the process had in C's stdout at the timeout. */
-enum stdio_content { STDIO_NOT_TRIED, STDIO_UNREAD, STDIO_EMPTY, STDIO_HELD_TEXT };
+enum stdio_content { STDIO_NOT_TRIED, STDIO_UNREAD, STDIO_EMPTY, STDIO_HAD_TEXT };
 enum stdio_content rescue_content(const struct rescue *rescue, pid_t pid);
 
 void rescue_free(struct rescue *rescue);

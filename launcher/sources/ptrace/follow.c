@@ -2,9 +2,9 @@
  *
  * The tracer seizes the command before its exec, and the kernel then reports every new thread and
  * child. At an exec it reads the program's symbols, sets stdout's buffering flag, arms the
- * breakpoints and says hello in the shim's place. A breakpoint at a function's entry starts a call
- * and sets one more at its return address. Other signals are passed on unchanged. At the exit stop
- * of a killed process its memory is still there, so its unflushed stdout is rescued.
+ * breakpoints and sends the load record in the shim's place. A breakpoint at a function's entry
+ * starts a call and sets one more at its return address. Other signals are passed on unchanged. At
+ * the exit stop of a killed process its memory is still there, so its unflushed stdout is rescued.
  *
  * A breakpoint that fires with no tracer kills the program. So to leave, the tracer interrupts each
  * thread, and at its next stop clears the breakpoints and detaches. */
@@ -100,14 +100,14 @@ static void send_load_record(const struct follower *follower, const struct task 
     struct proc_stat stat;
     if (!task->breakpoints.image->is_static || !proc_read_stat(task->pid, &stat))
         return;
-    struct wire_record hello = task_record(task, WIRE_LOADED);
-    hello.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
-    hello.flags = flags;
-    hello.result = stat.ppid;
-    task_send_text(follower->link, hello, text_of(stat.name));
+    struct wire_record record = task_record(task, WIRE_LOADED);
+    record.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
+    record.flags = flags;
+    record.result = stat.ppid;
+    task_send_text(follower->link, record, text_of(stat.name));
 }
 
-/* So that a dynamic program which never says hello is noticed, however short its life. */
+/* So that a dynamic program which sends no load record is noticed, however short its life. */
 static void announce_exec(const struct follower *follower, const struct task *task)
 {
     struct proc_stat stat;
@@ -231,7 +231,7 @@ static struct task *add_task(struct follower *follower, pid_t tid)
     return task;
 }
 
-/* Every thread of a dying process stops, and the first one speaks for all. */
+/* Every thread of a dying process stops, and only the first is acted on. */
 static void on_exit_stop(struct follower *follower, const struct task *task)
 {
     unsigned long status = 0;

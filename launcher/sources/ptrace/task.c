@@ -61,16 +61,14 @@ static bool read_file(pid_t tid, enum thread_file file, char *text, size_t capac
     static struct {
         pid_t tid;
         int fd;
-    } held[THREAD_FILES];
-    ssize_t size = held[file].tid == tid ? pread(held[file].fd, text, capacity - 1, 0) : 0;
+    } opened[THREAD_FILES];
+    ssize_t size = opened[file].tid == tid ? pread(opened[file].fd, text, capacity - 1, 0) : 0;
     if (size <= 0) { /* also if the tid has been used again */
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, NAMES[file]);
-        if (held[file].tid)
-            fd_close(&held[file].fd);
-        held[file].tid = tid;
-        held[file].fd = open(path, O_RDONLY | O_CLOEXEC);
-        size = pread(held[file].fd, text, capacity - 1, 0);
+        if (opened[file].tid)
+            fd_close(&opened[file].fd);
+        opened[file].tid = tid;
+        opened[file].fd = file_open(O_RDONLY, "/proc/%d/task/%d/%s", tid, tid, NAMES[file]);
+        size = pread(opened[file].fd, text, capacity - 1, 0);
     }
     text[size > 0 ? size : 0] = '\0';
     return size > 0;

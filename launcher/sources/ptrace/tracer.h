@@ -1,7 +1,7 @@
 /* The ptrace back end, for static programs, where preloading cannot reach.
  *
  * The tracer is a process of its own that sends the shim's records over the event pipe. So the job
- * is not held when the launcher is stopped, and if the launcher dies the tracer still clears its
+ * runs on when the launcher is stopped, and if the launcher dies the tracer still clears its
  * breakpoints before it lets go. */
 #ifndef SOURCES_PTRACE_TRACER_H
 #define SOURCES_PTRACE_TRACER_H

@@ -256,10 +256,10 @@ static char *open_if_meant(struct elf *elf, const char *path, uint64_t key)
 /* By the sender's descriptor. Its pid may be one of another namespace, and then by the name. */
 static char *open_asked(struct elf *elf, const struct message *message)
 {
-    char held[64];
-    snprintf(held, sizeof held, "/proc/%d/fd/%d", message->record.pid, (int)message->record.result);
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", message->record.pid, (int)message->record.result);
     char *named = text_copy(message->text);
-    char *path = open_if_meant(elf, held, message->record.addr);
+    char *path = open_if_meant(elf, link, message->record.addr);
     if (!path)
         path = open_if_meant(elf, named, message->record.addr);
     free(named);

@@ -1,21 +1,22 @@
 /* Decides each process's coverage, from what it says and from what /proc shows.
  *
- * A covered program says hello as it loads, and announces each exec and spawn. An announcement, or
- * a new program that /proc shows, makes the process await a hello. Its record is written when:
+ * A covered program sends a load record as it starts, and announces each exec and spawn. After an
+ * announcement, or when /proc shows a new program, a load record is awaited. The process record is
+ * written when:
  *
- * - The hello comes. It is covered.
+ * - The load record comes. The program is covered.
  * - /proc shows why none will: the file is static, privileged or foreign, or the environment was
  *   lost. That is looked up at growing intervals, and under the tracer only after SURE_AFTER, since
- *   the tracer may yet speak for a static program.
+ *   the tracer may yet send one for a static program.
  * - It has ended, or SURE_AFTER has passed and the shim is not mapped. It is "silent".
- * - It has the launcher's page mapped. Its hello was lost or bore a pid of another namespace, so it
- *   is presumed covered, and a late hello makes no second record.
+ * - It has the launcher's page mapped. Its load record was lost or had a pid of another namespace,
+ *   so it is presumed covered, and a late load record adds nothing.
  *
- * A fork runs its parent's program and takes over its coverage with no hello.
+ * A fork runs its parent's program and inherits its coverage, with no load record.
  *
- * News comes out of order: a spawned child can say hello, and even end, before its parent has
+ * Records come out of order: a spawned child can load, and even end, before its parent has
  * announced it, and a call can come from a process that has been removed. `recent` remembers who
- * has just left, so that such news starts no new process. */
+ * has just left, so that such a record starts no new process. */
 #include "sources/watch/lifecycle.h"
 
 #include <stdio.h>
@@ -25,7 +26,7 @@
 #include "inspect/job/program.h"
 #include "sources/ptrace/image.h"
 
-/* How long a program may take to say hello before /proc is asked why it does not. */
+/* How long a program may take to send its load record before /proc is asked why. */
 #define FIRST_LOOK_AFTER (50 * MILLISECOND)
 /* An announced exec may not have happened yet; and a pid that looks gone may be one from inside
  * another pid namespace. Neither lasts this long. */
@@ -304,7 +305,8 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
 {
     const struct wire_record *record = &message->record;
     struct job_process *process = tree_find(lifecycle->tree, record->pid);
-    /* The parent speaks only once posix_spawn has returned, so the child may have been quicker. */
+    /* The parent announces it only once posix_spawn has returned, so the child may have been
+     * quicker. */
     if (record->kind == WIRE_SPAWN &&
         (process ? process->tracking.recorded && !process->tracking.forked_only
                  : left_since(lifecycle, record->pid, record->start_ns)))
@@ -387,7 +389,7 @@ static void judge_silence(struct lifecycle *lifecycle, struct job_process *proce
         return;
     process->tracking.next_look_at = now + max64(waited / 2, FIRST_LOOK_AFTER);
 
-    /* Its hello may have been lost, or have borne another pid. */
+    /* Its load record may have been lost, or have had another pid. */
     if (alive && (sure || !tracking->path) && is_connected(lifecycle, process->pid)) {
         if (process->usage.has_stat)
             set_name(process, text_of(process->usage.stat.name));

@@ -1,7 +1,7 @@
 /* Process records: when each process starts, execs and exits, and whether its calls can be seen.
  *
- * A new program is covered if it says hello. So its record waits for the hello, or until it is
- * clear that none will come. */
+ * A new program is covered if it sends a load record. So its process record waits for that, or
+ * until it is clear that none will come. */
 #ifndef SOURCES_WATCH_LIFECYCLE_H
 #define SOURCES_WATCH_LIFECYCLE_H
 
@@ -16,8 +16,8 @@ struct lifecycle_setting {
     const char *path;            /* the file that the command was started from; NULL under -p */
     const char *folder;          /* the workspace's name, which covered processes have mapped */
     int reason_for_all;          /* why no process at all is covered, or UNKNOWN_CHOICE */
-    int static_reason;           /* why a static command that says nothing is not */
-    bool traced;                 /* the tracer may yet say hello for a static program */
+    int static_reason;           /* why a static command is not, if it stays silent */
+    bool traced;                 /* the tracer may yet cover a static program */
     struct workspace *workspace; /* NULL under -p */
 };
 
@@ -40,7 +40,7 @@ struct lifecycle {
 void lifecycle_init(struct lifecycle *lifecycle, struct emitter *emitter, struct tree *tree,
                     struct lifecycle_setting setting);
 
-/* For a hello, and for news of an exec or a spawn. */
+/* For a load record, and for the announcement of an exec or a spawn. */
 void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, int64_t t_ns);
 
 /* A call came from this process, which may be a fork that nothing else has shown. */

@@ -5,8 +5,8 @@
  *
  * - The reading differs from the last sample by a step, or that is a second old. The costly parts
  *   are read too (kinds of RSS, high-water marks, I/O), and it is written.
- * - It is the highest or lowest yet, by less than a step. It is held, and written only if the next
- *   sample turns back. So the extremes are exact, and a slow climb is not a sample each tick.
+ * - It is the highest or lowest yet, by less than a step. It is kept back, and written only if the
+ * next sample turns back. So the extremes are exact, and a slow climb is not a sample each tick.
  * - It is passed over.
  *
  * If the launcher lost its CPU in the middle of a reading, the reading may show the memory of a
@@ -71,7 +71,7 @@ static struct usage_pace pace_at(const struct samples *samples, int64_t now)
     };
 }
 
-/* Members that have long been idle take turns in a large tree. */
+/* Processes that have long been idle take turns in a large tree. */
 static bool can_wait(const struct samples *samples, const struct job_process *process, int64_t now)
 {
     return samples->tree->processes.count > LARGE_TREE && !process->gone_at &&
@@ -157,7 +157,7 @@ static int64_t read_pss(struct samples *samples, int64_t now)
     return total;
 }
 
-/* Says whose the memory is: in full for what may be the peak, and else only for the largest. */
+/* Adds each process's RSS if this may be the peak, and otherwise only that of the largest. */
 static void add_shares(const struct samples *samples, struct sample_event *sample,
                        struct share shares[SHARES_MAX])
 {
@@ -184,23 +184,23 @@ static void write_sample(struct samples *samples, struct event *sample)
  * further the same way. Its parts are left out, as they were not read. */
 static void write_extreme(struct samples *samples, int64_t next_rss)
 {
-    struct sample_event *held = &samples->unwritten_extreme.sample;
-    bool high = held->rss_bytes > samples->highest_rss;
+    struct sample_event *kept = &samples->unwritten_extreme.sample;
+    bool high = kept->rss_bytes > samples->highest_rss;
     if (samples->has_extreme &&
-        (next_rss == ABSENT || (high ? next_rss < held->rss_bytes : next_rss > held->rss_bytes))) {
-        held->anon_bytes = held->file_bytes = held->shmem_bytes = held->swap_bytes = ABSENT;
+        (next_rss == ABSENT || (high ? next_rss < kept->rss_bytes : next_rss > kept->rss_bytes))) {
+        kept->anon_bytes = kept->file_bytes = kept->shmem_bytes = kept->swap_bytes = ABSENT;
         write_sample(samples, &samples->unwritten_extreme);
     }
     samples->has_extreme = false;
 }
 
-static void hold_if_extreme(struct samples *samples, const struct event *reading)
+static void keep_if_extreme(struct samples *samples, const struct event *reading)
 {
     int64_t rss = reading->sample.rss_bytes;
-    int64_t held = samples->has_extreme ? samples->unwritten_extreme.sample.rss_bytes : ABSENT;
-    bool held_high = held > samples->highest_rss;
-    if (rss > max64(samples->highest_rss, held) ||
-        (rss != ABSENT && !held_high && rss < (held == ABSENT ? samples->lowest_rss : held))) {
+    int64_t kept = samples->has_extreme ? samples->unwritten_extreme.sample.rss_bytes : ABSENT;
+    bool kept_high = kept > samples->highest_rss;
+    if (rss > max64(samples->highest_rss, kept) ||
+        (rss != ABSENT && !kept_high && rss < (kept == ABSENT ? samples->lowest_rss : kept))) {
         samples->unwritten_extreme = *reading;
         add_shares(samples, &samples->unwritten_extreme.sample, samples->extreme_shares);
         samples->has_extreme = true;
@@ -249,7 +249,7 @@ static void report_labels(struct samples *samples)
         tracking->labelled = true;
         struct buffer label = {0};
         if (script_label(process->pid, process->name, &label)) {
-            /* At no later time than the last record, which would delay an extreme that is held. */
+            /* At no later time than the last record, which would delay an unwritten extreme. */
             struct event event = event_blank(EVENT_USAGE, samples->emitter->last_t_ns);
             event.usage.pid = process->pid;
             event.usage.label = buffer_text(&label);
@@ -260,7 +260,7 @@ static void report_labels(struct samples *samples)
 }
 
 /* A large tree is always slow to read, so the measure is how long the reading before took. */
-static bool was_held_up(const struct samples *samples, int64_t reading_ns)
+static bool was_delayed(const struct samples *samples, int64_t reading_ns)
 {
     return reading_ns > LATE_NS + 2 * samples->last_reading_ns;
 }
@@ -270,7 +270,7 @@ static void drop(struct samples *samples, const struct event *reading)
     samples->highest_dropped_rss = max64(samples->highest_dropped_rss, reading->sample.rss_bytes);
 }
 
-/* Completes a reading and writes it. False if it was dropped: the launcher was held up in the
+/* Completes a reading and writes it. False if it was dropped: the launcher lost its CPU in the
  * middle of it, and the marks and lines of that time are still waiting. */
 static bool write_in_detail(struct samples *samples, const struct usage_pace *pace, int64_t t_ns,
                             bool with_pss)
@@ -279,11 +279,11 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
         if (!process->gone_at)
             samples->tree->probe->detail(&process->usage, pace);
     int64_t reading_ns = samples->emitter->clock() - pace->now;
-    bool held_up = was_held_up(samples, reading_ns);
+    bool delayed = was_delayed(samples, reading_ns);
     samples->last_reading_ns = reading_ns;
     struct event reading;
     add_up(samples, &reading, t_ns);
-    if (held_up) {
+    if (delayed) {
         drop(samples, &reading);
         return false;
     }
@@ -315,16 +315,16 @@ static void take(struct samples *samples, int64_t now, int64_t t_ns, bool must_w
         refresh_processes(samples, &pace, false);
     }
     add_up(samples, &reading, t_ns);
-    /* A tree that is exiting has let go of its memory: that is no reading of the job. */
+    /* A tree that is exiting has released its memory, and its RSS says nothing about the job. */
     if (!reading.sample.procs ||
         (reading.sample.rss_bytes == ABSENT && samples->highest_rss != ABSENT))
         return;
     bool wants_pss = samples->setting.pss && now >= samples->pss_due;
     if (!must_write && !wants_pss && !has_changed(samples, &reading)) {
-        if (was_held_up(samples, samples->emitter->clock() - now))
+        if (was_delayed(samples, samples->emitter->clock() - now))
             drop(samples, &reading);
         else
-            hold_if_extreme(samples, &reading);
+            keep_if_extreme(samples, &reading);
     } else if (!write_in_detail(samples, &pace, t_ns, wants_pss)) {
         samples->next_fixed_at = now; /* under --interval, it is taken again at once */
     }

@@ -56,7 +56,7 @@ void samples_tick(struct samples *samples, int64_t now);
 
 /* A line or mark at `t_ns` may start a phase, whose figures should not come from before it. Takes a
  * reading now, unless the last is fresh, such readings have been frequent, or the launcher has
- * fallen behind and would book a later phase's memory to this moment. */
+ * fallen behind and would attribute a later phase's memory to this moment. */
 void samples_before_text(struct samples *samples, int64_t t_ns);
 
 /* Reads every process without writing a sample. */
@@ -65,8 +65,8 @@ void samples_refresh(struct samples *samples, int64_t now);
 /* Reads a process that has exited and is about to be reaped. */
 void samples_final_reading(struct samples *samples, struct job_process *process, int64_t now);
 
-/* Writes what is held back and fixes the run's totals at the latest reading, so that they leave out
- * what survivors do afterwards. */
+/* Writes an unwritten extreme and fixes the run's totals at the latest reading, so that they leave
+ * out what survivors do afterwards. */
 void samples_stop(struct samples *samples);
 int64_t samples_cpu_since_stop(struct samples *samples);
 

@@ -5,10 +5,10 @@
 
 /* Processes come and go between the samples of a long --interval too. */
 #define LONGEST_TICK (100 * MILLISECOND)
-/* The default interval stretches until a tick takes no more than this part of it. */
+/* The default interval grows until a tick takes no more than this part of it. */
 #define COST_ONE_IN 50
 /* In a smaller tree, measuring what a tick costs would itself be most of the cost. */
-#define MEASURED_FROM_MEMBERS 4
+#define MEASURED_FROM_PROCESSES 4
 #define MEASURED_FROM_THREADS 100
 
 #define FIRST_TICK_AFTER (5 * MILLISECOND)
@@ -51,7 +51,7 @@ static void pace(struct watch *watch, int64_t cost_ns)
 /* The kernel goes through all of a process's threads to give its CPU time. */
 static bool is_large(const struct tree *tree)
 {
-    if (tree->processes.count >= MEASURED_FROM_MEMBERS)
+    if (tree->processes.count >= MEASURED_FROM_PROCESSES)
         return true;
     map_each (const struct job_process, process, &tree->processes)
         if (process->usage.has_stat && process->usage.stat.threads >= MEASURED_FROM_THREADS)
@@ -59,34 +59,16 @@ static bool is_large(const struct tree *tree)
     return false;
 }
 
-static bool is_asleep(const struct tree *tree, int64_t now)
-{
-    map_each (const struct job_process, process, &tree->processes)
-        if (!process->usage.ran_at || !usage_is_asleep(&process->usage, now))
-            return false;
-    return true;
-}
-
-static void discover(struct watch *watch, int64_t now)
-{
-    tree_discover(&watch->tree, now);
-    watch->discovered_at = now;
-}
-
 void watch_tick(struct watch *watch, int64_t now)
 {
     bool fixed = watch->samples.setting.interval_ns != ABSENT;
     bool measured = !fixed && is_large(&watch->tree);
-    /* At every tick in which a process has run: a short child that nobody announced would otherwise
-     * be missed, and the run would look fully covered. */
-    bool skips = now - watch->discovered_at < LONGEST_TICK && is_asleep(&watch->tree, now);
-    if (!skips)
-        discover(watch, now);
+    /* At every tick: a short child that nobody announced would otherwise be missed, and the run
+     * would look fully covered. */
+    tree_discover(&watch->tree, now);
     int64_t before = measured ? watch->tree.probe->cpu_used() : 0;
     samples_tick(&watch->samples, now);
     pace(watch, measured ? watch->tree.probe->cpu_used() - before : 0);
-    if (skips && !is_asleep(&watch->tree, now))
-        discover(watch, now);
     states_tick(&watch->states, now);
     if (fixed)
         watch->due = min64(watch->samples.next_fixed_at, now + LONGEST_TICK);

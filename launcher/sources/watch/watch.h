@@ -16,7 +16,6 @@ struct watch {
     struct samples samples;
     struct states states;
     int64_t due;
-    int64_t discovered_at;
 
     int64_t interval_ns;
     int64_t longest_interval_ns;
