@@ -12,6 +12,13 @@ static const char *const FORMS[] = {
     "layer#: # us",
     "\x1b[1mtime\x1b[0m: # s",
     "only words",
+    "ops=# #",
+    "rows=#,#.# size=#,#,# B",
+    "scan took # # ms",
+    "lap: # min, # s",
+    "t=# +- # ms",
+    "queries: # (#.# per sec.)",
+    "Requests/sec: #.#",
     "pkg: example/v2",
     "pkg: other",
     "BenchmarkSum-8\tsays n=#",
@@ -34,6 +41,7 @@ static void make_line(struct buffer *line, const char *form)
 static void check_same(const struct metrics *quick, const struct metrics *searched)
 {
     CHECK_EQUAL(quick->by_name.count, searched->by_name.count);
+    CHECK_EQUAL(quick->ambiguous.count, searched->ambiguous.count);
     map_each (const struct metric, metric, &quick->by_name) {
         const struct metric *other = map_find(&searched->by_name, map_key(metric));
         CHECK(other && metric->count == other->count && metric->sum == other->sum);
@@ -53,7 +61,7 @@ static void agrees_with_searching(void)
         shape_forget(&searched.shape);
         metrics_line(&searched, buffer_text(&line), false);
     }
-    CHECK(quick.by_name.count);
+    CHECK(quick.by_name.count || quick.ambiguous.count);
     check_same(&quick, &searched);
     metrics_free(&quick);
     metrics_free(&searched);

@@ -9,8 +9,7 @@
 #define UTF8_SYMBOL 0xe2 /* the first byte of arrows, bullets and box lines */
 #define UTF8_EMOJI 0xf0
 
-static const struct text VERBS[] = {LITERAL("in"),  LITERAL("took"), LITERAL("takes"),
-                                    LITERAL("was"), LITERAL("is"),   LITERAL("of")};
+static const struct text VERBS[] = {LITERAL("in"), LITERAL("took")};
 
 static const struct text LOG_WORDS[] = {
     LITERAL("info"),    LITERAL("debug"), LITERAL("trace"), LITERAL("notice"), LITERAL("warn"),
@@ -86,7 +85,7 @@ bool caption_prepend(struct caption *caption, struct text word)
     return true;
 }
 
-/* Each of these three returns where what it skips begins. */
+/* Each of these two returns where what it skips begins. */
 
 static size_t skip_sign(struct caption *caption, struct text line, size_t at)
 {
@@ -94,34 +93,31 @@ static size_t skip_sign(struct caption *caption, struct text line, size_t at)
     char sign = peek_before(line, at);
     if (sign != ':' && sign != '=')
         return at;
-    caption->introduces = true;
+    caption->link = LINK_SIGN;
     return skip_blanks_back(line, at - 1);
 }
 
-/* A unit in brackets, or the empty brackets of a function's name. "file(s)" has neither. */
-static size_t skip_brackets(struct caption *caption, struct text line, size_t at)
+/* Brackets hold a unit, as in "latency (ms)", or nothing, as after a function's name. Before a sign
+ * they may also be part of the name, as in "latency (p99):". "file(s)" has none of these. */
+static size_t skip_brackets(struct caption *caption, struct text line, size_t end)
 {
-    if (peek_before(line, at) != ')' ||
-        (has_ending(slice(line, 0, at), "(s)") && peek(line, at) != ':'))
-        return at;
-    size_t start = word_start(line, at - 1);
-    size_t open = skip_blanks_back(line, start);
-    struct text unit = slice(line, start, at - 1);
-    if (peek_before(line, open) != '(' ||
-        (unit.size && (unit.size >= UNIT_MAX || !dimension_is_measure(dimension_of(unit)))))
-        return at;
-    caption->unit = unit;
-    return skip_blanks_back(line, open - 1);
-}
-
-/* As in "loading... 3s". */
-static size_t skip_dots(struct text line, size_t at)
-{
-    if (!has_ending(slice(line, 0, at), ".."))
-        return at;
-    while (peek_before(line, at) == '.')
-        at--;
-    return skip_blanks_back(line, at);
+    const char *open = peek_before(line, end) == ')' ? memrchr(line.data, '(', end) : NULL;
+    if (!open || (has_ending(slice(line, 0, end), "(s)") && peek(line, end) != ':'))
+        return end;
+    size_t start = (size_t)(open - line.data);
+    struct text inside = trimmed(line, start + 1, end - 1);
+    bool is_unit = inside.size < UNIT_MAX && dimension_is_measure(dimension_of(inside)) &&
+                   !contains(inside, "/max"); /* whose "min" is not minutes */
+    if (!inside.size || is_unit) {
+        caption->unit = inside;
+        return skip_blanks_back(line, start);
+    }
+    for (size_t at = start + 1; at < end; at++)
+        if (is_digit(line.data[at]) && !is_letter(line.data[at - 1]) &&
+            !is_digit(line.data[at - 1]))
+            return end; /* a number, which would differ from line to line */
+    bool in_name = caption->link == LINK_SIGN && caption_prepend(caption, slice(line, start, end));
+    return in_name ? skip_blanks_back(line, start) : end;
 }
 
 static void read_words(struct caption *caption, struct text line, size_t end)
@@ -142,16 +138,16 @@ static void read_words(struct caption *caption, struct text line, size_t end)
 void caption_read(struct caption *caption, struct text line)
 {
     caption->size = 0;
-    caption->introduces = false;
+    caption->link = LINK_NONE;
     caption->unit = (struct text){0};
     size_t end = skip_sign(caption, line, line.size);
     struct text verb = slice(line, word_start(line, end), end);
     if (IS_LISTED(verb, VERBS)) {
-        caption->introduces = true;
         end = skip_sign(caption, line, end - verb.size);
+        caption->link = caption->link ? caption->link : LINK_VERB;
     }
     caption->start = end;
-    read_words(caption, line, skip_dots(line, skip_brackets(caption, line, end)));
+    read_words(caption, line, skip_brackets(caption, line, end));
     if (!caption->size && (text_is(verb, "took") || text_is(verb, "Took")))
         caption_prepend(caption, verb);
 }

@@ -7,11 +7,14 @@
 
 #define CAPTION_MAX 64
 
+/* What joins the words to the value: nothing, a colon or an equals sign, or "took" or "in". */
+enum caption_link { LINK_NONE, LINK_SIGN, LINK_VERB };
+
 struct caption {
     char bytes[CAPTION_MAX]; /* filled from the end */
     size_t size;
-    size_t start;     /* its position in the line */
-    bool introduces;  /* it ends in a colon, an equals sign or a word such as "took" */
+    size_t start; /* its position in the line */
+    enum caption_link link;
     struct text unit; /* as in "latency (ms):"; points into the line */
 };
 

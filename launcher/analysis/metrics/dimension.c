@@ -20,7 +20,7 @@ struct base {
 
 // clang-format off
 #define TIME(name, ns, prefixes) {LITERAL(name), LITERAL("s"), ns, DIMENSION_TIME, prefixes}
-#define LARGE(name, same_as, dimension) {LITERAL(name), LITERAL(same_as), 1, dimension, PREFIXES_LARGE}
+#define BASE(name, same_as, dimension) {LITERAL(name), LITERAL(same_as), 1, dimension, PREFIXES_LARGE}
 static const struct base BASES[] = {
     TIME("s", NS, PREFIXES_SMALL), TIME("sec", NS, PREFIXES_SMALL), TIME("secs", NS, PREFIXES_SMALL),
     TIME("second", NS, PREFIXES_SMALL), TIME("seconds", NS, PREFIXES_SMALL),
@@ -28,15 +28,19 @@ static const struct base BASES[] = {
     TIME("mins", 60 * NS, PREFIXES_NONE), TIME("minute", 60 * NS, PREFIXES_NONE),
     TIME("minutes", 60 * NS, PREFIXES_NONE), TIME("h", 3600 * NS, PREFIXES_NONE),
     TIME("hour", 3600 * NS, PREFIXES_NONE), TIME("hours", 3600 * NS, PREFIXES_NONE),
-    TIME("d", 86400 * NS, PREFIXES_NONE),
-    LARGE("B", "B", DIMENSION_SIZE), LARGE("bytes", "B", DIMENSION_SIZE),
-    LARGE("Bytes", "B", DIMENSION_SIZE),
+    TIME("hr", 3600 * NS, PREFIXES_NONE), TIME("hrs", 3600 * NS, PREFIXES_NONE),
+    TIME("d", 86400 * NS, PREFIXES_NONE), TIME("day", 86400 * NS, PREFIXES_NONE),
+    TIME("days", 86400 * NS, PREFIXES_NONE),
+    BASE("B", "B", DIMENSION_SIZE), BASE("bytes", "B", DIMENSION_SIZE),
+    BASE("Bytes", "B", DIMENSION_SIZE),
     /* Programs mean bits or bytes by this, so it is never converted to B. */
-    LARGE("b", "b", DIMENSION_SIZE),
-    LARGE("bit", "bit", DIMENSION_OTHER), LARGE("bits", "bit", DIMENSION_OTHER),
-    LARGE("bps", "bps", DIMENSION_RATE), LARGE("FLOPS", "FLOPS", DIMENSION_RATE),
-    LARGE("Hz", "Hz", DIMENSION_OTHER), LARGE("elem", "elem", DIMENSION_OTHER),
-    LARGE("ops", "ops", DIMENSION_OTHER), LARGE("", "", DIMENSION_OTHER),
+    BASE("b", "b", DIMENSION_SIZE),
+    BASE("bit", "bit", DIMENSION_OTHER), BASE("bits", "bit", DIMENSION_OTHER),
+    BASE("bps", "bps", DIMENSION_RATE), BASE("FLOPS", "FLOPS", DIMENSION_RATE),
+    BASE("tps", "tps", DIMENSION_RATE), BASE("rps", "rps", DIMENSION_RATE),
+    BASE("qps", "qps", DIMENSION_RATE), BASE("fps", "fps", DIMENSION_RATE),
+    BASE("Hz", "Hz", DIMENSION_OTHER), BASE("elem", "elem", DIMENSION_OTHER),
+    BASE("ops", "ops", DIMENSION_OTHER), BASE("", "", DIMENSION_OTHER),
 };
 
 static const struct prefix {
@@ -67,7 +71,7 @@ static double prefixed_scale(const struct base *base, struct text name)
     if (!name.size)
         return base->scale;
     for (const struct prefix *prefix = PREFIXES; prefix < PREFIXES + COUNT_OF(PREFIXES); prefix++)
-        if (name.data[0] == prefix->name.data[0] && text_equal(name, prefix->name) &&
+        if (text_equal(name, prefix->name) &&
             base->prefixes == (prefix->over > 1 ? PREFIXES_SMALL : PREFIXES_LARGE))
             return base->scale * prefix->times / prefix->over;
     return 0;
@@ -79,8 +83,7 @@ static struct term term_of(struct text word)
         if (word.size < base->name.size)
             continue;
         size_t start = word.size - base->name.size;
-        if (peek(word, start) != base->name.data[0] ||
-            !text_equal(slice(word, start, word.size), base->name))
+        if (!text_equal(slice(word, start, word.size), base->name))
             continue;
         double scale = prefixed_scale(base, slice(word, 0, start));
         if (scale > 0)
@@ -96,22 +99,26 @@ struct fraction {
 
 static struct fraction fraction_of(struct text unit)
 {
-    size_t slash = 0;
-    while (slash < unit.size && unit.data[slash] != '/')
-        slash++;
+    size_t slash = position_of(unit, "/");
     if (slash == unit.size)
         return (struct fraction){term_of(unit), {.scale = 1}};
     return (struct fraction){term_of(slice(unit, 0, slash)),
                              term_of(slice(unit, slash + 1, unit.size))};
 }
 
+/* Of two times, the larger is taken for the clock's: a simulator's ns/day is a rate, and its
+ * hours/ns is the time of one step. */
 static enum dimension look_up(struct text unit)
 {
     struct fraction fraction = fraction_of(unit);
-    return fraction.under.dimension == DIMENSION_TIME ? DIMENSION_RATE : fraction.over.dimension;
+    bool is_rate =
+        fraction.under.dimension == DIMENSION_TIME &&
+        (fraction.over.dimension != DIMENSION_TIME || fraction.over.scale < fraction.under.scale);
+    return is_rate ? DIMENSION_RATE : fraction.over.dimension;
 }
 
-/* Every word behind a number is asked about, and a log repeats a few, so answers are cached. */
+/* Every word behind a number is asked about, and a log repeats a few, so answers are cached.
+ * That saves a fifth of the cost of a line. */
 enum dimension dimension_of(struct text unit)
 {
     static struct {

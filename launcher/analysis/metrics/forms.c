@@ -1,12 +1,13 @@
 /* Finds the values in a line: by --metric, in a harness's result, in JSON, as key=number, and as a
  * time, size or rate behind a caption. */
-#include "analysis/metrics/forms.h"
-
+#include "analysis/metrics/harnesses.h"
 #include "analysis/metrics/names.h"
 #include "analysis/metrics/scan.h"
 #include "base/json_read.h"
 #include "base/utf8.h"
 
+#define BIT(dimension) (1U << (dimension))
+#define ANY_MEASURE (BIT(DIMENSION_TIME) | BIT(DIMENSION_SIZE) | BIT(DIMENSION_RATE))
 #define KEY_MAX 128
 #define JSON_DEPTH_READ 4
 
@@ -18,9 +19,9 @@ struct search {
     bool pairs;
     size_t done; /* where the latest value ended */
     bool found;
-    struct caption heading;          /* in front of the first name; valid once one is found */
-    struct caption caption;          /* of the latest value */
-    enum dimension latest_dimension; /* of that value, if it had a caption */
+    struct caption heading; /* in front of the first name; valid once one is found */
+    struct caption caption; /* the latest */
+    unsigned may_follow;    /* a bit for each dimension that can still come under that caption */
 };
 
 /* Lines of statistics belong to the less indented line above, as in fio's "read:" and "write:". */
@@ -29,19 +30,18 @@ static void find_heading(struct search *search, size_t name_start, struct text n
     if (search->found)
         return;
     search->found = true;
-    struct line_memory *memory = &search->metrics->memory;
+    struct metrics *metrics = search->metrics;
     struct caption *heading = &search->heading;
-    heading->size = heading->unit.size = 0;
     if (name_start)
         caption_read(heading, slice(search->line, 0, name_start));
     if (!heading->size)
         return;
     size_t indent = skip_blanks(search->line, 0);
     if (!indent || !name_is_statistic(name)) {
-        memory->section = *heading;
-        memory->section_indent = indent;
-    } else if (memory->section.size && indent > memory->section_indent) {
-        caption_prepend(heading, caption_text(&memory->section));
+        metrics->section = *heading;
+        metrics->section_indent = indent;
+    } else if (metrics->section.size && indent > metrics->section_indent) {
+        caption_prepend(heading, caption_text(&metrics->section));
     }
 }
 
@@ -59,6 +59,7 @@ static void add_found(struct search *search, enum origin origin, struct text nam
     shape_add(&metrics->shape, start, added ? metrics->simply_added : NULL, quantity);
     if (!added && (status == QUANTITY_NOT_FINITE || !name_is_id(name)))
         metrics_unread(metrics, status, name,
+                       quantity->dimension == DIMENSION_RATE || name_is_rate(name),
                        slice(line, name_start, skip_word(line, quantity->end)));
 }
 
@@ -82,8 +83,7 @@ static struct text key_before(struct text line, size_t equals)
     return slice(line, start, equals);
 }
 
-/* Each of these two returns where the search goes on. */
-
+/* Returns where the search goes on. */
 static size_t read_pair(struct search *search, size_t equals)
 {
     struct text line = search->line;
@@ -98,55 +98,57 @@ static size_t read_pair(struct search *search, size_t equals)
     if (key.size && search->pairs)
         add_found(search, ORIGIN_PAIR, key, equals - key.size, start, status, &quantity);
     search->done = quantity.end;
-    search->latest_dimension = DIMENSION_UNKNOWN;
+    search->caption.size = 0;
     return quantity.end;
 }
 
-/* In running text these are as often something else: 5m, 3d, a 7B model. */
-static bool is_doubtful_unit(const char *unit)
+/* Takes in the words since the latest value. A sign lets any measure follow, a verb only a time,
+ * and bare words nothing. A value with no words of its own stays under the caption before it, as
+ * the time and the rate do in "read 5 MB in 2 s (2.5 MB/s)". */
+static void update_caption(struct search *search, const struct caption *caption)
 {
-    return !unit[1] && is_one_of(unit[0], "mdBb");
+    if (caption->size) {
+        search->caption = *caption;
+        search->caption.start += search->done;
+        search->may_follow = caption->link == LINK_SIGN ? ANY_MEASURE : 0;
+    }
+    if (caption->link == LINK_VERB)
+        search->may_follow |= BIT(DIMENSION_TIME);
 }
 
-/* The words since the latest value. With none, another kind of value shares that one's caption, as
- * in "read 5 MB in 2 s (2.5 MB/s)". */
-static bool find_caption(struct search *search, size_t start, enum dimension dimension)
-{
-    struct caption caption;
-    caption_read(&caption, slice(search->line, search->done, start));
-    caption.start += search->done;
-    if (caption.size)
-        search->caption = caption;
-    return caption.size || (search->latest_dimension && search->latest_dimension != dimension);
-}
-
+/* Returns where the search goes on. */
 static size_t read_captioned(struct search *search, size_t start)
 {
     struct text line = search->line;
     struct quantity quantity;
     enum quantity_status status = quantity_read(line, start, &quantity);
-    bool may_name_unit =
-        !quantity.unit[0] && has_ending(slice(line, 0, skip_blanks_back(line, start)), "):");
-    if (!may_name_unit && !dimension_is_measure(quantity.dimension))
-        return quantity.end;
-    if (status != QUANTITY_GOOD) /* with other digits, it might be */
+    bool after_sign = is_one_of(peek_before(line, skip_blanks_back(line, start)), ":=");
+    if (!quantity.is_plain)
         shape_forget(&search->metrics->shape);
-    const struct caption *caption = &search->caption;
-    bool found = find_caption(search, start, quantity.dimension);
-    if (found && may_name_unit)
-        quantity_set_unit(&quantity, caption->unit);
-    found = found && quantity.unit[0] &&
-            (caption->introduces || (status == QUANTITY_GOOD && !is_doubtful_unit(quantity.unit)));
-    if (found)
-        add_found(search, caption->introduces ? ORIGIN_CAPTION : ORIGIN_PROSE,
-                  caption_text(caption), caption->start, start, status, &quantity);
+    if (!after_sign && !dimension_is_measure(quantity.dimension))
+        return quantity.end;
+    struct caption own;
+    caption_read(&own, slice(line, search->done, start));
+    update_caption(search, &own);
     search->done = quantity.end;
-    search->latest_dimension = found ? quantity.dimension : DIMENSION_UNKNOWN;
+
+    struct text name = caption_text(&search->caption);
+    if (!quantity.unit[0])
+        quantity_set_unit(&quantity, own.unit);
+    enum dimension dimension = quantity.dimension;
+    if (!dimension_is_measure(dimension) && own.size && name_is_rate(name))
+        dimension = DIMENSION_RATE;
+    bool is_read = name.size && search->may_follow & BIT(dimension);
+    if (is_read)
+        add_found(search, ORIGIN_CAPTION, name, search->caption.start, start, status, &quantity);
+    /* Only a rate comes second, also behind a count, as in "queries: 900 (90 per sec.)". */
+    bool awaits_rate = own.link ? is_read || own.link == LINK_SIGN : search->may_follow != 0;
+    search->may_follow = awaits_rate && dimension != DIMENSION_RATE ? BIT(DIMENSION_RATE) : 0;
     return quantity.end;
 }
 
-/* Where the number whose first digit is at `at` starts; SIZE_MAX if the digit is part of a word or
- * of a time of day. */
+/* Where the number starts whose first digit or letter is at `at`; SIZE_MAX if that is part of a
+ * word or of a time of day. */
 static size_t number_start(struct text line, size_t at)
 {
     at -= peek_before(line, at) == '.';
@@ -157,11 +159,16 @@ static size_t number_start(struct text line, size_t at)
     return stands_alone ? at : SIZE_MAX;
 }
 
-/* The next digit or equals sign, since no value is without one; else the line's size. */
+/* The next digit, equals sign, "nan" or "inf"; else the line's size. No value is without one. */
 static size_t next_sign_of_value(struct text line, size_t at)
 {
-    while (at < line.size && !is_digit(line.data[at]) && line.data[at] != '=')
-        at++;
+    for (; at < line.size; at++) {
+        char c = line.data[at];
+        bool is_n_or_i = (c | 0x20) == 'n' || (c | 0x20) == 'i';
+        if (is_digit(c) || c == '=' ||
+            (is_n_or_i && !is_letter(peek_before(line, at)) && quantity_is_not_finite(line, at)))
+            break;
+    }
     return at;
 }
 
@@ -174,7 +181,7 @@ static void search_line(struct metrics *metrics, struct text line, bool cut, boo
         size_t next = at + 1;
         if (c == '=' && !is_blank(peek_before(line, at))) {
             next = read_pair(&search, at);
-        } else if (is_digit(c)) {
+        } else if (c != '=') {
             size_t start = captions ? number_start(line, at) : SIZE_MAX;
             next = start == SIZE_MAX || start < search.done ? skip_digits(line, at)
                                                             : read_captioned(&search, start);
@@ -188,14 +195,16 @@ static void search_line(struct metrics *metrics, struct text line, bool cut, boo
 static void read_json_scalar(struct metrics *metrics, struct json_value value)
 {
     struct quantity quantity;
-    bool is_value = quantity_read(value.text, 0, &quantity) == QUANTITY_GOOD &&
-                    quantity.end == value.text.size &&
-                    (value.type == JSON_NUMBER || dimension_is_measure(quantity.dimension));
+    enum quantity_status status = quantity_read(value.text, 0, &quantity);
     struct text name = buffer_text(&metrics->name);
+    bool is_value = status != QUANTITY_NONE && quantity.end == value.text.size &&
+                    (value.type == JSON_NUMBER || status == QUANTITY_NOT_FINITE ||
+                     dimension_is_measure(quantity.dimension));
     if (!is_value)
         search_line(metrics, value.text, false, false, true);
-    else if (name.size && !metrics_add(metrics, ORIGIN_JSON, name, &quantity, NULL))
-        metrics_unread(metrics, QUANTITY_AMBIGUOUS, name, name);
+    else if (name.size &&
+             (status != QUANTITY_GOOD || !metrics_add(metrics, ORIGIN_JSON, name, &quantity, NULL)))
+        metrics_unread(metrics, status, name, name_is_rate(name), name);
 }
 
 /* Members of inner objects are named by their path, as in http.latency_ms. */
@@ -223,27 +232,26 @@ static bool read_json_object(struct metrics *metrics, struct text text, int dept
 /* The object ends the line, and may stand behind a log's prefix. */
 static bool read_json(struct metrics *metrics, struct text line)
 {
-    const char *brace = has_ending(line, "}") ? memchr(line.data, '{', line.size) : NULL;
-    size_t start = brace ? (size_t)(brace - line.data) : 0;
-    metrics->name.size = 0;
-    if (!brace || !read_json_object(metrics, slice(line, start, line.size), 1))
+    if (!has_ending(line, "}"))
         return false;
-    search_line(metrics, slice(line, 0, start), false, false, true);
-    search_line(metrics, line, false, true, false);
-    return true;
+    size_t start = position_of(line, "{");
+    struct buffer object = {0};
+    quote_not_finite(&object, slice(line, start, line.size));
+    metrics->name.size = 0;
+    bool valid = read_json_object(metrics, buffer_text(&object), 1);
+    buffer_free(&object);
+    if (valid) {
+        search_line(metrics, slice(line, 0, start), false, false, true);
+        search_line(metrics, line, false, true, false);
+    }
+    return valid;
 }
-
-/* The first that knows a line has it. Any other line is searched for pairs and captions. */
-static bool (*const FORMS[])(struct metrics *metrics, struct text line) = {
-    read_google_benchmark, read_go_benchmark,  read_cargo_bench,
-    read_criterion,        is_harness_chatter, read_json,
-};
 
 static void apply_rule(struct metrics *metrics, struct metric_rule *rule, struct text line,
                        bool cut)
 {
     struct text value = patterns_match(&rule->pattern, line);
-    if (!value.data)
+    if (!value.data || !line.size)
         return;
     struct quantity quantity;
     enum quantity_status status = quantity_read_whole(value, &quantity);
@@ -255,7 +263,7 @@ static void apply_rule(struct metrics *metrics, struct metric_rule *rule, struct
         return;
     metrics->name.size = 0;
     buffer_printf(&metrics->name, "%s=%.*s", rule->name, TEXT_ARGS(value));
-    metrics_unread(metrics, status, text_of(rule->name), buffer_text(&metrics->name));
+    metrics_unread(metrics, status, text_of(rule->name), false, buffer_text(&metrics->name));
 }
 
 /* What a terminal would show: carriage returns overwrite a progress report. */
@@ -270,26 +278,15 @@ static struct text last_overwrite(struct text line)
 void metrics_line(struct metrics *metrics, struct text line, bool cut)
 {
     metrics->line_was_result = false;
-    if (!line.size)
-        return;
-    line = utf8_strip_escapes(line, &metrics->plain);
+    line = line.size ? utf8_strip_escapes(line, &metrics->plain) : text_of("");
     buffer_each (struct metric_rule, rule, &metrics->rules)
         apply_rule(metrics, rule, line, cut);
     struct text shown = last_overwrite(line);
-    if (next_sign_of_value(line, 0) == line.size) {
-        /* It may still name Go's package, or criterion's next benchmark. */
-        if (!read_go_benchmark(metrics, shown) && !is_harness_chatter(metrics, shown))
-            remember_line(metrics, shown);
+    if (!cut && (harnesses_read(metrics, shown) || read_json(metrics, shown))) {
+        shape_forget(&metrics->shape);
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(FORMS) && !cut; i++) {
-        if (FORMS[i](metrics, shown)) {
-            shape_forget(&metrics->shape);
-            return;
-        }
-    }
-    remember_line(metrics, shown);
-    if (!cut && shape_read(&metrics->shape, line))
+    if ((!cut && shape_read(&metrics->shape, line)) || next_sign_of_value(line, 0) == line.size)
         return;
     shape_start(&metrics->shape, line);
     search_line(metrics, line, cut, true, true);

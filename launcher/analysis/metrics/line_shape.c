@@ -19,7 +19,7 @@ void shape_add(struct line_shape *shape, size_t start, struct metric *metric,
                const struct quantity *quantity)
 {
     /* A bare 0 fits any unit, where the next line's number might not. */
-    shape->known &= metric && !quantity->in_parts && shape->count < SHAPE_VALUES_MAX &&
+    shape->known &= metric && quantity->is_plain && shape->count < SHAPE_VALUES_MAX &&
                     (quantity->unit[0] || !metric->unit[0]);
     if (!shape->known)
         return;

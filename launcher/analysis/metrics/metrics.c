@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/metrics/harnesses.h"
 #include "analysis/metrics/names.h"
 #include "analysis/metrics/scan.h"
 #include "base/utf8.h"
@@ -30,15 +31,27 @@ static bool is_name_of_rule(const struct metrics *metrics, struct text name)
     return false;
 }
 
-/* NULL past the limit on names. */
+static bool is_of_harness(enum origin origin)
+{
+    return origin == ORIGIN_RESULT || origin == ORIGIN_DETAIL;
+}
+
+static void set_is_rate(struct metric *metric, bool is_rate)
+{
+    metric->is_rate = is_rate;
+    metric->higher_is_better =
+        is_rate && (metric->from_harness || !name_is_of_failures(map_key(metric)));
+}
+
+/* A new name counts against the limit of this origin. NULL past that limit. */
 static struct metric *obtain(struct metrics *metrics, enum origin origin, struct text name)
 {
     struct metric *metric = map_find(&metrics->by_name, name);
     if (metric)
         return metric;
-    bool of_harness = origin == ORIGIN_RESULT || origin == ORIGIN_DETAIL;
-    if (metrics->names[origin] >= (of_harness ? BENCHMARKS_MAX : METRICS_MAX)) {
+    if (metrics->names[origin] >= (is_of_harness(origin) ? BENCHMARKS_MAX : METRICS_MAX)) {
         metrics->left_out++;
+        metrics->results_left_out += origin == ORIGIN_RESULT;
         return NULL;
     }
     metrics->names[origin]++;
@@ -46,16 +59,17 @@ static struct metric *obtain(struct metrics *metrics, enum origin origin, struct
     metric->origin = origin;
     metric->order = metrics->values;
     metric->from_harness = origin == ORIGIN_RESULT;
-    metric->higher_is_better = !metric->from_harness && name_is_rate(name);
+    set_is_rate(metric, name_is_rate(name));
     return metric;
 }
 
+/* A unit outweighs the name, but a size leaves a rate one, as in "Transfer/sec: 170KB". */
 static void set_unit(struct metric *metric, const char *unit)
 {
     enum dimension dimension = dimension_of(text_of(unit));
     utf8_copy(metric->unit, sizeof metric->unit, text_of(unit));
-    if (dimension_is_measure(dimension))
-        metric->higher_is_better = dimension == DIMENSION_RATE;
+    if (dimension == DIMENSION_TIME || dimension == DIMENSION_RATE)
+        set_is_rate(metric, dimension == DIMENSION_RATE);
 }
 
 bool metric_accumulate(struct metric *metric, double value, const char *unit)
@@ -86,8 +100,10 @@ static struct metric *obtain_part(struct metrics *metrics, struct metric *whole,
     buffer_puts(name, heading.size ? "" : " (other)");
     if (is_name_of_rule(metrics, buffer_text(name)))
         return NULL;
-    struct metric *part = obtain(metrics, ORIGIN_PART, buffer_text(name));
+    enum origin limit = is_of_harness(whole->origin) ? whole->origin : ORIGIN_PART;
+    struct metric *part = obtain(metrics, limit, buffer_text(name));
     if (part && !part->count) {
+        part->origin = ORIGIN_PART;
         part->whole = whole;
         part->from_harness = whole->from_harness;
         whole->parts++;
@@ -145,7 +161,7 @@ static bool add_to_part(struct metrics *metrics, struct metric *whole, struct qu
     if (!whole->mixed || !whole->parts)
         return false;
     struct metric *part = obtain_part(metrics, whole, caption_text(heading));
-    if (whole->parts > PARTS_MAX) {
+    if (whole->parts > PARTS_MAX && !is_of_harness(whole->origin)) {
         drop_parts(metrics, whole);
         return false;
     }
@@ -155,8 +171,8 @@ static bool add_to_part(struct metrics *metrics, struct metric *whole, struct qu
 }
 
 /* The metric for values of this name that have another dimension than its first. */
-static struct metric *obtain_aside(struct metrics *metrics, enum origin origin, struct text name,
-                                   const char *unit)
+static struct metric *obtain_by_dimension(struct metrics *metrics, enum origin origin,
+                                          struct text name, const char *unit)
 {
     static const char *const WORDS[] = {"number", "number", "time", "size", "rate"};
     CHECK_ROWS(WORDS, DIMENSION_RATE + 1);
@@ -166,14 +182,15 @@ static struct metric *obtain_aside(struct metrics *metrics, enum origin origin, 
     return obtain(metrics, origin, buffer_text(&metrics->part_name));
 }
 
-/* A key=number pair always has its own key as its name, so what had that name moves aside. */
-static void make_way(struct metrics *metrics, struct metric *metric)
+/* A key=number pair always has its own key as its name, so what had that name gets another. */
+static void rename_by_dimension(struct metrics *metrics, struct metric *metric)
 {
     drop_parts(metrics, metric);
     metric->parts = 0;
-    struct metric *aside = obtain_aside(metrics, metric->origin, map_key(metric), metric->unit);
-    if (aside && !aside->count)
-        *aside = *metric;
+    struct metric *renamed =
+        obtain_by_dimension(metrics, metric->origin, map_key(metric), metric->unit);
+    if (renamed && !renamed->count)
+        *renamed = *metric;
     metrics->names[metric->origin]--;
     map_remove(&metrics->by_name, metric);
 }
@@ -197,16 +214,16 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
     struct metric *metric = obtain(metrics, origin, name);
     if (metric && origin >= ORIGIN_PAIR && !fits(metric, quantity)) {
         if (origin > ORIGIN_PAIR) {
-            metric = obtain_aside(metrics, origin, name, quantity->unit);
+            metric = obtain_by_dimension(metrics, origin, name, quantity->unit);
         } else if (metric->origin > ORIGIN_PAIR) {
-            make_way(metrics, metric);
+            rename_by_dimension(metrics, metric);
             shape_forget(&metrics->shape);
             metric = obtain(metrics, origin, name);
         }
     }
     if (!metric) {
         metrics->results_left_out +=
-            origin == ORIGIN_RESULT || name_is_rate(name) || quantity->dimension == DIMENSION_RATE;
+            origin > ORIGIN_DETAIL && (name_is_rate(name) || quantity->dimension == DIMENSION_RATE);
         return true;
     }
     bool taken = heading && add_to_part(metrics, metric, *quantity, heading);
@@ -221,29 +238,33 @@ static void count_unread(struct unread *unread, struct text shown)
 }
 
 /* NULL past the limit on names. */
-static struct losses *obtain_losses(struct metrics *metrics, struct text name)
+static struct losses *obtain_losses(struct metrics *metrics, struct text name, bool is_result)
 {
     struct losses *losses = map_obtain(&metrics->losses, utf8_cut(name, NAME_MAX_BYTES),
                                        sizeof *losses, BENCHMARKS_MAX);
     metrics->left_out += !losses;
-    metrics->results_left_out += !losses;
+    metrics->results_left_out += !losses && is_result;
+    if (losses)
+        losses->of_result |= is_result;
     return losses;
 }
 
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
-                    struct text shown)
+                    bool is_result, struct text shown)
 {
     bool not_finite = status == QUANTITY_NOT_FINITE;
     count_unread(not_finite ? &metrics->not_finite : &metrics->ambiguous, shown);
-    struct losses *losses = obtain_losses(metrics, name);
-    if (losses)
-        ++*(not_finite ? &losses->not_finite : &losses->refused);
+    struct losses *losses = obtain_losses(metrics, name, is_result);
+    if (!losses)
+        return;
+    losses->not_finite += not_finite;
+    losses->refused += !not_finite;
 }
 
 void metrics_error(struct metrics *metrics, struct text name)
 {
     count_unread(&metrics->errors, name);
-    struct losses *losses = obtain_losses(metrics, name);
+    struct losses *losses = obtain_losses(metrics, name, true);
     if (losses)
         losses->errors++;
 }
@@ -266,9 +287,7 @@ void metrics_add_rules(struct metrics *metrics, struct text_list rules)
         return;
     for (size_t i = 0; i < min_size(rules.count, METRICS_MAX); i++) {
         struct text text = rules.items[i];
-        size_t equals = 0;
-        while (equals < text.size && text.data[equals] != '=')
-            equals++;
+        size_t equals = position_of(text, "=");
         struct metric_rule rule = {.name =
                                        text_copy(utf8_cut(slice(text, 0, equals), NAME_MAX_BYTES))};
         char problem[128];
@@ -288,8 +307,7 @@ void metrics_free(struct metrics *metrics)
     map_free(&metrics->by_name);
     map_free(&metrics->losses);
     buffer_free(&metrics->rules);
-    buffer_free(&metrics->memory.previous);
-    buffer_free(&metrics->memory.benchmark);
+    harnesses_free(&metrics->harness);
     buffer_free(&metrics->shape.line);
     buffer_free(&metrics->plain);
     buffer_free(&metrics->name);

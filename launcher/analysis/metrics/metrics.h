@@ -20,7 +20,6 @@ enum origin {
     ORIGIN_PAIR,    /* key=number */
     ORIGIN_JSON,    /* a member of a JSON object */
     ORIGIN_CAPTION, /* "load took 3s", "load: 3s" */
-    ORIGIN_PROSE,   /* "load 3s" */
     ORIGIN_PART,    /* the values of a mixed metric that stood under one heading */
     ORIGIN_COUNT,
 };
@@ -35,6 +34,7 @@ struct metric {
     char unit[UNIT_MAX]; /* of its first value, and all others are converted to it; may be empty */
     bool bare;           /* a value other than 0 came without a unit */
     bool from_harness;   /* the main figure of a benchmark */
+    bool is_rate;        /* by its unit or its name */
     bool higher_is_better;
     bool mixed; /* unrelated values share its name, and other metrics have them apart */
     enum origin origin;
@@ -52,6 +52,7 @@ struct losses {
     int64_t refused;    /* values that could be misread, or whose unit does not fit the others */
     int64_t not_finite; /* NaN and infinity */
     int64_t errors;     /* times that a harness said that this benchmark failed */
+    bool of_result;     /* a lost value was a harness's result or a rate */
 };
 
 /* The same for a whole run, with the first case to quote. */
@@ -65,15 +66,19 @@ struct metric_rule {
     struct patterns pattern; /* empty if a file's rule is not valid */
 };
 
-/* What a line needs to know of the lines before it. */
-struct line_memory {
-    struct buffer previous;  /* criterion puts a long name on a line of its own */
-    struct buffer benchmark; /* the latest that a harness named */
-    bool awaits_result;      /* a Go benchmark printed something after its name */
-    double iterations;
-    struct caption package; /* Go's */
-    struct caption section; /* a heading that more deeply indented lines belong to */
-    size_t section_indent;
+/* What the readers of harnesses remember from one line to the next. */
+struct harness_state {
+    const struct harness *table; /* whose header came last, until its table ends */
+    struct buffer header;
+    struct buffer benchmark; /* the latest that was named */
+    struct caption suite;   /* tells equal names apart: a Go package, a cargo target, a test case */
+    bool awaits_result;     /* the benchmark's figures come on a later line */
+    double iterations;      /* of Google Benchmark's latest row */
+    struct buffer pending;  /* a name, or an object of JSON, that takes several lines */
+    struct buffer previous; /* criterion puts a long name on a line of its own */
+    struct buffer paragraph;  /* the start of the text since Catch2's latest row of dashes */
+    struct buffer title;      /* the paragraph before that */
+    struct map cargo_targets; /* no values; by the name of the executable */
 };
 
 struct metrics {
@@ -93,7 +98,9 @@ struct metrics {
     int64_t values;
     bool line_was_result; /* the latest, of a harness */
     size_t names[ORIGIN_COUNT];
-    struct line_memory memory;
+    struct harness_state harness;
+    struct caption section; /* a heading that more deeply indented lines belong to */
+    size_t section_indent;
     struct line_shape shape;
     struct metric *simply_added; /* the one metric that took the latest value, or NULL */
     struct buffer plain;
@@ -124,8 +131,7 @@ static inline bool metric_is_shown(const struct metric *metric)
     return metric_kind(metric) != METRIC_OTHER;
 }
 
-/* Which way is worse, as far as the unit or the name says. It is known for results and durations.
- */
+/* Which way is worse, as far as the unit or name says. Results and durations always say. */
 enum worse { WORSE_UNKNOWN, WORSE_HIGHER, WORSE_LOWER };
 
 enum worse metric_worse(const struct metric *metric);
@@ -152,7 +158,7 @@ bool metric_accumulate(struct metric *metric, double value, const char *unit);
 
 /* Counts a value that could not be read. `shown` is the piece of the line to quote. */
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
-                    struct text shown);
+                    bool is_result, struct text shown);
 
 /* Counts a benchmark that its harness reported as failed. */
 void metrics_error(struct metrics *metrics, struct text name);

@@ -21,6 +21,9 @@ static const struct text SPREADS[] = {
 static const struct text RATES[] = {
     LITERAL("iops"), LITERAL("rps"), LITERAL("qps"), LITERAL("tps"), LITERAL("fps"),
     LITERAL("throughput"), LITERAL("bandwidth"), LITERAL("gflops"), LITERAL("tflops")};
+static const struct text FAILURES[] = {
+    LITERAL("error"), LITERAL("errors"), LITERAL("failed"), LITERAL("failures"), LITERAL("retries"),
+    LITERAL("timeouts"), LITERAL("reconnects")};
 static const struct text DURATIONS[] = {
     LITERAL("time"), LITERAL("elapsed"), LITERAL("duration"), LITERAL("latency"), LITERAL("took"),
     LITERAL("wall")};
@@ -56,8 +59,16 @@ bool name_is_rate(struct text name)
     struct text before = slice(name, 0, name.size - word.size);
     bool per = has_ending(before, "per_") || has_ending(before, "per ") ||
                has_ending(before, "Per") || has_ending(before, "/");
-    static const struct text SECONDS[] = {LITERAL("s"), LITERAL("sec"), LITERAL("second")};
-    return IS_LISTED(word, RATES) || (per && IS_LISTED(word, SECONDS));
+    bool is_time = (word.size > 1 || text_is(word, "s")) && dimension_of(word) == DIMENSION_TIME;
+    static const struct text CAPITALIZED[] = {LITERAL("sec"), LITERAL("second")};
+    return IS_LISTED(word, RATES) || (per && (is_time || IS_LISTED(word, CAPITALIZED)));
+}
+
+bool name_is_of_failures(struct text name)
+{
+    return IS_LISTED(last_word(name), FAILURES) ||
+           IS_LISTED(slice(name, 0, min_size(position_of(name, " "), position_of(name, "/"))),
+                     FAILURES);
 }
 
 /* The metric whose name and origin say what this one is. */
@@ -78,7 +89,7 @@ static enum dimension dimension_of_metric(const struct metric *metric)
 {
     struct text name = map_key(whole_of(metric));
     struct text word = last_word(name);
-    if (metric->higher_is_better)
+    if (metric->is_rate)
         return DIMENSION_RATE;
     if (metric->unit[0] || is_id(metric))
         return dimension_of(text_of(metric->unit));
@@ -100,8 +111,7 @@ enum metric_kind metric_kind(const struct metric *metric)
         return METRIC_RULE;
     if (metric->mixed || whole_of(metric)->origin == ORIGIN_DETAIL)
         return METRIC_OTHER;
-    if (metric->from_harness ||
-        (metric->higher_is_better && metric->count == 1 && !is_spread(metric)))
+    if (metric->from_harness || (metric->is_rate && metric->count == 1 && !is_spread(metric)))
         return METRIC_RESULT;
     return dimension_of_metric(metric) == DIMENSION_TIME ? METRIC_DURATION : METRIC_OTHER;
 }

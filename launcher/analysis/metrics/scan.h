@@ -62,6 +62,18 @@ static inline bool has_ending(struct text text, const char *string)
     return text.size >= strlen(string) && has_at(text, text.size - strlen(string), string);
 }
 
+/* Where the string first occurs, or the text's size. */
+static inline size_t position_of(struct text text, const char *string)
+{
+    const char *found = text.size ? memmem(text.data, text.size, string, strlen(string)) : NULL;
+    return found ? (size_t)(found - text.data) : text.size;
+}
+
+static inline bool contains(struct text text, const char *string)
+{
+    return position_of(text, string) < text.size;
+}
+
 static inline size_t skip_digits(struct text line, size_t at)
 {
     while (is_digit(peek(line, at)))
@@ -83,7 +95,13 @@ static inline size_t skip_blanks_back(struct text line, size_t at)
     return at;
 }
 
-/* Where the run of other bytes than blanks ends. */
+static inline struct text trimmed(struct text line, size_t start, size_t end)
+{
+    line.size = skip_blanks_back(line, end);
+    return slice(line, min_size(skip_blanks(line, start), line.size), line.size);
+}
+
+/* Where the word at `at` ends: at a blank, or with the line. */
 static inline size_t skip_word(struct text line, size_t at)
 {
     while (at < line.size && !is_blank(line.data[at]))
@@ -96,8 +114,7 @@ static inline size_t skip_word(struct text line, size_t at)
 static inline bool is_listed(struct text word, const struct text *table, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (word.size == table[i].size && (word.data[0] | 0x20) == table[i].data[0] &&
-            !strncasecmp(word.data, table[i].data, word.size))
+        if (word.size == table[i].size && !strncasecmp(word.data, table[i].data, word.size))
             return true;
     return false;
 }

@@ -187,6 +187,8 @@ static void metrics_table(struct table *table, const struct analysis *run)
     const struct metric **ranked = metrics_ranked(&run->metrics, &count);
     for (size_t i = 0; i < count; i++) {
         const struct metric *metric = ranked[i];
+        if (!table->is_full && !metric_is_shown(metric))
+            table->room = 0; /* those that the summary shows are ranked first */
         if (!table_add_row(table, map_key(metric)))
             continue;
         cell_count(table, metric->count);
