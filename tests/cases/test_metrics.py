@@ -161,7 +161,8 @@ def test_numbers_in_running_text_are_no_metrics():
                       "Run on (2 X 1995 MHz CPUs)", "50% <= 1.6 milliseconds", "3 s", "--wait=5s",
                       "built 2 target(s) in 3s", "retries: 5", "cores: 4 max: 8", "n: 5 min: 3",
                       "timed out after 30 seconds", "the limit is 5 MB", "fits in 8 GB",
-                      "copied at 3 MB/s", "Nlocal: 500.000 ave 520 max 480 min")
+                      "copied at 3 MB/s", "Nlocal: 500.000 ave 520 max 480 min",
+                      "Range (min … max): 11 ms … 14 ms", "memory (min/avg/max) = 3 | 4 | 5")
     assert (sums(result), notes(result)) == ({}, {})
 
 

@@ -106,9 +106,9 @@ static size_t skip_brackets(struct caption *caption, struct text line, size_t en
         return end;
     size_t start = (size_t)(open - line.data);
     struct text inside = trimmed(line, start + 1, end - 1);
-    bool is_unit = inside.size < UNIT_MAX && dimension_is_measure(dimension_of(inside)) &&
-                   !contains(inside, "/max"); /* whose "min" is not minutes */
-    if (!inside.size || is_unit) {
+    if (contains(inside, "min") && contains(inside, "max"))
+        return end; /* several numbers follow, and "min" is not minutes */
+    if (!inside.size || (inside.size < UNIT_MAX && dimension_is_measure(dimension_of(inside)))) {
         caption->unit = inside;
         return skip_blanks_back(line, start);
     }
