@@ -54,7 +54,7 @@ static struct code_mapping *mapping_of(const struct mappings *mappings, uint64_t
 static bool parse(struct mappings *mappings, const struct buffer *text, uint64_t pc, uint64_t sp)
 {
     bool has_sp = !sp;
-    bool has_pc = false;
+    bool has_pc = !pc;
     struct proc_mapping mapping;
     buffer_reserve(&mappings->paths, text->size); /* so that they do not move */
     for (const char *cursor = text->data; proc_next_mapping(&cursor, &mapping);) {
@@ -68,7 +68,7 @@ static bool parse(struct mappings *mappings, const struct buffer *text, uint64_t
         buffer_append(&mappings->code, &(struct code_mapping){mapping, NULL},
                       sizeof(struct code_mapping));
     }
-    return has_sp && has_pc;
+    return has_sp && has_pc && mappings->code.size;
 }
 
 void modules_read(struct modules *modules, pid_t pid, uint64_t pc, uint64_t sp, int64_t now)
@@ -220,11 +220,6 @@ const char *module_path_now(const struct module *module)
     return leads_to(module->path, module)        ? module->path
            : leads_to(module->opened_as, module) ? module->opened_as
                                                  : NULL;
-}
-
-bool module_is_unchanged(const struct module *module)
-{
-    return leads_to(module->path, module);
 }
 
 void modules_free(struct modules *modules)

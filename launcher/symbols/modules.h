@@ -30,7 +30,7 @@ struct modules {
     struct map places;    /* a cache of struct place */
 };
 
-/* Reads a process's mappings anew. Keeps the old ones unless `pc` and `sp`, if that is not 0, lie
+/* Reads a process's mappings anew. Keeps the old ones unless `pc` and `sp`, where not 0, lie
  * in them: the process may have gone, or the pid be one of another namespace. */
 void modules_read(struct modules *modules, pid_t pid, uint64_t pc, uint64_t sp, int64_t now);
 
@@ -50,7 +50,6 @@ uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library,
 
 /* A path that still leads to the file that was loaded, or NULL. */
 const char *module_path_now(const struct module *module);
-bool module_is_unchanged(const struct module *module);
 void modules_free(struct modules *modules);
 
 #endif

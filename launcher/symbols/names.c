@@ -50,6 +50,17 @@ static void put_rust_unescaped(struct buffer *out, const char *at, const char *e
     }
 }
 
+static bool is_in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* Whether the keyword starts here, rather than a part of a name such as linear_operator. */
+static bool is_operator(const char *at, bool follows_word)
+{
+    return !follows_word && skip(&at, "operator") && !is_in_word(*at);
+}
+
 /* Keeps what stands outside all brackets, from the last space before the parameters. */
 static void put_bare(struct buffer *out, const char *at)
 {
@@ -57,7 +68,8 @@ static void put_bare(struct buffer *out, const char *at)
     bool after_parameters = false;
     for (int depth = 0; *at;) {
         const char *word = at;
-        if (!depth && skip(&at, "operator")) {
+        if (!depth && is_operator(at, out->size > start && is_in_word(out->data[out->size - 1]))) {
+            skip(&at, "operator");
             at += skip(&at, "()") ? 0 : strcspn(at, "(");
             buffer_append(out, word, (size_t)(at - word));
         } else if (!depth && skip(&at, "{lambda")) {

@@ -274,6 +274,22 @@ struct usage_event { USAGE_FIELDS(MEMBER) };
     X(frame, ADDRESS, offset)
 struct frame_event { FRAME_FIELDS(MEMBER) };
 
+/* One thread of a job that may be stuck. An `endless` wait has no time limit, and lasted while all
+ * threads were read. A `routine` one is of a kind that healthy jobs have too. */
+#define THREAD_FIELDS(X) \
+    X(thread, AMOUNT, pid) \
+    X(thread, AMOUNT, tid) \
+    X(thread, TEXT, name) \
+    X(thread, TEXT, state) \
+    X(thread, AMOUNT, waits_for_tid) \
+    X(thread, FLAG, endless) \
+    X(thread, FLAG, routine) \
+    X(thread, AMOUNT, stack) \
+    X(thread, TEXT, stack_end) \
+    X(thread, TEXT, tool)
+struct thread_event { THREAD_FIELDS(MEMBER) };
+#define THREAD_RUNNING "running"
+
 /* The samples of --profile from `start_ns` on, as stacks with their CPU time (weighted.h). */
 #define PROFILE_FIELDS(X) \
     X(profile, AMOUNT, start_ns) \

@@ -1,7 +1,10 @@
 """What a healthy run must not be warned about, each beside a run that must."""
 import json
 import os
+import socket
 import subprocess
+import threading
+import time
 from pathlib import Path
 
 from support import (BENCHLINE, BUILT, MS, PYTHON, SECOND, Recorded, cases, facts, findings, need,
@@ -129,6 +132,25 @@ def test_a_server_that_waits_for_connections_is_idle(name):
 def test_redis_is_idle():
     need("redis-server")
     check_idle(*settle("redis-server", "--port", 0, "--unixsocket", "s", "--logfile", "log"))
+
+
+def test_a_server_at_work_on_little_cpu_time_is_neither_idle_nor_blocked():
+    job = start(PYTHON, "-uc", LISTEN + "print(server.getsockname()[1])\n"
+                "client = server.accept()[0]\n"
+                "while select.select([client], [], []) and client.recv(1): client.send(b'x')")
+    with socket.create_connection(("127.0.0.1", int(job.stdout.readline()))) as client:
+        wait_for_timeline(lambda so_far: so_far.of("state", idle=True))
+
+        def ask():
+            while client.send(b"x") and client.recv(1):
+                time.sleep(0.002)
+        threading.Thread(target=ask, daemon=True).start()
+        wait_for_timeline(lambda so_far: "It is a server" in so_far.of("state")[-1]["text"])
+        state = next(each for each in Recorded("t.jsonl").of("state") if "a server" in each["text"])
+        assert state["verdict"] == "computing" and not state.get("idle")
+        text = wait_for(
+            lambda: b"a server" in (out := run(BENCHLINE, "--why", job.pid).stdout) and out)
+        assert b"is computing" in text and b"idle" not in text
 
 
 def caught_awake():

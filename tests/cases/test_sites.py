@@ -199,7 +199,7 @@ def test_each_view_has_the_stacks():
     report("t.jsonl", "--export-html", "t.html")
     with Browser() as browser:
         browser.open("t.html")
-        assert f"main {SOURCES}/trims.c:" in browser.text("#sites")
+        assert f"main {SOURCES}/trims.c:" in browser.text("#calls")
         assert f"from {site}" in browser.evaluate("callWords(data.runs[0], data.runs[0].calls[0])")
 
 

@@ -1,6 +1,7 @@
 """--why on processes started without benchline, and the same verdicts in a run."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -113,7 +114,7 @@ def test_gives_no_all_clear_for_a_buffer_that_is_not_used(how):
     prefix = [BENCHLINE, "-q", "-o", "t.jsonl"] * (how == "wrapped")
     for flags, words in ([], "C's stdout"), (['-DMARKER="GHCRTS"'], "hSetBuffering"):
         process = waiting(*prefix, target("producers/holds.c", *flags), "wait")
-        answer, text = why(int(Path("pid").read_text()))
+        answer, text = why(int(Path("pid").read_text()), "--expect", "x")
         process.communicate()
         assert "holds nothing" not in text and words in text
         assert answer["stdout"]["buffering"] == "unknown"
@@ -135,6 +136,7 @@ def test_names_the_runtimes_own_buffer(name):
     need(argv[0])
     answer, text = why(waiting(*argv).pid)
     assert answer["runtime"] == name and f"{name}'s" in text and "holds nothing" not in text
+    assert re.search(r"^runtime .* cannot be read here$", text, re.M), "no advice unless asked"
 
 
 def test_does_not_send_a_wrapped_job_to_benchline():
@@ -186,7 +188,8 @@ def test_line_buffered_with_cuda_hints_at_device_printf():
         ["stdbuf", "-oL", DAEMON, "600"], stdout=subprocess.PIPE, env=environment
     )
     process.stdout.readline()
-    answer, text = why(process.pid)
+    assert "CUDA" not in why(process.pid)[1]
+    answer, text = why(process.pid, "--expect", "x")
     assert answer["stdout"]["buffering"] == "line" and answer["stdout"]["pipe_full"] is False
     assert "Hint: CUDA is loaded" in text
 
@@ -242,7 +245,7 @@ def test_computing(mode):
     answer = why_while_it_has_a_cpu(worker(mode, preexec_fn=ahead_of_other_work).pid)
     assert answer["verdict"] == "computing"
     if mode == "join":
-        assert "to end" in answer["waiting_on"][0] or "futex" in answer["waiting_on"][0]
+        assert "to end" in answer["waiting_on"][0]
 
 
 def test_deadlock():
@@ -279,7 +282,7 @@ def one_cpu():
 def test_four_busy_loops_on_one_core():
     processes = [worker("busy", preexec_fn=one_cpu) for _ in range(4)]
     answer = why(processes[0].pid)[0]
-    assert answer["verdict"] == "starved" and "the machine is the problem" in answer["evidence"]
+    assert answer["verdict"] == "starved" and "Other work shares its CPUs" in answer["evidence"]
 
 
 def test_without_permission():
@@ -290,6 +293,16 @@ def test_without_permission():
         lambda: b"is blocked" in (out := run(*argv, check=True, **other).stdout) and out
     )
     assert b"no permission" in text and b"sudo" in text
+
+
+def test_memory_now_and_at_its_peak():
+    process = waiting(PYTHON, "-c", "import sys; kept = b'x' * (50 << 20); b'y' * len(kept); "
+                                    "print(file=sys.stderr); input()")
+    answer, text = why(process.pid)
+    memory = answer["memory"]
+    assert 50 << 20 < memory["rss_bytes"] + memory["swap_bytes"] < 100 << 20
+    assert memory["peak_rss_bytes"] > 100 << 20
+    assert re.search(r"^memory +RSS .*, peak so far 1\d\d\.\d MiB, swap ", text, re.M)
 
 
 def test_no_such_process():

@@ -11,6 +11,10 @@ static const char *const NAMES[][2] = {
     {"_ZN6prover6commitEv", "prover::commit"},
     {"_ZN6prover4PoolIlE7releaseERKl", "prover::Pool::release"},
     {"_Z5stageIiEvPT_m", "stage"},
+    {"_ZN15linear_operator5applyIdEEvT_", "linear_operator::apply"},
+    {"_Z14apply_operatorIdEvT_", "apply_operator"},
+    {"_ZN9operators1fIiEEvv", "operators::f"},
+    {"_ZN6MatrixmlERKS_", "Matrix::operator*"},
     {"_ZN6prover4PoolD2Ev", "prover::Pool::~Pool"},
     {"_ZN5trims6prover4Pool7release17h0123456789abcdefE", "trims::prover::Pool::release"},
 };

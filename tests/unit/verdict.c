@@ -73,14 +73,14 @@ static void starving(void)
     expect(VERDICT_COMPUTING, "", SEEN(.cpu_ns = 650 * MS, .queued_ns = 350 * MS));
     /* The quota is shared, and this job does not want to run. */
     expect(VERDICT_BLOCKED, "", SEEN(.throttled_ns = 800 * MS));
-    expect(VERDICT_STARVED, "the machine is the problem",
+    expect(VERDICT_STARVED, "50% of the time that they could run. Other work",
            SEEN(.cpu_ns = 500 * MS, .queued_ns = 500 * MS));
     expect(VERDICT_COMPUTING, "", SEEN(.cpu_ns = 2 * SECOND, .queued_ns = 2 * SECOND));
     expect(VERDICT_STARVED, "each other for 2 CPUs",
            SEEN(.cpu_ns = 2 * SECOND, .queued_ns = 6 * SECOND));
     expect(VERDICT_STARVED, "no run-queue figures",
            SEEN(.cpu_ns = 250 * MS, .queued_ns = ABSENT, .runnable = 1));
-    expect(VERDICT_STARVED, "waited 1.00 cores", SEEN(.runnable = 1));
+    expect(VERDICT_STARVED, "for 100% of the time", SEEN(.runnable = 1));
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "inspect/diagnose/idle.h"
 
 #define WINDOW (600 * MILLISECOND)
@@ -36,7 +37,7 @@ static bool is_new(struct map *seen, struct text key)
     return !map_find(seen, key) && map_add(seen, key, 0);
 }
 
-/* Each runtime is told of once, and each executable is searched once. */
+/* Each runtime is reported once, and each executable is searched once. */
 static const struct runtime *find_new_runtime(struct survey *survey, pid_t tid, struct text maps)
 {
     char link[32];
@@ -65,7 +66,7 @@ static void peek_files(struct output_state *state, pid_t tid)
     buffer_free(&streams);
 }
 
-/* Within the job, only an ancestor that reads is news: anything else is a pipeline. */
+/* Within the job, only a reading ancestor is reported; any other reader is part of a pipeline. */
 static void find_readers(struct output_state *state, struct survey *survey, pid_t tid)
 {
     struct descriptor output;
@@ -101,8 +102,8 @@ static void free_state(struct output_state *state)
     buffer_free(&state->readers);
 }
 
-/* The pid at hand is often that of a wrapper script. Unflushed text has places of its own among
- * those shown, so that hints about other processes cannot crowd it out. */
+/* The pid at hand is often that of a wrapper script. Processes with unflushed text and those with
+ * only a hint have separate limits, so that hints cannot crowd the text out. */
 static void peek_descendants(struct diagnosis *diagnosis, struct survey *survey)
 {
     size_t peeked = 0;
@@ -155,7 +156,7 @@ static void search(struct diagnosis *diagnosis, const struct tree *tree,
 
 /* A blocked job's threads still wake now and then, and one that is caught awake shows no wait. */
 static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
-                       struct snapshot *snapshot)
+                       struct snapshot *snapshot, const struct observation *seen)
 {
     waits_collect(&diagnosis->waits, snapshot);
     if (diagnosis->verdict != VERDICT_BLOCKED)
@@ -167,8 +168,41 @@ static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
         snapshot_take(snapshot, tree);
         waits_collect(&diagnosis->waits, snapshot);
     }
-    if (idle_is_server(&diagnosis->waits))
-        buffer_puts(&diagnosis->evidence, IDLE_EVIDENCE);
+    if (!idle_is_server(&diagnosis->waits))
+        return;
+    verdict_explain_server(&diagnosis->evidence, seen);
+    if (verdict_wakes_often(seen))
+        diagnosis->verdict = VERDICT_COMPUTING;
+}
+
+static void find_memory(struct diagnosis *diagnosis, const struct snapshot *snapshot)
+{
+    diagnosis->rss_bytes = diagnosis->peak_rss_bytes = diagnosis->swap_bytes = ABSENT;
+    pid_t previous = 0;
+    char status[PROC_FILE_MAX];
+    map_each (const struct thread_reading, thread, &snapshot->threads) {
+        if (thread->pid == previous || proc_is_benchline(thread->name) ||
+            !proc_read_status(thread->tid, status))
+            continue;
+        previous = thread->pid;
+        diagnosis->processes++;
+        diagnosis->rss_bytes = sum64(diagnosis->rss_bytes, proc_field(status, "VmRSS"));
+        diagnosis->peak_rss_bytes = max64(diagnosis->peak_rss_bytes, proc_field(status, "VmHWM"));
+        diagnosis->swap_bytes = sum64(diagnosis->swap_bytes, proc_field(status, "VmSwap"));
+    }
+}
+
+static const char *permission_needed(pid_t pid)
+{
+    char text[PROC_FILE_MAX];
+    if (geteuid() == 0)
+        return "Root needs CAP_SYS_PTRACE, which docker run --cap-add SYS_PTRACE gives";
+    if (proc_read_status(pid, text) && proc_field(text, "Uid") != geteuid())
+        return "It belongs to another user: run benchline with sudo";
+    if (file_read(text, sizeof text, "/proc/sys/kernel/yama/ptrace_scope") && text[0] == '1')
+        return "Run benchline with sudo, set kernel.yama.ptrace_scope=0, or start the job under "
+               "benchline --timeout";
+    return "Run benchline with sudo, or with CAP_SYS_PTRACE";
 }
 
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
@@ -188,15 +222,18 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     diagnosis->verdict = verdict_judge(&seen);
     diagnosis->gpu_wait = verdict_is_gpu_wait(diagnosis->verdict, &seen);
     verdict_explain(&diagnosis->evidence, diagnosis->verdict, &seen);
-    find_waits(diagnosis, &tree, &after);
+    find_waits(diagnosis, &tree, &after, &seen);
+    find_memory(diagnosis, &after);
 
     for (int i = 0; i < 2; i++)
         descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);
     find_output(diagnosis, &tree, &after);
     diagnosis->has_cuda = proc_has_mapped(live_thread(&after, pid), "/libcuda.so");
+    if (diagnosis->own.mode == PEEK_REFUSED || diagnosis->waits.refused)
+        diagnosis->permission = permission_needed(pid);
     bool alive = tree_state(&tree, tree_find(&tree, pid));
     snapshot_free(&before);
-    snapshot_free(&after);
+    diagnosis->snapshot = after;
     tree_free(&tree);
     return alive;
 }
@@ -209,5 +246,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
     buffer_free(&diagnosis->descendants);
     free_state(&diagnosis->own);
     waits_free(&diagnosis->waits);
+    snapshot_free(&diagnosis->snapshot);
     map_free(&diagnosis->files);
 }

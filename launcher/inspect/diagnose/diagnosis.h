@@ -29,20 +29,28 @@ struct output_state {
 
 struct diagnosis {
     struct output_state own;
-    struct buffer descendants; /* struct output_state, with only what is news */
+    struct buffer descendants; /* struct output_state, of those that have something to show */
     struct descriptor streams[2];
     bool has_cuda;
     struct buffer evidence;
     enum verdict verdict;
-    bool gpu_wait; /* that says more than the verdict, which is computing or blocked */
+    bool gpu_wait; /* shown in place of the verdict, which is then computing or blocked */
     struct waits waits;
-    struct text expected; /* left out without --expect */
+    struct snapshot snapshot; /* the latest */
+    int64_t processes;        /* whose memory could be read */
+    int64_t rss_bytes;
+    int64_t peak_rss_bytes; /* the highest that any one of them has had */
+    int64_t swap_bytes;
+    bool paused;            /* the caller's: whether it tried to stop running threads */
+    const char *permission; /* what would give the right to read, if that was refused */
+    struct text expected;   /* left out without --expect */
     bool searched;
     int64_t descendants_searched;
     struct map files; /* struct loaded_file */
 };
 
-/* Fills a zeroed struct. `expect` may be NULL. False if the process ended meanwhile. */
+/* Fills a struct that is otherwise zeroed. `expect` may be NULL. False if the process ended
+ * meanwhile. */
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect);
 void diagnosis_free(struct diagnosis *diagnosis);
 

@@ -1,6 +1,6 @@
 /* A job is an idle server if a process waits for events while it holds a listening socket, and
  * nothing suggests a wait for an answer. Many programs keep a listener in the background, for
- * metrics or a debugger, so the first thread of each process has a say too. */
+ * metrics or a debugger, so what the first thread of each process waits for counts too. */
 #include "inspect/diagnose/idle.h"
 
 #include <netinet/tcp.h>
@@ -73,7 +73,7 @@ static void read_table(struct map *sockets, pid_t pid, const char *name)
 }
 
 /* A connection that was accepted has the port of its listener. */
-static bool has_called_out(const struct map *sockets)
+static bool has_outgoing_connection(const struct map *sockets)
 {
     struct map ports = {0};
     bool found = false;
@@ -86,7 +86,8 @@ static bool has_called_out(const struct map *sockets)
     return found;
 }
 
-enum role { BYSTANDER, SERVER, SUSPECT };
+/* The highest among the processes decides. A client may be waiting for an answer. */
+enum role { NEITHER, SERVER, CLIENT };
 
 static enum role role_of(const struct process_waits *process, const struct buffer *inodes,
                          const struct map *sockets)
@@ -95,10 +96,10 @@ static enum role role_of(const struct process_waits *process, const struct buffe
     buffer_each (const int64_t, inode, inodes)
         listens |= ((const struct socket *)map_find(sockets, KEY_OF(*inode)))->listens;
     if (!listens)
-        return inodes->size ? SUSPECT : BYSTANDER;
+        return inodes->size ? CLIENT : NEITHER;
     if (process->main == WAIT_READ)
-        return SUSPECT;
-    return process->all & 1U << WAIT_EVENTS ? SERVER : BYSTANDER;
+        return CLIENT;
+    return process->all & 1U << WAIT_EVENTS ? SERVER : NEITHER;
 }
 
 /* A process that waits for events, or 0 if the waits alone show that the job is not idle. */
@@ -132,7 +133,7 @@ bool idle_is_server(const struct waits *waits)
     for (size_t i = 0; sockets.count && i < COUNT_OF(TABLES); i++)
         read_table(&sockets, candidate, TABLES[i]);
 
-    enum role highest = has_called_out(&sockets) ? SUSPECT : BYSTANDER;
+    enum role highest = has_outgoing_connection(&sockets) ? CLIENT : NEITHER;
     own = inodes;
     map_each (const struct process_waits, process, &waits->processes) {
         enum role role = role_of(process, own, &sockets);

@@ -2,8 +2,9 @@
  * variable that it reads, a function that it imports, or a library that it needs. */
 #include "inspect/diagnose/runtime.h"
 
-#include <limits.h>
+#include <stdio.h>
 
+#include "base/proc.h"
 #include "common/wire.h"
 #include "symbols/elf.h"
 
@@ -117,52 +118,40 @@ static const struct row {
     // clang-format on
 };
 
-/* A bit for each row. */
-typedef uint32_t row_set;
-_Static_assert(COUNT_OF(ROWS) <= sizeof(row_set) * CHAR_BIT, "row_set is too small");
-
-static bool starts_with_marker(struct text text, const struct row *row)
+static bool has_marker(struct text text, const struct row *row)
 {
-    for (int i = 0; i < MARKERS && row->markers[i]; i++) {
-        struct text marker = text_of(row->markers[i]);
-        if (text_equal(marker, (struct text){text.data, min_size(text.size, marker.size)}))
+    for (int i = 0; text.size && i < MARKERS && row->markers[i]; i++)
+        if (memmem(text.data, min_size(text.size, SEARCHED_BYTES), row->markers[i],
+                   strlen(row->markers[i])))
             return true;
-    }
     return false;
-}
-
-/* One pass for all markers: a place is compared only if its first bytes could start one. */
-static row_set rows_marked(struct text text)
-{
-    enum { PREFIX = 4 };
-    row_set rows_with[PREFIX][UCHAR_MAX + 1] = {0}; /* by position in a marker, and byte */
-    for (size_t row = 0; row < COUNT_OF(ROWS); row++)
-        for (int i = 0; i < MARKERS && ROWS[row].markers[i]; i++)
-            for (int at = 0; at < PREFIX; at++)
-                rows_with[at][(uint8_t)ROWS[row].markers[i][at]] |= 1U << row;
-
-    row_set found = 0;
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    for (size_t at = 0; at + PREFIX <= min_size(text.size, SEARCHED_BYTES); at++) {
-        row_set likely = rows_with[0][bytes[at]] & rows_with[1][bytes[at + 1]] &
-                         rows_with[2][bytes[at + 2]] & rows_with[3][bytes[at + 3]] & ~found;
-        for (size_t row = 0; likely >> row; row++)
-            if (likely >> row & 1 &&
-                starts_with_marker((struct text){text.data + at, text.size - at}, &ROWS[row]))
-                found |= 1U << row;
-    }
-    return found;
 }
 
 const struct runtime *runtime_identify(const char *executable, struct text mappings)
 {
     struct elf elf;
     elf_open(&elf, executable);
-    row_set marked = elf_has_magic(&elf) ? rows_marked(elf.image) | rows_marked(mappings) : 0;
     const struct row *found = NULL;
-    for (size_t row = 0; row < COUNT_OF(ROWS) && !found; row++)
-        if (marked >> row & 1 && (!ROWS[row].confirm || ROWS[row].confirm(&elf)))
-            found = &ROWS[row];
+    for (size_t i = 0; elf_has_magic(&elf) && i < COUNT_OF(ROWS) && !found; i++)
+        if ((has_marker(mappings, &ROWS[i]) || has_marker(elf.image, &ROWS[i])) &&
+            (!ROWS[i].confirm || ROWS[i].confirm(&elf)))
+            found = &ROWS[i];
     elf_close(&elf);
     return found && found->runtime.name ? &found->runtime : NULL;
+}
+
+void runtime_name_stack_tool(char *text, size_t capacity, pid_t pid, pid_t tid)
+{
+    struct elf elf;
+    snprintf(text, capacity, "/proc/%d/exe", tid);
+    elf_open(&elf, text);
+    text[0] = '\0';
+    if (proc_has_mapped(tid, "/libjvm.so"))
+        snprintf(text, capacity, "For Java's, run jstack %d", pid);
+    else if (elf_has_section(&elf, ".go.buildinfo"))
+        snprintf(text, capacity, "For Go's, run dlv attach %d; kill -QUIT prints them, but ends it",
+                 pid);
+    else if (proc_has_mapped(tid, "/libnode.so") || elf_symbol(&elf, "node_module_register"))
+        snprintf(text, capacity, "For JavaScript's, run node inspect -p %d", pid);
+    elf_close(&elf);
 }

@@ -2,6 +2,8 @@
 #ifndef INSPECT_DIAGNOSE_RUNTIME_H
 #define INSPECT_DIAGNOSE_RUNTIME_H
 
+#include <sys/types.h>
+
 #include "base/core.h"
 
 /* What becomes of a line that is printed to stdout under benchline. */
@@ -9,11 +11,11 @@ enum reach {
     REACH_HELD,     /* it waits in the runtime's buffer */
     REACH_UNSURE,   /* the same, but only if the program asks for that buffer or prints to a file */
     REACH_DIRECT,   /* the runtime writes it by itself */
-    REACH_REMEDIED, /* the shim sees to it, and under -b none to an unfinished line too */
+    REACH_REMEDIED, /* the shim has it written; under -b none, an unfinished line too */
     REACH_STDIO, /* it goes through C's stdout; only other files have a buffer of the runtime's */
 };
 
-/* The options that bring out what is held. */
+/* The options that make the runtime write its lines. */
 enum help {
     HELP_NOTHING = 0,
     HELP_PTY = 1,
@@ -32,5 +34,9 @@ struct runtime {
  * of the process's maps file, which shows libraries that it has loaded later; it may be left out.
  */
 const struct runtime *runtime_identify(const char *executable, struct text mappings);
+
+/* For a process whose native stacks do not show the user's functions, a sentence with no full stop
+ * that says what does; else an empty string. `tid` is any live thread of it. */
+void runtime_name_stack_tool(char *text, size_t capacity, pid_t pid, pid_t tid);
 
 #endif

@@ -11,6 +11,7 @@
 #define FULL_CPUS_SHARE 0.8
 #define SWAPPING_BELOW_CORES 0.7
 #define STARVED_FROM_CORES 0.3
+#define SERVING_WAKEUPS_PER_SECOND 50 /* an idle server's timers mostly stay below that */
 #define PAGING_FAULTS_PER_SECOND 50
 #define STARVED_SHARE 0.45 /* of the time that threads wanted to run */
 /* A build or a thread pool with somewhat more work than CPUs is healthy. */
@@ -32,14 +33,14 @@ static bool fills_its_cpus(const struct observation *seen)
            per_window(seen, seen->cpu_ns) >= FULL_CPUS_SHARE * (double)seen->allowed_cpus;
 }
 
-/* The kernel books a wait only once the thread gets a CPU, and some kernels never do. A thread that
- * was runnable at both ends of the window then stands for the whole of it. */
+/* The kernel counts a wait only once the thread gets a CPU, and some kernels never do. A thread
+ * that was runnable at both ends of the window then stands for the whole of it. */
 static double waiting_cores(const struct observation *seen)
 {
     double running = per_window(seen, seen->cpu_ns);
-    bool unbooked = seen->queued_ns == ABSENT ||
-                    per_window(seen, sum64(seen->cpu_ns, seen->queued_ns)) < BUSY_CORES;
-    return unbooked ? (double)seen->runnable - running : per_window(seen, seen->queued_ns);
+    bool uncounted = seen->queued_ns == ABSENT ||
+                     per_window(seen, sum64(seen->cpu_ns, seen->queued_ns)) < BUSY_CORES;
+    return uncounted ? (double)seen->runnable - running : per_window(seen, seen->queued_ns);
 }
 
 static bool is_paging(const struct observation *seen)
@@ -77,23 +78,40 @@ bool verdict_is_gpu_wait(enum verdict verdict, const struct observation *seen)
            (verdict == VERDICT_BLOCKED || (spins && seen->on_gpu_ns >= seen->window_ns));
 }
 
+bool verdict_wakes_often(const struct observation *seen)
+{
+    return per_window(seen, seen->wakeups) * SECOND >= SERVING_WAKEUPS_PER_SECOND;
+}
+
+void verdict_explain_server(struct buffer *out, const struct observation *seen)
+{
+    double rate = per_window(seen, seen->wakeups) * SECOND;
+    if (verdict_wakes_often(seen))
+        buffer_printf(out, " It is a server, and woke %.0f times a second for requests or timers.",
+                      rate);
+    else
+        buffer_printf(
+            out, " It is idle, or nearly: it waits for connections, and woke %.0f times a second.",
+            rate);
+}
+
+/* Waiting for a CPU slows a job, but says nothing on whether it would otherwise make progress. */
 static void explain_starved(struct buffer *out, const struct observation *seen)
 {
-    buffer_printf(out, " Its threads waited %.2f cores' worth for a CPU%s.", waiting_cores(seen),
-                  seen->queued_ns == ABSENT ? " (a hint: this kernel has no run-queue figures)"
+    double waiting = waiting_cores(seen);
+    buffer_printf(out, " Its threads waited for a CPU for %s of the time that they could run%s.",
+                  label_percent(waiting / (waiting + per_window(seen, seen->cpu_ns))).s,
+                  seen->queued_ns == ABSENT ? " (an estimate: this kernel has no run-queue figures)"
                                             : "");
     if (is_throttled(seen))
-        buffer_printf(
-            out,
-            " Its cgroup's CPU quota held it back (for %s, summed over CPUs): the limit is the "
-            "problem, not the job.",
-            label_duration(seen->throttled_ns).s);
+        buffer_printf(out, " Its cgroup's CPU quota held it back (for %s, summed over CPUs).",
+                      label_duration(seen->throttled_ns).s);
     else if (fills_its_cpus(seen))
         buffer_printf(
             out, " They compete with each other for %" PRId64 " %s: run fewer, or allow more CPUs.",
             seen->allowed_cpus, plural(seen->allowed_cpus, "CPU", "CPUs"));
     else
-        buffer_puts(out, " Other work holds the CPUs: the machine is the problem, not the job.");
+        buffer_puts(out, " Other work shares its CPUs.");
 }
 
 static void explain_paging(struct buffer *out, const struct observation *seen)
@@ -130,6 +148,6 @@ void verdict_explain(struct buffer *out, enum verdict verdict, const struct obse
     else if (verdict == VERDICT_PAGING)
         explain_paging(out, seen);
     else if (verdict == VERDICT_BLOCKED && seen->in_disk_wait)
-        buffer_puts(out, " Hint: an uninterruptible wait points at a disk, a file server or a "
-                         "driver, not the job.");
+        buffer_puts(out,
+                    " Hint: an uninterruptible wait points at a disk, a file server or a driver.");
 }

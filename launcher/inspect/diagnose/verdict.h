@@ -17,6 +17,7 @@ struct observation {
     int64_t on_gpu_ns; /* the longest of those calls so far */
     int64_t cpu_ns;
     int64_t queued_ns; /* runnable, but waiting for a CPU */
+    int64_t wakeups;
     int64_t throttled_ns;
     int64_t allowed_cpus;
     int64_t major_faults;
@@ -29,7 +30,13 @@ enum verdict verdict_judge(const struct observation *seen);
 /* Whether it is the GPU that the job is blocked on, or spins for. */
 bool verdict_is_gpu_wait(enum verdict verdict, const struct observation *seen);
 
-/* Appends the evidence, and who is at fault, as sentences. */
+/* Whether a server that uses little CPU time is at work, rather than idle. */
+bool verdict_wakes_often(const struct observation *seen);
+
+/* Appends a sentence on such a server. */
+void verdict_explain_server(struct buffer *out, const struct observation *seen);
+
+/* Appends the evidence, as sentences. */
 void verdict_explain(struct buffer *out, enum verdict verdict, const struct observation *seen);
 
 #endif

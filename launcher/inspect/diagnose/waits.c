@@ -14,6 +14,7 @@
 
 #include "base/fd.h"
 #include "base/units.h"
+#include "inspect/diagnose/locks.h"
 
 #define THREADS_DESCRIBED 512
 #define POLLED_SHOWN 3
@@ -86,7 +87,7 @@ static void put_fd(struct buffer *out, pid_t pid, int fd)
     buffer_puts(out, descriptor.words);
 }
 
-enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_COUNT, WITH_FUTEX };
+enum detail { PLAIN, WITH_FD, WITH_POLLED, WITH_COUNT, WITH_FUTEX, WITH_FILE_LOCK, WITH_CHILD };
 
 static const struct {
     long number;
@@ -109,13 +110,13 @@ static const struct {
     {SYS_connect, "a connection from ", WITH_FD, WAIT_STUCK},
     {SYS_fsync, "a sync of ", WITH_FD, WAIT_STUCK},
     {SYS_fdatasync, "a sync of ", WITH_FD, WAIT_STUCK},
-    {SYS_flock, "a file lock on ", WITH_FD, WAIT_STUCK},
-    {SYS_fcntl, "a file lock on ", WITH_FD, WAIT_STUCK},
+    {SYS_flock, "a file lock on ", WITH_FILE_LOCK, WAIT_STUCK},
+    {SYS_fcntl, "a file lock on ", WITH_FILE_LOCK, WAIT_STUCK},
     {SYS_ioctl, "a request to ", WITH_FD, WAIT_STUCK},
     {SYS_openat, "a file to open (a FIFO, or a slow file system)", PLAIN, WAIT_STUCK},
     {SYS_futex, "", WITH_FUTEX, WAIT_FUTEX},
     {SYS_semtimedop, "a semaphore lock", PLAIN, WAIT_STUCK},
-    {SYS_wait4, "a child to end", PLAIN, WAIT_OTHERS},
+    {SYS_wait4, "a child to end", WITH_CHILD, WAIT_OTHERS},
     {SYS_waitid, "a child to end", PLAIN, WAIT_OTHERS},
     {SYS_nanosleep, "a sleep to end", PLAIN, WAIT_SLEEP},
     {SYS_clock_nanosleep, "a sleep to end", PLAIN, WAIT_SLEEP},
@@ -154,51 +155,148 @@ static void put_polled(struct buffer *out, pid_t pid, uint64_t address, uint64_t
         buffer_puts(out, " or others");
 }
 
-/* glibc's mutex names its owner in its third word, and a join waits on a word that holds a tid. */
-static enum wait_kind put_futex(struct buffer *out, const struct snapshot *snapshot, pid_t pid,
-                                uint64_t address, uint64_t operation)
+/* One thread's present system call. */
+struct call {
+    struct snapshot *snapshot;
+    const struct thread_reading *thread;
+    long number;
+    uint64_t arguments[6];
+};
+
+/* The start of glibc's pthread_mutex_t. */
+struct mutex {
+    uint32_t lock;
+    uint32_t count;
+    pid_t owner;
+    uint32_t users;
+    uint32_t kind;
+};
+
+/* The id of the owner if the futex is such a mutex, and else 0. */
+static pid_t mutex_owner(const struct call *call)
 {
-    pid_t words[3] = {0};
-    proc_read_memory(pid, address, words, sizeof words);
-    const struct thread_reading *joined = map_find(&snapshot->threads, KEY_OF(words[0]));
-    if (words[0] == 2 && map_find(&snapshot->threads, KEY_OF(words[2]))) {
-        buffer_printf(out, "a lock held by thread %d", words[2]);
-        return WAIT_STUCK;
-    }
-    if (joined && joined->pid == pid) {
-        buffer_printf(out, "thread %d to end", words[0]);
-        return WAIT_OTHERS;
-    }
-    buffer_puts(out, "a lock, a condition or another thread (futex)");
-    /* That is how Go parks a thread for which it has no work, the first one too. */
-    return operation == FUTEX_WAIT_PRIVATE && !words[0] ? WAIT_OTHERS : WAIT_FUTEX;
+    enum { CONTENDED = 2, KINDS = 0x3ff, USERS_MAX = 1 << 16, TID_MAX = 1 << 22 };
+    struct mutex mutex = {0};
+    proc_read_memory(call->thread->tid, call->arguments[0], &mutex, sizeof mutex);
+    /* A robust mutex, and one with priority inheritance, have the owner in the first word too. */
+    bool is_locked = mutex.lock == CONTENDED || (pid_t)(mutex.lock & FUTEX_TID_MASK) == mutex.owner;
+    /* Rust's mutexes, which name no owner, always wait with a bit set. glibc's do with a limit. */
+    bool is_rusts =
+        (call->arguments[1] & (uint32_t)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && !call->arguments[3];
+    return is_locked && !is_rusts && mutex.users - 1 < USERS_MAX && mutex.kind <= KINDS &&
+                   mutex.owner > 0 && mutex.owner <= TID_MAX
+               ? mutex.owner
+               : 0;
 }
 
-static enum wait_kind put_system_call(struct buffer *out, const struct snapshot *snapshot,
-                                      const struct thread_reading *thread, const char *line)
+/* A join waits on a word in the other thread's descriptor: its id, or from glibc 2.43 on its state.
+ * On x86-64, a descriptor starts with its own address. */
+static const struct thread_reading *joined_thread(const struct call *call, pid_t value)
 {
-    char *rest;
-    long number = strtol(line, &rest, 10);
-    if (rest == line) /* hidden */
-        return WAIT_UNKNOWN;
-    uint64_t first = strtoull(rest, &rest, 16);
-    uint64_t second = strtoull(rest, &rest, 16);
-    for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
-        if (CALLS[i].number != number)
-            continue;
-        buffer_puts(out, CALLS[i].words);
-        if (CALLS[i].detail == WITH_FUTEX)
-            return put_futex(out, snapshot, thread->pid, first, (uint32_t)second);
-        if (CALLS[i].detail == WITH_FD)
-            put_fd(out, thread->tid, (int)first);
-        else if (CALLS[i].detail == WITH_POLLED)
-            put_polled(out, thread->tid, first, (uint32_t)second);
-        bool has_nothing_to_watch = CALLS[i].detail == WITH_POLLED
-                                        ? !(uint32_t)second
-                                        : CALLS[i].detail == WITH_COUNT && !(uint32_t)first;
-        return has_nothing_to_watch ? WAIT_SLEEP : CALLS[i].kind;
+    enum { ALIGNMENT = 64, DESCRIPTOR_BYTES = 2304 };
+    const struct thread_reading *thread = snapshot_find(call->snapshot, call->thread, value);
+    uint64_t words[DESCRIPTOR_BYTES / sizeof(uint64_t) + 1];
+    uint64_t lowest = call->arguments[0] / ALIGNMENT * ALIGNMENT - DESCRIPTOR_BYTES;
+    if (call->arguments[1] & FUTEX_PRIVATE_FLAG) /* the kernel's wake-up at an exit is not */
+        return NULL;
+    if (proc_read_memory(call->thread->tid, lowest, words, sizeof words))
+        for (size_t at = 0; at <= DESCRIPTOR_BYTES; at += ALIGNMENT)
+            if (words[at / sizeof *words] == lowest + at)
+                return snapshot_find_pthread(call->snapshot, call->thread, lowest + at);
+    return thread && thread != call->thread && thread->pid == call->thread->pid ? thread : NULL;
+}
+
+static void put_thread(struct buffer *out, struct wait *wait, const struct thread_reading *thread)
+{
+    buffer_printf(out, "thread %d (%s)", thread->tid, thread->thread_name);
+    wait->for_tid = thread->tid;
+}
+
+static void put_futex(struct buffer *out, struct wait *wait, const struct call *call)
+{
+    pid_t value = (pid_t)call->arguments[2];
+    const struct thread_reading *joined = joined_thread(call, value);
+    pid_t owner_id = joined ? 0 : mutex_owner(call);
+    const struct thread_reading *owner = snapshot_find(call->snapshot, call->thread, owner_id);
+    bool is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG;
+    wait->timed = call->arguments[3];
+    wait->kind = owner_id ? WAIT_STUCK : joined ? WAIT_OTHERS : WAIT_FUTEX;
+    if (joined) {
+        put_thread(out, wait, joined);
+        buffer_puts(out, " to end");
+    } else if (owner && (owner->pid == call->thread->pid || !is_private)) {
+        buffer_puts(out, "a lock held by ");
+        put_thread(out, wait, owner);
+    } else if (owner_id) {
+        char task[64];
+        snprintf(task, sizeof task, "/proc/%d/task/%d", call->thread->pid, owner_id);
+        buffer_printf(out, "a lock held by thread %d%s", owner_id,
+                      is_private && access(task, F_OK) != 0
+                          ? ", which has ended or took it before a fork"
+                          : "");
+    } else {
+        buffer_puts(out, "a lock, a condition or another thread (futex)");
+        /* That is how Go parks a thread for which it has no work, the first one too. */
+        if ((uint32_t)call->arguments[1] == FUTEX_WAIT_PRIVATE && !value)
+            wait->kind = WAIT_OTHERS;
     }
-    return WAIT_UNKNOWN;
+}
+
+/* Any thread of another process could end a wait for it, so only a single one can be named. */
+static void note_process(struct wait *wait, pid_t pid, struct proc_stat *stat)
+{
+    *stat = (struct proc_stat){0};
+    if (proc_read_stat(pid, stat) && stat->threads == 1)
+        wait->for_tid = pid;
+}
+
+static void put_file_lock(struct buffer *out, struct wait *wait, const struct call *call)
+{
+    int fd = (int)call->arguments[0];
+    pid_t holder = locks_find_blocker(&call->snapshot->file_locks, call->thread->pid, fd);
+    struct proc_stat stat;
+    put_fd(out, call->thread->tid, fd);
+    note_process(wait, holder, &stat);
+    if (holder)
+        buffer_printf(out, ", held by %s (pid %d)", stat.name, holder);
+}
+
+static void put_system_call(struct buffer *out, struct wait *wait, const struct call *call)
+{
+    size_t row = 0;
+    while (row < COUNT_OF(CALLS) && CALLS[row].number != call->number)
+        row++;
+    if (row == COUNT_OF(CALLS))
+        return;
+    int first = (int)call->arguments[0];
+    uint32_t second = (uint32_t)call->arguments[1];
+    const struct thread_reading *child;
+    buffer_puts(out, CALLS[row].words);
+    wait->kind = CALLS[row].kind;
+    switch (CALLS[row].detail) {
+    case PLAIN:
+        break;
+    case WITH_FD:
+        put_fd(out, call->thread->tid, first);
+        break;
+    case WITH_POLLED:
+        put_polled(out, call->thread->tid, call->arguments[0], second);
+        wait->kind = second ? wait->kind : WAIT_SLEEP;
+        break;
+    case WITH_COUNT:
+        wait->kind = first ? wait->kind : WAIT_SLEEP;
+        break;
+    case WITH_FUTEX:
+        put_futex(out, wait, call);
+        break;
+    case WITH_FILE_LOCK:
+        put_file_lock(out, wait, call);
+        break;
+    case WITH_CHILD:
+        if ((child = snapshot_find(call->snapshot, call->thread, first)))
+            note_process(wait, child->pid, &(struct proc_stat){0});
+        break;
+    }
 }
 
 static void put_wait_channel(struct buffer *out, const struct thread_reading *thread)
@@ -223,27 +321,37 @@ static void put_wait_channel(struct buffer *out, const struct thread_reading *th
         buffer_printf(out, " (in the kernel's %s)", channel);
 }
 
-/* Appends nothing for a thread that has woken since the snapshot. */
-static enum wait_kind put_wait(struct buffer *out, struct waits *waits,
-                               const struct snapshot *snapshot, const struct thread_reading *thread)
+/* The file has the call's number, its arguments, sp and pc. Outside a call it has -1, sp and pc. */
+struct wait wait_read(struct buffer *out, struct snapshot *snapshot,
+                      const struct thread_reading *thread)
 {
+    struct wait wait = {0};
+    struct call call = {snapshot, thread, .number = -1};
     char line[256];
     if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
-        waits->refused |= errno == EPERM || errno == EACCES;
-    if (!thread->gpu_call && !strncmp(line, "running", strlen("running")))
-        return WAIT_UNKNOWN;
-    buffer_printf(out, "%s (pid %d) waits for ", thread->name, thread->pid);
+        wait.refused = errno == EPERM || errno == EACCES;
+    wait.awake = !strncmp(line, "running", strlen("running"));
+    if (line[0] && !wait.awake) {
+        char *rest;
+        call.number = strtol(line, &rest, 10);
+        for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
+            call.arguments[i] = strtoull(rest, &rest, 16);
+        wait.sp = strtoull(rest, &rest, 16);
+        wait.pc = strtoull(rest, &rest, 16);
+    }
     if (thread->gpu_call) {
         buffer_printf(out, "the GPU, in %s", thread->gpu_call);
-        return WAIT_STUCK;
+    } else if (!wait.awake) {
+        put_system_call(out, &wait, &call);
+        if (wait.kind == WAIT_UNKNOWN)
+            put_wait_channel(out, thread);
     }
-    enum wait_kind kind = put_system_call(out, snapshot, thread, line);
-    if (kind == WAIT_UNKNOWN)
-        put_wait_channel(out, thread);
-    return thread->state == 'D' ? WAIT_STUCK : kind;
+    if (thread->gpu_call || thread->state == 'D')
+        wait.kind = WAIT_STUCK;
+    return wait;
 }
 
-/* Other threads than the first mostly belong to pools, which wait in a healthy job too. */
+/* Threads other than the first mostly belong to pools, which wait in a healthy job too. */
 static int rank_of(enum wait_kind kind, const struct thread_reading *thread)
 {
     bool leads = kind == WAIT_STUCK || (thread->tid == thread->pid && kind != WAIT_OTHERS);
@@ -260,7 +368,7 @@ static void note_kind(struct waits *waits, const struct thread_reading *thread, 
         process->main = kind;
 }
 
-static void collect(struct waits *waits, const struct snapshot *snapshot, bool of_benchline)
+static void collect(struct waits *waits, struct snapshot *snapshot, bool of_benchline)
 {
     struct tally {
         int64_t threads;
@@ -276,15 +384,18 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
             proc_is_benchline(thread->name) != of_benchline || described++ >= THREADS_DESCRIBED)
             continue;
         text.size = 0;
-        enum wait_kind kind = put_wait(&text, waits, snapshot, thread);
-        waits->missed |= !text.size && !of_benchline;
-        if (!text.size)
+        buffer_printf(&text, "%s (pid %d) waits for ", thread->name, thread->pid);
+        struct wait wait = wait_read(&text, snapshot, thread);
+        bool has_woken = wait.awake && !thread->gpu_call;
+        waits->refused |= wait.refused;
+        waits->missed |= has_woken && !of_benchline;
+        if (has_woken)
             continue;
         if (!of_benchline)
-            note_kind(waits, thread, kind);
+            note_kind(waits, thread, wait.kind);
         struct tally *tally = map_obtain(&tallies, buffer_text(&text), sizeof *tally, SIZE_MAX);
         tally->threads++;
-        tally->rank = (int)max64(tally->rank, rank_of(kind, thread));
+        tally->rank = (int)max64(tally->rank, rank_of(wait.kind, thread));
     }
     /* Parents come first and mostly wait for their children, so of equals the last is taken. */
     int64_t highest = waits->telling.data ? INT64_MAX : 0;
@@ -304,7 +415,7 @@ static void collect(struct waits *waits, const struct snapshot *snapshot, bool o
 }
 
 /* The tree may hold a benchline in front of the job. Its waits matter least, so they come last. */
-void waits_collect(struct waits *waits, const struct snapshot *snapshot)
+void waits_collect(struct waits *waits, struct snapshot *snapshot)
 {
     collect(waits, snapshot, false);
     collect(waits, snapshot, true);

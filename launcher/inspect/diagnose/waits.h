@@ -16,7 +16,7 @@ struct descriptor {
 
 void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd);
 
-/* The later ones say more about why a job is stuck. */
+/* In rising order of what they say about why a job is stuck. */
 enum wait_kind {
     WAIT_UNKNOWN,
     WAIT_OTHERS, /* for a child or another thread to do the work, or for a signal */
@@ -27,6 +27,20 @@ enum wait_kind {
     WAIT_STUCK, /* for what does not take long in a healthy job: a write, a lock, a disk */
 };
 
+struct wait {
+    enum wait_kind kind;
+    bool awake;
+    bool refused;  /* its system call is hidden, so the description is rough */
+    bool timed;    /* it has a time limit; known only where `for_tid` is */
+    pid_t for_tid; /* the thread that must act for the wait to end, or 0 */
+    uint64_t sp;   /* these two are 0 if they are not known */
+    uint64_t pc;
+};
+
+/* Appends what the thread waits for, unless it is awake outside a call to the GPU. */
+struct wait wait_read(struct buffer *out, struct snapshot *snapshot,
+                      const struct thread_reading *thread);
+
 struct process_waits {
     pid_t pid;
     enum wait_kind main; /* of its first thread */
@@ -36,13 +50,13 @@ struct process_waits {
 /* Starts zeroed. */
 struct waits {
     struct map kinds;     /* descriptions, as keys; threads that wait for the same share one */
-    struct text telling;  /* the one of those that says most, if there are any */
+    struct text telling;  /* the most informative of those, if there are any */
     struct map processes; /* struct process_waits, by pid */
-    bool refused;         /* some thread's system call was hidden, so its description is rough */
+    bool refused;         /* some thread's system call was hidden */
     bool missed;          /* some thread of the job was awake, if only for a timer's tick */
 };
 
-void waits_collect(struct waits *waits, const struct snapshot *snapshot);
+void waits_collect(struct waits *waits, struct snapshot *snapshot);
 
 void waits_free(struct waits *waits);
 

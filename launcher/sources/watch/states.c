@@ -38,23 +38,25 @@ static void write_state(struct states *states, const struct observation *seen, s
     struct waits waits = {0};
     if (states->verdict == VERDICT_BLOCKED)
         waits_collect(&waits, &states->last);
-    bool idle = idle_is_server(&waits) || (states->idle && waits.missed);
-    states->misses = waits.missed && !idle ? states->misses + 1 : 0;
-    if (idle != states->idle)
+    bool is_server = idle_is_server(&waits) || (states->is_server && waits.missed);
+    bool serving = is_server && verdict_wakes_often(seen);
+    states->misses = waits.missed && !is_server ? states->misses + 1 : 0;
+    if (is_server != states->is_server || serving != states->serving)
         states->since = states->last.at - seen->window_ns;
-    states->idle = idle;
+    states->is_server = is_server;
+    states->serving = serving;
     verdict_explain(text, (enum verdict)states->verdict, seen);
-    if (idle)
-        buffer_puts(text, IDLE_EVIDENCE);
+    if (is_server)
+        verdict_explain_server(text, seen);
     else if (waits.telling.data)
         buffer_printf(text, " %s.", waits.telling.data);
     struct text items[WAITS_KEPT];
     struct event event = event_blank(EVENT_STATE, emitter_now(states->emitter));
-    event.state = (struct state_event){states->verdict,
+    event.state = (struct state_event){serving ? VERDICT_COMPUTING : states->verdict,
                                        emitter_time(states->emitter, states->since),
                                        buffer_text(text),
                                        states->gpu_wait,
-                                       idle,
+                                       is_server && !serving,
                                        list_waits(&waits, items)};
     emit_event(states->emitter, &event);
     states->written_at = states->last.at;
@@ -80,6 +82,7 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     bool changed = verdict != states->verdict || gpu_wait != states->gpu_wait;
     if (changed)
         states->since = began;
+    changed |= states->is_server && states->serving != verdict_wakes_often(&seen);
     states->verdict = verdict;
     states->gpu_wait = gpu_wait;
     /* What a blocked job waits for can change, so that is read again at ever longer intervals. */
@@ -130,9 +133,10 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
     if (states->tree->has_proc && judge_window(states, true, &text))
         emit_note(states->emitter, NOTE_TIMEOUT, "At the timeout of %s, the job was %s. %s",
                   length.s,
-                  states->gpu_wait ? "waiting for the GPU"
-                  : states->idle   ? "idle"
-                                   : VERDICT_NAMES[states->verdict],
+                  states->gpu_wait    ? "waiting for the GPU"
+                  : states->serving   ? "serving"
+                  : states->is_server ? "idle"
+                                      : VERDICT_NAMES[states->verdict],
                   buffer_string(&text));
     else
         emit_note(states->emitter, NOTE_TIMEOUT,

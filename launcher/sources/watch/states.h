@@ -13,8 +13,9 @@ struct states {
     int64_t due;
     int verdict;
     bool gpu_wait;
-    bool idle;
-    int misses; /* readings in a row that found a thread awake */
+    bool is_server; /* a blocked job that only waits for requests */
+    bool serving;   /* and wakes so often that it counts as computing */
+    int misses;     /* readings in a row that found a thread awake */
     int64_t written_at;
     int64_t since;
 };

@@ -1,16 +1,14 @@
-/* The verdict first, then where the output is, then what could not be seen. */
+/* The verdict first, then the threads, then where the output is, then what could not be seen. */
 #include "views/text/diagnosis.h"
 
 #include "base/json_write.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
-#define WAITS_SHOWN 10
 #define LINES_SHOWN 20
 #define FILES_SHOWN 3
 #define FILE_LINES_SHOWN 3
 #define READERS_SHOWN 3
-#define INDENT "         "
 
 static const char *const MODES[] = {"full", "line", "none", "unknown", "unknown", "unknown"};
 
@@ -47,6 +45,7 @@ struct page {
     const struct style *style;
     struct buffer *text;
     const struct output_state *own;
+    bool asks_for_output; /* with --expect, even buffers that cannot be read get advice */
 };
 
 static void begin_row(const struct page *page, const struct output_state *state)
@@ -114,12 +113,14 @@ static void put_runtime(const struct page *page, const struct output_state *stat
     if (!runtime)
         return;
     begin_row(page, state);
-    buffer_printf(page->text, "text may wait in %s, which cannot be read here. %s", runtime->buffer,
-                  runtime->advice);
-    if (runtime->helps & HELP_PTY)
-        buffer_puts(page->text, ", or run it under benchline --pty");
-    else if (runtime->reach == REACH_REMEDIED && !state->has_shim)
-        buffer_puts(page->text, ". Under benchline, its stdout is line-buffered");
+    buffer_printf(page->text, "text may wait in %s, which cannot be read here", runtime->buffer);
+    if (page->asks_for_output) {
+        buffer_printf(page->text, ". %s", runtime->advice);
+        if (runtime->helps & HELP_PTY)
+            buffer_puts(page->text, ", or run it under benchline --pty");
+        else if (runtime->reach == REACH_REMEDIED && !state->has_shim)
+            buffer_puts(page->text, ". Under benchline, its stdout is line-buffered");
+    }
     put_row(page->out, page->style, "runtime", page->text);
 }
 
@@ -154,14 +155,14 @@ static void put_state(const struct page *page, const struct output_state *state)
 static void put_buffers(struct buffer *out, const struct diagnosis *diagnosis,
                         const struct style *style, struct buffer *text)
 {
-    struct page page = {out, style, text, &diagnosis->own};
+    struct page page = {out, style, text, &diagnosis->own, diagnosis->expected.data};
     bool text_found = diagnosis->own.pending.size;
     put_state(&page, &diagnosis->own);
     buffer_each (const struct output_state, state, &diagnosis->descendants) {
         put_state(&page, state);
         text_found |= state->pending.size > 0;
     }
-    if (diagnosis->has_cuda && !text_found)
+    if (diagnosis->has_cuda && !text_found && page.asks_for_output)
         buffer_puts(out,
                     INDENT "Hint: CUDA is loaded. A printf on the device arrives by itself within "
                            "about 100 ms. It is lost if the program exits without waiting for "
@@ -217,12 +218,26 @@ static void put_expectation(struct buffer *out, const struct diagnosis *diagnosi
     }
 }
 
-static bool was_refused(const struct diagnosis *diagnosis)
+static void put_memory(struct buffer *text, const struct diagnosis *diagnosis)
 {
-    return diagnosis->own.mode == PEEK_REFUSED || diagnosis->waits.refused;
+    buffer_printf(text, "RSS %s", label_bytes(diagnosis->rss_bytes).s);
+    if (diagnosis->processes > 1)
+        buffer_printf(text, " in %lld processes", (long long)diagnosis->processes);
+    buffer_printf(text, ", peak so far %s%s, swap %s", label_bytes(diagnosis->peak_rss_bytes).s,
+                  diagnosis->processes > 1 ? " in one of them" : "",
+                  label_bytes(diagnosis->swap_bytes).s);
+}
+
+static bool lacks_running_stack(const struct threads *threads)
+{
+    map_each (const struct job_thread, thread, &threads->by_tid)
+        if (!thread->site && !thread->record.routine)
+            return true;
+    return false;
 }
 
 void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
+                     const struct threads *threads, const struct sites *sites,
                      const struct style *style)
 {
     struct buffer text = {0};
@@ -231,16 +246,19 @@ void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
     put_row(out, style, "benchline:", &text);
     buffer_put(&text, buffer_text(&diagnosis->evidence));
     put_row(out, style, "evidence", &text);
-    size_t shown = 0;
-    map_each (const void, wait, &diagnosis->waits.kinds) {
-        if (shown == WAITS_SHOWN)
-            buffer_printf(&text, "and %zu more, in --export-json",
-                          diagnosis->waits.kinds.count - shown);
-        else
-            buffer_put(&text, map_key(wait));
-        put_row(out, style, shown ? "" : "waiting", &text);
-        if (shown++ == WAITS_SHOWN)
-            break;
+    if (threads_put_deadlock(&text, threads))
+        put_warning(out, style, "Deadlock: %s.", buffer_string(&text));
+    text.size = 0;
+    threads_write(out, threads, sites, style);
+    if (lacks_running_stack(threads) && !diagnosis->permission)
+        buffer_puts(out,
+                    diagnosis->paused ? INDENT
+                        "A running thread could not be stopped in time, or a debugger has it.\n"
+                                      : INDENT
+                        "--pause stops running threads for a moment, to read their stacks.\n");
+    if (diagnosis->rss_bytes != ABSENT) {
+        put_memory(&text, diagnosis);
+        put_row(out, style, "memory", &text);
     }
     for (int i = 0; i < 2; i++) {
         buffer_puts(&text, diagnosis->streams[i].words);
@@ -249,11 +267,9 @@ void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
     put_buffers(out, diagnosis, style, &text);
     if (diagnosis->expected.data)
         put_expectation(out, diagnosis, style, &text);
-    if (was_refused(diagnosis))
-        put_warning(
-            out, style,
-            "Some of this needs permission to inspect the process. Run benchline as root "
-            "(sudo) or with CAP_SYS_PTRACE, or as its owner with kernel.yama.ptrace_scope=0.");
+    if (diagnosis->permission)
+        put_warning(out, style, "Stacks and buffers need the right to trace the process. %s.",
+                    diagnosis->permission);
     buffer_free(&text);
 }
 
@@ -317,7 +333,8 @@ static void put_all_files_json(struct buffer *out, const struct diagnosis *diagn
     buffer_putc(out, ']');
 }
 
-void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
+void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis,
+                          const struct threads *threads, const struct sites *sites)
 {
     json_open(out, NULL, '{');
     json_int(out, "format", 1);
@@ -330,6 +347,12 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
     map_each (const void, wait, &diagnosis->waits.kinds)
         json_text(out, NULL, map_key(wait));
     buffer_putc(out, ']');
+    threads_write_json(out, threads, sites);
+    json_open(out, "memory", '{');
+    json_int(out, "rss_bytes", diagnosis->rss_bytes);
+    json_int(out, "peak_rss_bytes", diagnosis->peak_rss_bytes);
+    json_int(out, "swap_bytes", diagnosis->swap_bytes);
+    buffer_putc(out, '}');
     put_stream(out, "stdout", &diagnosis->streams[0]);
     json_string(out, "buffering", MODES[diagnosis->own.mode]);
     if (diagnosis->own.mode <= PEEK_NONE) {
@@ -349,6 +372,6 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis)
         put_paths(out, "deleted", &diagnosis->files, DISK_DELETED);
         buffer_putc(out, '}');
     }
-    json_bool(out, "permission_refused", was_refused(diagnosis));
+    json_bool(out, "permission_refused", diagnosis->permission);
     buffer_puts(out, "}\n");
 }

@@ -3,10 +3,12 @@
 #define VIEWS_TEXT_DIAGNOSIS_H
 
 #include "inspect/diagnose/diagnosis.h"
-#include "views/text/style.h"
+#include "views/text/threads.h"
 
 void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
+                     const struct threads *threads, const struct sites *sites,
                      const struct style *style);
-void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis);
+void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis,
+                          const struct threads *threads, const struct sites *sites);
 
 #endif

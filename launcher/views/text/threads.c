@@ -1,0 +1,170 @@
+/* A stack is shown from the user's first frame outwards, after the function that it called. */
+#include "views/text/threads.h"
+
+#include <inttypes.h>
+
+#include "base/json_write.h"
+#include "base/units.h"
+#include "base/utf8.h"
+
+#define GROUPS_SHOWN 6
+#define CALLERS_SHOWN 4
+#define STACK_WIDTH 88
+#define STATE_WIDTH 240
+
+static void put_link(struct buffer *text, const struct stack_frame *frame, bool with_place)
+{
+    buffer_puts(text, text->size ? " < " : "");
+    if (frame->function && !(with_place && frame->file))
+        buffer_puts(text, frame->function);
+    else
+        frame_put(text, frame, false);
+}
+
+static void put_stack(struct buffer *text, const struct job_thread *thread,
+                      const struct sites *sites)
+{
+    const struct stack_frame *called = NULL;
+    const struct stack_frame *in_python = NULL;
+    size_t shown = 0;
+    int depth;
+    stack_each (frame, depth, sites, thread->record.stack) {
+        if (!shown && frame != thread->site) {
+            if (!in_python && frame->file && !frame->module)
+                in_python = frame;
+            called = frame->function ? frame : called;
+            continue;
+        }
+        if (!shown && in_python && in_python != called) {
+            put_link(text, in_python, true);
+            buffer_puts(text, sites_find(sites, in_python->caller) == called ? "" : " < …");
+        }
+        if (!shown && called)
+            put_link(text, called, false);
+        /* What lies outside is mostly start-up code, or has no name. */
+        bool is_telling = frame->owner <= thread->site->owner && frame->function &&
+                          (frame->file || !thread->site->file);
+        if (shown && !is_telling)
+            continue;
+        size_t before = text->size;
+        put_link(text, frame, true);
+        if (shown++ && (text->size > STACK_WIDTH || shown > CALLERS_SHOWN)) {
+            text->size = before;
+            buffer_puts(text, " < …");
+            break;
+        }
+    }
+    if (text_is(thread->record.stack_end, "cut"))
+        buffer_puts(text, "   (the stack is cut)");
+    else if (text_is(thread->record.stack_end, "uncertain"))
+        buffer_puts(text, "   (the callers are uncertain)");
+}
+
+static void put_who(struct buffer *text, const struct thread_group *group)
+{
+    const struct thread_event *first = &group->first->record;
+    bool alike = true;
+    for (const struct job_thread *each = group->first->next_alike; each; each = each->next_alike)
+        alike &= text_equal(each->record.name, first->name);
+    if (group->count == 1)
+        thread_put_name(text, group->first);
+    else
+        buffer_printf(text, "%" PRId64 " threads (%.*s%s)", group->count, TEXT_ARGS(first->name),
+                      alike ? "" : " and others");
+    buffer_printf(text, " %s %.*s", plural(group->count, "is", "are"), TEXT_ARGS(first->state));
+}
+
+static bool is_users(const struct job_thread *thread)
+{
+    return thread->site && thread->site->owner == OWNER_USER;
+}
+
+/* A library's own thread, in an ordinary wait. */
+static bool is_background(const struct job_thread *thread)
+{
+    return !is_users(thread) && thread->record.routine && !thread->holds_up &&
+           !thread->deadlocked && thread->record.tid != thread->record.pid;
+}
+
+static void put_line(struct buffer *out, const char *indent, struct buffer *text)
+{
+    buffer_puts(out, indent);
+    utf8_show_short(out, buffer_text(text), STATE_WIDTH);
+    buffer_putc(out, '\n');
+    text->size = 0;
+}
+
+void threads_write(struct buffer *out, const struct threads *threads, const struct sites *sites,
+                   const struct style *style)
+{
+    struct buffer text = {0};
+    size_t shown = 0;
+    int64_t left_out = 0;
+    bool has_users_code = false;
+    struct text tool = {0};
+    buffer_each (const struct thread_group, group, &threads->groups) {
+        tool = tool.size ? tool : group->first->record.tool;
+        has_users_code |= is_users(group->first);
+        if (shown == GROUPS_SHOWN || (has_users_code && is_background(group->first))) {
+            left_out += group->count;
+            continue;
+        }
+        put_label(out, style, shown++ ? "" : "threads");
+        put_who(&text, group);
+        put_line(out, "", &text);
+        if (group->first->site) {
+            put_stack(&text, group->first, sites);
+            put_line(out, INDENT "  ", &text);
+        }
+    }
+    if (left_out)
+        buffer_printf(out, INDENT "and %" PRId64 " more, in --export-json\n", left_out);
+    if (tool.size) {
+        buffer_printf(&text, "These are native stacks. %.*s.", TEXT_ARGS(tool));
+        put_line(out, INDENT, &text);
+    }
+    buffer_free(&text);
+}
+
+static void put_thread_json(struct buffer *out, const struct job_thread *thread,
+                            const struct sites *sites)
+{
+    const struct thread_event *record = &thread->record;
+    json_open(out, NULL, '{');
+    json_int(out, "pid", record->pid);
+    json_int(out, "tid", record->tid);
+    json_text(out, "name", record->name);
+    json_text(out, "state", record->state);
+    json_int(out, "waits_for_tid", record->waits_for_tid);
+    if (thread->deadlocked)
+        json_bool(out, "deadlocked", true);
+    if (thread->site) {
+        json_string(out, "function", thread->site->function);
+        json_string(out, "file", thread->site->file);
+        json_int(out, "line", thread->site->line);
+        json_open(out, "stack", '[');
+        struct buffer text = {0};
+        int depth;
+        stack_each (frame, depth, sites, record->stack) {
+            text.size = 0;
+            frame_put(&text, frame, true);
+            json_text(out, NULL, buffer_text(&text));
+        }
+        buffer_free(&text);
+        buffer_putc(out, ']');
+        json_text(out, "stack_end", record->stack_end);
+    }
+    buffer_putc(out, '}');
+}
+
+void threads_write_json(struct buffer *out, const struct threads *threads,
+                        const struct sites *sites)
+{
+    if (!threads->groups.size)
+        return;
+    json_open(out, "threads", '[');
+    buffer_each (const struct thread_group, group, &threads->groups)
+        for (const struct job_thread *thread = group->first; thread; thread = thread->next_alike)
+            put_thread_json(out, thread, sites);
+    buffer_putc(out, ']');
+}
