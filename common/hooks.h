@@ -28,21 +28,30 @@ enum hook_shape {
     SHAPE_TO_ARRAY,
     SHAPE_FROM_ARRAY,
     SHAPE_EITHER_WAY,
+    SHAPE_WITH_ATTRIBUTES, /* likewise, with one more argument before the stream */
     SHAPE_2D,
     SHAPE_3D,
     SHAPE_BATCH,
     /* Other calls that tell something about the GPU: */
     SHAPE_WAIT,
-    SHAPE_AWAITS, /* when it succeeds, earlier work has ended or is provided for */
+    SHAPE_POLL,
+    SHAPE_CALLBACK,    /* the program will hear when earlier work has ended */
+    SHAPE_ALLOCATE,    /* device memory; the second argument is the size */
+    SHAPE_ALLOCATE_2D, /* the third and fourth are its width and height */
+    SHAPE_FREE,
     SHAPE_LAUNCH,
     SHAPE_GRAPH,         /* a launch that may copy unseen */
     SHAPE_END_CONTEXT,   /* frees what was pinned in the context */
     SHAPE_LEAVE_CONTEXT, /* likewise, if no other user is left; the runtime calls it at exit */
+    SHAPE_PROFILER,      /* the program starts a profiler of its own */
 };
+
+/* The newest CUDA whose copies all have a row below. */
+#define HOOKS_CUDA_VERSION 13020
 
 /* A function, and its form for programs that have a default stream in each thread. */
 #define HOOK_PAIR(X, symbol, suffix, ...) X(symbol, __VA_ARGS__) X(symbol##suffix, __VA_ARGS__)
-#define HOOK_COPY(X, name, version, suffix, shape, since) \
+#define HOOK_FORMS(X, name, version, suffix, shape, since) \
     HOOK_PAIR(X, name##version, suffix, name, DRIVER, OP_COPY_PAGEABLE, shape, since)
 #define HOOK_GPU(X, name, version, shape, since) \
     X(name##version, name, DRIVER, OP_GPU_WAIT, shape, since)
@@ -79,34 +88,42 @@ enum hook_shape {
     X(cuMemMap, cuMemMap, DRIVER, OP_PIN_ALLOC, SHAPE_MAP, 0) \
     X(cuMemUnmap, cuMemUnmap, DRIVER, OP_PIN_FREE, SHAPE_UNMAP, 0) \
     X(cuMemRelease, cuMemRelease, DRIVER, OP_PIN_FREE, SHAPE_RELEASE, 0) \
-    HOOK_COPY(X, cuMemcpy, , _ptds, SHAPE_EITHER_WAY, 0) \
-    HOOK_COPY(X, cuMemcpyAsync, , _ptsz, SHAPE_EITHER_WAY, 0) \
-    HOOK_COPY(X, cuMemcpyHtoD, _v2, _ptds, SHAPE_TO_DEVICE, 3020) \
-    HOOK_COPY(X, cuMemcpyHtoDAsync, _v2, _ptsz, SHAPE_TO_DEVICE, 3020) \
-    HOOK_COPY(X, cuMemcpyDtoH, _v2, _ptds, SHAPE_TO_HOST, 3020) \
-    HOOK_COPY(X, cuMemcpyDtoHAsync, _v2, _ptsz, SHAPE_TO_HOST, 3020) \
-    HOOK_COPY(X, cuMemcpyHtoA, _v2, _ptds, SHAPE_TO_ARRAY, 3020) \
-    HOOK_COPY(X, cuMemcpyHtoAAsync, _v2, _ptsz, SHAPE_TO_ARRAY, 3020) \
-    HOOK_COPY(X, cuMemcpyAtoH, _v2, _ptds, SHAPE_FROM_ARRAY, 3020) \
-    HOOK_COPY(X, cuMemcpyAtoHAsync, _v2, _ptsz, SHAPE_FROM_ARRAY, 3020) \
-    HOOK_COPY(X, cuMemcpy2D, _v2, _ptds, SHAPE_2D, 3020) \
-    HOOK_COPY(X, cuMemcpy2DUnaligned, _v2, _ptds, SHAPE_2D, 3020) \
-    HOOK_COPY(X, cuMemcpy2DAsync, _v2, _ptsz, SHAPE_2D, 3020) \
-    HOOK_COPY(X, cuMemcpy3D, _v2, _ptds, SHAPE_3D, 3020) \
-    HOOK_COPY(X, cuMemcpy3DAsync, _v2, _ptsz, SHAPE_3D, 3020) \
-    HOOK_COPY(X, cuMemcpyBatchAsync, , _ptsz, SHAPE_BATCH, 0) \
-    HOOK_COPY(X, cuMemcpyBatchAsync, _v2, _ptsz, SHAPE_BATCH, 13000) \
-    HOOK_COPY(X, cuMemcpy3DBatchAsync, , _ptsz, SHAPE_GRAPH, 0) \
-    HOOK_COPY(X, cuMemcpy3DBatchAsync, _v2, _ptsz, SHAPE_GRAPH, 13000) \
+    HOOK_FORMS(X, cuMemcpy, , _ptds, SHAPE_EITHER_WAY, 0) \
+    HOOK_FORMS(X, cuMemcpyAsync, , _ptsz, SHAPE_EITHER_WAY, 0) \
+    HOOK_FORMS(X, cuMemcpyHtoD, _v2, _ptds, SHAPE_TO_DEVICE, 3020) \
+    HOOK_FORMS(X, cuMemcpyHtoDAsync, _v2, _ptsz, SHAPE_TO_DEVICE, 3020) \
+    HOOK_FORMS(X, cuMemcpyDtoH, _v2, _ptds, SHAPE_TO_HOST, 3020) \
+    HOOK_FORMS(X, cuMemcpyDtoHAsync, _v2, _ptsz, SHAPE_TO_HOST, 3020) \
+    HOOK_FORMS(X, cuMemcpyHtoA, _v2, _ptds, SHAPE_TO_ARRAY, 3020) \
+    HOOK_FORMS(X, cuMemcpyHtoAAsync, _v2, _ptsz, SHAPE_TO_ARRAY, 3020) \
+    HOOK_FORMS(X, cuMemcpyAtoH, _v2, _ptds, SHAPE_FROM_ARRAY, 3020) \
+    HOOK_FORMS(X, cuMemcpyAtoHAsync, _v2, _ptsz, SHAPE_FROM_ARRAY, 3020) \
+    HOOK_FORMS(X, cuMemcpy2D, _v2, _ptds, SHAPE_2D, 3020) \
+    HOOK_FORMS(X, cuMemcpy2DUnaligned, _v2, _ptds, SHAPE_2D, 3020) \
+    HOOK_FORMS(X, cuMemcpy2DAsync, _v2, _ptsz, SHAPE_2D, 3020) \
+    HOOK_FORMS(X, cuMemcpy3D, _v2, _ptds, SHAPE_3D, 3020) \
+    HOOK_FORMS(X, cuMemcpy3DAsync, _v2, _ptsz, SHAPE_3D, 3020) \
+    HOOK_FORMS(X, cuMemcpyWithAttributesAsync, , _ptsz, SHAPE_WITH_ATTRIBUTES, 0) \
+    HOOK_FORMS(X, cuMemcpy3DWithAttributesAsync, , _ptsz, SHAPE_GRAPH, 0) \
+    HOOK_FORMS(X, cuMemcpyBatchAsync, , _ptsz, SHAPE_BATCH, 0) \
+    HOOK_FORMS(X, cuMemcpyBatchAsync, _v2, _ptsz, SHAPE_BATCH, 13000) \
+    HOOK_FORMS(X, cuMemcpy3DBatchAsync, , _ptsz, SHAPE_GRAPH, 0) \
+    HOOK_FORMS(X, cuMemcpy3DBatchAsync, _v2, _ptsz, SHAPE_GRAPH, 13000) \
     HOOK_GPU(X, cuCtxSynchronize, , SHAPE_WAIT, 0) \
     HOOK_GPU(X, cuCtxSynchronize, _v2, SHAPE_WAIT, 13000) \
     HOOK_GPU(X, cuEventSynchronize, , SHAPE_WAIT, 0) \
     HOOK_STREAM(X, cuStreamSynchronize, SHAPE_WAIT) \
-    HOOK_GPU(X, cuEventQuery, , SHAPE_AWAITS, 0) \
-    HOOK_GPU(X, cuMemFree, _v2, SHAPE_AWAITS, 3020) \
-    HOOK_STREAM(X, cuStreamQuery, SHAPE_AWAITS) \
-    HOOK_STREAM(X, cuStreamAddCallback, SHAPE_AWAITS) \
-    HOOK_STREAM(X, cuLaunchHostFunc, SHAPE_AWAITS) \
+    HOOK_GPU(X, cuEventQuery, , SHAPE_POLL, 0) \
+    HOOK_STREAM(X, cuStreamQuery, SHAPE_POLL) \
+    HOOK_STREAM(X, cuStreamAddCallback, SHAPE_CALLBACK) \
+    HOOK_STREAM(X, cuLaunchHostFunc, SHAPE_CALLBACK) \
+    HOOK_FORMS(X, cuLaunchHostFunc, _v2, _ptsz, SHAPE_CALLBACK, 13020) \
+    HOOK_GPU(X, cuMemAlloc, _v2, SHAPE_ALLOCATE, 3020) \
+    HOOK_GPU(X, cuMemAllocManaged, , SHAPE_ALLOCATE, 0) \
+    HOOK_STREAM(X, cuMemAllocAsync, SHAPE_ALLOCATE) \
+    HOOK_STREAM(X, cuMemAllocFromPoolAsync, SHAPE_ALLOCATE) \
+    HOOK_GPU(X, cuMemAllocPitch, _v2, SHAPE_ALLOCATE_2D, 3020) \
+    HOOK_GPU(X, cuMemFree, _v2, SHAPE_FREE, 3020) \
     HOOK_STREAM(X, cuLaunchKernel, SHAPE_LAUNCH) \
     HOOK_STREAM(X, cuLaunchKernelEx, SHAPE_LAUNCH) \
     HOOK_STREAM(X, cuLaunchCooperativeKernel, SHAPE_LAUNCH) \
@@ -116,7 +133,9 @@ enum hook_shape {
     HOOK_GPU(X, cuDevicePrimaryCtxReset, , SHAPE_END_CONTEXT, 0) \
     HOOK_GPU(X, cuDevicePrimaryCtxReset, _v2, SHAPE_END_CONTEXT, 11000) \
     HOOK_GPU(X, cuDevicePrimaryCtxRelease, , SHAPE_LEAVE_CONTEXT, 0) \
-    HOOK_GPU(X, cuDevicePrimaryCtxRelease, _v2, SHAPE_LEAVE_CONTEXT, 11000)
+    HOOK_GPU(X, cuDevicePrimaryCtxRelease, _v2, SHAPE_LEAVE_CONTEXT, 11000) \
+    X(cuptiActivityRegisterCallbacks, cuptiActivityRegisterCallbacks, CUPTI, OP_GPU_WAIT, SHAPE_PROFILER, 0) \
+    X(cuptiActivityRegisterTimestampCallback, cuptiActivityRegisterTimestampCallback, CUPTI, OP_GPU_WAIT, SHAPE_PROFILER, 0)
 // clang-format on
 
 #define HOOK_ID(symbol, ...) HOOK_##symbol,

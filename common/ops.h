@@ -56,6 +56,12 @@ extern const struct op OPS[OP_COUNT];
 /* The op of the functions of --time, which differ by their names. */
 #define FUNCTION_OP "function"
 
+/* Likewise of kernels, whose time is the GPU's and not a thread's. */
+#define KERNEL_OP "kernel"
+
+/* Allocations of device memory are recorded only when they fail, so their op has no row. */
+#define ALLOC_FAILED_OP "gpu_alloc_failed"
+
 /* These are too frequent for a record each. Only the shim sees them. */
 static inline bool cause_is_counted(enum cause cause)
 {

@@ -11,7 +11,7 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e70019U
+#define WIRE_MAGIC 0xb1e7001aU
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER"   /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER"   /* the argument of -b */
@@ -62,13 +62,28 @@ enum wire_kind {
     WIRE_OWN_OUTPUT, /* its stdout keeps its buffering; detail: the destination; text: its name */
     WIRE_COUNTS,     /* detail: the subject; text: a struct wire_totals */
     WIRE_RANGE,      /* the pinned range at `addr` has gone with its context */
-    WIRE_GRAPHS,     /* it has launched a graph */
+    WIRE_CUDA,       /* detail: wire_cuda */
+    WIRE_KERNELS,    /* result: a count; text: that many of struct wire_kernel, then their symbol */
     WIRE_ASK_PLAN,   /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
     WIRE_UNPATCHED,  /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
-    WIRE_UNAWAITED,  /* it exits with no wait since its last launch */
     WIRE_SAMPLE,     /* result: how many periods it stands for; addr: the link register, if any. The
                         copy of the stack includes the red zone */
     WIRE_UNSAMPLED,  /* text: why --profile leaves this process alone */
+};
+
+/* Facts about a process that uses CUDA. */
+enum wire_cuda {
+    WIRE_GRAPHS,            /* it has launched a graph */
+    WIRE_UNAWAITED,         /* it exits with no wait since its last launch */
+    WIRE_NEWER_DRIVER,      /* than HOOKS_CUDA_VERSION */
+    WIRE_COPIES_HOLD_WAITS, /* the driver did not tell how long a copy waited */
+    WIRE_NO_KERNELS,        /* text: why they are not timed from now on */
+    WIRE_CUDA_COUNT
+};
+
+struct wire_kernel {
+    int64_t start_ns;
+    int64_t end_ns;
 };
 
 enum wire_cover {
@@ -86,10 +101,11 @@ enum wire_flag {
     WIRE_WAITING = 1,  /* the sender waits until `ticket` is acknowledged */
     WIRE_ENV_LOST = 2, /* the new program's environment will not bring it here */
     WIRE_HAS_ADDR = 4,
-    WIRE_FORKED = 8,       /* a load record for a new process that runs its parent's program */
-    WIRE_FIRST_STACK = 16, /* the sender waits, so that the launcher can read its mappings */
-    WIRE_COUNTED = 32,     /* a call of a counted kind; `detail` is its subject */
-    WIRE_INNER_CHILD = 64, /* a spawn whose `pid` is as the parent's pid namespace has it */
+    WIRE_FORKED = 8,         /* a load record for a new process that runs its parent's program */
+    WIRE_FIRST_STACK = 16,   /* the sender waits, so that the launcher can read its mappings */
+    WIRE_COUNTED = 32,       /* a call of a counted kind; `detail` is its subject */
+    WIRE_INNER_CHILD = 64,   /* a spawn whose `pid` is as the parent's pid namespace has it */
+    WIRE_ALLOC_FAILED = 128, /* a call that found no device memory */
 };
 
 /* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */
@@ -184,7 +200,7 @@ enum {
 };
 
 /* One thread's calls of one subject that have had no record. Whoever reports them takes them out:
- * the launcher now and then, or the thread itself before a mark. Each has a cache line. */
+ * the launcher now and then, or the thread itself before a mark. None shares a cache line. */
 struct wire_counter {
     _Atomic int32_t pid; /* 0 while it is free */
     int32_t tid;
@@ -200,7 +216,18 @@ struct wire_counter {
         _Atomic int64_t untimed;    /* of a function: calls whose time has not been added */
         _Atomic uint64_t addr;      /* of a range, or 0 once that has gone */
     };
+    _Alignas(64) struct wire_caller caller; /* of a call in progress that waits for the GPU */
 };
+
+/* Since when the counter's thread has been in a call that waits for the GPU, or 0. A thread that
+ * polls sets `ended_ns` at each poll, and may give up without a word. */
+static inline int64_t wire_waiting_since(const struct wire_counter *counter, int64_t now)
+{
+    enum { GIVEN_UP_AFTER_NS = 1500000000 };
+    int64_t since = counter->entered_ns;
+    int64_t polled = counter->ended_ns;
+    return polled > since && polled < now - GIVEN_UP_AFTER_NS ? 0 : since;
+}
 
 struct wire_totals {
     int64_t count;

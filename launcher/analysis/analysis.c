@@ -123,6 +123,24 @@ static void accept_call(struct analysis *analysis, const struct event *event)
     phases_call(&analysis->phases, call);
     spans_call(&analysis->spans, call);
     functions_call(&analysis->functions, call);
+    if (text_is(event->call.op, ALLOC_FAILED_OP))
+        analysis->failed_allocation = (struct failed_allocation){
+            analysis->failed_allocation.count + 1, event->t_ns, call->bytes, event->call.stack};
+}
+
+static void accept_kernels(struct analysis *analysis, const struct counts_event *counts,
+                           int64_t t_ns)
+{
+    int64_t end_ns = min64(or_zero(counts->end_ns), t_ns);
+    int64_t start_ns = min64(or_zero(counts->start_ns), end_ns);
+    struct kernel sum = {or_zero(counts->count), or_zero(counts->total_ns), counts->max_ns};
+    if (counts->name.size) {
+        kernels_add(&analysis->kernels.by_name, counts->name, sum);
+        phases_kernels(&analysis->phases, counts->name, sum, start_ns, end_ns);
+    } else {
+        overlap_add(&analysis->kernels.busy, start_ns, end_ns,
+                    min64(or_zero(counts->wall_ns), end_ns - start_ns));
+    }
 }
 
 static void accept_counts(struct analysis *analysis, const struct event *event)
@@ -166,6 +184,7 @@ static void accept_usage(struct analysis *analysis, const struct usage_event *us
 {
     processes_usage(&analysis->processes, usage);
     trims_usage(&analysis->trims, usage);
+    analysis->pins.has_newer_driver |= usage->newer_driver;
     if (usage->graphs)
         pins_graphs(&analysis->pins, usage->pid);
     if (usage->allocator.size && !analysis->allocator[0])
@@ -188,7 +207,10 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         accept_call(analysis, event);
         break;
     case EVENT_COUNTS:
-        accept_counts(analysis, event);
+        if (text_is(event->counts.op, KERNEL_OP))
+            accept_kernels(analysis, &event->counts, event->t_ns);
+        else
+            accept_counts(analysis, event);
         break;
     case EVENT_FUNCTION:
         functions_accept(&analysis->functions, &event->function);
@@ -346,6 +368,21 @@ int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause)
     return min64(sum64(extra, analysis_refault_wall_ns(analysis)), analysis->wall_ns);
 }
 
+bool analysis_sees_kernels(const struct analysis *analysis)
+{
+    return analysis->kernels.by_name.count && !analysis_note(analysis, NOTE_NO_KERNELS);
+}
+
+/* A job that is killed cannot report its last kernels. */
+int64_t analysis_gpu_idle_ns(const struct analysis *analysis)
+{
+    bool is_whole = analysis->goes_on || (analysis->complete && analysis->exit.signal == ABSENT &&
+                                          !analysis->exit.timed_out);
+    return is_whole && analysis_sees_kernels(analysis) && !or_zero(analysis->exit.dropped)
+               ? max64(analysis->wall_ns - analysis->kernels.busy.covered_ns, 0)
+               : ABSENT;
+}
+
 bool analysis_has_finding(const struct analysis *analysis, const char *code)
 {
     buffer_each (const struct finding, finding, &analysis->findings)
@@ -374,6 +411,8 @@ void analysis_free(struct analysis *analysis)
     patterns_free(&analysis->end_patterns);
     accounts_free(&analysis->accounts);
     sites_free(&analysis->sites);
+    map_free(&analysis->kernels.by_name);
+    overlap_free(&analysis->kernels.busy);
     functions_free(&analysis->functions);
     phases_free(&analysis->phases);
     metrics_free(&analysis->metrics);

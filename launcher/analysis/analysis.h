@@ -8,6 +8,7 @@
 
 #include "analysis/calls/accounts.h"
 #include "analysis/calls/functions.h"
+#include "analysis/calls/kernels.h"
 #include "analysis/calls/pins.h"
 #include "analysis/calls/sites.h"
 #include "analysis/calls/trims.h"
@@ -74,6 +75,13 @@ struct analysis {
     struct sites sites;
     struct heap heap;
     struct functions functions;
+    struct kernels kernels;
+    struct failed_allocation {
+        int64_t count;
+        int64_t t_ns; /* these are of the last */
+        int64_t bytes;
+        int64_t stack;
+    } failed_allocation; /* of device memory */
     struct processes processes;
     struct helpers helpers;
     struct phases phases;
@@ -125,6 +133,13 @@ int64_t analysis_cause_ns(const struct analysis *analysis, enum cause cause);
 
 /* What faulting trimmed memory back in added to the wall time. Parallel threads share that cost. */
 int64_t analysis_refault_wall_ns(const struct analysis *analysis);
+
+/* Whether kernels ran, and every process had them timed. */
+bool analysis_sees_kernels(const struct analysis *analysis);
+
+/* The time in which none of the job's kernels ran, or ABSENT if that is not known. */
+int64_t analysis_gpu_idle_ns(const struct analysis *analysis);
+
 bool analysis_has_finding(const struct analysis *analysis, const char *code);
 
 /* The text of the latest note with this code, or NULL. */

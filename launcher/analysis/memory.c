@@ -167,3 +167,10 @@ void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t
     if (ratio(memory->parts.rss_bytes, peak_bytes) < PARTS_FROM_SHARE)
         memory->parts = NO_PARTS;
 }
+
+int64_t memory_gpu_mean_percent(const struct memory *memory)
+{
+    return memory->highest.gpu_util_percent != ABSENT && memory->last_gpu_t_ns
+               ? round64(100 * memory->gpu_busy_ns / (double)memory->last_gpu_t_ns)
+               : ABSENT;
+}

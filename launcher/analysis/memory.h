@@ -74,4 +74,7 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
 void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t peak_bytes,
                    int64_t t_ns);
 
+/* The mean utilisation of the busiest device, or ABSENT. */
+int64_t memory_gpu_mean_percent(const struct memory *memory);
+
 #endif

@@ -170,7 +170,7 @@ static void describe_run(struct recording *recording, char *const *argv)
         run->attach_pid = options->pid;
     else
         run->buffer = options->buffer;
-    run->counts_copies = options->mode != MODE_ATTACH;
+    run->counts_copies = run->separates_waits = options->mode != MODE_ATTACH;
 
     cpu_set_t cpus;
     struct sysinfo memory;

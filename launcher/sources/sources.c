@@ -19,6 +19,7 @@ static void before_lines(void *context, int64_t t_ns)
     struct sources *sources = context;
     samples_before_text(&sources->watch->samples, t_ns);
     counters_before_text(&sources->counters, sources->emitter, sources->workspace->page, t_ns);
+    kernel_times_boundary(&sources->kernels, t_ns, true);
     sampler_before_text(&sources->sampler, t_ns);
 }
 
@@ -33,6 +34,7 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
         .stacks = {.frames.emitter = watch->emitter, .page = workspace->page},
         .sampler.stacks = &sources->stacks,
         .counters.functions = functions,
+        .kernels.emitter = watch->emitter,
     };
     watch->tree.page = workspace->page;
     lines_want(&sources->wanted, rules);
@@ -68,10 +70,14 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_MARK:
         samples_before_text(&sources->watch->samples, t_ns);
         sampler_before_text(&sources->sampler, t_ns);
+        kernel_times_boundary(&sources->kernels, t_ns, false);
         marks_emit(&sources->marks, sources->emitter, message, t_ns);
         break;
     case WIRE_SAMPLE:
         sampler_hear(&sources->sampler, message, t_ns);
+        break;
+    case WIRE_KERNELS:
+        kernel_times_hear(&sources->kernels, message);
         break;
     case WIRE_COUNTS:
         counters_hear(&sources->counters, sources->emitter, message, t_ns);
@@ -90,8 +96,7 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
     case WIRE_RANGE:
-    case WIRE_GRAPHS:
-    case WIRE_UNAWAITED:
+    case WIRE_CUDA:
     case WIRE_UNSAMPLED:
         reports_emit(sources->emitter, message, t_ns);
         break;
@@ -150,7 +155,7 @@ static bool is_after_end(const struct sources *sources, const struct wire_record
     bool is_figure = record->kind == WIRE_ENTER || record->kind == WIRE_CALL ||
                      record->kind == WIRE_MARK || record->kind == WIRE_COUNTS ||
                      record->kind == WIRE_HEAP || record->kind == WIRE_RANGE ||
-                     record->kind == WIRE_SAMPLE;
+                     record->kind == WIRE_KERNELS || record->kind == WIRE_SAMPLE;
     return is_figure && record->end_ns - sources->emitter->origin_ns > sources->emitter->end_t_ns;
 }
 
@@ -200,6 +205,7 @@ void sources_tick(struct sources *sources, int64_t now, bool pipe_empty)
         sources_pump(sources, ORDER_RECORDS);
     counters_tick(&sources->counters, sources->emitter, sources->workspace->page);
     sampler_tick(&sources->sampler, emitter_time(sources->emitter, now));
+    kernel_times_tick(&sources->kernels, emitter_time(sources->emitter, now));
     tree_adopt_forks(&watch->tree, &sources->workspace->page->forks);
     watch_tick(watch, now);
     if (lifecycle_unsettled(&watch->lifecycle)) {
@@ -219,6 +225,7 @@ void sources_stop(struct sources *sources)
 void sources_finish(struct sources *sources, struct exit_event *exit)
 {
     sampler_flush(&sources->sampler, emitter_now(sources->emitter));
+    kernel_times_finish(&sources->kernels);
     lines_finish(&sources->lines, emitter_now(sources->emitter));
     watch_finish(sources->watch, exit);
     /* The last sample may be too old for this, but it has the processes that nobody waited for. */

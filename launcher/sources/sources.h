@@ -9,6 +9,7 @@
 #include "sources/watch/watch.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
+#include "sources/wire/kernels.h"
 #include "sources/wire/sampler.h"
 
 struct sources {
@@ -25,6 +26,7 @@ struct sources {
     struct sampler sampler;
     struct plans plans;
     struct counters counters;
+    struct kernel_times kernels;
 
     bool has_trims;
     int64_t released_bytes; /* by trims */

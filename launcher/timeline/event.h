@@ -115,7 +115,8 @@ struct line_rules {
     X(run, AMOUNT, start_unix_us) \
     X(run, AMOUNT, rank) \
     X(run, TEXT, output) \
-    X(run, FLAG, counts_copies)
+    X(run, FLAG, counts_copies) \
+    X(run, FLAG, separates_waits)
 #define OPTION_FIELDS(X) \
     X(run, LIST, phase) \
     X(run, LIST, phase_end) \
@@ -260,7 +261,8 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, data_bytes) \
     X(usage, TEXT, allocator) \
     X(usage, TEXT, label) \
-    X(usage, FLAG, graphs)
+    X(usage, FLAG, graphs) \
+    X(usage, FLAG, newer_driver)
 struct usage_event { USAGE_FIELDS(MEMBER) };
 
 /* One frame of the stacks, which form a tree. A later record with the same id replaces it. */

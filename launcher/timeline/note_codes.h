@@ -41,6 +41,8 @@ enum note_scope { WHOLE_RUN, END_OF_RUN };
     X(NO_PROC,            "no_proc",            WHOLE_RUN,  NULL) \
     X(NO_GPU,             "no_gpu",             WHOLE_RUN,  NULL) \
     X(GPU_MIG,            "gpu_mig",            WHOLE_RUN,  NULL) \
+    X(NO_KERNELS,         "no_kernels",         WHOLE_RUN,  NULL) \
+    X(COPIES_HOLD_WAITS,  "copies_hold_waits",  WHOLE_RUN,  NULL) \
     X(NO_HEAP,            "no_heap",            WHOLE_RUN,  NULL) \
     X(NO_PROFILE,         "no_profile",         WHOLE_RUN,  NULL) \
     X(STACKS_LIMIT,       "stacks_limit",       WHOLE_RUN,  NULL) \

@@ -2,10 +2,11 @@
 #include "preload/cuda/copies.h"
 
 #include "preload/core/shim.h"
-#include "preload/core/symbols.h"
+#include "preload/cuda/driver.h"
 
 enum { TYPE_HOST = 1, TYPE_UNIFIED = 4 };
 enum { ATTRIBUTE_TYPE = 2, ATTRIBUTE_IS_MANAGED = 8 };
+enum { STREAM_PER_THREAD = 2 };
 #define SMALL_BYTES 65536
 #define FEW_RANGES 64
 #define PAGE_BITS 12
@@ -26,32 +27,19 @@ struct side {
     uintptr_t address;
 };
 
-typedef int attributes_fn(unsigned count, const int *attributes, void **values, uintptr_t address);
-static attributes_fn *_Atomic get_attributes;
-
-/* A driver that has been loaded anew has its functions elsewhere. */
-void copies_find_driver(enum hook_id id, hook_fn *real)
-{
-    static hook_fn *_Atomic found_for[HOOK_COUNT];
-    if (found_for[id] == real)
-        return;
-    get_attributes = (attributes_fn *)symbols_next("cuPointerGetAttributes", NULL).address;
-    found_for[id] = real;
-}
-
 enum memory_kind copies_ask_driver(uintptr_t address)
 {
     static const int ATTRIBUTES[] = {ATTRIBUTE_TYPE, ATTRIBUTE_IS_MANAGED};
     unsigned type = 0;
     unsigned managed = 0;
-    attributes_fn *ask = get_attributes;
-    if (!ask || ask(COUNT_OF(ATTRIBUTES), ATTRIBUTES, (void *[]){&type, &managed}, address) != 0)
+    void *values[] = {&type, &managed};
+    if (DRIVER(cuPointerGetAttributes, COUNT_OF(ATTRIBUTES), ATTRIBUTES, values, address) != 0)
         return MEMORY_UNKNOWN;
     return !type ? MEMORY_PAGEABLE : type == TYPE_HOST && !managed ? MEMORY_PINNED : MEMORY_OTHER;
 }
 
-/* The driver's answer takes longer than all else here. So for each side of a copy a thread goes by
- * the last one for a while, unless something has been pinned since. */
+/* Asking the driver takes longer than all else here. So a thread reuses the last answer for each
+ * side of a copy for a while, unless something has been pinned since. */
 static enum memory_kind ask_or_recall(uintptr_t address, enum role role)
 {
     static PER_THREAD struct answer {
@@ -157,4 +145,45 @@ struct copy copies_describe(enum hook_id id, const uintptr_t *arguments, size_t 
     default:
         return either_way(arguments[0], arguments[1], arguments[2]);
     }
+}
+
+static bool symbol_has(enum hook_id id, const char *part)
+{
+    const char *rest = HOOKS[id].symbol;
+    while (*rest && !string_after(rest, part))
+        rest++;
+    return *rest;
+}
+
+bool hook_is_asynchronous(enum hook_id id)
+{
+    return symbol_has(id, "Async");
+}
+
+bool hook_is_per_thread(enum hook_id id)
+{
+    return symbol_has(id, "_pt");
+}
+
+static int stream_argument(enum hook_id id)
+{
+    switch (HOOKS[id].shape) {
+    case SHAPE_2D:
+    case SHAPE_3D:
+        return 1;
+    case SHAPE_TO_ARRAY:
+    case SHAPE_FROM_ARRAY:
+    case SHAPE_WITH_ATTRIBUTES:
+        return 4;
+    case SHAPE_BATCH:
+        return HOOKS[id].since ? 7 : 8;
+    default:
+        return 3;
+    }
+}
+
+uintptr_t copies_stream(enum hook_id id, const uintptr_t *arguments)
+{
+    uintptr_t stream = hook_is_asynchronous(id) ? arguments[stream_argument(id)] : 0;
+    return !stream && hook_is_per_thread(id) ? STREAM_PER_THREAD : stream;
 }

@@ -69,6 +69,11 @@ static int call_export(struct export *export, const char *symbol, const char *ve
     VERSIONED(symbol, id, HOOK, v12, "libcudart.so.12", "libcudart.so.12")     \
     VERSIONED(symbol, id, HOOK, v13, "libcudart.so.13", "libcudart.so.13")
 
+#define EXPORT_CUPTI(symbol, id)                                         \
+    VERSIONED(symbol, id, HOOK, any, "BENCHLINE", NULL)                  \
+    VERSIONED(symbol, id, HOOK, v12, "libcupti.so.12", "libcupti.so.12") \
+    VERSIONED(symbol, id, HOOK, v13, "libcupti.so.13", "libcupti.so.13")
+
 /* A function that this libc lacks (musl has no malloc_trim) can only have been found by a weak
  * reference, and then does nothing. */
 #define EXPORT_LIBC(symbol, id)                                                           \

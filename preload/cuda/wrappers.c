@@ -13,7 +13,8 @@
 #include "preload/cuda/streak.h"
 
 #define SLOTS 192
-#define ID_SHIFT 56 /* user-space addresses leave the top byte free */
+#define ID_SHIFT 56         /* user-space addresses leave the top byte free */
+#define LOOKUP_PER_THREAD 2 /* a flag of cuGetProcAddress */
 #define FIRST_VERSION_WITH_5_ARGUMENTS 12000
 
 static _Atomic uintptr_t slots[SLOTS]; /* id and real function in one word; 0 when free */
@@ -72,14 +73,16 @@ int wrappers_identify(const char *symbol)
 }
 
 /* The driver is asked for a plain name and a CUDA version, and answers with the newest form of
- * the function that is no newer than that. */
-static int identify_versioned(const char *name, int version)
+ * the function that is no newer than that. A form for default streams per thread follows its twin.
+ */
+static int identify_versioned(const char *name, int version, bool per_thread)
 {
     if (string_equal(name, "cuGetProcAddress"))
         return version >= FIRST_VERSION_WITH_5_ARGUMENTS ? LOOKUP_5_ARGUMENTS : LOOKUP_4_ARGUMENTS;
     int best = NOT_WRAPPED;
     for (int id = 0; id < HOOK_COUNT; id++)
-        if (string_equal(name, HOOKS[id].name) && HOOKS[id].since <= version)
+        if (string_equal(name, HOOKS[id].name) && HOOKS[id].since <= version &&
+            (per_thread || !hook_is_per_thread((enum hook_id)id)))
             best = id;
     return best != NOT_WRAPPED ? best : wrappers_identify(name);
 }
@@ -93,7 +96,7 @@ int wrappers_invoke(int id, hook_fn *real, const uintptr_t *arguments)
     const char *name = (const char *)arguments[0];
     void **answer = (void **)arguments[1];
     if (result == 0 && name && answer) {
-        int found = identify_versioned(name, (int)arguments[2]);
+        int found = identify_versioned(name, (int)arguments[2], arguments[3] & LOOKUP_PER_THREAD);
         if (found != NOT_WRAPPED)
             *answer = wrappers_wrap(found, *answer);
     }

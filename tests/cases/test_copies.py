@@ -1,16 +1,18 @@
 """Copies, waits and what pinning paid: the shared tests on the mock, and what only it can show."""
 import os
+import re
 from pathlib import Path
 
-from support import (GIB, MIB, MS, ROOT, cases, facts, findings, mock_cuda, record, report, slow,
-                     target)
+from support import (BENCHLINE, GIB, MIB, MS, ROOT, cases, facts, findings, mock_cuda, record,
+                     report, run, slow, target)
 from support.payoff import *  # noqa: F401, F403
-from support.payoff import Rig, check_driver_copies, mover
+from support.payoff import Rig, check_driver_copies, counts_of, mover
 from support.synthetic import Timeline
 
 
 def build(source, *flags, runtime=None):
     os.environ.update(mock_cuda.environment(MOCK_COSTS="1"))
+    os.environ["LD_LIBRARY_PATH"] += f":{Path(mock_cuda.cupti()).parent}"
     return target(source, "-g", "-D_GNU_SOURCE", f"-I{ROOT}/common", *flags,
                   *(runtime or mock_cuda.static_runtime()), before=("-x", "c"))
 
@@ -97,3 +99,98 @@ def test_a_buffer_that_did_not_pay_is_found_among_those_of_its_site():
     result = record(*mover("touched 256 pin 0 up 9 touched 256 pin 0"))
     assert "on pinning 256.0 MiB (of its 512.0 MiB, called from main" in result.findings[
         "pin_unused"]
+
+
+def notes_of(result):
+    return {note["code"]: note["text"] for note in result.facts["notes"]}
+
+
+def test_no_saving_is_promised_where_waits_cannot_be_told_from_copies():
+    result = record(*mover("touched 8 kernel 500 down 1"), env={"MOCK_NO_EVENTS": "1"})
+    assert "copies_hold_waits" in notes_of(result) and "copy_pageable" not in result.findings
+
+
+@cases(False, True)
+def test_an_older_timeline_is_promised_no_saving(separates):
+    made = Timeline(counts_copies=True, separates_waits=separates)
+    path = made.call("copy_pageable", 2000, bytes=8 * MIB).end().save()
+    assert ("copy_pageable" in findings(path)) == separates
+    assert ("includes their waits" in report(path)) != separates
+
+
+@cases("13020", "99000")
+def test_a_pin_is_not_condemned_under_a_newer_driver(version):
+    result = record(*mover("touched 256 pin 0"), env={"MOCK_VERSION": version})
+    assert ("drop the pin" in result.findings["pin_unused"]) == (version == "13020")
+
+
+def driver_program(code, *libraries):
+    os.environ.update(mock_cuda.environment())
+    Path("job.c").write_text(code)
+    run("cc", "-w", "job.c", "-o", "job", mock_cuda.driver(), *libraries,
+        *(f"-Wl,-rpath,{Path(each).parent}" for each in libraries), check=True)
+    return "./job"
+
+
+def test_a_copy_with_attributes_is_seen():
+    program = driver_program("""int cuMemcpyWithAttributesAsync(long, void *, long, void *, void *);
+        int main(void) { char c[9]; return cuMemcpyWithAttributesAsync(1L << 60, c, 9, c, 0); }""")
+    assert record(program).facts["copies"]["pageable_bytes"] == 9
+
+
+def test_a_profiler_of_the_jobs_own_takes_over():
+    program = driver_program("""#include <stdlib.h>
+        int cuDevicePrimaryCtxRetain(void **, int), cuCtxSynchronize(void), cuLaunchKernel(char *,
+            int, int, int, int, int, int, int, long, long, long), cuptiActivityEnable(int),
+            cuptiActivityRegisterCallbacks(void *, void *), cuptiActivityFlushAll(int);
+        static char space[4096]; static size_t got;
+        static void request(void **buffer, size_t *size) { *buffer = space; *size = 4096; }
+        static void complete(void *a, int b, void *c, size_t d, size_t used) { got = used; }
+        static void launch(char *name) {
+            cuLaunchKernel(name, 1, 1, 1, 1, 1, 1, 8, 9, 10, 11); cuCtxSynchronize(); }
+        int main(void) {
+            void *context; cuDevicePrimaryCtxRetain(&context, 0); launch("ours"); launch("ours");
+            if (cuptiActivityRegisterCallbacks(request, complete)) return 1;
+            cuptiActivityEnable(10); launch("theirs"); cuptiActivityFlushAll(0);
+            return got ? 0 : 2; }""", mock_cuda.cupti())
+    result = record("--profile", program)
+    assert counts_of(result.facts["kernels"]) == {"ours": 2} and "gpu_idle_ns" not in result.facts
+    assert "a profiler of its own" in notes_of(result)["no_kernels"]
+
+
+def test_nsight_keeps_cupti():
+    result = record("--profile", *mover("kernel 1 wait 1"), env={"CUDA_INJECTION64_PATH": "x"})
+    assert "kernels" not in result.facts and "another profiler" in notes_of(result)["no_kernels"]
+
+
+@cases("--phase", "--phase-end")
+def test_kernels_that_are_reported_late_reach_their_phases_and_windows(option):
+    made = Timeline().line("step 1").wait(100).line("step 2").wait(100).line("step 3").wait(500)
+    for name, start in (("early", 10), ("late", 110)):
+        made.add("counts", op="kernel", name=name, count=4, total_ns=40 * MS,
+                 start_ns=start * MS, end_ns=(start + 80) * MS)
+    path = made.end().save()
+    phases = {phase["name"]: counts_of(phase.get("kernels", []))
+              for phase in facts(path, option, "step (.)")["phases"]}
+    first, second = "12" if option == "--phase" else "23"
+    assert (phases[first], phases[second]) == ({"early": 4}, {"late": 4})
+    assert counts_of(facts(path, "--to", "0.15s")["kernels"]) == {"early": 4, "late": 2}
+
+
+def test_phases_and_comparisons_have_device_memory_and_utilisation():
+    for side, gib in (("before", 1), ("after", 3)):
+        made = Timeline()
+        for name, own, busy in (("load", 0, 10), ("prove", gib, 30 * gib)):
+            made.add("mark", name=name, kind="begin", pid=100, tid=100)
+            for _ in range(10):
+                made.add("sample", rss_bytes=MIB, gpu_memory_bytes=8 * GIB, gpu_util_percent=busy,
+                         gpu_own_bytes=own * GIB).wait(100)
+            made.add("mark", name=name, kind="end", pid=100, tid=100)
+        made.end().save(side)
+    load, prove = facts("after")["phases"]
+    assert (load["peak_own_gpu_bytes"], prove["peak_own_gpu_bytes"]) == (0, 3 * GIB)
+    assert (load["gpu_busy_ns"], prove["gpu_busy_ns"]) == (100 * MS, 900 * MS)
+    assert "GPU 90% busy  device peak 3.0 GiB" in report("after")
+    text = run(BENCHLINE, "--compare", "before", "after").stdout.decode()
+    assert re.search(r"peak device memory +1.0 GiB +3.0 GiB", text)
+    assert re.search(r"GPU utilisation +19 % +48 %", text)

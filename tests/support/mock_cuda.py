@@ -33,6 +33,10 @@ def driver():
     return library("driver.c", "libcuda.so.1", "-Wl,-Bsymbolic")
 
 
+def cupti():
+    return library("cupti.c", "libcupti.so.13", "-Wl,--default-symver,-Bsymbolic", driver())
+
+
 def environment(**more):
     return {"LD_LIBRARY_PATH": str(Path(driver()).parent), **more}
 

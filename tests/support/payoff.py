@@ -5,6 +5,7 @@ side and prepares the environment.
 """
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -112,12 +113,14 @@ def test_memory_that_is_read_without_copies_is_not_called_unused(how):
 
 
 @slow
-@cases("unpin 0", "unpin 0, blocking", "wait 1", "down 1")
+@cases("unpin 0", "unpin 0, blocking", "wait 1", "down 1", "up 1", "query 0", "query 1",
+       "release 0")
 def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
     step, _, blocking = wait.partition(", ")
     for side, milliseconds in (("before", 100), ("after", 2000)):
         pin = "pin 0" if "unpin" in step else ""
-        result = record(*mover(f"touched 8 {pin} kernel {milliseconds} {step}"), path=side,
+        result = record(*mover(f"touched 8 allocate 1 {pin} kernel {milliseconds} {step}"),
+                        path=side,
                         env={"MOCK_BLOCKING": "1"} if blocking else {})
         assert not about_the_gpu(result)
     text = run(BENCHLINE, "--compare", "before", "after", "--export-json", "c.json").stdout.decode()
@@ -126,6 +129,107 @@ def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
     near(causes["gpu_wait"], 1900 * MS, 0.15)
     assert abs(causes["pinning"]) + abs(causes["copies"]) < 100 * MS
     assert "cause is gpu_wait" in text
+
+
+def compare(before, after, *options):
+    for side, steps in (("before", before), ("after", after)):
+        record(*options, *mover(steps), path=side)
+    text = run(BENCHLINE, "--compare", "before", "after", "--export-json", "c.json").stdout.decode()
+    print(text)
+    return text, json.loads(Path("c.json").read_text())
+
+
+@slow
+@cases("touched 16", "touched 16 pin 0", "")
+def test_a_copy_behind_each_kernel_does_not_get_its_time(memory):
+    copy = "down 1" if memory else "peek 1"
+    _, found = compare(*(f"{memory} " + f"kernel {ms} {copy} " * 60 for ms in (5, 15)))
+    causes = found["comparison"]["causes_ns"]
+    near(causes["gpu_wait"], 600 * MS, 0.3)
+    assert causes["copies"] < 150 * MS
+
+
+@slow
+def test_the_saving_that_is_promised_leaves_out_the_kernels():
+    """The truth is what the same loop takes longer than one with pinned memory."""
+    loop = "lap 0 " + "kernel 10 down 1 " * 60 + "lap 1"
+    pageable, pinned = (record(*mover(f"touched 64 {pin} {loop}"), path=f"t{pin[:1]}.jsonl")
+                        for pin in ("", "pin 0"))
+    number, unit = re.search(r"about (\S+) (\S+)", pageable.findings["copy_pageable"]).groups()
+    promised = float(number) * {"ms": MS, "s": 1000 * MS}[unit]
+    saved = int(pageable.out) - int(pinned.out)
+    print(f"promised {promised / MS:.0f} ms, saved {saved / MS:.0f} ms")
+    assert saved / 2 < promised < saved * 2
+
+
+@cases(0, 1)
+def test_a_copy_does_not_spoil_the_capture_of_a_graph(in_thread):
+    result = record(*mover(f"touched 8 capture {in_thread} wait 1"))
+    assert result.facts["calls"]["copy_pageable"]["count"] == 1 and not result.facts["notes"]
+
+
+@slow
+def test_launches_into_a_full_queue_are_waiting():
+    facts = record(*mover("phase 1 flood 2024 phase 0 wait 1")).facts
+    (phase,) = facts["phases"]
+    near(phase["calls"]["gpu_wait"]["total_ns"], phase["wall_ns"], 0.3)
+
+
+def test_one_look_at_a_stream_is_no_wait():
+    facts = record(*mover("kernel 200 glance 1 nap 400 glance 1 kernel 1 wait 1")).facts
+    assert facts["calls"]["gpu_wait"]["count"] == 1
+
+
+@cases(0, 3)
+def test_a_failed_allocation_is_a_finding_if_the_job_fails(status):
+    result = record(*mover(f"allocate {4 << 20} allocate 1 quit {status}"), status=status)
+    print(report(result.path))
+    assert result.lines == ["2", "0"] and ("gpu_alloc_failed" in result.findings) == bool(status)
+    if status:
+        assert re.match(r"allocate mover.c:\d+ could not get 4.0 TiB of device memory",
+                        result.findings["gpu_alloc_failed"])
+
+
+def counts_of(kernels):
+    return {kernel["name"]: kernel["count"] for kernel in kernels}
+
+
+def test_the_slower_of_three_kernels_is_named():
+    text, found = compare(*(f"ntt {ms} msm 20 kernel 30 wait 1 " * 5 for ms in (10, 50)),
+                          "--profile")
+    assert "The kernel prover::ntt went from" in text
+    after = found["runs"][1]
+    assert counts_of(after["kernels"]) == {"prover::ntt": 5, "spin": 5, "msm_buckets": 5}
+    for kernel, milliseconds in zip(after["kernels"], (250, 150, 100)):
+        near(kernel["total_ns"], milliseconds * MS, 0.02)
+    near(after["wall_ns"] - after["gpu_idle_ns"], 500 * MS, 0.02)
+    (row,) = [row for row in found["comparison"]["rows"] if row["name"] == "prover::ntt"]
+    assert row["kind"] == "kernel"
+    near(row["change"], 200 * MS, 0.02)
+    summary = report("after", "--export-html", "page.html")
+    print(summary)
+    assert "ran no kernel of this job" in summary
+    assert "msm_buckets" in summary and "msm_buckets" in Path("page.html").read_text()
+
+
+def test_kernels_are_in_the_phases_in_which_they_ran():
+    steps = "phase 1 ntt 2 wait 1 phase 0 phase 2 msm 1 msm 1 wait 1 phase 0 kernel 1 wait 1 " * 40
+    result = record("--profile", *mover(steps))
+    print(report(result.path))
+    one, two = result.facts["phases"]
+    assert [counts_of(one["kernels"]), counts_of(two["kernels"])] == [{"prover::ntt": 40},
+                                                                      {"msm_buckets": 80}]
+    assert "% prover::ntt)" in report(result.path)
+
+
+def test_without_the_option_no_kernel_is_timed():
+    facts = record(*mover("kernel 1 wait 1")).facts
+    assert "kernels" not in facts and "gpu_idle_ns" not in facts and not facts["notes"]
+
+
+def test_a_killed_job_keeps_its_kernels_but_has_no_idle_time():
+    facts = record("--profile", *mover("msm 30 wait 1 die 9"), status=-signal.SIGKILL).facts
+    assert counts_of(facts["kernels"]) == {"msm_buckets": 1} and "gpu_idle_ns" not in facts
 
 
 @slow
@@ -173,9 +277,10 @@ def test_a_wait_for_the_gpu_is_called_that(how):
     assert job.wait() == 0 and "blocked" not in report("t.jsonl")
 
 
-@cases("spinning", "blocking")
+@cases("spinning", "blocking", "polling")
 def test_a_kernel_that_hangs_is_a_finding_at_the_timeout(how):
-    result = record("--timeout", 3, *mover("kernel 8000 wait 1"), status=124,
+    step = "query" if how == "polling" else "wait"
+    result = record("--timeout", 3, *mover(f"kernel 8000 {step} 1"), status=124,
                     env={"MOCK_BLOCKING": "1"} if how == "blocking" else {})
     print(report(result.path))
     assert "waiting for the GPU at the timeout" in result.findings["blocked"]

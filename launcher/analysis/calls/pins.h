@@ -31,6 +31,7 @@ struct pins {
 
     int64_t page_bytes;     /* set it, if it is known */
     bool any_graphs;        /* some process with pins has launched one */
+    bool has_newer_driver;  /* it may have ways to copy that are not seen */
     struct payoffs unnamed; /* of the pins that have no stack */
 };
 

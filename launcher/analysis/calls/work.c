@@ -1,24 +1,11 @@
-/* CUDA spins while it waits, so CPU time cannot tell waiting from work. For a pin, system time can;
- * for a copy, only its size. docs/gpu.md states the rules for users. */
+/* CUDA spins while it waits, so CPU time cannot tell a pin's waiting from its work. System time
+ * can. docs/gpu.md states the rules for users. */
 #include "analysis/calls/work.h"
 
 /* The kernel splits CPU time by ticks, so a shorter call is judged by its size, generously. */
 #define SYSTEM_TIME_FROM (10 * MILLISECOND)
 #define UNPIN_AT_MOST_NS MILLISECOND
-#define SLOWEST_UNPIN_RATE 2.0
-
-#define COPY_CALL_NS (50 * MICROSECOND) /* the most that a copy takes besides moving its bytes */
-#define RATE_FROM_BYTES (8 * MIB)       /* the driver can stage a smaller copy and return early */
-#define SLOWEST_PAGEABLE_RATE 1.0
-#define SLOW_PAGEABLE_RATE 2.0
-#define PAGEABLE_RATES_DIFFER_BY 4 /* with the direction and the state of the pages */
-#define SLOWEST_PINNED_RATE 5.0
-#define USUAL_PINNED_RATE 25.0
-
-static int64_t time_for(const struct call *call, double rate)
-{
-    return round64((double)or_zero(call->bytes) / rate);
-}
+#define SLOWEST_UNPIN_RATE 2 /* bytes a nanosecond */
 
 static int64_t pin_work(const struct call *call)
 {
@@ -29,7 +16,7 @@ static int64_t pin_work(const struct call *call)
         return min64(record->system_ns, call->work_ns);
     if (call->op->bytes != BYTES_UNPINNED || call->bytes == ABSENT)
         return call->work_ns;
-    int64_t at_most = sum64(UNPIN_AT_MOST_NS, time_for(call, SLOWEST_UNPIN_RATE));
+    int64_t at_most = sum64(UNPIN_AT_MOST_NS, call->bytes / SLOWEST_UNPIN_RATE);
     return min64(call->work_ns, max64(at_most, record->system_ns));
 }
 
@@ -56,29 +43,6 @@ static void split_pin(struct work *work, struct call *call)
         (struct recent_pin){record->pid, record->tid, call->end_ns, call->work_ns};
 }
 
-static double faster(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-/* A copy that took longer than even the slowest would, has waited for a kernel first. */
-static void split_copy(struct work *work, struct call *call)
-{
-    bool pinned = !strcmp(call->op->name, OPS[OP_COPY_PINNED].name);
-    if (!pinned && call->count == 1 && call->bytes >= RATE_FROM_BYTES)
-        work->best_pageable_rate =
-            faster(work->best_pageable_rate, ratio(call->bytes, call->work_ns));
-    double best = work->best_pageable_rate;
-    double slowest = pinned ? SLOWEST_PINNED_RATE
-                            : faster(best / PAGEABLE_RATES_DIFFER_BY, SLOWEST_PAGEABLE_RATE);
-    double likely = pinned ? USUAL_PINNED_RATE : faster(best, SLOW_PAGEABLE_RATE);
-    int64_t overhead = round64((double)call->count * COPY_CALL_NS);
-    if (call->work_ns <= sum64(overhead, time_for(call, slowest)))
-        return;
-    call->gpu_wait_ns = call->work_ns - sum64(overhead, time_for(call, likely));
-    call->work_ns -= call->gpu_wait_ns;
-}
-
 void work_split(struct work *work, struct call *call)
 {
     int64_t duration = or_zero(call->record->dur_ns);
@@ -86,6 +50,4 @@ void work_split(struct work *work, struct call *call)
         call->record->cpu_ns == ABSENT ? duration : min64(call->record->cpu_ns, duration);
     if (call->op->cause == CAUSE_PINNING)
         split_pin(work, call);
-    else if (call->op->cause == CAUSE_COPIES)
-        split_copy(work, call);
 }

@@ -15,7 +15,6 @@ struct work {
         int64_t work_ns;
     } pins[RECENT_PINS];
     size_t pins_seen;
-    double best_pageable_rate; /* in bytes a nanosecond, as are all rates */
 };
 
 /* For a call that has returned, or counts. An unpin must have its size already. */

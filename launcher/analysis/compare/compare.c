@@ -50,6 +50,20 @@ static double read_function(const struct analysis *run, const struct row *row, i
                    : MISSING;
 }
 
+static double read_kernel(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct kernel *kernel = map_find(&run->kernels.by_name, row->name);
+    return !analysis_sees_kernels(run) ? MISSING : kernel ? (double)kernel->total_ns : 0;
+}
+
+static double read_gpu(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    return row->unit == UNIT_BYTES ? known(run->memory.highest.gpu_own_bytes)
+                                   : known(memory_gpu_mean_percent(&run->memory));
+}
+
 static double read_cause(const struct analysis *run, const struct row *row, int cause)
 {
     (void)row;
@@ -203,6 +217,10 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
         if (is_new(&seen[ROW_FUNCTION], function))
             add_row(comparison, make_row(comparison, ROW_FUNCTION, UNIT_NS, map_key(function),
                                          read_function, false));
+    map_each (const struct kernel, kernel, &run->kernels.by_name)
+        if (is_new(&seen[ROW_KERNEL], kernel))
+            add_row(comparison,
+                    make_row(comparison, ROW_KERNEL, UNIT_NS, map_key(kernel), read_kernel, 0));
     map_each (const struct phase, phase, &run->phases.by_name) {
         if (!is_new(&seen[ROW_PHASE], phase))
             continue;
@@ -270,6 +288,16 @@ static void add_causes(struct comparison *comparison)
     }
 }
 
+static void add_gpu_rows(struct comparison *comparison)
+{
+    add_row(comparison, make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak device memory"),
+                                 read_gpu, 0));
+    struct row busy =
+        make_row(comparison, ROW_TOTAL, UNIT_PLAIN, text_of("GPU utilisation"), read_gpu, 0);
+    busy.metric_unit = "%";
+    add_row(comparison, busy);
+}
+
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after)
 {
     *comparison = (struct comparison){.before = before, .after = after};
@@ -280,6 +308,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
     comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
     comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
     add_causes(comparison);
+    add_gpu_rows(comparison);
 
     struct map seen[ROW_KIND_COUNT] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)

@@ -12,6 +12,7 @@ enum row_kind {
     ROW_PHASE,
     ROW_PHASE_PEAK,
     ROW_METRIC,
+    ROW_KERNEL,
     ROW_KIND_COUNT
 };
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };

@@ -1,5 +1,5 @@
-/* The findings on pins and copies. Each second is blamed once, and waiting for the GPU never.
- * docs/gpu.md states the thresholds for users. */
+/* The findings on pins, copies and device memory. No interval counts in two findings, and waits
+ * for the GPU count in none. docs/gpu.md states the thresholds for users. */
 #include <inttypes.h>
 
 #include "analysis/findings/findings.h"
@@ -103,11 +103,16 @@ static void report_unused(struct findings *findings, const struct analysis *anal
                       label_bytes(payoff->copied_bytes).s,
                       label_duration(elapsed(analysis, payoff_saved_ns(payoff))).s);
     else
-        buffer_puts(&text, " that was not copied");
-    findings_add(findings, "pin_unused",
-                 "%s. Unless a kernel, a NIC or a graph replay reads it directly, which benchline "
-                 "cannot see, drop the pin.",
-                 buffer_string(&text));
+        buffer_puts(&text, analysis->pins.has_newer_driver ? " with no copy seen"
+                                                           : " that was not copied");
+    findings_add(
+        findings, "pin_unused",
+        analysis->pins.has_newer_driver
+            ? "%s. The pin may be needless, but this driver is newer than benchline, which "
+              "may have missed copies. Time the job without it."
+            : "%s. Unless a kernel, a NIC or a graph replay reads it directly, which "
+              "benchline cannot see, drop the pin.",
+        buffer_string(&text));
     buffer_free(&text);
 }
 
@@ -224,8 +229,14 @@ static void copy_pageable(struct findings *findings, const struct analysis *anal
     int64_t took = account_elapsed(account, totals->work_ns);
     int64_t gain = round64((double)took - if_pinned);
     if (gain < PAGEABLE_NS || ratio(gain, analysis->wall_ns) < PAGEABLE_SHARE ||
-        ratio(gain, took) < CLEAR_GAIN_SHARE)
+        ratio(gain, took) < CLEAR_GAIN_SHARE || analysis_note(analysis, NOTE_COPIES_HOLD_WAITS))
         return;
+    if (!analysis->run.separates_waits) {
+        findings_note(findings, NOTE_COPIES_HOLD_WAITS,
+                      "In a timeline of this version, the time of copies includes their waits for "
+                      "kernels, so what pinning would save is not known.");
+        return;
+    }
     struct buffer site = {0};
     put_costliest_site(&site, analysis, &account->op);
     findings_add(findings, "copy_pageable",
@@ -236,8 +247,29 @@ static void copy_pageable(struct findings *findings, const struct analysis *anal
     buffer_free(&site);
 }
 
+/* Frameworks try again after they have emptied their caches, so a failure alone means nothing. */
+static void gpu_alloc_failed(struct findings *findings, const struct analysis *analysis)
+{
+    const struct failed_allocation *last = &analysis->failed_allocation;
+    if (!last->count || !(or_zero(analysis->exit.code) || analysis->exit.signal != ABSENT))
+        return;
+    const struct stack_frame *frame = sites_choose(&analysis->sites, last->stack);
+    struct buffer text = {0};
+    if (frame)
+        frame_put(&text, frame, false);
+    else
+        buffer_puts(&text, "The job");
+    buffer_printf(&text, " could not get %s of device memory, %s before the job failed.",
+                  label_bytes(last->bytes).s, label_duration(analysis->wall_ns - last->t_ns).s);
+    if (analysis->memory.highest.gpu_memory_bytes == ABSENT)
+        buffer_puts(&text, " --gpu shows whether this job or another had filled the device.");
+    findings_add(findings, "gpu_alloc_failed", "%s", buffer_string(&text));
+    buffer_free(&text);
+}
+
 void findings_on_gpu(struct findings *findings, const struct analysis *analysis)
 {
+    gpu_alloc_failed(findings, analysis);
     pin_failed(findings, analysis);
     struct payoff blamed = pin_unused(findings, analysis);
     pin_cold_pages(findings, analysis, blamed.cold_ns);

@@ -6,6 +6,13 @@
 
 /* Past this many names, new ones that differ only in their numbers share one. */
 #define NUMBERED_NAMES_MAX 10000
+#define ENDED_MAX 32768
+
+struct ended {
+    struct phase *phase;
+    int64_t start_ns;
+    int64_t end_ns;
+};
 
 static int64_t present_rss(const struct phases *phases)
 {
@@ -74,6 +81,7 @@ static void count_start(struct phase *phase, int64_t rss_bytes)
     if (!phase->count++) {
         phase->rss_start_bytes = rss_bytes;
         phase->cpu_ns = phase->peak_rss_bytes = phase->rss_end_bytes = ABSENT;
+        phase->peak_gpu_bytes = phase->gpu_busy_ns = ABSENT;
     }
     phase->peak_rss_bytes = max64(phase->peak_rss_bytes, rss_bytes);
 }
@@ -91,8 +99,10 @@ static struct phase *begin(struct phases *phases, struct phase *phase, int64_t t
     if (!phase)
         return NULL;
     count_start(phase, present_rss(phases));
+    if (phases->gpu.is_taken)
+        phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, phases->gpu.bytes);
     if (!phase->open++)
-        phase->since_ns = t_ns;
+        phase->began_ns = phase->since_ns = t_ns;
     list(phases, phase);
     return phase;
 }
@@ -105,12 +115,21 @@ static void advance(struct phase *phase, int64_t t_ns)
     phase->since_ns = t_ns;
 }
 
+static void remember_ended(struct phases *phases, struct ended ended)
+{
+    if (BUFFER_COUNT(&phases->ended, struct ended) == ENDED_MAX)
+        buffer_drop_front(&phases->ended, ENDED_MAX / 2 * sizeof ended);
+    buffer_append(&phases->ended, &ended, sizeof ended);
+}
+
 static void end(struct phases *phases, struct phase *phase, int64_t t_ns)
 {
     if (!phase || !phase->open || --phase->open)
         return;
     advance(phase, t_ns);
     phase->rss_end_bytes = present_rss(phases);
+    if (phase != &phases->unnamed)
+        remember_ended(phases, (struct ended){phase, phase->began_ns, t_ns});
 }
 
 bool phases_is_from_line(struct phases *phases, struct text name)
@@ -133,6 +152,7 @@ void phases_end_from_line(struct phases *phases, int64_t t_ns)
 void phases_begin_unnamed(struct phases *phases, int64_t t_ns)
 {
     map_free(&phases->unnamed.calls);
+    map_free(&phases->unnamed.kernels);
     phases->unnamed = (struct phase){.listed = phases->unnamed.listed};
     begin(phases, &phases->unnamed, t_ns);
 }
@@ -152,6 +172,11 @@ const struct phase *phases_name_unnamed(struct phases *phases, struct text name,
     phase->cpu_ns = sum64(phase->cpu_ns, unnamed->cpu_ns);
     phase->peak_rss_bytes = max64(phase->peak_rss_bytes, unnamed->peak_rss_bytes);
     phase->rss_end_bytes = unnamed->rss_end_bytes;
+    phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, unnamed->peak_gpu_bytes);
+    phase->gpu_busy_ns = sum64(phase->gpu_busy_ns, unnamed->gpu_busy_ns);
+    remember_ended(phases, (struct ended){phase, unnamed->began_ns, t_ns});
+    map_each (const struct kernel, kernel, &unnamed->kernels)
+        kernels_add(&phase->kernels, map_key(kernel), *kernel);
     map_each (const struct call_totals, totals, &unnamed->calls)
         call_totals_join(map_obtain(&phase->calls, map_key(totals), sizeof *totals, SIZE_MAX),
                          totals);
@@ -176,6 +201,30 @@ void phases_call(struct phases *phases, const struct call *call)
                             call);
 }
 
+/* A phase that holds only a part of their time gets a share. */
+static void add_kernels(struct ended to, struct text name, struct kernel sum, int64_t start_ns,
+                        int64_t end_ns)
+{
+    double share =
+        ratio(min64(to.end_ns, end_ns) - max64(to.start_ns, start_ns), end_ns - start_ns);
+    if (share > 0)
+        kernels_add(&to.phase->kernels, name,
+                    (struct kernel){round64(share * (double)sum.count),
+                                    round64(share * (double)sum.total_ns), ABSENT});
+}
+
+void phases_kernels(struct phases *phases, struct text name, struct kernel sum, int64_t start_ns,
+                    int64_t end_ns)
+{
+    buffer_each (struct phase *, phase, &phases->active)
+        if ((*phase)->open)
+            add_kernels((struct ended){*phase, (*phase)->began_ns, end_ns}, name, sum, start_ns,
+                        end_ns);
+    const struct ended *ended = BUFFER_ITEMS(&phases->ended, struct ended);
+    for (size_t i = BUFFER_COUNT(&phases->ended, struct ended); i-- && ended[i].end_ns > start_ns;)
+        add_kernels(ended[i], name, sum, start_ns, end_ns);
+}
+
 /* Shares out the CPU time since the last sample, and drops closed phases from the list. */
 static void share_out_cpu(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 {
@@ -188,6 +237,9 @@ static void share_out_cpu(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
             advance(phase, t_ns);
         if (cpu_ns != ABSENT)
             phase->cpu_ns = sum64(phase->cpu_ns, round64(rate * (double)phase->unsampled_ns));
+        if (phases->gpu.is_taken && phases->gpu.percent != ABSENT)
+            phase->gpu_busy_ns = sum64(phase->gpu_busy_ns, round64(ratio(phases->gpu.percent, 100) *
+                                                                   (double)phase->unsampled_ns));
         phase->unsampled_ns = 0;
         if (phase->open)
             BUFFER_ITEMS(&phases->active, struct phase *)[kept++] = phase;
@@ -206,6 +258,7 @@ void phases_sample(struct phases *phases, const struct sample_event *sample, int
         if (!phase->open)
             continue;
         phase->peak_rss_bytes = max64(phase->peak_rss_bytes, sample->rss_bytes);
+        phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, sample->gpu_own_bytes);
         if (phase->rss_start_bytes == ABSENT && !t_ns) /* it was carried into a window */
             phase->rss_start_bytes = sample->rss_bytes;
         /* A new high-water mark is a phase's own only if it was open since the sample before. */
@@ -218,6 +271,7 @@ void phases_sample(struct phases *phases, const struct sample_event *sample, int
         phases->rss_bytes = sample->rss_bytes;
     }
     share_out_cpu(phases, t_ns, sample->cpu_ns);
+    phases->gpu = (struct gpu_reading){true, sample->gpu_own_bytes, sample->gpu_util_percent};
 }
 
 struct text phases_latest(const struct phases *phases)
@@ -241,10 +295,14 @@ void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 
 void phases_free(struct phases *phases)
 {
-    map_each (struct phase, phase, &phases->by_name)
+    map_each (struct phase, phase, &phases->by_name) {
         map_free(&phase->calls);
+        map_free(&phase->kernels);
+    }
+    buffer_free(&phases->ended);
     map_free(&phases->by_name);
     map_free(&phases->unnamed.calls);
+    map_free(&phases->unnamed.kernels);
     buffer_free(&phases->active);
     buffer_free(&phases->name);
 }

@@ -4,6 +4,7 @@
 #define ANALYSIS_PHASES_PHASES_H
 
 #include "analysis/calls/accounts.h"
+#include "analysis/calls/kernels.h"
 
 #define PHASES_MAX 11000
 #define PHASE_NAME_MAX 256
@@ -14,11 +15,15 @@ struct phase {
     int64_t cpu_ns;
     int64_t rss_start_bytes; /* when it first began */
     int64_t peak_rss_bytes;
-    int64_t rss_end_bytes; /* when it last ended */
-    struct map calls;      /* struct call_totals, by the name of the op */
-    int64_t unended;       /* ranges that were still open at the end */
+    int64_t rss_end_bytes;  /* when it last ended */
+    struct map calls;       /* struct call_totals, by the name of the op */
+    struct map kernels;     /* struct kernel */
+    int64_t peak_gpu_bytes; /* the job's own device memory */
+    int64_t gpu_busy_ns;    /* by the utilisation of the busiest device */
+    int64_t unended;        /* ranges that were still open at the end */
 
     int64_t open;
+    int64_t began_ns;
     int64_t since_ns;
     bool listed;          /* in the active list */
     int64_t unsampled_ns; /* time open since the last sample, whose CPU is not known yet */
@@ -30,12 +35,18 @@ struct phases {
     struct phase *from_line; /* the open phase that an output line started */
     int64_t left_out;        /* starts of phases past the limit on names */
     struct phase unnamed;    /* with --phase-end: the time since the latest matching line */
+    struct buffer ended;     /* the latest intervals of phases, since kernels are reported late */
     struct buffer name;
     bool sampled;
     int64_t sample_t_ns;
     int64_t sample_cpu_ns;
     int64_t rss_bytes;
     int64_t hwm_bytes;
+    struct gpu_reading {
+        bool is_taken;
+        int64_t bytes;
+        int64_t percent;
+    } gpu; /* of the latest sample */
 };
 
 /* A line ends the phase that the last matching line started. Returns the new one, if it is kept. */
@@ -51,6 +62,11 @@ void phases_end_from_line(struct phases *phases, int64_t t_ns);
 bool phases_is_from_line(struct phases *phases, struct text name);
 void phases_mark(struct phases *phases, const struct mark_event *mark, int64_t t_ns);
 void phases_call(struct phases *phases, const struct call *call);
+
+/* For kernels of one name that ran within these times. */
+void phases_kernels(struct phases *phases, struct text name, struct kernel sum, int64_t start_ns,
+                    int64_t end_ns);
+
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
 
 /* The name of the phase that began last and was open at the latest sample; `data` is NULL if none

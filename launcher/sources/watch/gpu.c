@@ -47,7 +47,8 @@ static bool load(struct nvml *nvml, struct gpu_readings *readings)
     nvml->device = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
     nvml->memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
     nvml->utilisation = dlsym(library, "nvmlDeviceGetUtilizationRates");
-    nvml->processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3");
+    /* Not _v3, whose entries are longer in drivers 535.43 to 535.86 than in the others. */
+    nvml->processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v2");
     nvml->mig_mode = dlsym(library, "nvmlDeviceGetMigMode");
     if (!nvml->init || !nvml->count || !nvml->device || !nvml->memory || !nvml->utilisation)
         return false;

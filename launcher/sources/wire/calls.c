@@ -28,6 +28,8 @@ struct call_kind calls_kind(const struct wire_record *record, struct text_list f
     if (record->flags & WIRE_COUNTED)
         return calls_kind_counted(record->detail, functions);
     const struct hook *hook = &HOOKS[record->detail];
+    if (record->flags & WIRE_ALLOC_FAILED)
+        return (struct call_kind){text_of(ALLOC_FAILED_OP), text_of(hook->name), BYTES_OTHER};
     return (struct call_kind){text_of(hook_op(record->detail)->name), text_of(hook->name),
                               hook_op(record->detail)->bytes};
 }

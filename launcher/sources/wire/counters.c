@@ -76,7 +76,7 @@ static void emit_left(const struct counters *counters, struct emitter *emitter,
             .range = {counter->pid, (int64_t)counter->addr, counter->bytes, counter->count, false}};
         emit_event(emitter, &event);
     } else if (subject < WIRE_FIRST_FUNCTION && cause_is_counted(OPS[subject].cause) &&
-               counter->entered_ns) {
+               wire_waiting_since(counter, emitter->clock())) {
         struct call_kind kind = calls_kind_counted(subject, counters->functions);
         struct event event = event_blank(EVENT_ENTER, t_ns);
         event.call.op = kind.op;

@@ -33,6 +33,11 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_COUNTS:
         return record->detail < WIRE_SUBJECTS &&
                record->size == sizeof *record + sizeof(struct wire_totals);
+    case WIRE_CUDA:
+        return record->detail < WIRE_CUDA_COUNT;
+    case WIRE_KERNELS:
+        return (uint64_t)record->result <=
+               (record->size - sizeof *record) / sizeof(struct wire_kernel);
     case WIRE_MARK:
         return record->detail < WIRE_MARK_COUNT;
     case WIRE_EXEC:
@@ -46,8 +51,6 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
     case WIRE_RANGE:
-    case WIRE_GRAPHS:
-    case WIRE_UNAWAITED:
     case WIRE_OWN_OUTPUT:
     case WIRE_ASK_PLAN:
     case WIRE_UNPATCHED:

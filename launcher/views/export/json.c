@@ -1,6 +1,8 @@
 /* --export-json: the facts of the summary, and of a comparison. Its names are promised to users:
  * add, but never rename or remove. */
 
+#include <stdlib.h>
+
 #include "base/json_write.h"
 #include "views/export/export.h"
 
@@ -137,6 +139,24 @@ static void put_copies(struct buffer *out, const struct analysis *run)
     buffer_putc(out, '}');
 }
 
+static void put_kernels(struct buffer *out, const struct map *kernels)
+{
+    if (!kernels->count)
+        return;
+    void **ranked = kernels_ranked(kernels);
+    json_open(out, "kernels", '[');
+    for (size_t i = 0; i < kernels->count; i++) {
+        const struct kernel *kernel = ranked[i];
+        json_open(out, NULL, '{');
+        json_text(out, "name", map_key(kernel));
+        json_int(out, "count", kernel->count);
+        json_int(out, "total_ns", kernel->total_ns);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+    free(ranked);
+}
+
 static void put_heap(struct buffer *out, const struct heap *heap)
 {
     if (!heap->in_use.used)
@@ -189,6 +209,9 @@ static void put_phase(struct buffer *out, const struct analysis *run, const stru
     json_int(out, "peak_rss_bytes", phase->peak_rss_bytes);
     json_int(out, "end_rss_bytes", phase->rss_end_bytes);
     json_int(out, "unended", phase->unended ? phase->unended : ABSENT);
+    json_int(out, "peak_own_gpu_bytes", phase->peak_gpu_bytes);
+    json_int(out, "gpu_busy_ns", phase->gpu_busy_ns);
+    put_kernels(out, &phase->kernels);
     json_open(out, "calls", '{');
     map_each (const struct op_account, account, &run->accounts.ops) {
         const struct call_totals *totals = map_find(&phase->calls, map_key(account));
@@ -320,6 +343,8 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_calls(out, run);
     put_sites(out, &run->sites);
     put_copies(out, run);
+    put_kernels(out, &run->kernels.by_name);
+    json_int(out, "gpu_idle_ns", analysis_gpu_idle_ns(run));
     json_open(out, "phases", '[');
     map_each (const struct phase, phase, &run->phases.by_name)
         put_phase(out, run, phase);
@@ -355,8 +380,8 @@ static void put_figure(struct buffer *out, const char *key, struct figure figure
 
 static void put_row(struct buffer *out, const char *key, const struct row *row)
 {
-    static const char *const KINDS[] = {"total", "call",       "function",
-                                        "phase", "phase_peak", "metric"};
+    static const char *const KINDS[] = {"total",      "call",   "function", "phase",
+                                        "phase_peak", "metric", "kernel"};
     static const char *const UNITS[] = {"ns", "bytes", NULL};
     CHECK_ROWS(KINDS, ROW_KIND_COUNT);
     CHECK_ROWS(UNITS, UNIT_COUNT);

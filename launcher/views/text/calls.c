@@ -129,9 +129,8 @@ static void waiting_note(struct table *table, const struct op_account *account, 
         ratio(waiting, totals->total_ns) < WAITING_SHARE)
         return;
     if (totals->gpu_wait_ns > waiting / 2)
-        table_add_note(table, true, "%s of that was waiting for the GPU%s.",
-                       label_duration(account_elapsed(account, totals->gpu_wait_ns)).s,
-                       account->op.cause == CAUSE_COPIES ? " (an estimate)" : "");
+        table_add_note(table, true, "%s of that was waiting for the GPU.",
+                       label_duration(account_elapsed(account, totals->gpu_wait_ns)).s);
     else
         table_add_note(table, true, "Only %s of that was work; for the rest the thread waited%s.",
                        label_duration(account_elapsed(account, totals->work_ns)).s,

@@ -8,6 +8,7 @@
 #define NAME_WIDTH 88
 #define SHARED_START_MAX 32 /* of two long commands, before their shared arguments are left out */
 #define CAUSE_NAMED_FROM_SHARE 0.1
+#define KERNEL_NAMED_FROM_SHARE 0.001 /* of the wall time, most of which may be start-up */
 #define MAIN_CAUSE_FROM_SHARE 0.5
 
 static void put_failure(struct buffer *out, const char *side, struct runs runs)
@@ -197,6 +198,28 @@ static void put_functions(struct buffer *out, const struct comparison *compariso
     }
 }
 
+/* The rows are in the order of their changes. */
+static void put_main_kernel(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *wall = &comparison->wall;
+    buffer_each (const struct row, row, &comparison->rows) {
+        if (row->kind != ROW_KERNEL || !row_is_notable(row))
+            continue;
+        double share = row_is_notable(wall) ? row->change / wall->change : 0;
+        if (share < CAUSE_NAMED_FROM_SHARE &&
+            magnitude(row->change) < KERNEL_NAMED_FROM_SHARE * wall->before.median)
+            return;
+        buffer_puts(out, "The kernel ");
+        utf8_show_short(out, row->name, NAME_WIDTH);
+        buffer_printf(out, " went from %s to %s (%s)", row_label(row, row->before.median).s,
+                      row_label(row, row->after.median).s, row_signed_label(row, row->change).s);
+        if (share >= CAUSE_NAMED_FROM_SHARE)
+            buffer_printf(out, ", %s of the change", label_percent(share).s);
+        buffer_puts(out, ". ");
+        return;
+    }
+}
+
 static void put_other_results(struct buffer *out, const struct comparison *comparison,
                               const struct row *lead)
 {
@@ -234,6 +257,7 @@ void comparison_explain(struct buffer *out, const struct comparison *comparison)
         put_timed_calls(out, comparison);
         put_functions(out, comparison);
     }
+    put_main_kernel(out, comparison);
     if (lead != &comparison->peak && row_is_notable(&comparison->peak))
         put_change(out, &comparison->peak);
     out->size--; /* each sentence ends with a space */

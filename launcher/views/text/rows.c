@@ -72,8 +72,8 @@ void figure_cells(struct table *table, const struct row *row, struct figure figu
 
 static void add_row(struct table *table, const struct row *row, row_cells *add_cells)
 {
-    static const char *const PREFIXES[] = {"",       "call ",    "function ",
-                                           "phase ", "peak in ", "metric "};
+    static const char *const PREFIXES[] = {"",         "call ",   "function ", "phase ",
+                                           "peak in ", "metric ", "kernel "};
     CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
     struct buffer name = {0};
     buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);

@@ -60,10 +60,9 @@ static void gpu_line(struct buffer *out, const struct analysis *run, const struc
     put_label(out, style, "gpu");
     buffer_printf(out, "memory peak %s, first %s", label_bytes(memory->highest.gpu_memory_bytes).s,
                   label_bytes(memory->first_gpu_bytes).s);
-    if (memory->highest.gpu_util_percent != ABSENT && memory->last_gpu_t_ns)
-        buffer_printf(out, "   utilisation mean %.0f%%, max %" PRId64 "%%",
-                      100 * memory->gpu_busy_ns / (double)memory->last_gpu_t_ns,
-                      memory->highest.gpu_util_percent);
+    if (memory_gpu_mean_percent(memory) != ABSENT)
+        buffer_printf(out, "   utilisation mean %" PRId64 "%%, max %" PRId64 "%%",
+                      memory_gpu_mean_percent(memory), memory->highest.gpu_util_percent);
     buffer_puts(out, "   (whole devices, other jobs included)\n");
     if (memory->highest.gpu_own_bytes != ABSENT)
         buffer_printf(out, INDENT "this job's own memory: peak %s\n",
@@ -112,6 +111,7 @@ static void phase_remarks_cell(struct table *table, const struct analysis *run,
         if (account->op.bytes == BYTES_COPIED)
             buffer_printf(&text, " (%s)", label_bytes(totals->bytes).s);
     }
+    put_phase_gpu(&text, phase);
     if (phase->unended && phase->count > 1)
         buffer_printf(&text, "  %" PRId64, phase->unended);
     if (phase->unended)
@@ -270,6 +270,7 @@ static const struct section {
     {calls_table, "calls", "Calls", .rows = ALL_ROWS},
     {.put_lines = pinned_line},
     {functions_table, "functions", "Timed functions", .rows = ALL_ROWS},
+    {kernels_table, "kernels", "GPU kernels", .rows = 5},
     {phases_table, "phases", "Phases", .rows = 8},
     {.put_lines = no_phases_line},
     {metrics_table, "metrics", "Metrics", .rows = 8},

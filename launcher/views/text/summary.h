@@ -14,6 +14,8 @@ void summary_add_tables(struct document *document, const struct analysis *run, c
 /* The sections that are in calls.c and memory.c. */
 void no_calls_line(struct buffer *out, const struct analysis *run, const struct style *style);
 void calls_table(struct table *table, const struct analysis *run);
+void kernels_table(struct table *table, const struct analysis *run);
+void put_phase_gpu(struct buffer *out, const struct phase *phase);
 void functions_table(struct table *table, const struct analysis *run);
 void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style);
 void peak_processes_table(struct table *table, const struct analysis *run);

@@ -26,7 +26,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 cudaError_t cudaDeviceSynchronize(void);
 cudaError_t cudaStreamQuery(void *stream);
 cudaError_t cudaDeviceReset(void);
-cudaError_t mock_launch(unsigned milliseconds);
+cudaError_t mock_capture_graph(int begins);
+cudaError_t mock_launch(const char *symbol, unsigned milliseconds);
 cudaError_t mock_launch_graph(void);
 const char *cudaGetErrorString(cudaError_t error);
 

@@ -2,8 +2,10 @@
  * real one does. MOCK_INIT_MS and MOCK_PIN_MS add time; a pin of 13 bytes fails, and one of 17
  * hangs.
  *
- * A kernel runs for as many milliseconds as its grid is wide. Waits spin, or with MOCK_BLOCKING
- * sleep. With MOCK_COSTS, pins work in the kernel one at a time, and copies take time. */
+ * There is one stream. A kernel is its own name, and runs for as many milliseconds as its grid is
+ * wide. Waits spin, or with MOCK_BLOCKING sleep. With MOCK_COSTS, pins work in the kernel one at a
+ * time, and copies take time. MOCK_VERSION is the driver's, and MOCK_NO_EVENTS makes events fail.
+ */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -15,6 +17,7 @@
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALISED = 3, NOT_FOUND = 500 };
 
 enum { NOT_READY = 600, PINS_MAX = 20000, HOST = 1, DEVICE = 2 };
+enum { QUEUE_LENGTH = 1024, RELAXED = 2, CAPTURE_SPOILT = 901 };
 #define ON_DEVICE (1UL << 60)
 
 static int initialised;
@@ -25,6 +28,10 @@ static struct pin {
     size_t bytes;
 } pins[PINS_MAX];
 static size_t pins_used;
+static _Thread_local int capture_mode;
+static _Thread_local int captures;      /* this thread */
+static _Atomic int capture_result = -1; /* while there is no capture */
+void (*mock_on_kernel)(const char *name, int64_t start, int64_t end);
 
 static int64_t now(clockid_t clock)
 {
@@ -166,7 +173,8 @@ int cuMemcpyAsync(uintptr_t to, uintptr_t from, size_t bytes)
     uintptr_t host = to & ON_DEVICE ? from : to;
     if (!to || !from)
         return INVALID_VALUE;
-    if (!(host & ON_DEVICE) && !find_pin(host) && bytes > 4096 && getenv("MOCK_COSTS")) {
+    if (!captures && !(host & ON_DEVICE) && !find_pin(host) && bytes > 4096 &&
+        getenv("MOCK_COSTS")) {
         wait_until(busy_until);
         wait_until(now(CLOCK_MONOTONIC) + (int64_t)bytes / 4);
     }
@@ -198,6 +206,11 @@ int cuMemcpy3D_v2(const void *description)
     return description ? 0 : INVALID_VALUE;
 }
 
+int cuMemcpyWithAttributesAsync(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    return cuMemcpyAsync(to, from, bytes);
+}
+
 int cuMemcpyBatchAsync_v2(void *to, void *from, void *sizes)
 {
     return to && from && sizes ? 0 : INVALID_VALUE;
@@ -208,17 +221,107 @@ int cuCtxSynchronize(void)
     return wait_until(busy_until);
 }
 
-int cuStreamQuery(void)
+int cuDriverGetVersion(int *version)
 {
-    return now(CLOCK_MONOTONIC) < busy_until ? NOT_READY : 0;
+    const char *given = getenv("MOCK_VERSION");
+    *version = given ? (int)strtol(given, NULL, 10) : 13000;
+    return 0;
 }
 
-int cuLaunchKernel(void *kernel, unsigned width, unsigned a, unsigned b, unsigned c, unsigned d,
-                   unsigned e, unsigned shared, long stream, long parameters, long extra)
+/* Begins or ends the capture of a graph. */
+int mock_capture(int begins)
 {
-    busy_until = now(CLOCK_MONOTONIC) + width * 1000000L;
-    return !kernel && a + b + c + d + e == 5 && shared == 8 && stream == 9 && parameters == 10 &&
-                   extra == 11
+    int result = begins ? 0 : capture_result;
+    captures = begins;
+    capture_result = begins ? 0 : -1;
+    return result;
+}
+
+int cuStreamIsCapturing(void *stream, int *status)
+{
+    *status = captures;
+    return stream ? INVALID_VALUE : 0;
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    int old = capture_mode;
+    capture_mode = *mode;
+    *mode = old;
+    return 0;
+}
+
+static int query(int64_t ready_at)
+{
+    if (capture_result == 0 && (captures || capture_mode != RELAXED))
+        capture_result = CAPTURE_SPOILT;
+    return now(CLOCK_MONOTONIC) < ready_at ? NOT_READY : 0;
+}
+
+int cuStreamQuery(void)
+{
+    return query(busy_until);
+}
+
+int cuEventCreate(int64_t **event)
+{
+    *event = getenv("MOCK_NO_EVENTS") ? NULL : malloc(sizeof **event);
+    return *event ? 0 : OUT_OF_MEMORY;
+}
+
+static int64_t next_start(void)
+{
+    int64_t time = now(CLOCK_MONOTONIC);
+    return time > busy_until ? time : busy_until;
+}
+
+int cuEventRecord(int64_t *event)
+{
+    *event = next_start();
+    return 0;
+}
+
+int cuEventQuery(const int64_t *event)
+{
+    return query(*event);
+}
+
+int cuEventElapsedTime(float *milliseconds, const int64_t *start, const int64_t *end)
+{
+    *milliseconds = (float)(*end - *start) / 1e6F;
+    return query(*end);
+}
+
+int cuEventDestroy_v2(int64_t *event)
+{
+    free(event);
+    return 0;
+}
+
+int cuMemAlloc_v2(uintptr_t *memory, size_t bytes)
+{
+    *memory = ON_DEVICE;
+    return bytes >> 40 ? OUT_OF_MEMORY : 0;
+}
+
+int cuMemFree_v2(void)
+{
+    return wait_until(busy_until);
+}
+
+int cuLaunchKernel(const char *kernel, unsigned width, unsigned a, unsigned b, unsigned c,
+                   unsigned d, unsigned e, unsigned shared, long stream, long parameters,
+                   long extra)
+{
+    static int64_t ends[QUEUE_LENGTH];
+    static size_t launches;
+    int64_t *slot = &ends[launches++ % QUEUE_LENGTH];
+    wait_until(*slot);
+    int64_t start = next_start();
+    busy_until = *slot = start + width * 1000000L;
+    if (mock_on_kernel)
+        mock_on_kernel(kernel, start, *slot);
+    return a + b + c + d + e == 5 && shared == 8 && stream == 9 && parameters == 10 && extra == 11
                ? 0
                : INVALID_VALUE;
 }
@@ -290,6 +393,8 @@ int cuGetProcAddress(const char *name, void **function, int version, uint64_t fl
         {"cuMemcpyDtoH", 3020, cuMemcpyDtoH_v2},
         {"cuCtxSynchronize", 2000, cuCtxSynchronize},
         {"cuStreamQuery", 2000, cuStreamQuery},
+        {"cuMemAlloc", 3020, cuMemAlloc_v2},
+        {"cuMemFree", 3020, cuMemFree_v2},
         {"cuLaunchKernel", 4000, cuLaunchKernel},
         {"cuGraphLaunch", 10000, cuGraphLaunch},
         {"cuDevicePrimaryCtxReset", 11000, cuDevicePrimaryCtxReset_v2},

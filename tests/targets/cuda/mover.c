@@ -23,7 +23,7 @@ static void check(cudaError_t error)
 }
 
 #ifdef __CUDACC__
-__global__ void spin(long milliseconds)
+__device__ void spin_for(long milliseconds)
 {
     long start;
     long now;
@@ -33,9 +33,37 @@ __global__ void spin(long milliseconds)
     while (now - start < milliseconds * 1000000);
 }
 
-static void kernel(long milliseconds)
+__global__ void spin(long milliseconds)
 {
-    spin<<<1, 1>>>(milliseconds);
+    spin_for(milliseconds);
+}
+
+namespace prover
+{
+template <int RADIX> __global__ void ntt(long milliseconds)
+{
+    spin_for(milliseconds);
+}
+} // namespace prover
+
+extern "C" __global__ void msm_buckets(long milliseconds)
+{
+    spin_for(milliseconds);
+}
+
+#define LAUNCH(kernel, symbol, milliseconds) kernel<<<1, 1>>>(milliseconds)
+
+static cudaStream_t streams[2]; /* the one that is captured, and another */
+
+static void capture_graph(int begins)
+{
+    cudaGraph_t captured;
+    for (int i = 0; begins && i < 2; i++)
+        check(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
+    if (begins)
+        spin<<<1, 1, 0, streams[1]>>>(200);
+    check(begins ? cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal)
+                 : cudaStreamEndCapture(streams[0], &captured));
 }
 
 static void graph(long count)
@@ -52,9 +80,15 @@ static void graph(long count)
         check(cudaGraphLaunch(ready, stream));
 }
 #else
-static void kernel(long milliseconds)
+#define LAUNCH(kernel, symbol, milliseconds) check(mock_launch(symbol, (unsigned)(milliseconds)))
+
+static void *streams[2];
+
+static void capture_graph(int begins)
 {
-    check(mock_launch((unsigned)milliseconds));
+    if (begins)
+        LAUNCH(spin, "_Z4spinl", 200);
+    check(mock_capture_graph(begins));
 }
 
 static void graph(long count)
@@ -63,6 +97,72 @@ static void graph(long count)
         check(mock_launch_graph());
 }
 #endif
+
+static void kernel(long milliseconds)
+{
+    LAUNCH(spin, "_Z4spinl", milliseconds);
+}
+
+static void ntt(long milliseconds)
+{
+    LAUNCH(prover::ntt<4>, "_ZN6prover3nttILi4EEEvl", milliseconds);
+}
+
+static void msm(long milliseconds)
+{
+    LAUNCH(msm_buckets, "msm_buckets", milliseconds);
+}
+
+static void flood(long count)
+{
+    while (count--)
+        kernel(1);
+}
+
+static void *copy_in_stream(void *index)
+{
+    check(cudaMemcpyAsync(memory, device, bytes, cudaMemcpyDeviceToHost, streams[index != NULL]));
+    return NULL;
+}
+
+/* Copies while a graph is being captured: in its stream, or from a second thread in another. */
+static void capture(long in_thread)
+{
+    pthread_t thread;
+    capture_graph(1);
+    if (in_thread && pthread_create(&thread, NULL, copy_in_stream, &thread) == 0)
+        pthread_join(thread, NULL);
+    else
+        copy_in_stream(NULL);
+    capture_graph(0);
+}
+
+static void *allocated;
+
+static void allocate(long mib)
+{
+    printf("%d\n", (int)cudaMalloc(&allocated, (size_t)mib << 20));
+}
+
+static void release(long unused)
+{
+    check(cudaFree((char *)allocated + 0 * unused));
+}
+
+static void nap(long milliseconds)
+{
+    usleep((useconds_t)milliseconds * 1000);
+}
+
+static void say(long number)
+{
+    printf("step %ld\n", number);
+}
+
+static void quit(long status)
+{
+    exit((int)status);
+}
 
 static char *map(void *where)
 {
@@ -112,6 +212,12 @@ static void down(long count)
         check(cudaMemcpy(memory, device, bytes, cudaMemcpyDeviceToHost));
 }
 
+static void peek(long count)
+{
+    for (int word; count--;)
+        check(cudaMemcpy(&word, device, sizeof word, cudaMemcpyDeviceToHost));
+}
+
 static void small(long count)
 {
     while (count--)
@@ -140,7 +246,14 @@ static void wait(long count)
 static void query(long pause_ms)
 {
     while (cudaStreamQuery(0))
-        usleep((useconds_t)pause_ms * 1000);
+        if (pause_ms)
+            nap(pause_ms);
+}
+
+static void glance(long count)
+{
+    while (count--)
+        cudaStreamQuery(0);
 }
 
 static void reset(long count)
@@ -215,10 +328,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long);
-    } STEPS[] = {STEP(kernel), STEP(graph), STEP(cold),  STEP(touched), STEP(renew),
-                 STEP(pin),    STEP(unpin), STEP(up),    STEP(down),    STEP(small),
-                 STEP(within), STEP(wait),  STEP(query), STEP(reset),   STEP(threads),
-                 STEP(churn),  STEP(phase), STEP(lap),   STEP(die),     STEP(tight)};
+    } STEPS[] = {STEP(kernel),  STEP(graph), STEP(cold),  STEP(touched), STEP(renew),
+                 STEP(pin),     STEP(unpin), STEP(up),    STEP(down),    STEP(small),
+                 STEP(within),  STEP(wait),  STEP(query), STEP(reset),   STEP(threads),
+                 STEP(churn),   STEP(phase), STEP(lap),   STEP(die),     STEP(tight),
+                 STEP(ntt),     STEP(msm),   STEP(flood), STEP(capture), STEP(allocate),
+                 STEP(release), STEP(nap),   STEP(say),   STEP(quit),    STEP(glance),
+                 STEP(peek)};
 #ifdef __CUDACC__
     if (getenv("MOCK_BLOCKING"))
         check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));

@@ -41,7 +41,7 @@ int nvmlDeviceGetMigMode(uintptr_t device, unsigned *current, unsigned *pending)
     return 0;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t device, unsigned *count, uint64_t (*list)[3])
+int nvmlDeviceGetComputeRunningProcesses_v2(uintptr_t device, unsigned *count, uint64_t (*list)[3])
 {
     char pid[32] = "";
     FILE *file = fopen("user", "r");

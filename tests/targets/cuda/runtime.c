@@ -19,13 +19,17 @@ static struct {
     int (*unpin)(void *);
     int (*allocate)(void **, size_t, unsigned);
     int (*release)(void *);
-    int (*copy[4])(void *, const void *, size_t); /* any way, up, down, and up without waiting */
+    /* Any way, up, down, and up without waiting. */
+    int (*copy[4])(void *, const void *, size_t, void *stream);
     int (*wait)(void);
     int (*query)(void);
     int (*reset)(void);
-    int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                  long, long, long);
+    int (*launch)(const char *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                  unsigned, long, long, long);
     int (*launch_graph)(void);
+    int (*allocate_on_device)(void **, size_t);
+    int (*free_on_device)(void *);
+    int (*capture)(int);
 } driver;
 
 static void *find(void *library, const char *name, const char *symbol)
@@ -72,6 +76,9 @@ static void start(void)
     driver.reset = find(library, "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2");
     driver.launch = find(library, "cuLaunchKernel", "cuLaunchKernel");
     driver.launch_graph = find(library, "cuGraphLaunch", "cuGraphLaunch");
+    driver.allocate_on_device = find(library, "cuMemAlloc", "cuMemAlloc_v2");
+    driver.free_on_device = find(library, "cuMemFree", "cuMemFree_v2");
+    driver.capture = dlsym(library, "mock_capture");
     driver.pin = find(library, "cuMemHostRegister", "cuMemHostRegister_v2");
     void *context;
     /* A function that the driver lacks must stay NULL. */
@@ -83,7 +90,7 @@ static void start(void)
 cudaError_t cudaFree(void *device_memory)
 {
     start();
-    return device_memory != NULL;
+    return device_memory ? driver.free_on_device(device_memory) : 0;
 }
 
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags)
@@ -119,20 +126,20 @@ cudaError_t cudaFreeHost(void *memory)
 cudaError_t cudaMalloc(void **memory, size_t bytes)
 {
     start();
-    *memory = (void *)(1UL << 60);
-    return !bytes;
+    return driver.allocate_on_device(memory, bytes);
 }
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind)
 {
-    return driver.copy[kind % cudaMemcpyDefault](to, from, bytes);
+    return driver.copy[kind % cudaMemcpyDefault](to, from, bytes, NULL);
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             void *stream)
 {
-    return !kind || stream ? 0
-                           : driver.copy[kind == cudaMemcpyHostToDevice ? 3 : 0](to, from, bytes);
+    return !kind || stream
+               ? 0
+               : driver.copy[kind == cudaMemcpyHostToDevice ? 3 : 0](to, from, bytes, NULL);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
@@ -150,9 +157,14 @@ cudaError_t cudaDeviceReset(void)
     return driver.reset();
 }
 
-cudaError_t mock_launch(unsigned milliseconds)
+cudaError_t mock_capture_graph(int begins)
 {
-    return driver.launch(NULL, milliseconds, 1, 1, 1, 1, 1, 8, 9, 10, 11);
+    return driver.capture(begins);
+}
+
+cudaError_t mock_launch(const char *symbol, unsigned milliseconds)
+{
+    return driver.launch(symbol, milliseconds, 1, 1, 1, 1, 1, 8, 9, 10, 11);
 }
 
 cudaError_t mock_launch_graph(void)
