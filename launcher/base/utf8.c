@@ -138,12 +138,6 @@ size_t utf8_show_short(struct buffer *out, struct text text, size_t width)
     return characters;
 }
 
-void utf8_show_column(struct buffer *out, struct text text, size_t width)
-{
-    for (size_t shown = utf8_show_short(out, text, width); shown < width; shown++)
-        buffer_putc(out, ' ');
-}
-
 /* Where the escape sequence that starts at `at` ends. */
 static size_t skip_escape(struct text text, size_t at)
 {

@@ -29,10 +29,7 @@ void utf8_copy(char *to, size_t capacity, struct text text);
  * written as escapes, so that it cannot steer a terminal. */
 void utf8_show(struct buffer *out, struct text text);
 
-/* Likewise, cut with an ellipsis or padded with spaces to `width` characters. */
-void utf8_show_column(struct buffer *out, struct text text, size_t width);
-
-/* Likewise, cut but not padded. Returns the number of characters appended. */
+/* Likewise, cut with an ellipsis to `width` characters. Returns the number appended. */
 size_t utf8_show_short(struct buffer *out, struct text text, size_t width);
 
 /* The text without colour codes and other escape sequences, built in `scratch` if it has any. */
