@@ -198,11 +198,11 @@ void sources_pump(struct sources *sources, enum order_depth depth)
     note_losses(sources);
 }
 
-void sources_tick(struct sources *sources, int64_t now, bool pipe_empty)
+void sources_tick(struct sources *sources, int64_t now)
 {
     struct watch *watch = sources->watch;
-    if (!pipe_empty) /* a waiting record would otherwise get the sample's later time */
-        sources_pump(sources, ORDER_RECORDS);
+    /* A waiting record would otherwise get the sample's later time. */
+    sources_pump(sources, ORDER_RECORDS);
     counters_tick(&sources->counters, sources->emitter, sources->workspace->page);
     sampler_tick(&sources->sampler, emitter_time(sources->emitter, now));
     kernel_times_tick(&sources->kernels, emitter_time(sources->emitter, now));

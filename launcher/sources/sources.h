@@ -41,9 +41,8 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
 /* Reads output and records, and emits them in program order. */
 void sources_pump(struct sources *sources, enum order_depth depth);
 
-/* A sampling tick, with the records that must come before and after it. `pipe_empty` says that the
- * event pipe was found empty a moment ago. */
-void sources_tick(struct sources *sources, int64_t now, bool pipe_empty);
+/* A sampling tick, with the records that must come before and after it. */
+void sources_tick(struct sources *sources, int64_t now);
 
 /* The command has ended. Later calls and marks, which are a survivor's, are left out. */
 void sources_stop(struct sources *sources);

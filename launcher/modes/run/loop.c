@@ -5,8 +5,6 @@
 #include "base/units.h"
 #include "modes/run/run.h"
 
-#define POLL_FRESH_NS (MILLISECOND / 2)
-
 #define END_MISSED_AFTER (50 * MILLISECOND)
 #define SIZES_EVERY (250 * MILLISECOND)
 #define LONG_GAP (250 * MILLISECOND) /* the loop turns at least every 100 ms */
@@ -37,9 +35,7 @@ static void wait_for_news(struct run *run, struct pollfd polled[POLL_COUNT], int
     polled[POLL_EVENTS] = (struct pollfd){events_paused ? -1 : run->workspace.pipe_fd, POLLIN, 0};
     relay_poll(&run->relay, &polled[POLL_RELAY], !output_paused && !stalled);
     int64_t wait = max64(deadline - now, 0);
-    if (ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL) == 0 &&
-        !events_paused)
-        run->no_records_until = now + wait;
+    ppoll(polled, POLL_COUNT, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
 }
 
 /* Returns whether a pause has begun. */
@@ -200,7 +196,7 @@ static void keep_schedule(struct run *run, bool stalled)
         run->watch.due = now + DEFAULT_INTERVAL;
     } else if (now >= run->watch.due) {
         oom_start(&run->oom); /* only now, which spares the shortest runs the cost */
-        sources_tick(&run->sources, now, now - run->no_records_until <= POLL_FRESH_NS);
+        sources_tick(&run->sources, now);
         if (watch_saw_stopped(&run->watch))
             signals_offer_terminal(&run->signals);
     }

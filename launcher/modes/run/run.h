@@ -50,7 +50,6 @@ struct run {
     struct pause event_pause;
     struct timeout timeout;
     struct kept_files kept_files;
-    int64_t no_records_until; /* the clock, when a poll last found the event pipe empty */
     int64_t sizes_due;
     int64_t paused_ns;
 
