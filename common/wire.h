@@ -106,6 +106,7 @@ enum wire_flag {
     WIRE_COUNTED = 32,       /* a call of a counted kind; `detail` is its subject */
     WIRE_INNER_CHILD = 64,   /* a spawn whose `pid` is as the parent's pid namespace has it */
     WIRE_ALLOC_FAILED = 128, /* a call that found no device memory */
+    WIRE_LOADER_ONLY = 256,  /* an exec or spawn after which only the loader runs, as for ldd */
 };
 
 /* The caller's registers at the return from a call. `sp` is 0 if only `pc` is known. */

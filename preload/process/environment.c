@@ -15,15 +15,18 @@
 #define PRELOAD "LD_PRELOAD"
 #define FORTRAN_SETTING WIRE_ENV_FORTRAN "=" WIRE_FORTRAN_VALUE
 
-/* As for ldd: glibc's sets the variable, and musl's runs the loader with the option. */
-static bool only_lists_libraries(char *const *argv, char *const *environment)
+/* glibc's ldd tries each loader with --version and --verify, and then sets the variable. musl's
+ * runs the loader with --list. */
+bool environment_runs_only_loader(char *const *argv, char *const *environment)
 {
     if (environment_get(environment, "LD_TRACE_LOADED_OBJECTS"))
         return true;
-    if (!argv || !argv[0] || !argv[1] || !string_equal(argv[1], "--list"))
+    if (!argv || !argv[0] || !argv[1])
         return false;
     const char *name = string_base_name(argv[0]);
-    return string_after(name, "ld-") || string_equal(name, "ld.so");
+    return (string_after(name, "ld-") || string_equal(name, "ld.so")) &&
+           (string_equal(argv[1], "--list") || string_equal(argv[1], "--verify") ||
+            string_equal(argv[1], "--version"));
 }
 
 static bool shim_is_in_reach(void)
@@ -37,7 +40,7 @@ static const char *preloads_without_shim(char *const *argv, char *const *environ
     const char *list = environment_get(environment, PRELOAD);
     const char *rest = list && shim_path()[0] ? string_after(list, shim_path()) : NULL;
     if (!rest || (*rest && *rest != ':' && *rest != ' ') ||
-        (shim_is_in_reach() && !only_lists_libraries(argv, environment)))
+        (shim_is_in_reach() && !environment_runs_only_loader(argv, environment)))
         return NULL;
     return *rest ? rest + 1 : rest;
 }

@@ -9,4 +9,7 @@
  */
 char *const *environment_for_exec(char *const *argv, char *const *environment, bool same_streams);
 
+/* Whether the dynamic loader is only to describe a program or itself, and will run nothing. */
+bool environment_runs_only_loader(char *const *argv, char *const *environment);
+
 #endif

@@ -74,7 +74,7 @@ static inline __attribute__((always_inline)) void announce(struct wire_record *r
 
 /* Not inlined, so that its record is off the stack again during the exec. */
 static __attribute__((noinline)) void announce_exec(const char *path, enum path_kind kind,
-                                                    char *const *environment)
+                                                    char *const *argv, char *const *environment)
 {
     const char *volatile maybe_null = path; /* declared non-null, but some callers pass NULL */
     if (!maybe_null || !channel_page())
@@ -82,13 +82,15 @@ static __attribute__((noinline)) void announce_exec(const char *path, enum path_
     tee_announce(path);
     struct wire_record record = channel_record(WIRE_EXEC);
     record.result = sys_call(SYS_getppid);
+    record.flags = environment_runs_only_loader(argv, environment) ? WIRE_LOADER_ONLY : 0;
     announce(&record, path, kind, environment);
 }
 
-static void before_exec(const char *path, enum path_kind kind, char *const *environment)
+static void before_exec(const char *path, enum path_kind kind, char *const *argv,
+                        char *const *environment)
 {
     channel_check_folder();
-    announce_exec(path, kind, environment);
+    announce_exec(path, kind, argv, environment);
 }
 
 static __attribute__((noinline)) int after_exec(int result)
@@ -102,19 +104,19 @@ static __attribute__((noinline)) int after_exec(int result)
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-    before_exec(path, PATH_EXACT, envp);
+    before_exec(path, PATH_EXACT, argv, envp);
     return after_exec(NEXT(execve)(path, argv, environment_for_exec(argv, envp, true)));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    before_exec(file, PATH_SEARCHED, envp);
+    before_exec(file, PATH_SEARCHED, argv, envp);
     return after_exec(NEXT(execvpe)(file, argv, environment_for_exec(argv, envp, true)));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    before_exec("", PATH_EXACT, envp);
+    before_exec("", PATH_EXACT, argv, envp);
     return after_exec(NEXT(fexecve)(fd, argv, environment_for_exec(argv, envp, true)));
 }
 
@@ -132,7 +134,7 @@ EXPORT int hidden_execveat(int folder, const char *path, char *const argv[], cha
                            int flags)
 {
     __typeof__(hidden_execveat) *real = libc_next(LIBC_execveat);
-    before_exec(path_at(folder, path), PATH_EXACT, envp);
+    before_exec(path_at(folder, path), PATH_EXACT, argv, envp);
     return after_exec(real(folder, path, argv, environment_for_exec(argv, envp, true), flags));
 }
 EXPORT_SINCE(execveat, "GLIBC_2.34");
@@ -143,7 +145,7 @@ long exec_by_syscall(long number, const long arguments[6])
     const long *rest = arguments + at;
     char *const *envp = (char *const *)rest[2];
     before_exec(path_at(at ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0]), PATH_EXACT,
-                envp);
+                (char *const *)rest[1], envp);
     envp = environment_for_exec((char *const *)rest[1], envp, true);
     return after_exec(
         (int)(at ? NEXT(syscall)(number, arguments[0], rest[0], rest[1], envp, rest[3])
@@ -153,7 +155,7 @@ long exec_by_syscall(long number, const long arguments[6])
 /* These two go on under their own names where they can, as another library may have hooked them. */
 EXPORT int execv(const char *path, char *const argv[])
 {
-    before_exec(path, PATH_EXACT, environ);
+    before_exec(path, PATH_EXACT, argv, environ);
     char *const *changed = environment_for_exec(argv, environ, true);
     return after_exec(changed == environ ? NEXT(execv)(path, argv)
                                          : NEXT(execve)(path, argv, changed));
@@ -161,7 +163,7 @@ EXPORT int execv(const char *path, char *const argv[])
 
 EXPORT int execvp(const char *file, char *const argv[])
 {
-    before_exec(file, PATH_SEARCHED, environ);
+    before_exec(file, PATH_SEARCHED, argv, environ);
     char *const *changed = environment_for_exec(argv, environ, true);
     return after_exec(changed == environ ? NEXT(execvp)(file, argv)
                                          : NEXT(execvpe)(file, argv, changed));
@@ -219,6 +221,7 @@ static int spawn(__typeof__(posix_spawn) *real, enum path_kind kind, pid_t (*pid
         struct wire_record record = channel_record(WIRE_SPAWN);
         record.start_ns = record.end_ns = began_ns;
         record.result = record.pid;
+        record.flags = environment_runs_only_loader(argv, envp) ? WIRE_LOADER_ONLY : 0;
         int saved_errno = errno;
         record.pid = pid_of ? pid_of(*child) : *child;
         errno = saved_errno;

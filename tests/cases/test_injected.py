@@ -73,7 +73,8 @@ def test_a_list_of_a_programs_libraries_is_as_bare(script):
 
     need("ldd")
     bare = names(run("sh", "-c", script, check=True).stdout)
-    assert bare and names(record("sh", "-c", script).out) == bare
+    result = record("sh", "-c", script)
+    assert bare and names(result.out) == bare and "not_covered" not in result.findings
 
 
 def sandboxed():

@@ -21,8 +21,9 @@ struct tracking {
     int seen_reason; /* why /proc shows it to be uncovered, or UNKNOWN_CHOICE */
     bool was_seen;
     bool environment_lost;
-    bool presumed; /* taken as covered before its load record came */
-    int64_t image; /* the stack address of the program last accounted for; 0 if not read yet */
+    bool loader_only; /* no program will run, as under ldd */
+    bool presumed;    /* taken as covered before its load record came */
+    int64_t image;    /* the stack address of the program last accounted for; 0 if not read yet */
     bool forked_only;
     bool labelled; /* samples.c has looked for this program's script */
     bool outside;  /* it reports from outside the tree, and counts as gone for all else */

@@ -65,6 +65,7 @@ static void set_name(struct job_process *process, struct text name)
 static void stop_awaiting(struct tracking *tracking)
 {
     tracking->awaiting_load = tracking->environment_lost = tracking->was_seen = false;
+    tracking->loader_only = false;
     tracking->seen_reason = UNKNOWN_CHOICE;
     free(tracking->path);
     tracking->path = NULL;
@@ -255,8 +256,12 @@ static void record_uncovered(struct lifecycle *lifecycle, struct job_process *pr
         set_name(process, text_of(basename(path)));
     else if (process->usage.has_stat)
         set_name(process, text_of(process->usage.stat.name));
-    record_program(lifecycle, process, COVERAGE_NONE, explain_silence(lifecycle, process, reason),
-                   t_ns);
+    /* The loader alone makes no calls that could be missed. A static program runs anyway. */
+    if (process->tracking.loader_only && reason != REASON_STATIC && reason != REASON_NO_LIBC)
+        record_program(lifecycle, process, COVERAGE_PRELOAD, UNKNOWN_CHOICE, t_ns);
+    else
+        record_program(lifecycle, process, COVERAGE_NONE,
+                       explain_silence(lifecycle, process, reason), t_ns);
 }
 
 static void record_exit(struct lifecycle *lifecycle, struct job_process *process, int64_t t_ns)
@@ -322,6 +327,7 @@ void lifecycle_hear(struct lifecycle *lifecycle, const struct message *message, 
     } else if (record->kind != WIRE_EXEC_FAILED) {
         process->tracking.presumed = false;
         await_load_record(lifecycle, process, message->text, record->flags & WIRE_ENV_LOST);
+        process->tracking.loader_only = record->flags & WIRE_LOADER_ONLY;
     } else {
         stop_awaiting(&process->tracking);
     }
