@@ -2,7 +2,7 @@
 
 EXAMPLES := daemon phases held_together batches stages
 ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
-EXAMPLES += pinning pin_regression paying device_printf
+EXAMPLES += pinning pin_regression paying device_printf kernels
 endif
 
 .PHONY: examples demo

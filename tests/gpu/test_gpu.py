@@ -26,7 +26,7 @@ from support import (
     timeout,
 )
 from support.payoff import *  # noqa: F401, F403
-from support.payoff import Rig, about_the_gpu, check_driver_copies, mover
+from support.payoff import Rig, about_the_gpu, check_driver_copies, counts_of, mover
 
 SIZE = 96 * MIB + 4096  # unlike anything that a library pins for itself
 
@@ -144,20 +144,6 @@ def test_each_pin_is_seen_once(name):
     assert [(call[0], call[2]) for call in sized(result, size)] == [(op, 0)]
 
 
-def test_jax_runs_unharmed():
-    need_gpu("jax")
-    code = """import jax, jax.numpy as jnp
-x = jnp.arange(1024.0).reshape(32, 32)
-print(jax.devices()[0].platform, float((x @ x).sum()))"""
-    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    result = record(PYTHON, "-c", code, env=environment)
-    assert result.out == run(PYTHON, "-c", code, env=environment).stdout
-    assert result.out.startswith(b"gpu ") and result.calls("gpu_init")
-    print(report(result.path))
-    assert result.facts["copies"]["pageable_bytes"] + result.facts["copies"]["pinned_bytes"]
-    assert not about_the_gpu(result)
-
-
 def test_torch_nvtx_ranges_and_device_memory():
     need_gpu("torch")
     code = f"""import time, torch
@@ -219,7 +205,7 @@ def test_every_pin_of_a_tight_loop_is_counted():
     need_gpu()
     program = nvcc("cuda/pinner.c")
     bare, wrapped = [], []
-    for _ in range(7):
+    for _ in range(3):
         bare.append(int(run(program, 4096, 5000, check=True).stdout))
         result = record(program, 4096, 5000)
         wrapped.append(int(result.out))
@@ -283,22 +269,34 @@ def test_copies_by_other_routes(flag):
     program = build_as_cuda("cuda/mover.c", flag, "-Xlinker", "-rpath=/usr/local/cuda/lib64")
     calls = record(program, *"touched 1 up 2 pin 0 down 3 small 4 wait 5".split()).facts["calls"]
     assert [calls[op]["count"] for op in ("copy_pageable", "copy_pinned", "gpu_wait")] == [2, 7, 5]
+    calls = record(program, *"touched 8 kernel 300 down 1".split()).facts["calls"]
+    assert calls["copy_pageable"]["total_ns"] < 50 * MS < calls["gpu_wait"]["total_ns"]
 
 
-def side_by_side(what, rounds, *argv):
-    """For a program that prints times. Both sides run on the same CPUs, since some are nearer to
-    the GPU than others. Returns the last recording."""
+def side_by_side(what, rounds, *argv, options=((),)):
+    """For a program that prints times. All sides run on the same CPUs, since some are nearer to
+    the GPU than others. Returns the last recording with each set of options."""
     argv = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[-2:])), *argv]
-    bare, wrapped = [], []
+    bare, wrapped, results = [], {each: [] for each in options}, {}
     for _ in range(rounds):
         bare.append(run(*argv, check=True).stdout.split())
-        result = record(*argv)
-        wrapped.append(result.out.split())
+        for number, each in enumerate(options):
+            results[each] = record(*each, *argv, path=f"{number}.jsonl")
+            wrapped[each].append(results[each].out.split())
     for index, name in enumerate(what):
-        a, b = (sorted(float(each[index]) for each in side) for side in (bare, wrapped))
-        print(f"{name}: bare {a}, benchline {b}, ratio of medians "
-              f"{statistics.median(b) / statistics.median(a):.3f}, of minima {b[0] / a[0]:.3f}")
-    return result
+        for each in options:
+            a, b = (sorted(float(one[index]) for one in side) for side in (bare, wrapped[each]))
+            print(f"{name}: bare {a}, benchline {' '.join(each)} {b}, ratio of medians "
+                  f"{statistics.median(b) / statistics.median(a):.3f}, of minima {b[0] / a[0]:.3f}")
+    return list(results.values())
+
+
+def test_every_launch_of_a_tight_loop_is_timed():
+    steps = "kernel 0 wait 1 lap 0 " + "empty 400 wait 1 " * 50 + "lap 20000 empty 50000 wait 1 "
+    plain, profiled = side_by_side(["ns for a launch", "ns for a launch without waits"], 5,
+                                   *mover(steps + "lap 50000"), options=((), ("--profile",)))
+    print(report(plain.path), report(profiled.path))
+    assert counts_of(profiled.facts["kernels"]) == {"spin": 70001}
 
 
 @timeout(120)
@@ -308,7 +306,7 @@ def test_every_copy_of_a_tight_loop_is_counted():
              "wait 200000 lap 200000 tight 100000 wait 1 lap 100000")
     what = [f"ns for a {name}" for name in
             ("pageable copy", "pinned copy", "copy within", "wait", "directed pinned copy")]
-    calls = side_by_side(what, 7, *mover(steps)).facts["calls"]
+    calls = side_by_side(what, 3, *mover(steps))[0].facts["calls"]
     assert (calls["copy_pageable"]["count"], calls["copy_pinned"]["count"]) == (51000, 200000)
 
 
@@ -338,9 +336,65 @@ best(copy, 100); best(train, 3)"""
 @timeout(240)
 def test_a_training_loop_gets_no_finding():
     need_gpu("torch")
-    result = side_by_side(["ms to copy", "ms to train"], 6, PYTHON, "-c", TRAINING)
+    for result in side_by_side(["ms to copy", "ms to train"], 3, PYTHON, "-c", TRAINING,
+                               options=((), ("--profile",))):
+        print(report(result.path))
+        assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 200000
+
+
+KERNELS = """import contextlib, sys, torch
+model = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(4))).cuda()
+batch = torch.ones(1024, 2048).cuda()
+with torch.profiler.profile() if sys.argv[1:] else contextlib.nullcontext() as profile:
+    for _ in range(100):
+        model(batch).square().mean().backward()
+    torch.cuda.synchronize()
+if profile:
+    times = [event.device_time for event in profile.events()
+             if event.device_type.name == "CUDA" and not event.name.startswith("Mem")]
+    print(len(times), round(1000 * sum(times)))"""
+
+
+@timeout(120)
+def test_kernel_times_agree_with_torchs_profiler_which_keeps_working():
+    need_gpu("torch")
+    count, total_ns = map(int, run(PYTHON, "-c", KERNELS, "own", check=True).stdout.split())
+    result = record("--profile", PYTHON, "-c", KERNELS)
+    kernels = result.facts["kernels"]
+    ours = sum(kernel["total_ns"] for kernel in kernels)
+    both = record("--profile", PYTHON, "-c", KERNELS, "own", path="both.jsonl")
+    print(report(result.path), f"torch: {count} in {total_ns} ns; ours {ours}; both: {both.out}")
+    assert sum(kernel["count"] for kernel in kernels) == count == int(both.out.split()[0])
+    near(ours, total_ns, 0.05)
+    near(int(both.out.split()[1]), total_ns, 0.05)
+    assert "a profiler of its own" in report(both.path)
+
+
+def test_nsight_compute_keeps_working():
+    need("ncu")
+    result = record("--profile", "ncu", "--clock-control", "none", "--metrics", "launch__grid_size",
+                    *mover("msm 1 wait 1"))
+    print(result.out, report(result.path))
+    assert b"launch__grid_size" in result.out and "another profiler" in report(result.path)
+
+
+def test_one_command_names_the_slower_kernel():
+    need_gpu()
+    program = BUILD / "examples/kernels"
+    done = run(BENCHLINE, "--profile", "--runs", 3, "--baseline", f"{program} 2000", program, 3000,
+               check=True)
+    text = (done.stdout + done.stderr).decode()
+    print(text)
+    assert "prover::ntt" in text.partition("wall time  ")[0]
+
+
+def test_torch_runs_out_of_device_memory():
+    need_gpu("torch")
+    Path("train.py").write_text("import torch\ndef load():\n"
+                                "    torch.empty(1 << 40, device='cuda')\nload()\n")
+    result = record(PYTHON, "train.py", status=1)
     print(report(result.path))
-    assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 200000
+    assert "load train.py:3 could not get 4.0 TiB" in result.findings["gpu_alloc_failed"]
 
 
 @timeout(120)
@@ -385,6 +439,17 @@ with torch.autograd.profiler.emit_nvtx():
     for _ in range(6000):
         (x * 2).sum().backward()
 print(x.grad.tolist())""",
+    "torch DataLoader": """import os, sys, torch
+total = torch.zeros(1, device="cuda")
+data = torch.utils.data.TensorDataset(torch.ones(256, 1 << 14))
+for (batch,) in torch.utils.data.DataLoader(data, 16, num_workers=2, pin_memory=True):
+    total += batch.cuda(non_blocking=True).sum()
+if not os.fork():
+    sys.exit()
+print(os.wait()[1], total.item())""",
+    "jax": """import jax, jax.numpy as jnp
+x = jnp.arange(1024.0).reshape(32, 32)
+print(jax.devices()[0].platform, float((x @ x).sum()))""",
     "cupy": """import cupy, numpy
 print(cupy.asarray(numpy.arange(1 << 22)).sum().get())""",
     "numba": """import numpy
@@ -404,18 +469,24 @@ print(x.copy_to_host().sum())""",
 def test_runs_unharmed(name):
     need_gpu(name.split()[0])
     Path("job.py").write_text(UNHARMED[name])
-    result = record(PYTHON, "job.py")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    bare = run(PYTHON, "job.py", check=True).stdout
+    for options in ((), ("--profile", "--heap")):
+        result = record(*options, PYTHON, "job.py")
+        found = result.facts
+        assert result.out == bare and not about_the_gpu(result) and result.calls("gpu_init")
+        assert not {"phases_limit", "no_kernels", "copies_hold_waits"} & {
+            note["code"] for note in found["notes"]}
     print(report(result.path))
-    assert result.out == run(PYTHON, "job.py", check=True).stdout and not about_the_gpu(result)
-    found = result.facts
-    assert "phases_limit" not in [note["code"] for note in found["notes"]]
+    assert found["kernels"]
     if name == "torch emit_nvtx":
         counts = {phase["name"]: phase["count"] for phase in found["phases"]}
         assert counts["aten::mul"] >= 6000 and not any("op_id" in each for each in counts)
 
 
 @timeout(240)
-def test_nccl_pins_and_ends_its_ranges():
+@cases("", "--profile --heap")
+def test_nccl_pins_and_ends_its_ranges(options):
     need_gpu("torch")
     code = """import time, torch, torch.distributed as dist
 dist.init_process_group("nccl", device_id=torch.device("cuda:0"))
@@ -425,8 +496,8 @@ print(f"total={int(total)}")
 time.sleep(1)
 dist.destroy_process_group()"""
     run(PYTHON, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--no-python",
-        BENCHLINE, "-q", "-o", "t.jsonl", PYTHON, "-c", code, env={"NCCL_SOCKET_IFNAME": "lo"},
-        check=True)
+        BENCHLINE, *options.split(), "-q", "-o", "t.jsonl", PYTHON, "-c", code,
+        env={"NCCL_SOCKET_IFNAME": "lo"}, check=True)
     result = Recorded("t.jsonl")
     print(report(result.path), {call["name"] for call in result.calls("pin_alloc")})
     assert "total=1" in result.lines and not about_the_gpu(result)

@@ -13,7 +13,7 @@
 #define PROCESSES_ASKED 4 /* the first may be that launcher and its helpers */
 
 static const char *const GPU_CALLS[OP_COUNT] = {
-    [OP_GPU_WAIT] = "a synchronise call",
+    [OP_GPU_WAIT] = "a synchronise call, poll, launch or free",
     [OP_COPY_PINNED] = "a copy",
     [OP_COPY_PAGEABLE] = "a copy",
     [OP_UNPIN] = "an unpin or free (or that is unpinning by now)",
@@ -27,12 +27,13 @@ static void read_page(struct snapshot *snapshot, struct wire_page *page)
          each < end; each++) {
         pid_t tid = each->tid;
         unsigned subject = each->subject;
-        int64_t since = each->entered_ns;
+        int64_t since = wire_waiting_since(each, clock_now());
         struct thread_reading *thread =
             subject < OP_COUNT && since > 0 ? map_find(&snapshot->threads, KEY_OF(tid)) : NULL;
         if (thread && thread->pid == each->pid) {
             thread->gpu_call = GPU_CALLS[subject];
             thread->gpu_call_since = since;
+            thread->gpu_caller = each->caller;
         }
     }
 }

@@ -119,6 +119,12 @@ static void flood(long count)
         kernel(1);
 }
 
+static void empty(long count)
+{
+    while (count--)
+        kernel(0);
+}
+
 static void *copy_in_stream(void *index)
 {
     check(cudaMemcpyAsync(memory, device, bytes, cudaMemcpyDeviceToHost, streams[index != NULL]));
@@ -152,11 +158,6 @@ static void release(long unused)
 static void nap(long milliseconds)
 {
     usleep((useconds_t)milliseconds * 1000);
-}
-
-static void say(long number)
-{
-    printf("step %ld\n", number);
 }
 
 static void quit(long status)
@@ -333,8 +334,8 @@ int main(int argc, char **argv)
                  STEP(within),  STEP(wait),  STEP(query), STEP(reset),   STEP(threads),
                  STEP(churn),   STEP(phase), STEP(lap),   STEP(die),     STEP(tight),
                  STEP(ntt),     STEP(msm),   STEP(flood), STEP(capture), STEP(allocate),
-                 STEP(release), STEP(nap),   STEP(say),   STEP(quit),    STEP(glance),
-                 STEP(peek)};
+                 STEP(release), STEP(nap),   STEP(quit),  STEP(glance),  STEP(peek),
+                 STEP(empty)};
 #ifdef __CUDACC__
     if (getenv("MOCK_BLOCKING"))
         check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
