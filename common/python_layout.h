@@ -4,11 +4,23 @@
 #define COMMON_PYTHON_LAYOUT_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define PYTHON_NO_FIELD (-1)
 #define PYTHON_OBJECT_TYPE 8           /* ob_type */
 #define PYTHON_FREE_THREADED_HEADER 16 /* what each object is longer by in such a build */
 #define PYTHON_TAG_BITS 3              /* of a frame's reference to its code, from 3.14 on */
+#define PYTHON_NEXT_THREAD 8           /* in a thread's state */
+/* Where _Py_DebugOffsets, at the runtime's start, has these offsets. */
+#define PYTHON_STATED_INTERPRETERS 40
+#define PYTHON_STATED_NEXT_INTERPRETER 64
+#define PYTHON_STATED_THREADS 72
+
+/* The eight bytes at the layout's `code` and `instruction`, as they are. */
+struct python_frame {
+    uint64_t code;
+    uint64_t instruction;
+};
 
 struct python_layout {
     int minor;

@@ -28,7 +28,7 @@ allow launcher/symbols 'base/|symbols/'
 allow launcher/inspect 'base/|symbols/|inspect/|process/|timeline/event.h'
 allow launcher/sources 'base/|symbols/|sources/|inspect/|process/|timeline/'
 accounts='base/|timeline/|analysis/([a-z_]+\.h|calls/|phases/|metrics/|stacks/)'
-for part in launcher/analysis/*.[ch] launcher/analysis/{calls,phases,metrics}; do
+for part in launcher/analysis/*.[ch] launcher/analysis/{calls,phases,metrics,stacks}; do
     allow "$part" "$accounts"
 done
 allow launcher/analysis/findings "$accounts|analysis/findings/"

@@ -252,6 +252,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
         heap_reading(&analysis->heap, &event->heap, event->t_ns);
         break;
     case EVENT_PROFILE:
+        profile_accept(&analysis->profile, &analysis->phases, event);
         break;
     case EVENT_EXIT:
         analysis->complete = true;
@@ -332,6 +333,7 @@ void analysis_finish(struct analysis *analysis)
     processes_finish(&analysis->processes);
     locate_peak(analysis);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
+    profile_finish(&analysis->profile, &analysis->sites, &analysis->phases, analysis->cpu_ns);
     if (analysis->exit.timed_out)
         intervals_timeout(&analysis->intervals, analysis->wall_ns);
     intervals_finish(&analysis->intervals, analysis->wall_ns);
@@ -410,6 +412,7 @@ void analysis_free(struct analysis *analysis)
     patterns_free(&analysis->patterns);
     patterns_free(&analysis->end_patterns);
     accounts_free(&analysis->accounts);
+    profile_free(&analysis->profile);
     sites_free(&analysis->sites);
     map_free(&analysis->kernels.by_name);
     overlap_free(&analysis->kernels.busy);

@@ -21,6 +21,7 @@
 #include "analysis/phases/phases.h"
 #include "analysis/processes.h"
 #include "analysis/spans.h"
+#include "analysis/stacks/profile.h"
 #include "timeline/event_copy.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
@@ -75,6 +76,7 @@ struct analysis {
     struct sites sites;
     struct heap heap;
     struct functions functions;
+    struct profile profile;
     struct kernels kernels;
     struct failed_allocation {
         int64_t count;

@@ -15,9 +15,7 @@
 #define LINE_TABLE_MAX ((uint64_t)(4 * MIB))
 #define INSTRUCTION_BYTES 2
 
-enum { NEXT_THREAD = 8, OBJECT_SIZE = 16, BYTES_DATA = 32, STRING_STATE = 32 };
-/* Where _Py_DebugOffsets, at the runtime's start, has these offsets. */
-enum { STATED_INTERPRETERS = 40, STATED_NEXT_INTERPRETER = 64, STATED_THREADS = 72 };
+enum { OBJECT_SIZE = 16, BYTES_DATA = 32, STRING_STATE = 32 };
 
 /* 0 if it cannot be read. */
 static uint64_t field(const struct python *python, uint64_t object, int offset)
@@ -62,15 +60,15 @@ void python_threads(const struct python *python, struct buffer *threads)
     int next_interpreter = 0;
     int first_thread = python->layout->threads;
     if (first_interpreter == PYTHON_NO_FIELD) {
-        first_interpreter = (int)field(python, python->runtime, STATED_INTERPRETERS);
-        next_interpreter = (int)field(python, python->runtime, STATED_NEXT_INTERPRETER);
-        first_thread = (int)field(python, python->runtime, STATED_THREADS);
+        first_interpreter = (int)field(python, python->runtime, PYTHON_STATED_INTERPRETERS);
+        next_interpreter = (int)field(python, python->runtime, PYTHON_STATED_NEXT_INTERPRETER);
+        first_thread = (int)field(python, python->runtime, PYTHON_STATED_THREADS);
     }
     size_t count = 0;
     uint64_t interpreter = field(python, python->runtime, first_interpreter);
     for (int i = 0; interpreter && i < INTERPRETERS_MAX; i++) {
         for (uint64_t state = field(python, interpreter, first_thread);
-             state && count++ < THREADS_MAX; state = field(python, state, NEXT_THREAD)) {
+             state && count++ < THREADS_MAX; state = field(python, state, PYTHON_NEXT_THREAD)) {
             struct python_thread thread = {field(python, state, python->layout->pthread), state};
             buffer_append(threads, &thread, sizeof thread);
         }

@@ -28,12 +28,6 @@ struct python_thread {
 /* Appends a struct python_thread for each thread of each interpreter. */
 void python_threads(const struct python *python, struct buffer *threads);
 
-/* The eight bytes at the layout's `code` and `instruction`, as they are. */
-struct python_frame {
-    uint64_t code;
-    uint64_t instruction;
-};
-
 struct python_stack {
     struct python_frame frames[PYTHON_DEPTH_MAX]; /* the innermost first */
     size_t count;

@@ -62,12 +62,17 @@ static void examine(void)
         python.layout = python_layout_of(minor);
 }
 
-bool python_is_running(void)
+const struct python_layout *python_layout(void)
 {
     if (!python.examined)
         examine();
     python.examined = true;
-    return python.layout && python.is_initialised();
+    return python.layout;
+}
+
+bool python_is_running(void)
+{
+    return python_layout() && python.is_initialised();
 }
 
 static const char *field(const void *object, int offset)

@@ -3,9 +3,11 @@
 #define PRELOAD_CALLS_PYTHON_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
-/* False for any other version, a debug build, and an interpreter that was loaded with dlopen. */
+#include "common/python_layout.h"
+
+/* NULL for any other version, a debug build, and an interpreter that was loaded with dlopen. */
+const struct python_layout *python_layout(void);
 bool python_is_running(void);
 
 /* Writes as many as fit, in the form of WIRE_CALL's text. Returns the size. */

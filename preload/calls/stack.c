@@ -6,12 +6,15 @@
 
 #include "common/sys.h"
 #include "preload/calls/python.h"
+#include "preload/calls/python_copy.h"
 #include "preload/core/channel.h"
 #include "preload/core/self.h"
+#include "preload/core/shim.h"
 
 /* Enough for eight frames nearly always. A call that is not brief can afford the whole slot. */
 #define BRIEF_STACK_BYTES 16384
 #define SLOTS_FOR_CALLS 16
+#define PYTHON_FRAMES_MAX 96 /* they are on the signal stack, which may be the program's */
 
 static _Atomic int32_t mappings_read_for;
 
@@ -58,6 +61,8 @@ void stack_send_sample(struct wire_record *record)
         return;
     if (mappings_read_for != record->pid)
         record->flags |= WIRE_FIRST_STACK;
-    channel_send_bytes(record, NULL, 0);
+    struct python_frame frames[PYTHON_FRAMES_MAX];
+    channel_send_bytes(record, (const char *)frames,
+                       python_copy_frames(frames, COUNT_OF(frames)) * sizeof *frames);
     mappings_read_for = record->pid;
 }

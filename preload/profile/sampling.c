@@ -5,6 +5,7 @@
 #include <sys/ucontext.h>
 
 #include "common/sys.h"
+#include "preload/calls/python_copy.h"
 #include "preload/calls/stack.h"
 #include "preload/core/channel.h"
 
@@ -121,6 +122,7 @@ void profile_start(void)
         return;
     int saved_errno = errno;
     timers_pid = sys_getpid();
+    python_copy_start();
     if (page->restricted)
         refuse("a seccomp filter may forbid sampling");
     else if (!page->has_ring || !threads_start())

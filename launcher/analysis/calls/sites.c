@@ -8,7 +8,7 @@
 
 #include "base/utf8.h"
 
-#define FRAMES_MAX 40000
+#define FRAMES_MAX 200000
 #define STACKS_MAX 20000
 #define TEXT_MAX 300
 
@@ -110,13 +110,18 @@ const struct stack_frame *sites_find(const struct sites *sites, int64_t id)
     return map_find(&sites->frames, KEY_OF(id));
 }
 
+/* All that lies inside cudart is CUDA's, whatever its name. */
+bool frame_is_better_site(const struct stack_frame *frame, const struct stack_frame *inner)
+{
+    return frame->owner < inner->owner || is_cuda_entry(frame);
+}
+
 const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack)
 {
     const struct stack_frame *chosen = NULL;
     int depth;
     stack_each (frame, depth, sites, stack) {
-        /* All that lies inside cudart is CUDA's, whatever its name. */
-        if (!chosen || frame->owner < chosen->owner || is_cuda_entry(frame))
+        if (!chosen || frame_is_better_site(frame, chosen))
             chosen = frame;
     }
     return chosen;

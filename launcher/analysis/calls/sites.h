@@ -56,6 +56,7 @@ const struct stack_frame *sites_find(const struct sites *sites, int64_t id);
 
 /* The stack's site, or NULL. Files and lines may be known only at the end of the run. */
 const struct stack_frame *sites_choose(const struct sites *sites, int64_t stack);
+bool frame_is_better_site(const struct stack_frame *frame, const struct stack_frame *inner);
 
 /* "function file:line", or the module and offset for what is missing. Not safe to show. */
 void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_paths);

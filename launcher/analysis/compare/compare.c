@@ -5,6 +5,7 @@
 
 #include "analysis/metrics/names.h"
 
+#define PROFILE_ROW_SHARE 0.03
 #define NOTABLE_FACTOR 1.05
 #define NOTABLE_BYTES (4 * MIB)
 #define NEARLY_AS_MUCH_SHARE 0.8
@@ -55,6 +56,13 @@ static double read_kernel(const struct analysis *run, const struct row *row, int
     (void)index;
     const struct kernel *kernel = map_find(&run->kernels.by_name, row->name);
     return !analysis_sees_kernels(run) ? MISSING : kernel ? (double)kernel->total_ns : 0;
+}
+
+static double read_profile(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct function_weight *function = map_find(&run->profile.functions, row->name);
+    return !run->profile.samples ? MISSING : function ? (double)function->own : 0;
 }
 
 static double read_gpu(const struct analysis *run, const struct row *row, int index)
@@ -217,6 +225,12 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
         if (is_new(&seen[ROW_FUNCTION], function))
             add_row(comparison, make_row(comparison, ROW_FUNCTION, UNIT_NS, map_key(function),
                                          read_function, false));
+    map_each (const struct function_weight, function, &run->profile.functions)
+        if (function->frame && function->frame->function &&
+            ratio(function->own, run->profile.stacks.total) >= PROFILE_ROW_SHARE &&
+            is_new(&seen[ROW_PROFILE], function))
+            add_row(comparison,
+                    make_row(comparison, ROW_PROFILE, UNIT_NS, map_key(function), read_profile, 0));
     map_each (const struct kernel, kernel, &run->kernels.by_name)
         if (is_new(&seen[ROW_KERNEL], kernel))
             add_row(comparison,
@@ -309,6 +323,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
     comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
     add_causes(comparison);
     add_gpu_rows(comparison);
+    comparison->profile = profiles_find_cause(before, after);
 
     struct map seen[ROW_KIND_COUNT] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)

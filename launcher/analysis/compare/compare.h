@@ -2,8 +2,7 @@
 #ifndef ANALYSIS_COMPARE_COMPARE_H
 #define ANALYSIS_COMPARE_COMPARE_H
 
-#include "analysis/compare/statistics.h"
-#include "analysis/runs.h"
+#include "analysis/compare/profiles.h"
 
 enum row_kind {
     ROW_TOTAL,
@@ -13,6 +12,7 @@ enum row_kind {
     ROW_PHASE_PEAK,
     ROW_METRIC,
     ROW_KERNEL,
+    ROW_PROFILE,
     ROW_KIND_COUNT
 };
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };
@@ -49,7 +49,8 @@ struct comparison {
     struct buffer rows;
     /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
     struct row causes[CAUSE_COUNT];
-    struct row refault;      /* that last part */
+    struct row refault; /* that last part */
+    struct profile_cause profile;
     bool counts_on_one_side; /* there were copies or GPU waits, which the other could not see */
     enum gate gate;
     struct buffer gate_reasons; /* whole lines, safe to show */

@@ -1,12 +1,16 @@
 /* Phase accounting. The CPU time between two samples is shared out in proportion to time. */
 #include "analysis/phases/phases.h"
 
+#include <stdlib.h>
+
 #include "analysis/metrics/scan.h"
 #include "base/utf8.h"
 
 /* Past this many names, new ones that differ only in their numbers share one. */
 #define NUMBERED_NAMES_MAX 10000
 #define ENDED_MAX 32768
+#define STACKS_MAX 20000 /* for all phases together */
+#define LEAST_STACKS 16  /* for one */
 
 struct ended {
     struct phase *phase;
@@ -149,10 +153,22 @@ void phases_end_from_line(struct phases *phases, int64_t t_ns)
     phases->from_line = NULL;
 }
 
+static void free_phase(struct phase *phase)
+{
+    map_free(&phase->calls);
+    map_free(&phase->kernels);
+    weights_free(&phase->stacks);
+    free(phase->top_function);
+}
+
+static size_t stacks_limit(const struct phases *phases)
+{
+    return LEAST_STACKS + STACKS_MAX / (phases->by_name.count + 1);
+}
+
 void phases_begin_unnamed(struct phases *phases, int64_t t_ns)
 {
-    map_free(&phases->unnamed.calls);
-    map_free(&phases->unnamed.kernels);
+    free_phase(&phases->unnamed);
     phases->unnamed = (struct phase){.listed = phases->unnamed.listed};
     begin(phases, &phases->unnamed, t_ns);
 }
@@ -175,6 +191,7 @@ const struct phase *phases_name_unnamed(struct phases *phases, struct text name,
     phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, unnamed->peak_gpu_bytes);
     phase->gpu_busy_ns = sum64(phase->gpu_busy_ns, unnamed->gpu_busy_ns);
     remember_ended(phases, (struct ended){phase, unnamed->began_ns, t_ns});
+    weights_join(&phase->stacks, &unnamed->stacks, stacks_limit(phases));
     map_each (const struct kernel, kernel, &unnamed->kernels)
         kernels_add(&phase->kernels, map_key(kernel), *kernel);
     map_each (const struct call_totals, totals, &unnamed->calls)
@@ -199,6 +216,14 @@ void phases_call(struct phases *phases, const struct call *call)
             call_totals_add(map_obtain(&(*phase)->calls, text_of(call->op->name),
                                        sizeof(struct call_totals), SIZE_MAX),
                             call);
+}
+
+/* A phase that began after `start_ns` gets none, since some would be its predecessor's. */
+void phases_profile(struct phases *phases, const struct weights *stacks, int64_t start_ns)
+{
+    buffer_each (struct phase *, phase, &phases->active)
+        if ((*phase)->open && (*phase)->began_ns <= start_ns)
+            weights_join(&(*phase)->stacks, stacks, stacks_limit(phases));
 }
 
 /* A phase that holds only a part of their time gets a share. */
@@ -295,10 +320,10 @@ void phases_finish(struct phases *phases, int64_t t_ns, int64_t cpu_ns)
 
 void phases_free(struct phases *phases)
 {
-    map_each (struct phase, phase, &phases->by_name) {
-        map_free(&phase->calls);
-        map_free(&phase->kernels);
-    }
+    map_each (struct phase, phase, &phases->by_name)
+        free_phase(phase);
+    map_free(&phases->by_name);
+    free_phase(&phases->unnamed);
     buffer_free(&phases->ended);
     map_free(&phases->by_name);
     map_free(&phases->unnamed.calls);

@@ -5,6 +5,7 @@
 
 #include "analysis/calls/accounts.h"
 #include "analysis/calls/kernels.h"
+#include "base/weights.h"
 
 #define PHASES_MAX 11000
 #define PHASE_NAME_MAX 256
@@ -15,9 +16,12 @@ struct phase {
     int64_t cpu_ns;
     int64_t rss_start_bytes; /* when it first began */
     int64_t peak_rss_bytes;
-    int64_t rss_end_bytes;  /* when it last ended */
-    struct map calls;       /* struct call_totals, by the name of the op */
-    struct map kernels;     /* struct kernel */
+    int64_t rss_end_bytes; /* when it last ended */
+    struct map calls;      /* struct call_totals, by the name of the op */
+    struct map kernels;    /* struct kernel */
+    struct weights stacks; /* the CPU time of --profile */
+    char *top_function;    /* by that, after profile_finish; or NULL */
+    double top_share;
     int64_t peak_gpu_bytes; /* the job's own device memory */
     int64_t gpu_busy_ns;    /* by the utilisation of the busiest device */
     int64_t unended;        /* ranges that were still open at the end */
@@ -66,6 +70,9 @@ void phases_call(struct phases *phases, const struct call *call);
 /* For kernels of one name that ran within these times. */
 void phases_kernels(struct phases *phases, struct text name, struct kernel sum, int64_t start_ns,
                     int64_t end_ns);
+
+/* For the stacks that were sampled from `start_ns` until now. */
+void phases_profile(struct phases *phases, const struct weights *stacks, int64_t start_ns);
 
 void phases_sample(struct phases *phases, const struct sample_event *sample, int64_t t_ns);
 

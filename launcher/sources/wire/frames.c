@@ -130,12 +130,13 @@ static void emit_lines(struct emitter *emitter, struct frame *const *frames,
 /* The system's libraries are never the user's site, and their debug files are slow to read. */
 bool frames_have_lines(struct frames *frames, const struct module *module)
 {
-    bool *known = map_find(&frames->with_lines, KEY_OF(module));
+    uintptr_t key = (uintptr_t)module;
+    bool *known = map_find(&frames->with_lines, KEY_OF(key));
     if (known)
         return *known;
     bool is_system = !strncmp(module->path, "/usr/lib", strlen("/usr/lib")) ||
                      !strncmp(module->path, "/lib", strlen("/lib"));
-    known = map_add(&frames->with_lines, KEY_OF(module), sizeof *known);
+    known = map_add(&frames->with_lines, KEY_OF(key), sizeof *known);
     *known = elf_has_section(&module->elf, ".debug_line") ||
              (!is_system && elf_has_section(&module->elf, ".gnu_debuglink"));
     return *known;

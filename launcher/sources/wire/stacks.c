@@ -26,7 +26,7 @@
 /* Both parts have the innermost first. */
 struct stack {
     struct backtrace native;
-    struct source_place python[DEPTH_MAX];
+    struct source_place python[PYTHON_DEPTH_MAX];
     size_t python_count;
 };
 
@@ -98,8 +98,13 @@ static void read_stack(struct stacks *stacks, const struct message *message, str
 {
     struct backtrace *trace = &stack->native;
     stack->python_count = 0;
-    parse_python(stack, message->text);
     unwind(stacks, &message->record, trace);
+    if (message->record.kind == WIRE_CALL)
+        parse_python(stack, message->text);
+    else if (message->text.size)
+        stack->python_count =
+            python_names_find(&stacks->python, &stacks->frames, message->record.pid, message->text,
+                              stack->python, COUNT_OF(stack->python));
     size_t kept = 0;
     for (size_t i = 0; i < trace->certain; i++) {
         const struct module *module = trace->frames[i].module;
@@ -191,4 +196,5 @@ void stacks_finish(struct stacks *stacks)
 {
     frames_finish(&stacks->frames, stacks->listed ? LISTED_LINES_WITHIN : LINES_WITHIN);
     map_free(&stacks->recent);
+    python_names_free(&stacks->python);
 }

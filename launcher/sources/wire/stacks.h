@@ -2,12 +2,13 @@
 #ifndef SOURCES_WIRE_STACKS_H
 #define SOURCES_WIRE_STACKS_H
 
-#include "sources/wire/frames.h"
 #include "sources/wire/inbox.h"
+#include "sources/wire/python_names.h"
 
 struct stacks {
     struct frames frames;
     struct wire_page *page;
+    struct python_names python;
     struct map recent;       /* the id of a call's latest stack, by where the call returned to */
     int64_t no_retry_before; /* of reading the mappings for an unknown address */
     size_t listed;           /* frames that were written for stacks_list */

@@ -15,6 +15,7 @@
     X(MARKDOWN, "markdown", "the summary, for a pull request") \
     X(CSV, "csv", "the samples as CSV")                        \
     X(TRACE, "trace", "a trace for Perfetto")                  \
+    X(FOLDED, "folded", "the profile as folded stacks")        \
     X(HTML, "html", "an interactive chart in one file")        \
     X(SVG, "svg", "the chart as a picture")
 

@@ -139,6 +139,45 @@ static void put_copies(struct buffer *out, const struct analysis *run)
     buffer_putc(out, '}');
 }
 
+static int by_self_time(const void *first, const void *second)
+{
+    const struct function_weight *a = *(const struct function_weight *const *)first;
+    const struct function_weight *b = *(const struct function_weight *const *)second;
+    int order = a->self != b->self ? ORDER_OF(b->self, a->self) : ORDER_OF(b->total, a->total);
+    return order ? order : strcmp(map_key(a).data, map_key(b).data);
+}
+
+static void put_function(struct buffer *out, const struct function_weight *function)
+{
+    const struct stack_frame *frame = function->frame;
+    json_text(out, "function",
+              frame && frame->function ? text_of(frame->function) : map_key(function));
+    json_string(out, "file", frame ? frame->file : NULL);
+    json_string(out, "module", frame ? frame->module : NULL);
+}
+
+static void put_profile(struct buffer *out, const struct analysis *run)
+{
+    const struct profile *profile = &run->profile;
+    if (!run->run.profile)
+        return;
+    json_open(out, "profile", '{');
+    json_int(out, "samples", profile->samples);
+    json_int(out, "unsampled_ns", profile->unsampled_ns);
+    json_open(out, "functions", '[');
+    void **sorted = map_sorted(&profile->functions, by_self_time);
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct function_weight *function = sorted[i];
+        json_open(out, NULL, '{');
+        put_function(out, function);
+        json_int(out, "self_ns", function->self);
+        json_int(out, "total_ns", function->total);
+        buffer_putc(out, '}');
+    }
+    free(sorted);
+    buffer_puts(out, "]}");
+}
+
 static void put_kernels(struct buffer *out, const struct map *kernels)
 {
     if (!kernels->count)
@@ -211,6 +250,7 @@ static void put_phase(struct buffer *out, const struct analysis *run, const stru
     json_int(out, "unended", phase->unended ? phase->unended : ABSENT);
     json_int(out, "peak_own_gpu_bytes", phase->peak_gpu_bytes);
     json_int(out, "gpu_busy_ns", phase->gpu_busy_ns);
+    json_string(out, "top_function", phase->top_function);
     put_kernels(out, &phase->kernels);
     json_open(out, "calls", '{');
     map_each (const struct op_account, account, &run->accounts.ops) {
@@ -343,6 +383,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_calls(out, run);
     put_sites(out, &run->sites);
     put_copies(out, run);
+    put_profile(out, run);
     put_kernels(out, &run->kernels.by_name);
     json_int(out, "gpu_idle_ns", analysis_gpu_idle_ns(run));
     json_open(out, "phases", '[');
@@ -381,7 +422,7 @@ static void put_figure(struct buffer *out, const char *key, struct figure figure
 static void put_row(struct buffer *out, const char *key, const struct row *row)
 {
     static const char *const KINDS[] = {"total",      "call",   "function", "phase",
-                                        "phase_peak", "metric", "kernel"};
+                                        "phase_peak", "metric", "kernel",   "profile"};
     static const char *const UNITS[] = {"ns", "bytes", NULL};
     CHECK_ROWS(KINDS, ROW_KIND_COUNT);
     CHECK_ROWS(UNITS, UNIT_COUNT);
@@ -423,6 +464,12 @@ static void put_comparison(struct buffer *out, const struct comparison *comparis
         for (int cause = 0; cause < CAUSE_ALL; cause++)
             if (comparison->causes[cause].comparable)
                 json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
+        buffer_putc(out, '}');
+    }
+    if (comparison->profile.function) {
+        json_open(out, "profile_cause", '{');
+        put_function(out, comparison->profile.function);
+        json_int(out, "change_ns", round64(comparison->profile.change_ns));
         buffer_putc(out, '}');
     }
     json_open(out, "rows", '[');

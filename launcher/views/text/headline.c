@@ -220,6 +220,25 @@ static void put_main_kernel(struct buffer *out, const struct comparison *compari
     }
 }
 
+static void put_profile_cause(struct buffer *out, const struct comparison *comparison)
+{
+    const struct profile_cause *cause = &comparison->profile;
+    if (cause->function) {
+        struct buffer name = {0};
+        frame_put(&name, cause->function->frame, false);
+        utf8_show_short(out, buffer_text(&name), NAME_WIDTH);
+        buffer_free(&name);
+        buffer_printf(out, ": %s of CPU, %s of the change",
+                      row_signed_label(&comparison->cpu, cause->change_ns).s,
+                      label_percent(cause->share).s);
+        buffer_puts(out, cause->library.size ? ", mostly in " : "");
+        utf8_show_short(out, cause->library, NAME_WIDTH);
+        buffer_puts(out, ". ");
+    } else if (cause->has_profiles && row_is_notable(&comparison->cpu)) {
+        buffer_puts(out, "No single function stands out in the profile. ");
+    }
+}
+
 static void put_other_results(struct buffer *out, const struct comparison *comparison,
                               const struct row *lead)
 {
@@ -257,6 +276,7 @@ void comparison_explain(struct buffer *out, const struct comparison *comparison)
         put_timed_calls(out, comparison);
         put_functions(out, comparison);
     }
+    put_profile_cause(out, comparison);
     put_main_kernel(out, comparison);
     if (lead != &comparison->peak && row_is_notable(&comparison->peak))
         put_change(out, &comparison->peak);

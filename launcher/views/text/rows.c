@@ -73,7 +73,7 @@ void figure_cells(struct table *table, const struct row *row, struct figure figu
 static void add_row(struct table *table, const struct row *row, row_cells *add_cells)
 {
     static const char *const PREFIXES[] = {"",         "call ",   "function ", "phase ",
-                                           "peak in ", "metric ", "kernel "};
+                                           "peak in ", "metric ", "kernel ",   "CPU in "};
     CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
     struct buffer name = {0};
     buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);

@@ -111,6 +111,10 @@ static void phase_remarks_cell(struct table *table, const struct analysis *run,
         if (account->op.bytes == BYTES_COPIED)
             buffer_printf(&text, " (%s)", label_bytes(totals->bytes).s);
     }
+    if (phase->top_function) {
+        buffer_printf(&text, "  %.0f%% in ", 100 * phase->top_share);
+        utf8_show_short(&text, text_of(phase->top_function), ROW_NAME_WIDTH);
+    }
     put_phase_gpu(&text, phase);
     if (phase->unended && phase->count > 1)
         buffer_printf(&text, "  %" PRId64, phase->unended);
@@ -270,6 +274,8 @@ static const struct section {
     {calls_table, "calls", "Calls", .rows = ALL_ROWS},
     {.put_lines = pinned_line},
     {functions_table, "functions", "Timed functions", .rows = ALL_ROWS},
+    {profile_table, "profile", "Profile", .rows = 6},
+    {.put_lines = no_profile_line},
     {kernels_table, "kernels", "GPU kernels", .rows = 5},
     {phases_table, "phases", "Phases", .rows = 8},
     {.put_lines = no_phases_line},

@@ -20,5 +20,7 @@ void functions_table(struct table *table, const struct analysis *run);
 void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style);
 void peak_processes_table(struct table *table, const struct analysis *run);
 void largest_processes_table(struct table *table, const struct analysis *run);
+void profile_table(struct table *table, const struct analysis *run);
+void no_profile_line(struct buffer *out, const struct analysis *run, const struct style *style);
 
 #endif
