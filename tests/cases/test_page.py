@@ -300,6 +300,89 @@ def test_the_list_of_lines():
 
 
 @slow
+def test_copied_lines_keep_their_breaks():
+    texts = ["one", "", "  three", *(f"line {number}" for number in range(3, 300))]
+    made = Timeline().sample(1)
+    for text in texts:
+        made.wait(1).line(text)
+    with Browser() as page:
+        show(page, made.end().save())
+        page.drag(page.point("#line-0 span", 1.02), page.point("#line-3", 0.6))
+        assert page.evaluate("getSelection().toString()").split("\n") == texts[:4]
+        page.evaluate("byId('lines').scrollTop = 5000, output.paint()")
+        end = page.point("#line-255", 0.6)
+        page.drag(end, end, shift=True)
+        assert page.evaluate("getSelection().toString()").split("\n") == texts[:256]
+
+
+@slow
+def test_a_click_stays_where_it_is():
+    made = Timeline().sample(10).line("far away").wait(5000).sample(20).call("trim", 200)
+    with Browser() as page:
+        show(page, made.wait(4800).end().save())
+        page.drag(at(page, 4.5), at(page, 6))
+        for touch in (page.click, page.tap):
+            touch(at(page, 5.1, ".row"))
+            assert page.text("#range") == "4.50 s to 6.00 s" and page.is_shown("#tip")
+            assert "RSS 20 MiB\nCPU 1 cores\nmalloc_trim 200 ms" in page.text("#tip")
+            assert not page.texts("[aria-selected=true]")
+
+
+@slow
+def test_a_click_on_an_errors_tick_selects_the_error():
+    made = Timeline().sample(1)
+    for number in range(20_000):
+        made.wait(0.5).line("ERROR: here" if number == 9000 else "fine")
+    with Browser(700) as page:
+        show(page, made.end().save())
+        for touch, miss in ((page.click, 0.02), (page.tap, -0.15)):
+            page.open("page.html")
+            touch(at(page, 4.5 + miss, ".row:last-child"))
+            assert chosen(page).endswith("ERROR: here") and page.text("#tip").endswith("here")
+
+
+@slow
+def test_the_tooltip_goes_when_the_pointer_does():
+    with Browser() as page:
+        show(page, ten_seconds().save())
+        for where in (at(page, 3), "#line-2"):
+            page.click(where)
+            assert page.is_shown("#tip")
+            page.hover(page.point("h1"))
+            assert not page.is_shown("#tip") and page.is_shown("#cursor")
+        page.tap(at(page, 3))
+        assert page.is_shown("#tip")
+        page.tap("h1")
+        assert not page.is_shown("#tip")
+        page.evaluate("plot.focus()")
+        page.press("End")
+        assert page.is_shown("#tip")
+        page.press("Tab")
+        assert not page.is_shown("#tip")
+
+
+@slow
+def test_one_ranks_lines_and_errors():
+    ranks = [Timeline(rank=rank).sample(1).line(f"from {rank}").wait(500)
+             .line("ERROR: no" if rank == 7 else "yes").wait(500).end().save(f"{rank}.jsonl")
+             for rank in range(8)]
+    with Browser() as page:
+        show(page, *ranks)
+        assert painted(page, ".row:last-child", "red", 0.49, 0.51)
+        assert not painted(page, ".row", "red", 0, 1)
+
+        page.evaluate("byId('whose').focus()")
+        page.press(*"rank 2")
+        assert listed(page) == ["from 2", "yes"] and page.text("#count") == "2 of 16 lines"
+        assert not page.is_shown("#errors")
+        page.click(at(page, 0.5, ".row:last-child"))
+        assert listed(page) == ["from 7", "ERROR: no"] and chosen(page).endswith("ERROR: no")
+        page.press("/", *"yes")
+        assert page.text("#none").startswith("No line of rank 7 on this page")
+    assert len(re.findall(r'd="M0 0M[\d. ]+v15"', report(*ranks, "--export-svg", "-"))) == 1
+
+
+@slow
 def test_what_looks_like_an_error():
     errors = ["a.c:3:1: error: no", "error[E0382]: moved", "[ERROR] x", "java.io.IOException: y",
               "--- FAIL: TestX", "test x ... FAILED", "10 failed, 2 passed", "npm ERR! code 1",
@@ -385,7 +468,7 @@ def test_processes_heap_copies_gpu_and_functions():
         assert painted(page, "[data-function]", "blue", 0.2, 0.4)
         assert not painted(page, "[data-function]", "blue", 0.6, 1)
 
-        assert "peak 40.0 MiB in use   last 10.0 MiB in use, 7.0 MiB freed" in page.text("#summary")
+        assert "peak 40.0 MiB in use   last 10.0 MiB in use, 7.0 MiB freed" in page.text(".summary")
         calls = {row["calls"]: row for row in page.table("#calls")}
         copies = calls["copy_pageable"]
         assert (copies["count"], copies["bytes"], copies["total"]) == ("4000", "4.0 GiB", "400 ms")
@@ -405,6 +488,21 @@ def test_processes_heap_copies_gpu_and_functions():
 
 
 @slow
+def test_a_comparison_says_what_it_draws():
+    for number in range(3):
+        with_everything().save(f"before/{number}.jsonl")
+    with Browser() as page:
+        compare(page, "before", with_everything().save())
+        keys = page.evaluate("[...document.querySelectorAll('.heading span')]"
+                             ".map(key => [key.textContent, key.firstChild.style.color])")
+        assert len(keys) > 10 and [words for words, colour in keys if colour in (
+            "var(--blue)", "var(--orange)")] == ["before (only run 2 of 3)", "after"]
+        assert "The comparison has the medians" in page.text("#caveats")
+        assert "Summary of before (only run 2 of 3)" in page.texts("h2")
+        assert ["peak 40.0 MiB in use" in text for text in page.texts(".summary")] == [True] * 2
+
+
+@slow
 def test_a_narrow_window_cuts_nothing_off():
     path = with_everything().save()
     with Browser(340, 700) as page:
@@ -417,7 +515,15 @@ def test_a_narrow_window_cuts_nothing_off():
                 assert page.evaluate("byId('tip').scrollWidth <= byId('tip').clientWidth")
                 boxes = page.boxes("#tip, .heading span, .callout")
                 assert len(boxes) > 10 and all(0 <= b["left"] < b["right"] <= width for b in boxes)
-        page.resize(900, 700)
+                tip, memory = page.boxes("#tip")[0], page.boxes(panel("Memory"))[0]
+                assert 0 <= tip["top"] < tip["bottom"] <= 700
+                assert tip["top"] >= memory["bottom"] or tip["bottom"] <= memory["top"]
+            boxes = page.boxes("td, .summary")
+            assert len(boxes) > 50 and all(0 <= b["left"] and b["right"] <= width for b in boxes)
+            assert "count" in page.evaluate("[...document.querySelectorAll('#calls td')].map("
+                                            "td => getComputedStyle(td, '::before').content) + ''")
+        page.resize(1400, 700)
+        wait_for(lambda: not page.texts("#calls .stacked"))
         wait_for(lambda: page.evaluate("chart.canvas.width") > 800)
 
 

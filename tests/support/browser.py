@@ -152,6 +152,14 @@ class Browser:
         point = self.point(where) if isinstance(where, str) else where
         self.drag(point, point)
 
+    def tap(self, where):
+        """As `click`, with a finger."""
+        point = self.point(where) if isinstance(where, str) else where
+        self.send("Input.synthesizeTapGesture", gestureSourceType="touch", **point)
+
+    def is_shown(self, selector):
+        return self.boxes(selector)[0]["height"] > 0
+
     def press(self, *keys, shift=False):
         for key in keys:
             typed = {"text": key} if len(key) == 1 else {}

@@ -15,7 +15,8 @@ static int by_peak(const void *first, const void *second)
     return *a != *b ? ORDER_OF(*b, *a) : strcmp(map_key(a).data, map_key(b).data);
 }
 
-/* The names with the highest curves get the colours. Returns how many names there are. */
+/* The names with the highest curves get the colours that stand for no run. Returns how many names
+ * there are. */
 static size_t choose_timed(struct scene *scene)
 {
     struct map peaks = {0};
@@ -27,9 +28,11 @@ static size_t choose_timed(struct scene *scene)
     }
     size_t count = peaks.count;
     void **sorted = map_sorted(&peaks, by_peak);
-    for (size_t i = 0; !scene->compact && i < min_size(count, DISTINCT_COLOURS); i++) {
+    size_t first = scene->count > 1 ? scene->count : 0;
+    for (size_t i = 0; !scene->compact && i < min_size(count, DISTINCT_COLOURS) && first + i < RED;
+         i++) {
         enum colour *colour = map_add(&scene->timed, map_key(sorted[i]), sizeof *colour);
-        *colour = (enum colour)i;
+        *colour = (enum colour)(first + i);
     }
     free(sorted);
     map_free(&peaks);
@@ -182,7 +185,11 @@ enum colour scene_call_colour(const struct scene *scene, const struct bar *bar)
         return *own;
     if (bar->op->cause == CAUSE_GPU_INIT)
         return GREY;
-    return strcmp(bar->op->name, OPS[OP_COPY_PAGEABLE].name) ? BY_BYTES[bar->op->bytes] : PINK;
+    enum colour colour =
+        strcmp(bar->op->name, OPS[OP_COPY_PAGEABLE].name) ? BY_BYTES[bar->op->bytes] : PINK;
+    if (scene->count > 1 && colour <= ORANGE) /* which then stand for runs */
+        return colour == BLUE ? OLIVE : BROWN;
+    return colour;
 }
 
 static void make_calls_legend(struct scene *scene)
@@ -231,9 +238,9 @@ static void note_timed_limits(struct scene *scene, size_t names)
     else if (names && any_functions)
         buffer_puts(&scene->caveats,
                     "A function's row has only its slow calls; its curve counts them all.\n");
-    if (names > DISTINCT_COLOURS && !scene->compact)
-        buffer_printf(&scene->caveats, "Of the timed functions, the %d longest are drawn.\n",
-                      DISTINCT_COLOURS);
+    if (names > scene->timed.count && !scene->compact)
+        buffer_printf(&scene->caveats, "Of the timed functions, the %zu longest are drawn.\n",
+                      scene->timed.count);
 }
 
 void scene_make_curves(struct scene *scene)
@@ -241,7 +248,7 @@ void scene_make_curves(struct scene *scene)
     note_timed_limits(scene, choose_timed(scene));
     scene_each (shown, scene)
         if (scene->count > 1 && !shown->faint)
-            add_to_legend(&scene->legends[PANEL_MEMORY], shown->label, shown->colour, false);
+            add_to_legend(&scene->legends[PANEL_MEMORY], shown->name, shown->colour, false);
     if (scene->compact)
         add_to_legend(&scene->legends[PANEL_MEMORY], "the others", BLUE, false);
     scene_each (shown, scene) {

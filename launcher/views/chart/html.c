@@ -137,25 +137,34 @@ static void put_table(struct buffer *out, const struct table *table)
         put_markup(out, text_of(table_column(table, column)->heading));
     }
     buffer_each (const struct table_row, row, &table->rows) {
-        buffer_puts(out, "\n<tr>");
+        buffer_puts(out, "<tr>");
         if (row->run)
             put_element(out, "<td class=\"run\">", text_of(row->run), "");
         for (size_t column = 0; column < (row->is_note ? 1 : table_columns(table)); column++)
             if (column_is_shown(table, column))
                 put_cell(out, table, row, column);
     }
-    put_element(out, "\n</table></div>\n<p class=\"dim\">", buffer_text(&table->caption), " ");
+    put_element(out, "</table></div>\n<p class=\"dim\">", buffer_text(&table->caption), " ");
     table_put_left_out(out, table);
     buffer_puts(out, "</p>\n</section>\n");
 }
 
-/* Frees the document. */
+/* The figures that are in no table, such as those of the heap. */
+static void put_block(struct buffer *out, const struct document *document, const char *whose)
+{
+    if (!document->sentences_from)
+        return;
+    buffer_printf(out, "<section>\n<h2>Summary%s", whose[0] ? " of " : "");
+    put_element(out, "", text_of(whose), "</h2>\n");
+    put_element(out, "<pre class=\"summary\">",
+                (struct text){document->text.data, document->sentences_from},
+                "</pre>\n</section>\n");
+}
+
+/* Its tables and sentences. Frees the document. */
 static void put_document(struct buffer *out, struct document *document)
 {
     const char *text = buffer_string(&document->text);
-    if (document->sentences_from)
-        put_element(out, "<section>\n<h2>Summary</h2>\n<div id=\"summary\" tabindex=\"0\"><pre>",
-                    (struct text){text, document->sentences_from}, "</pre></div>\n</section>\n");
     buffer_puts(out, "<div class=\"tables\">\n");
     map_each (const struct table, table, &document->tables)
         if (table->rows.size)
@@ -166,20 +175,28 @@ static void put_document(struct buffer *out, struct document *document)
     document_free(document);
 }
 
-/* Under the summary of several runs come the tables of each, with the run named in every row. */
+/* Under the summary of several runs come the figures and tables of each, with the run named in
+ * every row. */
 static void put_figures(struct buffer *out, const struct scene *scene, struct runs runs,
                         bool repeats, const struct comparison *comparison)
 {
     struct document summary = {style_for(-1), .is_full = true};
     struct document details = summary;
     runs_build(&summary, runs, repeats, comparison);
+    put_block(out, &summary, "");
     put_document(out, &summary);
     if (scene->count == 1)
         return;
-    scene_each (shown, scene)
-        if (!shown->faint)
-            summary_add_tables(&details, shown->run, shown->label,
-                               min_size(scene->count, SCENE_DETAILED_MAX));
+    scene_each (shown, scene) {
+        if (shown->faint)
+            continue;
+        struct document own = {.style = summary.style};
+        summary_build(&own, shown->run);
+        put_block(out, &own, shown->name);
+        document_free(&own);
+        summary_add_tables(&details, shown->run, shown->label,
+                           min_size(scene->count, SCENE_DETAILED_MAX));
+    }
     if (scene->compact)
         buffer_puts(&details.text, "These tables list only the runs that stand out.");
     put_document(out, &details);

@@ -6,6 +6,7 @@ const struct colour_look PALETTE[] = {
     {"blue", "#2f6fde", "#6aa5ff"}, {"orange", "#d9690a", "#f5a04a"},
     {"green", "#23914b", "#52c47b"}, {"purple", "#9256d9", "#bb8ff5"},
     {"teal", "#0e98a8", "#45c6d4"}, {"pink", "#c9439b", "#f28bcd"},
+    {"olive", "#7d8500", "#c3cc3f"}, {"brown", "#7a4f35", "#b8957d"},
     {"red", "#d5303e", "#ff7580"}, {"grey", "#7a8491", "#98a2af"},
     {"page", "#fff", "#0d1117"}, {"text", "#1c2128", "#e6edf3"}, {"dim", "#59636e", "#9aa4b0"},
     {"grid", "#e4e8ed", "#2b323c"}, {"panel", "#f6f8fa", "#161b22"},

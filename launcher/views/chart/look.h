@@ -4,13 +4,15 @@
 
 #include "views/chart/data.h"
 
-/* Those before RED also tell runs, functions and processes apart. */
+/* Those before RED also tell runs, functions and processes apart. OLIVE and BROWN make up for those
+ * that several runs take. */
 // clang-format off
 enum colour {
-    BLUE, ORANGE, GREEN, PURPLE, TEAL, PINK, RED, GREY, PAGE, TEXT, DIM, GRID, PANEL, COLOURS
+    BLUE, ORANGE, GREEN, PURPLE, TEAL, PINK, OLIVE, BROWN, RED,
+    GREY, PAGE, TEXT, DIM, GRID, PANEL, COLOURS
 };
 // clang-format on
-#define DISTINCT_COLOURS RED
+#define DISTINCT_COLOURS 6 /* in one panel */
 
 struct colour_look {
     const char *name;

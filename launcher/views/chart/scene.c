@@ -56,6 +56,7 @@ static void show(struct scene *scene, struct chart *charts, size_t count, int64_
                                             scene->compact,
                                             (int)min64(lanes, SCENE_LANES_MAX),
                                             .caption = calls_caption(run, chart)};
+        snprintf(scene->runs[i].name, sizeof scene->runs->name, "%s", scene->runs[i].label);
         if (ended_badly(run))
             put_outcome_and_time(&scene->runs[i].failure, run);
         scene->end_ns = max64(scene->end_ns, scene->runs[i].end_ns);
@@ -115,11 +116,17 @@ static void show_comparison(struct scene *scene, struct chart *charts,
         scene_callout_failure(scene, shown);
     scene_callout_peak(scene, &scene->runs[0]);
     scene_callout_peak(scene, &scene->runs[1]);
+    for (size_t side = 0; side < 2; side++) {
+        size_t count = side ? comparison->after.count : comparison->before.count;
+        struct shown_run *shown = &scene->runs[side];
+        if (count > 1)
+            snprintf(shown->name, sizeof shown->name, "%s (only run %zu of %zu)", shown->label,
+                     scene->numbered[side].index - side * comparison->before.count + 1, count);
+    }
     if (comparison->before.count > 1 || comparison->after.count > 1)
         buffer_printf(&scene->caveats,
-                      "The chart shows the run with the median wall time of each side (%zu before, "
-                      "%zu after)%s.\n",
-                      comparison->before.count, comparison->after.count,
+                      "The chart shows the run with the median wall time of each side%s. The "
+                      "comparison has the medians of all runs.\n",
                       scene->count > 2 ? ", and the first that failed" : "");
 }
 

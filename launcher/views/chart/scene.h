@@ -33,6 +33,7 @@ struct shown_run {
     bool faint;            /* not highlighted in a compact chart */
     int lanes;             /* of phases and marks to draw; may be 0 */
     const char *caption;   /* explains an empty or incomplete row of calls; may be empty */
+    char name[96];         /* the label, and which run this is if a side has several */
     struct buffer curves;  /* struct curve */
     struct buffer failure; /* "was killed by SIGSEGV after 2 s"; empty if it did not fail */
 };

@@ -422,23 +422,28 @@ static void draw_functions(struct canvas *canvas, const struct shown_run *shown)
     }
 }
 
+static void draw_ticks(struct canvas *canvas, const struct shown_run *shown, size_t kind, double y,
+                       int height)
+{
+    double drawn_to = 0;
+    buffer_printf(&canvas->body, "<path class=\"s%d\" d=\"M0 0", LINE_COLOURS[kind]);
+    buffer_each (const struct kept_line, line, &shown->chart->lines.items) {
+        double x = canvas_x(canvas, shown->offset_ns + line->t_ns);
+        if (line->kind == kind && x >= drawn_to) {
+            buffer_printf(&canvas->body, "M%.1f %.1fv%d", x, y, height);
+            drawn_to = x + 1;
+        }
+    }
+    buffer_puts(&canvas->body, "\"/>\n");
+}
+
 static void draw_lines(struct canvas *canvas, const struct shown_run *shown)
 {
     if (!shown->chart->lines.items.size)
         return;
     draw_track(canvas, shown, "output", 10, false);
-    for (size_t kind = 0; kind < LINE_KINDS; kind++) {
-        double drawn_to = 0;
-        buffer_printf(&canvas->body, "<path class=\"s%d\" d=\"M0 0", LINE_COLOURS[kind]);
-        buffer_each (const struct kept_line, line, &shown->chart->lines.items) {
-            double x = canvas_x(canvas, shown->offset_ns + line->t_ns);
-            if (line->kind == kind && x >= drawn_to) {
-                buffer_printf(&canvas->body, "M%.1f %.1fv10", x, canvas->y);
-                drawn_to = x + 1;
-            }
-        }
-        buffer_puts(&canvas->body, "\"/>\n");
-    }
+    for (size_t kind = 0; kind < LINE_KINDS; kind++)
+        draw_ticks(canvas, shown, kind, canvas->y, 10);
     canvas->y += 16;
 }
 
@@ -449,6 +454,9 @@ static void draw_rows(struct canvas *canvas)
     scene_each (shown, scene) {
         if (scene->compact) {
             draw_calls(canvas, shown, shown->label, scene->calls_height - 1);
+            if (shown->chart->lines.errors_seen)
+                draw_ticks(canvas, shown, LINE_ERROR, canvas->y - scene->calls_height,
+                           scene->calls_height - 1);
             continue;
         }
         if (shown->label[0]) {

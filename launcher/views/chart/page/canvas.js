@@ -17,7 +17,8 @@ class TimeCanvas {
     /** Takes the canvas's width, of which `left` is for the names of ticks and rows. */
     measure() {
         this.width = Math.max(this.canvas.clientWidth, 120);
-        this.left = this.width < NARROW_BELOW ? 60 : 104;
+        this.isNarrow = this.width < NARROW_BELOW;
+        this.left = this.isNarrow ? 60 : 104;
         this.span = this.width - this.left - RIGHT;
     }
 

@@ -1,6 +1,6 @@
 // The chart. Headings, legends and callouts are elements, so that the browser wraps them; between them
 // are empty elements, behind which the canvas is painted.
-/* global data, GAP, byId, make, makeKey, firstFrom, clamp, timeLabel, valueAt, TimeCanvas */
+/* global data, GAP, ERROR_KIND, byId, make, makeKey, firstFrom, clamp, timeLabel, valueAt, TimeCanvas */
 /* exported Chart */
 
 const ROW = 18;
@@ -77,7 +77,10 @@ class Chart extends TimeCanvas {
     /** @param {Run} run */
     addRows(run) {
         if (data.compactRow) {
-            this.addSpace(data.compactRow, y => this.calls(y, data.compactRow - 1, run, run.label), run);
+            this.addSpace(data.compactRow, y => {
+                this.calls(y, data.compactRow - 1, run, run.label);
+                this.ticks(y, data.compactRow - 1, run, ERROR_KIND);
+            }, run);
             return;
         }
         if (run.label) this.addLabel('run-name', run.label, run.colour, run);
@@ -89,13 +92,18 @@ class Chart extends TimeCanvas {
                 this.bars(y, ROW - 1, calls);
             }, run).dataset.function = name;
         }
-        if (run.lines.length) this.addSpace(ROW, y => this.ticks(y, run), run);
+        if (!run.lines.length) return;
+        this.addSpace(ROW, y => {
+            this.track(y + 2, ROW - 6, run, 'output');
+            this.ticks(y, ROW - 2, run, 0);
+        }, run);
     }
 
-    /** The run whose row is at this height, if any. @param {number} y */
-    runAt(y) {
+    /** The run whose row is at this height, or the panel. @param {number} y */
+    subjectAt(y) {
         const holds = ({element}) => y >= element.offsetTop && y < element.offsetTop + element.offsetHeight;
-        return (this.parts.find(holds) || {}).run;
+        const {run, element} = this.parts.find(holds) || {};
+        return {run, panel: element && element.dataset.panel};
     }
 
     paint() {
@@ -266,18 +274,17 @@ class Chart extends TimeCanvas {
         if (run.failure && this.shows(run.end)) this.block(this.x(run.end), y, 5, height, 'red');
     }
 
-    /** @param {number} y @param {Run} run */
-    ticks(y, run) {
-        this.track(y, 12, run, 'output');
+    /** The lines that the search found, or else those from one kind up. An error's tick is larger. */
+    ticks(y, height, run, leastKind) {
         const lines = run.lines.slice(firstFrom(run.lines, this.from), firstFrom(run.lines, this.to + 1));
         const layers = this.found ? [['text', line => this.found.has(line)]] :
-            data.lineColours.map((colour, kind) => [colour, line => line[3] === kind]);
+            data.lineColours.map((colour, kind) => [colour, line => line[3] === kind]).slice(leastKind);
         for (const [colour, wanted] of layers) {
             let drawnTo = 0;
             for (const line of lines) {
                 if (this.x(line[0]) < drawnTo || !wanted(line)) continue;
-                if (colour === 'red') this.block(this.x(line[0]) - 1, y - 2, 3, 16, colour);
-                else this.box(line[0], line[0], y, 12, colour);
+                if (colour === 'red') this.block(this.x(line[0]) - 1, y, 3, height, colour);
+                else this.box(line[0], line[0], y + height / 8, height * 3 / 4, colour);
                 drawnTo = Math.floor(this.x(line[0])) + 1;
             }
         }

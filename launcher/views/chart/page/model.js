@@ -1,7 +1,7 @@
 // The recorded data, and labels for its numbers. The page's scripts are joined into one, in the
 // order model, canvas, draw, tip, output, page.
 'use strict';
-/* exported data, GAP, byId, make, makeKey, firstFrom, clamp */
+/* exported data, GAP, ERROR_KIND, byId, make, makeKey, firstFrom, nearest, errorNear, clamp */
 /* exported size, duration, timeLabel, valueAt, valueLabel */
 
 /**
@@ -59,6 +59,7 @@ for (const run of data.runs)
     for (const line of run.lines) line[0] += run.start; // stored from the run's own start, for brevity
 
 const GAP = -1; // the value is not known from here on
+const ERROR_KIND = 2; // as in enum line_kind
 const CLOCK_TIMES_FROM = 600e6; // a longer run has its times as h:mm:ss
 
 /** @param {number} value @param {number} low @param {number} high */
@@ -79,6 +80,20 @@ function firstFrom(items, t) {
         else high = middle;
     }
     return low;
+}
+
+/**
+ * Of the wanted items between two times, the one that is nearest to `t`.
+ * @template {[number, ...*]} Item @param {Item[]} items @returns {Item|undefined}
+ */
+function nearest(items, t, from, to, wanted) {
+    return items.slice(firstFrom(items, from), firstFrom(items, to + 1)).filter(wanted).reduce(
+        (best, item) => best && Math.abs(best[0] - t) <= Math.abs(item[0] - t) ? best : item, undefined);
+}
+
+/** An error's tick is drawn over those of many other lines, so pointing at it means the error. */
+function errorNear(run, t, reach) {
+    return nearest(run.lines, t, t - reach, t + reach, line => line[3] === ERROR_KIND);
 }
 
 /** @param {number} bytes */

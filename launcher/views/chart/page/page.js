@@ -3,6 +3,8 @@
 
 const NARROWEST = Math.max(20, data.end / 1e12);
 const DRAG_FROM = 5;
+const REACH = 3; // pixels from a click, within which it hits a tick
+const FINGER_REACH = 12;
 const KEYBOARD_TIP_TOP = 36;
 const MIDDLE_BUTTON = 1;
 const WHEEL_PIXELS_TO_DOUBLE = 200;
@@ -13,7 +15,7 @@ const chart = new Chart();
 
 /** @type {?Cursor} the cursor's position */
 let cursor = null;
-/** @type {?Cursor} the chosen line, to which the cursor returns */
+/** @type {?Cursor} the last click or chosen line, to which the cursor returns */
 let anchor = null;
 /** @type {?{x: number, from: number, pans: boolean}} where a drag began */
 let drag = null;
@@ -29,6 +31,10 @@ const stops = [
 function setCursor(next) {
     cursor = next;
     paintTip(chart, cursor);
+}
+
+function hideTip() {
+    setCursor(anchor && {...anchor, hidesTip: true});
 }
 
 /** Shows an interval, moved and cut to lie within the run. */
@@ -80,6 +86,13 @@ const output = new Output(([t, line, run]) => {
     chart.paint();
 });
 
+/** Marks a place, and selects the line that is nearest. @param {Cursor} at @param {number} pixels */
+function pick(at, pixels) {
+    const reach = pixels * (chart.to - chart.from) / chart.span;
+    const [t, line, run] = output.selectNear(at, reach, chart) || [];
+    setCursor(anchor = Math.abs(t - at.t) <= reach && run === at.run ? {...at, line} : at);
+}
+
 /** @param {MouseEvent} event @returns {[x: number, y: number]} */
 function place(event) {
     const box = plot.getBoundingClientRect();
@@ -107,7 +120,7 @@ plot.addEventListener('mousedown', event => event.button === MIDDLE_BUTTON && ev
 plot.addEventListener('pointermove', event => {
     const [x, y] = place(event);
     if (drag && drag.pans) pan(drag.from, drag.x - x);
-    setCursor({t: chart.time(x), y: y + 16, run: chart.runAt(y)});
+    setCursor({t: chart.time(x), y: y + 16, ...chart.subjectAt(y)});
     if (!drag || drag.pans) return;
     const ends = [x, drag.x].map(at => chart.x(chart.time(at)));
     const selection = byId('selection');
@@ -120,13 +133,19 @@ plot.addEventListener('pointerup', event => {
     if (drag && !drag.pans) {
         const [from, to] = [Math.min(x, drag.x), Math.max(x, drag.x)].map(at => chart.time(at));
         if (chart.x(to) - chart.x(from) >= DRAG_FROM) show(from, to - from);
-        else output.chooseNearest(from, chart.runAt(y));
+        else pick({t: from, y: y + 16, ...chart.subjectAt(y)},
+            event.pointerType === 'touch' ? FINGER_REACH : REACH);
     }
     endDrag();
 });
 plot.addEventListener('pointercancel', endDrag);
-plot.addEventListener('pointerleave', () => setCursor(anchor));
 plot.addEventListener('dblclick', () => show(0, data.end));
+
+// A finger leaves as soon as it is lifted, so its tooltip stays until something else is touched.
+for (const element of [plot, byId('output')])
+    element.addEventListener('pointerleave', event => event.pointerType === 'touch' || hideTip());
+document.addEventListener('pointerdown', event => plot.contains(event.target) || hideTip());
+document.addEventListener('focusout', event => event.relatedTarget === plot || hideTip());
 
 // The plain wheel is left to scroll the page. A pinch on a touchpad comes with Ctrl.
 plot.addEventListener('wheel', event => {
@@ -167,7 +186,7 @@ plot.addEventListener('keydown', event => {
         '=': () => zoom(0.5),
         '-': () => zoom(2),
         '0': () => show(0, data.end),
-        'Enter': () => output.chooseNearest(focusTime(), cursor ? cursor.run : undefined),
+        'Enter': () => pick({y: KEYBOARD_TIP_TOP, ...cursor, t: focusTime(), hidesTip: false}, REACH),
         'Escape': () => setCursor(anchor = null),
     }[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -179,6 +198,17 @@ document.addEventListener('keydown', event => {
     event.preventDefault();
     byId('search').focus();
 });
+
+/** A table that is too wide has each row as a paragraph, in which every figure has its heading. */
+function fitTables() {
+    for (const box of document.querySelectorAll('.table')) {
+        const [headings, ...rows] = box.firstChild.rows;
+        for (const cell of rows.flatMap(row => [...row.cells]))
+            cell.dataset.heading = headings.cells[cell.cellIndex].textContent.trim();
+        box.classList.remove('stacked');
+        box.classList.toggle('stacked', box.scrollWidth > box.clientWidth);
+    }
+}
 
 /** @param {boolean} [dark] if omitted, the theme is toggled */
 function setTheme(dark) {
@@ -194,5 +224,8 @@ byId('zoom-out').addEventListener('click', () => zoom(2));
 byId('reset').addEventListener('click', () => show(0, data.end));
 byId('caveats').textContent = data.caveats;
 setTheme(prefersDark.matches);
-new ResizeObserver(() => chart.width === plot.clientWidth || requestAnimationFrame(() => show(chart.from)))
-    .observe(plot);
+fitTables();
+new ResizeObserver(() => chart.width === plot.clientWidth || requestAnimationFrame(() => {
+    show(chart.from);
+    fitTables();
+})).observe(plot);

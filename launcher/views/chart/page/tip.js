@@ -1,14 +1,17 @@
 // The tooltip: what each run was doing at the cursor.
-/* global data, GAP, byId, make, makeKey, firstFrom, clamp, size, duration, timeLabel, valueAt, valueLabel */
+/* global data, GAP, byId, make, makeKey, firstFrom, errorNear, clamp */
+/* global size, duration, timeLabel, valueAt, valueLabel */
 /* exported allCalls, paintTip */
 
 const BARS_NAMED = 3;
 const LINE_CHARACTERS = 120;
 const TIP_GAP = 12;
+const CLEAR_BELOW_CURSOR = 100; // pixels of a narrow chart
 const SPIKE_FROM = 1.05; // times the value at the cursor
 
 /**
- * @typedef {{t: number, y: number, run?: Run, line?: Line, call?: Call}} Cursor
+ * @typedef {{t: number, y: number, run?: Run, panel?: string, line?: Line, call?: Call,
+ *     hidesTip?: boolean}} Cursor
  *     With a run, it is about that one alone; a line or call is named in preference to others.
  * @typedef {(string|Node)[]} Fact one line of the tooltip
  */
@@ -60,17 +63,18 @@ function lineLabel([, number, text]) {
 
 /**
  * @param {Run} run @param {Cursor} cursor @param {number} tolerance how far from the cursor an event may be
- * @returns {Fact[]}
+ * @param {boolean} isBrief to give the values of one panel only @returns {Fact[]}
  */
-function describe(run, {t, line, call}, tolerance) {
+function describe(run, {t, line, call, panel = data.panels[0].name}, tolerance, isBrief) {
     const failure = run.failure && t >= run.end - tolerance ? [[run.failure]] : [];
     if (t < run.start - tolerance || t > run.end + tolerance) return [['not running'], ...failure];
     const here = bars => bars
         .filter(([start, ns]) => start <= t + tolerance && start + ns / 1000 >= t - tolerance)
         .sort((a, b) => (b === call) - (a === call) || b[1] - a[1]);
     const calls = here(allCalls(run));
-    line = line || run.lines[firstFrom(run.lines, t + 0.5) - 1];
-    return [...run.series.flatMap(series => reading(run, series, t, tolerance)), ...failure, ...[
+    line = line || errorNear(run, t, tolerance) || run.lines[firstFrom(run.lines, t + 0.5) - 1];
+    const curves = run.series.filter(series => !isBrief || data.panels[series.panel].name === panel);
+    return [...curves.flatMap(series => reading(run, series, t, tolerance)), ...failure, ...[
         ...here(run.phases).slice(0, BARS_NAMED).map(bar => `phase ${bar[2]}, ${duration(bar[1] / 1000)}`),
         ...here(run.marks).slice(0, BARS_NAMED).map(mark => `mark ${mark[2]}`),
         ...calls.slice(0, BARS_NAMED).map(each => callLabel(run, each)),
@@ -78,6 +82,15 @@ function describe(run, {t, line, call}, tolerance) {
         run.unseen && run.caption,
         line && lineLabel(line),
     ].filter(Boolean).map(words => [words])];
+}
+
+/** On a narrow chart there is no room beside the cursor. It goes under or over what is in sight. */
+function dockTip(tip, chart, cursor) {
+    const windowTop = -chart.canvas.getBoundingClientRect().top;
+    const under = Math.min(chart.height, windowTop + innerHeight - tip.offsetHeight);
+    const isClear = under >= Math.min(cursor.y + CLEAR_BELOW_CURSOR, chart.height);
+    tip.style.left = '0';
+    tip.style.top = `${isClear ? under : Math.max(-tip.offsetHeight, windowTop)}px`;
 }
 
 /** Beside the cursor where there is room, and always within the chart's width and the window. */
@@ -96,16 +109,18 @@ function placeTip(tip, chart, cursor) {
 /** @param {Chart} chart @param {?Cursor} cursor */
 function paintTip(chart, cursor) {
     const tip = byId('tip');
-    tip.hidden = byId('cursor').hidden = !cursor || !chart.shows(cursor.t);
+    byId('cursor').hidden = !cursor || !chart.shows(cursor.t);
+    tip.hidden = byId('cursor').hidden || cursor.hidesTip;
+    if (cursor) byId('cursor').style.left = `${chart.x(cursor.t)}px`;
     if (tip.hidden) return;
     const tolerance = 2 * (chart.to - chart.from) / chart.span;
     const runs = cursor.run ? [cursor.run] : data.runs.filter(run => !run.faint);
     const facts = runs.flatMap(run => {
-        const own = describe(run, cursor, tolerance);
-        return run.label ? [[make('b', '', run.label)], ...own.map(fact => ['    ', ...fact])] : own;
+        const own = describe(run, cursor, tolerance, chart.isNarrow);
+        return run.label ? [[make('b', 'run', run.label)], ...own.map(fact => ['    ', ...fact])] : own;
     });
     tip.replaceChildren(make('b', '', timeLabel(cursor.t, Math.min(tolerance, 1000))),
-        ...facts.flatMap(fact => ['\n', ...fact]));
-    byId('cursor').style.left = `${chart.x(cursor.t)}px`;
-    placeTip(tip, chart, cursor);
+        ...facts.flatMap(fact => ['\n', make('span', '', ...fact)]));
+    tip.classList.toggle('docked', chart.isNarrow);
+    (chart.isNarrow ? dockTip : placeTip)(tip, chart, cursor);
 }
