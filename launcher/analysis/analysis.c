@@ -238,6 +238,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_STATE:
         intervals_state(&analysis->intervals, &event->state, event->t_ns);
         break;
+    case EVENT_THREAD:
+        thread_history_add(&analysis->threads, &analysis->intervals, &event->thread, event->t_ns);
+        break;
     case EVENT_NOTE:
         if (text_equal(event->note.code, note_code_text(NOTE_TIMEOUT)))
             intervals_timeout(&analysis->intervals, event->t_ns);
@@ -337,6 +340,7 @@ void analysis_finish(struct analysis *analysis)
     if (analysis->exit.timed_out)
         intervals_timeout(&analysis->intervals, analysis->wall_ns);
     intervals_finish(&analysis->intervals, analysis->wall_ns);
+    thread_history_finish(&analysis->threads, &analysis->intervals, &analysis->sites);
     helpers_finish(&analysis->helpers, analysis->wall_ns);
     analysis->helpers.are_slight &= analysis->coverage == RUN_COVERED_PARTIAL;
 }
@@ -420,5 +424,6 @@ void analysis_free(struct analysis *analysis)
     phases_free(&analysis->phases);
     metrics_free(&analysis->metrics);
     intervals_free(&analysis->intervals);
+    threads_free(&analysis->threads.latest);
     free(analysis);
 }

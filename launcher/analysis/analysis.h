@@ -22,6 +22,7 @@
 #include "analysis/processes.h"
 #include "analysis/spans.h"
 #include "analysis/stacks/profile.h"
+#include "analysis/threads.h"
 #include "timeline/event_copy.h"
 
 enum run_coverage { RUN_COVERED_FULL, RUN_COVERED_PARTIAL, RUN_COVERED_NONE };
@@ -89,6 +90,7 @@ struct analysis {
     struct phases phases;
     struct metrics metrics;
     struct state_intervals intervals;
+    struct thread_history threads;
     struct spans spans;
 
     int64_t lines;

@@ -70,6 +70,8 @@ void intervals_timeout(struct state_intervals *intervals, int64_t t_ns)
     if (intervals->timed_out)
         return;
     intervals->timed_out = true;
+    if (t_ns - intervals->active_ns >= SILENT_NS)
+        intervals->silent_since_ns = intervals->active_ns;
     bool waits = intervals->verdict == VERDICT_BLOCKED || intervals->verdict == INTERVAL_GPU_WAIT;
     bool progressing = waits && intervals->active_ns && t_ns - intervals->active_ns < SILENT_NS;
     intervals->timeout_verdict =

@@ -30,6 +30,7 @@ struct state_intervals {
     bool timed_out;
     int timeout_verdict; /* UNKNOWN_CHOICE if the job was making progress */
     struct state_interval until_timeout;
+    int64_t silent_since_ns; /* the last activity, if that was long before the timeout; else 0 */
 };
 
 void intervals_state(struct state_intervals *intervals, const struct state_event *state,

@@ -17,8 +17,9 @@ static void keep(struct text *text, struct pool *pool)
     text->data = text->size ? pool_copy(pool, text->data, text->size) : NULL;
 }
 
-void threads_add(struct threads *threads, const struct thread_event *given)
+void threads_add(struct threads *threads, const struct thread_event *given, int64_t t_ns)
 {
+    threads->t_ns = t_ns;
     if (given->tid == ABSENT || threads->by_tid.count == THREADS_MAX ||
         map_find(&threads->by_tid, KEY_OF(given->tid)))
         return;
@@ -136,6 +137,7 @@ void threads_free(struct threads *threads)
     map_free(&threads->by_tid);
     buffer_free(&threads->groups);
     pool_free(&threads->pool);
+    *threads = (struct threads){0};
 }
 
 void thread_put_name(struct buffer *out, const struct job_thread *thread)
@@ -144,12 +146,17 @@ void thread_put_name(struct buffer *out, const struct job_thread *thread)
                   thread->record.tid == thread->record.pid ? "pid" : "thread", thread->record.tid);
 }
 
+bool threads_have_deadlock(const struct threads *threads)
+{
+    return threads->groups.size &&
+           BUFFER_ITEMS(&threads->groups, struct thread_group)->first->deadlocked;
+}
+
 bool threads_put_deadlock(struct buffer *out, const struct threads *threads)
 {
-    const struct thread_group *group = BUFFER_ITEMS(&threads->groups, struct thread_group);
-    if (!group || !group->first->deadlocked)
+    if (!threads_have_deadlock(threads))
         return false;
-    const struct job_thread *start = group->first;
+    const struct job_thread *start = BUFFER_ITEMS(&threads->groups, struct thread_group)->first;
     size_t others = 0;
     thread_put_name(out, start);
     for (const struct job_thread *thread = start;
@@ -165,4 +172,49 @@ bool threads_put_deadlock(struct buffer *out, const struct threads *threads)
         buffer_puts(out, others ? ", which waits for the first"
                                 : " waits for a lock that it holds itself");
     return true;
+}
+
+static bool is_of_longest_stall(const struct threads *threads,
+                                const struct state_intervals *intervals)
+{
+    const struct state_interval *blocked = &intervals->by_verdict[VERDICT_BLOCKED];
+    return threads->by_tid.count && threads->t_ns >= blocked->longest_since_ns &&
+           threads->t_ns - blocked->longest_since_ns <= blocked->longest_ns;
+}
+
+static void move(struct threads *to, struct threads *from)
+{
+    threads_free(to);
+    *to = *from;
+    *from = (struct threads){0};
+}
+
+/* The records of one moment have the same time. */
+void thread_history_add(struct thread_history *history, const struct state_intervals *intervals,
+                        const struct thread_event *thread, int64_t t_ns)
+{
+    if (t_ns != history->latest.t_ns && is_of_longest_stall(&history->latest, intervals))
+        move(&history->of_longest_stall, &history->latest);
+    else if (t_ns != history->latest.t_ns)
+        threads_free(&history->latest);
+    threads_add(&history->latest, thread, t_ns);
+    history->latest.blocked_since_ns =
+        intervals->verdict == VERDICT_BLOCKED ? intervals->since_ns : ABSENT;
+}
+
+void thread_history_finish(struct thread_history *history, const struct state_intervals *intervals,
+                           const struct sites *sites)
+{
+    struct threads *latest = &history->latest;
+    threads_finish(latest, sites);
+    history->at_timeout = intervals->timed_out && latest->by_tid.count &&
+                          latest->t_ns >= intervals->until_timeout.longest_since_ns;
+    if (!history->at_timeout && !threads_have_deadlock(latest) &&
+        !is_of_longest_stall(latest, intervals)) {
+        move(latest, &history->of_longest_stall);
+        if (!is_of_longest_stall(latest, intervals))
+            threads_free(latest);
+        threads_finish(latest, sites);
+    }
+    threads_free(&history->of_longest_stall);
 }

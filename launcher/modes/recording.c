@@ -15,6 +15,7 @@
 #include "base/move.h"
 #include "base/recover.h"
 #include "base/units.h"
+#include "inspect/diagnose/footprint.h"
 #include "modes/naming.h"
 #include "timeline/encode.h"
 #include "timeline/reader.h"
@@ -166,10 +167,12 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->heap = options->heap;
     run->profile = options->profile;
     run->page_bytes = getpagesize();
-    if (options->mode == MODE_ATTACH)
+    if (options->mode == MODE_ATTACH) {
         run->attach_pid = options->pid;
-    else
+        run->earlier_peak_bytes = footprint_read(options->pid).peak_rss_bytes;
+    } else {
         run->buffer = options->buffer;
+    }
     run->counts_copies = run->separates_waits = options->mode != MODE_ATTACH;
 
     cpu_set_t cpus;

@@ -15,25 +15,22 @@ struct answer {
     struct sites sites;
 };
 
-static void accept_frame(void *sites, const struct event *event)
+static void accept_record(void *context, const struct event *event)
 {
-    sites_frame(sites, &event->frame);
-}
-
-static void accept_thread(void *threads, const struct thread_event *thread)
-{
-    threads_add(threads, thread);
+    struct answer *answer = context;
+    if (event->type == EVENT_FRAME)
+        sites_frame(&answer->sites, &event->frame);
+    else
+        threads_add(&answer->threads, &event->thread, event->t_ns);
 }
 
 /* The records that a run would write go straight to their analysis. */
 static void read_threads(struct answer *answer)
 {
     struct emitter emitter;
-    emitter_init(&emitter, (struct sink){.accept = accept_frame, .context = &answer->sites},
-                 clock_now, 0);
+    emitter_init(&emitter, (struct sink){.accept = accept_record, .context = answer}, clock_now, 0);
     struct frames frames = {.emitter = &emitter};
-    threads_read(&answer->diagnosis.snapshot, &frames, answer->diagnosis.paused, accept_thread,
-                 &answer->threads);
+    threads_read(&answer->diagnosis.snapshot, &frames, answer->diagnosis.paused);
     frames_finish(&frames, LINES_WITHIN);
     threads_finish(&answer->threads, &answer->sites);
 }

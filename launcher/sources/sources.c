@@ -37,6 +37,7 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
         .kernels.emitter = watch->emitter,
     };
     watch->tree.page = workspace->page;
+    watch->states.frames = &sources->stacks.frames;
     lines_want(&sources->wanted, rules);
     lines_init(&sources->lines, sources->emitter, &sources->wanted, relay->merged);
     sources->lines.to_file = relay->streams[0].writer.is_regular;

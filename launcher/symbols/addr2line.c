@@ -93,9 +93,9 @@ void addr2line_run(const char *path, const uint64_t *addresses, size_t count, in
     close(ends[1]);
     bool ended = pid && collect(ends[0], deadline, output);
     close(ends[0]);
-    if (pid) { /* one that hangs on a file server would hold up a wait */
+    if (pid) { /* left unreaped during a run, it would be counted as part of the job */
         kill(pid, SIGKILL);
-        waitpid(pid, NULL, ended ? 0 : WNOHANG);
+        waitpid(pid, NULL, 0);
     }
     /* The last answer of an output that was cut may lack its outer functions. */
     char *text = buffer_string(output);

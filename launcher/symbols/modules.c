@@ -184,15 +184,18 @@ uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library,
                         const struct module **module)
 {
     const struct mappings *known = map_find(&modules->processes, KEY_OF(pid));
-    if (!known)
+    char executable[PATH_MAX];
+    if (!known || !proc_read_link(pid, "exe", executable, sizeof executable))
         return 0;
+    /* The executable comes first, as for the loader. It may hold the copy of a variable in use. */
+    uint64_t found = 0;
     buffer_each (struct code_mapping, code, &known->code) {
         struct text path = code->mapping.path;
         const char *slash = memrchr(path.data, '/', path.size);
-        size_t left = slash ? path.size - (size_t)(slash + 1 - path.data) : 0;
-        bool is_executable = (char *)code == known->code.data; /* it is loaded lowest */
-        if (!is_executable &&
-            (left < strlen(library) || !slash || strncmp(slash + 1, library, strlen(library)) != 0))
+        bool is_executable = !strncmp(executable, path.data, path.size);
+        bool is_library = slash && (size_t)(path.data + path.size - slash) > strlen(library) &&
+                          !strncmp(slash + 1, library, strlen(library));
+        if (!is_executable && (!is_library || found))
             continue;
         if (!code->module)
             code->module = open_module(modules, pid, &code->mapping);
@@ -201,10 +204,12 @@ uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library,
             continue;
         if (module)
             *module = code->module;
-        return address + code->mapping.start -
-               elf_code_address_of(&code->module->elf, code->mapping.offset);
+        found = address + code->mapping.start -
+                elf_code_address_of(&code->module->elf, code->mapping.offset);
+        if (is_executable)
+            break;
     }
-    return 0;
+    return found;
 }
 
 static bool leads_to(const char *path, const struct module *module)

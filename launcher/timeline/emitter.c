@@ -5,6 +5,10 @@
 #include "timeline/event_copy.h"
 #include "timeline/schema.h"
 
+#define ACTIVITY                                                                    \
+    (1U << EVENT_LINE | 1U << EVENT_OUTPUT | 1U << EVENT_ENTER | 1U << EVENT_CALL | \
+     1U << EVENT_COUNTS | 1U << EVENT_MARK)
+
 void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(void),
                   int64_t origin_ns)
 {
@@ -56,6 +60,8 @@ void emit_event(struct emitter *emitter, struct event *event)
 {
     event->t_ns = emitter->last_t_ns =
         max64(min64(event->t_ns, emitter->end_t_ns), emitter->last_t_ns);
+    if (1U << event->type & ACTIVITY)
+        emitter->active_t_ns = event->t_ns;
     struct pool pool = {0};
     if (event->type == EVENT_LINE && !event->line.source.data)
         mend_text(&event->line.text, &pool);

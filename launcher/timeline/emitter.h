@@ -14,7 +14,8 @@ struct emitter {
     int64_t (*clock)(void);
     int64_t origin_ns; /* the monotonic clock at the start of the run */
     int64_t last_t_ns;
-    int64_t end_t_ns; /* no time goes past this */
+    int64_t active_t_ns; /* of the latest output, call or mark */
+    int64_t end_t_ns;    /* no time goes past this */
 };
 
 void emitter_init(struct emitter *emitter, struct sink sink, int64_t (*clock)(void),

@@ -17,7 +17,7 @@
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
     X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
     X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range) X(FUNCTION, function) \
-    X(PROFILE, profile)
+    X(PROFILE, profile) X(THREAD, thread)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -115,6 +115,7 @@ struct line_rules {
     X(run, AMOUNT, start_unix_us) \
     X(run, AMOUNT, rank) \
     X(run, TEXT, output) \
+    X(run, AMOUNT, earlier_peak_bytes) \
     X(run, FLAG, counts_copies) \
     X(run, FLAG, separates_waits)
 #define OPTION_FIELDS(X) \
@@ -374,6 +375,7 @@ struct event {
         struct function_event function;
         struct mark_event mark;
         struct state_event state;
+        struct thread_event thread;
         struct note_event note;
         struct exit_event exit;
     };

@@ -494,6 +494,10 @@ void window_accept(struct window *window, const struct event *event)
     case EVENT_NOTE:
         accept_note(window, event);
         break;
+    case EVENT_THREAD:
+        if (is_within(window, event->t_ns))
+            pass(window, *event);
+        break;
     case EVENT_FRAME:
     case EVENT_FUNCTION:
         pass(window, *event);

@@ -9,9 +9,11 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, BUILT, PYTHON, ROOT, TARGETS, Skip, cases, need, run, slow,
-                     state_of, target, users, wait_for)
+from support import (BENCHLINE, BUILT, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts, need,
+                     record, report, run, slow, start, state_of, target, users, wait_for,
+                     wait_for_timeline)
 from support.producers import rust_home
+from support.synthetic import Timeline
 
 SOURCES = TARGETS / "stuck"
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
@@ -78,7 +80,7 @@ def test_a_deadlock_in_c_as_an_ordinary_user(build):
     assert uploader["waits_for_tid"] == evictor["tid"]
     assert [each for each in threads if each.get("deadlocked")] == [evictor, uploader]
     assert f"Deadlock: evictor (thread {evictor['tid']}) waits for uploader (thread" in text
-    assert "14 threads (hangs) are waiting" in text and len(text.splitlines()) <= 24
+    assert re.search(r"14 threads \(hangs\) +waiting for", text) and len(text.splitlines()) <= 24
 
 
 OTHERS = {
@@ -323,3 +325,85 @@ def test_other_runtimes_are_sent_to_their_own_tool(name):
     threads, text = why(job.pid)
     assert f"{tool} {job.pid}" in text and any("stack" in each for each in threads)
     assert "Deadlock" not in text and len(text.splitlines()) <= 24
+
+
+def at_timeout(*argv, until):
+    """A run whose timeout comes once the job has got where the test wants it: see awake.c."""
+    Path("map").write_text("GLIBC_2.17 { clock_gettime; };")
+    clock = {"LD_PRELOAD": target("awake.c", "-shared", "-fPIC", "-Wl,--version-script=map")}
+    job = start("--timeout", "1h", *argv, env=os.environ | clock)
+    until(job)
+    Path("late").touch()
+    assert job.wait() == 124
+    return Recorded("t.jsonl")
+
+
+def test_a_deadlock_at_the_timeout():
+    result = at_timeout(hangs("-O2"), "deadlock", 14, until=lambda job: (
+        wait_for_timeline(lambda so_far: so_far.of("state", verdict="blocked")),
+        why(job.pid, until=asleep(19))))
+    threads = result.facts["threads"]
+    assert len(threads) == 19 and threads[0]["waits_for_tid"] == threads[1]["tid"]
+    assert (threads[0]["function"], threads[0]["line"]) == (
+        "take_both", line_of("hangs.c", "take_both"))
+    assert re.match(r"Deadlock since .*: evictor \(thread \d+\) waits for uploader",
+                    result.findings["deadlock"])
+    text = report("t.jsonl", "--export-html", "t.html")
+    assert text.count("! ") == 1 and "blocked" in result.findings and len(text.splitlines()) <= 24
+    assert f"< evictor hangs.c:{line_of('hangs.c', 'evictor')}" in text
+    assert "14 threads" in Path("t.html").read_text() and "static" not in text
+
+
+def test_an_endless_loop_at_the_timeout_has_its_line_and_its_last_output():
+    result = at_timeout(hangs("-O2"), "spin", until=lambda job: (
+        wait_for_timeline(lambda so_far: so_far.lines), why(job.pid)))
+    (thread,) = result.facts["threads"]
+    assert (thread["state"], thread["line"]) == ("running", line_of("hangs.c", "spin"))
+    assert "Its last output, call or mark was at" in report("t.jsonl")
+
+
+def test_the_lines_of_a_blocked_run_survive_a_kill():
+    job = start(hangs("-O0"), "deadlock")
+    wait_for_timeline(lambda so_far: so_far.of("thread")
+                      and so_far.of("frame", line=line_of("hangs.c", "evictor")))
+    job.kill()
+    job.wait()
+    result = Recorded("t.jsonl")
+    assert not result.of("exit") and "deadlock" in result.findings
+    assert own_lines(result.facts["threads"][0], "hangs.c") == [
+        line_of("hangs.c", "take_both"), line_of("hangs.c", "evictor")]
+
+
+def test_a_job_that_sleeps_between_lines_has_no_thread_records():
+    result = record(PYTHON, "-c", "import time\nfor _ in range(20): print(); time.sleep(0.2)")
+    gaps = [b["t_ns"] - a["t_ns"] for a, b in zip(result.of("line"), result.of("line")[1:])]
+    assert result.of("state", verdict="blocked") and (not result.of("thread") or max(gaps) > 2e9)
+
+
+def stalls(*lengths_ms):
+    """A timeline in which each stall has one thread, whose name is the stall's length."""
+    timeline = Timeline().add("state", verdict="blocked", text="Blocked.")
+    for length in lengths_ms:
+        timeline.wait(length - 100).add("thread", pid=100, tid=100, name=str(length), state="x")
+        timeline.wait(100).add("line", stream="stdout", text="more")
+    return timeline
+
+
+def test_the_threads_shown_are_those_of_the_stall_that_is_reported():
+    def shown(timeline, *options):
+        return [each["name"] for each in facts(timeline.end().save(), *options).get("threads", [])]
+    assert shown(stalls(4000, 9000, 5000, 3500)) == shown(stalls(4000, 9000)) == ["9000"]
+    assert shown(stalls(4000, 9000, 5000), "--from", "13s") == ["5000"]
+    assert shown(stalls(4000).wait(9000)) == []
+    assert shown(stalls(4000).add("state", verdict="computing", text="Busy.").wait(60_000)) == []
+
+
+def test_attaching_gives_the_earlier_peak_apart_and_no_advice_that_was_taken():
+    job = launch(PYTHON, "-c", "b'x' * (80 << 20 | len(__name__)); print(flush=True); input()")
+    job.stdout.readline()
+    Path("log").touch()
+    text = run(BENCHLINE, "-p", job.pid, "--for", "200ms", "--follow", "log", "-o", "t.jsonl",
+               check=True).stdout.decode()
+    result = facts("t.jsonl")
+    assert result["peak_rss_bytes"] < 80 << 20 < result["memory"]["earlier_peak_bytes"]
+    assert "before benchline attached" in text and "--follow" not in text

@@ -2,7 +2,8 @@
  * the test picks by creating a file.
  *
  *   awake-once  The next look finds the thread awake, and removes the file.
- *   awake-late  Every look does, and the clock is an hour ahead, so that a timeout is due. */
+ *   awake-late  Every look does, and the clock is an hour ahead, so that a timeout is due.
+ *   late        Only the clock is ahead. */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
@@ -33,7 +34,7 @@ int open(const char *path, int flags, ...)
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, time);
-    if (result == 0 && clock == CLOCK_MONOTONIC && is_late())
+    if (result == 0 && clock == CLOCK_MONOTONIC && (is_late() || access("late", F_OK) == 0))
         time->tv_sec += 3600;
     return result;
 }

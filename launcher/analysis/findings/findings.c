@@ -126,7 +126,10 @@ static void not_covered(struct findings *findings, const struct analysis *analys
                       uncovered->first.name, uncovered->first.pid);
         if (uncovered->count > 1)
             buffer_printf(&text, " and %" PRId64 " more like it", uncovered->count - 1);
-        buffer_printf(&text, ": %s.", why_not_covered((enum reason)reason));
+        buffer_printf(&text, ": %s.",
+                      reason == REASON_ATTACHED && analysis->run.follow.count
+                          ? "-p sees no calls. Start the job under benchline for those"
+                          : why_not_covered((enum reason)reason));
         add_to(findings, analysis->helpers.are_slight || reason == REASON_NO_LIBC, "not_covered",
                &text);
     }
@@ -215,15 +218,63 @@ static void buffering_cost(struct findings *findings, const struct analysis *ana
     buffer_free(&who);
 }
 
-static void report_waits(struct findings *findings, const struct state_interval *interval)
+/* Among several ordinary waits none stands out, and the threads' lines say more. */
+static void report_waits(struct findings *findings, const struct state_interval *interval,
+                         const struct threads *threads)
 {
     const char *waits = interval->evidence;
+    bool has_several = strchr(waits, '\n');
+    bool any_stuck = false;
+    bool any_line = false;
+    map_each (const struct job_thread, thread, &threads->by_tid) {
+        any_stuck |= !thread->record.routine;
+        any_line |= thread->site && thread->site->file;
+    }
     struct buffer text = {0};
-    buffer_printf(&text, "The job was blocked for %s, from %s on: %.*s.%s",
+    buffer_printf(&text, "The job was blocked for %s, from %s on",
                   label_duration(interval->longest_ns).s,
-                  label_duration(interval->longest_since_ns).s, (int)strcspn(waits, "\n"), waits,
-                  strchr(waits, '\n') ? " Start there; --export-json has the other waits." : "");
-    add_to(findings, false, VERDICT_NAMES[VERDICT_BLOCKED], &text)->waits = waits;
+                  label_duration(interval->longest_since_ns).s);
+    if (!has_several || any_stuck || !any_line)
+        buffer_printf(&text, ": %.*s", (int)strcspn(waits, "\n"), waits);
+    buffer_puts(&text, has_several && !threads->by_tid.count
+                           ? ". --export-json has the other waits."
+                           : ".");
+    add_to(findings, threads_have_deadlock(threads), VERDICT_NAMES[VERDICT_BLOCKED], &text)->waits =
+        waits;
+}
+
+static void deadlock(struct findings *findings, const struct analysis *analysis)
+{
+    const struct threads *threads = &analysis->threads.latest;
+    struct buffer cycle = {0};
+    if (threads_put_deadlock(&cycle, threads))
+        findings_add(findings, "deadlock", "Deadlock %s %s: %s.",
+                     threads->blocked_since_ns == ABSENT ? "at" : "since",
+                     label_duration(threads->blocked_since_ns == ABSENT ? threads->t_ns
+                                                                        : threads->blocked_since_ns)
+                         .s,
+                     buffer_string(&cycle));
+    buffer_free(&cycle);
+}
+
+/* An endless loop looks like useful work, except that its output has stopped. */
+static void put_silence(struct buffer *text, const struct analysis *analysis)
+{
+    if (analysis->intervals.silent_since_ns)
+        buffer_printf(text, " Its last output, call or mark was at %s.",
+                      label_duration(analysis->intervals.silent_since_ns).s);
+}
+
+static void report_evidence(struct findings *findings, const struct analysis *analysis, int verdict,
+                            const struct state_interval *interval, int64_t length)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
+                  label_duration(length).s, length == interval->longest_ns ? "" : "longest ",
+                  label_duration(interval->longest_since_ns).s, interval->evidence);
+    if (verdict != VERDICT_BLOCKED)
+        put_silence(&text, analysis);
+    add_to(findings, false, VERDICT_NAMES[verdict], &text);
 }
 
 static void stalls(struct findings *findings, const struct analysis *analysis)
@@ -243,12 +294,9 @@ static void stalls(struct findings *findings, const struct analysis *analysis)
         if (at_timeout) /* the note has the same evidence */
             free(findings_take_note(findings, NOTE_TIMEOUT));
         if (interval->has_waits)
-            report_waits(findings, interval);
+            report_waits(findings, interval, &analysis->threads.latest);
         else
-            findings_add(findings, VERDICT_NAMES[verdict],
-                         "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
-                         label_duration(length).s, length == interval->longest_ns ? "" : "longest ",
-                         label_duration(interval->longest_since_ns).s, interval->evidence);
+            report_evidence(findings, analysis, verdict, interval, length);
     }
 }
 
@@ -257,6 +305,18 @@ static void idle_at_timeout(struct findings *findings, const struct analysis *an
 {
     if (analysis->intervals.timed_out && analysis->intervals.timeout_verdict == INTERVAL_IDLE)
         free(findings_take_note(findings, NOTE_TIMEOUT));
+}
+
+static void silent_at_timeout(struct findings *findings, const struct analysis *analysis)
+{
+    char *note =
+        analysis->intervals.silent_since_ns ? findings_take_note(findings, NOTE_TIMEOUT) : NULL;
+    struct buffer silence = {0};
+    put_silence(&silence, analysis);
+    if (note)
+        findings_note(findings, NOTE_TIMEOUT, "%s%s", note, buffer_string(&silence));
+    free(note);
+    buffer_free(&silence);
 }
 
 /* Waiting for the GPU is normal, but at a timeout it may mean that a kernel hangs. */
@@ -281,9 +341,11 @@ void findings_derive(struct analysis *analysis)
     not_covered(findings, analysis);
     functions_not_covered(findings, analysis);
     events_dropped(findings, analysis);
+    deadlock(findings, analysis);
     stalls(findings, analysis);
     idle_at_timeout(findings, analysis);
     gpu_hang(findings, analysis);
+    silent_at_timeout(findings, analysis);
     findings_on_gpu(findings, analysis);
     promote_note(findings, NOTE_GPU_WORK_UNAWAITED);
     findings_on_memory(findings, analysis);

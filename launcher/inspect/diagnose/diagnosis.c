@@ -175,23 +175,6 @@ static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
         diagnosis->verdict = VERDICT_COMPUTING;
 }
 
-static void find_memory(struct diagnosis *diagnosis, const struct snapshot *snapshot)
-{
-    diagnosis->rss_bytes = diagnosis->peak_rss_bytes = diagnosis->swap_bytes = ABSENT;
-    pid_t previous = 0;
-    char status[PROC_FILE_MAX];
-    map_each (const struct thread_reading, thread, &snapshot->threads) {
-        if (thread->pid == previous || proc_is_benchline(thread->name) ||
-            !proc_read_status(thread->tid, status))
-            continue;
-        previous = thread->pid;
-        diagnosis->processes++;
-        diagnosis->rss_bytes = sum64(diagnosis->rss_bytes, proc_field(status, "VmRSS"));
-        diagnosis->peak_rss_bytes = max64(diagnosis->peak_rss_bytes, proc_field(status, "VmHWM"));
-        diagnosis->swap_bytes = sum64(diagnosis->swap_bytes, proc_field(status, "VmSwap"));
-    }
-}
-
 static const char *permission_needed(pid_t pid)
 {
     char text[PROC_FILE_MAX];
@@ -223,7 +206,7 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     diagnosis->gpu_wait = verdict_is_gpu_wait(diagnosis->verdict, &seen);
     verdict_explain(&diagnosis->evidence, diagnosis->verdict, &seen);
     find_waits(diagnosis, &tree, &after, &seen);
-    find_memory(diagnosis, &after);
+    diagnosis->memory = footprint_read(pid);
 
     for (int i = 0; i < 2; i++)
         descriptor_inspect(&diagnosis->streams[i], live_thread(&after, pid), STDOUT_FILENO + i);

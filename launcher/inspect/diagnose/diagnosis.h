@@ -2,6 +2,7 @@
 #ifndef INSPECT_DIAGNOSE_DIAGNOSIS_H
 #define INSPECT_DIAGNOSE_DIAGNOSIS_H
 
+#include "inspect/diagnose/footprint.h"
 #include "inspect/diagnose/loaded.h"
 #include "inspect/diagnose/readers.h"
 #include "inspect/diagnose/runtime.h"
@@ -37,10 +38,7 @@ struct diagnosis {
     bool gpu_wait; /* shown in place of the verdict, which is then computing or blocked */
     struct waits waits;
     struct snapshot snapshot; /* the latest */
-    int64_t processes;        /* whose memory could be read */
-    int64_t rss_bytes;
-    int64_t peak_rss_bytes; /* the highest that any one of them has had */
-    int64_t swap_bytes;
+    struct footprint memory;
     bool paused;            /* the caller's: whether it tried to stop running threads */
     const char *permission; /* what would give the right to read, if that was refused */
     struct text expected;   /* left out without --expect */

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "inspect/diagnose/idle.h"
+#include "sources/watch/threads.h"
 
 #define FIRST_AFTER (100 * MILLISECOND)
 #define WINDOW (500 * MILLISECOND)
@@ -10,6 +11,13 @@
 #define COST_ONE_IN 400 /* many threads make the windows longer */
 #define RETRIES 4       /* readings of the waits, a window apart, after one that missed a thread */
 #define WAITS_KEPT 16
+/* A stall that can become a finding lasts this long, and this part of the run or the longer time.
+ */
+#define STALL (3 * SECOND)
+#define STALL_ONE_IN 5
+#define LONG_STALL (60 * SECOND)
+#define RECORDS_BEFORE_DOUBLING 10000    /* of that length, so that a timeline stays bounded */
+#define LINES_WITHIN (500 * MILLISECOND) /* any that are left are looked up when the run ends */
 
 void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
 {
@@ -76,6 +84,9 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     snapshot_free(&before);
     if (!began || !seen.threads)
         return false;
+    if (seen.window_ns < SHORTEST_WINDOW && states->seen.window_ns) /* too short to judge */
+        seen = states->seen;
+    states->seen = seen;
 
     int verdict = (int)verdict_judge(&seen);
     bool gpu_wait = verdict_is_gpu_wait((enum verdict)verdict, &seen);
@@ -94,12 +105,36 @@ static bool judge_window(struct states *states, bool always, struct buffer *text
     return changed || aged || always;
 }
 
+static void write_threads(struct states *states, bool may_pause)
+{
+    if (!states->frames)
+        return;
+    threads_read(&states->last, states->frames, may_pause);
+    frames_add_lines(states->frames, LINES_WITHIN);
+    states->threads_read_at = states->last.at;
+    states->thread_records += states->last.threads.count;
+}
+
+/* The threads are read once a stall is long enough, and again each time it has tripled. */
+static bool are_threads_due(const struct states *states)
+{
+    if (states->verdict != VERDICT_BLOCKED || states->is_server || states->gpu_wait)
+        return false;
+    int64_t since = max64(states->since, states->emitter->origin_ns + states->emitter->active_t_ns);
+    int64_t length = states->last.at - since;
+    int64_t needed = min64(max64(STALL, emitter_now(states->emitter) / STALL_ONE_IN), LONG_STALL);
+    size_t doublings = min_size(states->thread_records / RECORDS_BEFORE_DOUBLING, 20);
+    return length >= needed << doublings && length / 3 >= states->threads_read_at - since;
+}
+
 void states_tick(struct states *states, int64_t now)
 {
     if (now < states->due || !states->tree->has_proc)
         return;
     struct buffer text = {0};
     judge_window(states, false, &text);
+    if (are_threads_due(states))
+        write_threads(states, false);
     buffer_free(&text);
 }
 
@@ -121,6 +156,7 @@ void states_pause(struct states *states)
 
 void states_restart(struct states *states)
 {
+    states->seen = (struct observation){0};
     if (states->tree->has_proc)
         snapshot_take(&states->last, states->tree);
     states->due = states->emitter->clock() + WINDOW;
@@ -130,7 +166,8 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
 {
     struct buffer text = {0};
     struct label length = label_duration(timeout_ns);
-    if (states->tree->has_proc && judge_window(states, true, &text))
+    bool judged = states->tree->has_proc && judge_window(states, true, &text);
+    if (judged)
         emit_note(states->emitter, NOTE_TIMEOUT, "At the timeout of %s, the job was %s. %s",
                   length.s,
                   states->gpu_wait    ? "waiting for the GPU"
@@ -141,6 +178,9 @@ void states_note_timeout(struct states *states, int64_t timeout_ns)
     else
         emit_note(states->emitter, NOTE_TIMEOUT,
                   "At the timeout of %s, the job's state could not be read.", length.s);
+    if (judged && (!states->is_server || states->serving))
+        write_threads(states, true);
+    states->threads_read_at = INT64_MAX;
     buffer_free(&text);
 }
 

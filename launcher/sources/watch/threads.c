@@ -189,10 +189,10 @@ static void read_thread(struct reading *reading, const struct thread_reading *so
         .tool = text_of(reading->tool[0] ? text_copy(text_of(reading->tool)) : NULL)};
 }
 
-void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pause,
-                  void (*accept)(void *context, const struct thread_event *thread), void *context)
+void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pause)
 {
     struct reading reading = {snapshot, frames, may_pause, .began = clock_now()};
+    int64_t t_ns = emitter_now(frames->emitter);
     struct map threads = {0};
     map_each (const struct thread_reading, source, &snapshot->threads) {
         if (proc_is_benchline(source->name))
@@ -208,7 +208,7 @@ void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pau
         thread->event.endless =
             thread->event.endless &&
             snapshot_switches(map_find(&snapshot->threads, map_key(thread))) == thread->switches;
-        accept(context, &thread->event);
+        emit_event(frames->emitter, &(struct event){EVENT_THREAD, t_ns, .thread = thread->event});
         buffer_free(&thread->state);
         free((char *)thread->event.tool.data);
     }

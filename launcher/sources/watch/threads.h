@@ -5,10 +5,9 @@
 #include "inspect/diagnose/snapshot.h"
 #include "sources/wire/frames.h"
 
-/* Writes the frames, and passes each thread of the snapshot to `accept`. Sleeping threads are not
- * disturbed. With `may_pause`, each running one is stopped for a moment; without, it has a stack
- * only in Python. */
-void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pause,
-                  void (*accept)(void *context, const struct thread_event *thread), void *context);
+/* Writes a record for each thread of the snapshot, after the frames that they need. Sleeping
+ * threads are not disturbed. With `may_pause`, each running one is stopped for a moment; without,
+ * it has a stack only in Python. */
+void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pause);
 
 #endif

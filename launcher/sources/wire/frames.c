@@ -12,6 +12,7 @@ struct frame {
     int64_t id;
     int64_t caller;
     struct native_frame native; /* zeroed for Python's */
+    bool looked_up;             /* by addr2line */
 };
 
 static struct text symbol_of(const struct native_frame *native)
@@ -54,7 +55,7 @@ int64_t frames_native(struct frames *frames, int64_t caller, const struct native
     buffer_put(&frames->key, KEY_OF(*native));
     struct frame *frame = obtain(frames, caller, limit);
     if (frame && !frame->id) {
-        *frame = (struct frame){(int64_t)frames->written.count, caller, *native};
+        *frame = (struct frame){++frames->last_id, caller, .native = *native};
         struct buffer name = {0};
         struct event event = describe(frame, symbol_of(native), &name);
         emit_event(frames->emitter, &event);
@@ -70,7 +71,7 @@ int64_t frames_python(struct frames *frames, int64_t caller, const struct source
     buffer_put(&frames->key, KEY_OF(place->line));
     struct frame *frame = obtain(frames, caller, limit);
     if (frame && !frame->id) {
-        *frame = (struct frame){(int64_t)frames->written.count, caller, {0}};
+        *frame = (struct frame){.id = ++frames->last_id, .caller = caller};
         struct event event = event_blank(EVENT_FRAME, 0);
         event.frame = (struct frame_event){frame->id,   caller,      place->function,
                                            place->file, place->line, .offset = ABSENT};
@@ -109,6 +110,7 @@ static void emit_lines(struct emitter *emitter, struct frame *const *frames,
     struct buffer file = {0};
     bool continued = false;
     buffer_each (const struct source_line, line, lines) {
+        frames[line->index]->looked_up = true;
         struct frame frame = *frames[line->index];
         bool is_inlined = line + 1 < end && line[1].index == line->index;
         if (!line->file.data && !continued && !is_inlined)
@@ -142,11 +144,10 @@ bool frames_have_lines(struct frames *frames, const struct module *module)
     return *known;
 }
 
-void frames_finish(struct frames *frames, int64_t within_ns)
+void frames_add_lines(struct frames *frames, int64_t within_ns)
 {
     size_t most = frames->written.count;
     int64_t deadline = clock_now() + within_ns;
-    int64_t last_id = (int64_t)most;
     struct frame **chosen = allocate(most * sizeof(void *));
     uint64_t *addresses = allocate(most * sizeof *addresses);
     map_each (const struct module, module, &frames->modules.files) {
@@ -155,7 +156,7 @@ void frames_finish(struct frames *frames, int64_t within_ns)
             continue;
         size_t count = 0;
         map_each (struct frame, frame, &frames->written) {
-            if (frame->native.module == module && frame->native.address) {
+            if (frame->native.module == module && frame->native.address && !frame->looked_up) {
                 addresses[count] = frame->native.address;
                 chosen[count++] = frame;
             }
@@ -165,12 +166,17 @@ void frames_finish(struct frames *frames, int64_t within_ns)
         if (count)
             addr2line_run(path, addresses, count, deadline, &output, &lines);
         if (lines.size)
-            emit_lines(frames->emitter, chosen, &lines, &last_id);
+            emit_lines(frames->emitter, chosen, &lines, &frames->last_id);
         buffer_free(&output);
         buffer_free(&lines);
     }
     free(chosen);
     free(addresses);
+}
+
+void frames_finish(struct frames *frames, int64_t within_ns)
+{
+    frames_add_lines(frames, within_ns);
     modules_free(&frames->modules);
     map_free(&frames->written);
     map_free(&frames->with_lines);

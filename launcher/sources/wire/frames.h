@@ -12,6 +12,7 @@ struct frames {
     struct map written;    /* by their caller and their place */
     struct map with_lines; /* a bool for each module */
     struct buffer key;
+    int64_t last_id;
 };
 
 struct source_place {
@@ -31,8 +32,10 @@ int64_t frames_python(struct frames *frames, int64_t caller, const struct source
 /* Whether frames_finish will look for source lines in this module. */
 bool frames_have_lines(struct frames *frames, const struct module *module);
 
-/* Writes the frames again with the source lines that it can find in that time, and frees
- * everything. */
+/* Writes the frames that lack source lines again, with those that it can find in that time. */
+void frames_add_lines(struct frames *frames, int64_t within_ns);
+
+/* Does that a last time, and frees everything. */
 void frames_finish(struct frames *frames, int64_t within_ns);
 
 #endif

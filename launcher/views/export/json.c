@@ -5,6 +5,7 @@
 
 #include "base/json_write.h"
 #include "views/export/export.h"
+#include "views/text/threads.h"
 
 #define JSON_FORMAT 1
 
@@ -213,6 +214,7 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_open(out, "memory", '{');
     json_int(out, "sampled_peak_bytes", memory->peak_bytes);
     json_int(out, "sampled_peak_t_ns", memory->samples ? memory->peak_t_ns : ABSENT);
+    json_int(out, "earlier_peak_bytes", run->run.earlier_peak_bytes);
     json_int(out, "first_bytes", memory->first_bytes);
     json_int(out, "min_bytes", memory->min_bytes);
     json_int(out, "last_bytes", memory->last_bytes);
@@ -382,6 +384,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     put_functions(out, run);
     put_calls(out, run);
     put_sites(out, &run->sites);
+    threads_write_json(out, threads_to_report(run), &run->sites);
     put_copies(out, run);
     put_profile(out, run);
     put_kernels(out, &run->kernels.by_name);

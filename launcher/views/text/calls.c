@@ -194,6 +194,14 @@ static void put_unseen(struct buffer *out, const struct analysis *run)
         buffer_puts(out, ": static with no libc found, as in Go; --pty if lines are late)");
 }
 
+static bool has_minor_gap(const struct analysis *run)
+{
+    buffer_each (const struct finding, finding, &run->minor_findings)
+        if (!strcmp(finding->code, "not_covered"))
+            return true;
+    return false;
+}
+
 static bool has_row(const struct op_account *account)
 {
     return account->totals.count && !account->is_function;
@@ -227,7 +235,7 @@ void no_calls_line(struct buffer *out, const struct analysis *run, const struct 
                      : lost                     ? "none recorded"
                      : only_helpers_unseen(run) ? "none seen"
                                                 : NO_CALLS[run->coverage]);
-    if (run->minor_findings.size) {
+    if (has_minor_gap(run)) {
         buffer_puts(out, "   ");
         put_unseen(out, run);
     }
@@ -248,7 +256,7 @@ static void calls_heading(struct table *table, const struct analysis *run)
     else if (run->coverage != RUN_COVERED_FULL && !only_helpers_unseen(run))
         columns[0] = (struct column)NAME_COLUMN("calls (not all could be seen)");
     table_set_columns(table, columns, COUNT_OF(columns));
-    if (!table->run && run->minor_findings.size)
+    if (!table->run && has_minor_gap(run))
         put_unseen(&table->caption, run);
 }
 

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
+#define GROUPS_SHOWN 6
 #define LINES_SHOWN 20
 #define FILES_SHOWN 3
 #define FILE_LINES_SHOWN 3
@@ -220,12 +221,13 @@ static void put_expectation(struct buffer *out, const struct diagnosis *diagnosi
 
 static void put_memory(struct buffer *text, const struct diagnosis *diagnosis)
 {
-    buffer_printf(text, "RSS %s", label_bytes(diagnosis->rss_bytes).s);
-    if (diagnosis->processes > 1)
-        buffer_printf(text, " in %lld processes", (long long)diagnosis->processes);
-    buffer_printf(text, ", peak so far %s%s, swap %s", label_bytes(diagnosis->peak_rss_bytes).s,
-                  diagnosis->processes > 1 ? " in one of them" : "",
-                  label_bytes(diagnosis->swap_bytes).s);
+    buffer_printf(text, "RSS %s", label_bytes(diagnosis->memory.rss_bytes).s);
+    if (diagnosis->memory.processes > 1)
+        buffer_printf(text, " in %lld processes", (long long)diagnosis->memory.processes);
+    buffer_printf(text, ", peak so far %s%s, swap %s",
+                  label_bytes(diagnosis->memory.peak_rss_bytes).s,
+                  diagnosis->memory.processes > 1 ? " in one of them" : "",
+                  label_bytes(diagnosis->memory.swap_bytes).s);
 }
 
 static bool lacks_running_stack(const struct threads *threads)
@@ -236,27 +238,30 @@ static bool lacks_running_stack(const struct threads *threads)
     return false;
 }
 
-void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
+void diagnosis_write(struct buffer *result, const struct diagnosis *diagnosis,
                      const struct threads *threads, const struct sites *sites,
                      const struct style *style)
 {
     struct buffer text = {0};
-    buffer_printf(&text, " %s (pid %d) is %s", diagnosis->own.name, diagnosis->own.pid,
+    struct document document = {.style = *style};
+    struct buffer *out = &document.text;
+    utf8_show(&document.headline, text_of(diagnosis->own.name));
+    buffer_printf(&document.headline, " (pid %d) is %s", diagnosis->own.pid,
                   diagnosis->gpu_wait ? "waiting for the GPU" : VERDICT_NAMES[diagnosis->verdict]);
-    put_row(out, style, "benchline:", &text);
     buffer_put(&text, buffer_text(&diagnosis->evidence));
     put_row(out, style, "evidence", &text);
     if (threads_put_deadlock(&text, threads))
         put_warning(out, style, "Deadlock: %s.", buffer_string(&text));
     text.size = 0;
-    threads_write(out, threads, sites, style);
+    struct table *table = document_table(&document, "threads", "Threads");
+    table->room = GROUPS_SHOWN;
+    threads_table(table, threads, sites);
     if (lacks_running_stack(threads) && !diagnosis->permission)
-        buffer_puts(out,
-                    diagnosis->paused ? INDENT
-                        "A running thread could not be stopped in time, or a debugger has it.\n"
-                                      : INDENT
-                        "--pause stops running threads for a moment, to read their stacks.\n");
-    if (diagnosis->rss_bytes != ABSENT) {
+        table_add_note(table, false, "%s",
+                       diagnosis->paused
+                           ? "A running thread did not stop in time, or a debugger has it."
+                           : "--pause stops running threads for a moment, to read their stacks.");
+    if (diagnosis->memory.rss_bytes != ABSENT) {
         put_memory(&text, diagnosis);
         put_row(out, style, "memory", &text);
     }
@@ -270,6 +275,7 @@ void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
     if (diagnosis->permission)
         put_warning(out, style, "Stacks and buffers need the right to trace the process. %s.",
                     diagnosis->permission);
+    document_write(result, &document);
     buffer_free(&text);
 }
 
@@ -349,9 +355,9 @@ void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis,
     buffer_putc(out, ']');
     threads_write_json(out, threads, sites);
     json_open(out, "memory", '{');
-    json_int(out, "rss_bytes", diagnosis->rss_bytes);
-    json_int(out, "peak_rss_bytes", diagnosis->peak_rss_bytes);
-    json_int(out, "swap_bytes", diagnosis->swap_bytes);
+    json_int(out, "rss_bytes", diagnosis->memory.rss_bytes);
+    json_int(out, "peak_rss_bytes", diagnosis->memory.peak_rss_bytes);
+    json_int(out, "swap_bytes", diagnosis->memory.swap_bytes);
     buffer_putc(out, '}');
     put_stream(out, "stdout", &diagnosis->streams[0]);
     json_string(out, "buffering", MODES[diagnosis->own.mode]);

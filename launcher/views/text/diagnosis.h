@@ -5,7 +5,7 @@
 #include "inspect/diagnose/diagnosis.h"
 #include "views/text/threads.h"
 
-void diagnosis_write(struct buffer *out, const struct diagnosis *diagnosis,
+void diagnosis_write(struct buffer *result, const struct diagnosis *diagnosis,
                      const struct threads *threads, const struct sites *sites,
                      const struct style *style);
 void diagnosis_write_json(struct buffer *out, const struct diagnosis *diagnosis,

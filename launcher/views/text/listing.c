@@ -148,6 +148,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_FUNCTION:
     case EVENT_OUTPUT:
     case EVENT_PROFILE:
+    case EVENT_THREAD:
         return;
     case EVENT_ENTER:
         listing_flush(listing, out);

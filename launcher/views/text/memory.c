@@ -95,6 +95,10 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
         sparkline(out, memory);
     buffer_putc(out, '\n');
 
+    if (run->run.earlier_peak_bytes != ABSENT)
+        buffer_printf(out,
+                      INDENT "before benchline attached, its largest process had peaked at %s\n",
+                      label_bytes(run->run.earlier_peak_bytes).s);
     bool has_pss = memory->highest.pss_bytes != ABSENT;
     if (peak_is_a_sum(run))
         buffer_printf(out,

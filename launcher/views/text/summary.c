@@ -7,6 +7,7 @@
 
 #include "analysis/metrics/names.h"
 #include "base/utf8.h"
+#include "views/text/threads.h"
 
 #define ALL_ROWS SIZE_MAX
 #define PAGE_ROWS 500 /* of one table, shared among the runs */
@@ -286,6 +287,7 @@ static const struct section {
     {.put_lines = idle_line},
     {.put_lines = rescued_line},
     {.put_lines = finding_lines},
+    {run_threads_table, "threads", "Threads", .rows = 5},
     {.put_lines = timeline_line},
 };
 

@@ -7,10 +7,8 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
-#define GROUPS_SHOWN 6
 #define CALLERS_SHOWN 4
 #define STACK_WIDTH 88
-#define STATE_WIDTH 240
 
 static void put_link(struct buffer *text, const struct stack_frame *frame, bool with_place)
 {
@@ -71,7 +69,6 @@ static void put_who(struct buffer *text, const struct thread_group *group)
     else
         buffer_printf(text, "%" PRId64 " threads (%.*s%s)", group->count, TEXT_ARGS(first->name),
                       alike ? "" : " and others");
-    buffer_printf(text, " %s %.*s", plural(group->count, "is", "are"), TEXT_ARGS(first->state));
 }
 
 static bool is_users(const struct job_thread *thread)
@@ -86,44 +83,63 @@ static bool is_background(const struct job_thread *thread)
            !thread->deadlocked && thread->record.tid != thread->record.pid;
 }
 
-static void put_line(struct buffer *out, const char *indent, struct buffer *text)
+static void add_group(struct table *table, const struct thread_group *group,
+                      const struct sites *sites)
 {
-    buffer_puts(out, indent);
-    utf8_show_short(out, buffer_text(text), STATE_WIDTH);
-    buffer_putc(out, '\n');
-    text->size = 0;
+    const struct job_thread *thread = group->first;
+    struct buffer text = {0};
+    put_who(&text, group);
+    struct table_row *row = table_add_row(table, buffer_text(&text));
+    int depth;
+    stack_each (frame, depth, sites, row && table->is_full ? thread->record.stack : ABSENT) {
+        text.size = 0;
+        frame_put(&text, frame, true);
+        buffer_puts(&row->stack, depth ? "\n" : "");
+        utf8_show(&row->stack, buffer_text(&text));
+    }
+    if (row)
+        cell_text(table, thread->record.state);
+    if (row && thread->site) {
+        text.size = 0;
+        put_stack(&text, thread, sites);
+        table_add_note(table, true, "%s", buffer_string(&text));
+    }
+    buffer_free(&text);
 }
 
-void threads_write(struct buffer *out, const struct threads *threads, const struct sites *sites,
-                   const struct style *style)
+void threads_table(struct table *table, const struct threads *threads, const struct sites *sites)
 {
-    struct buffer text = {0};
-    size_t shown = 0;
-    int64_t left_out = 0;
+    static const struct column COLUMNS[] = {NAME_COLUMN("threads"), TEXT_COLUMN("state", 0)};
+    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
     bool has_users_code = false;
     struct text tool = {0};
     buffer_each (const struct thread_group, group, &threads->groups) {
         tool = tool.size ? tool : group->first->record.tool;
         has_users_code |= is_users(group->first);
-        if (shown == GROUPS_SHOWN || (has_users_code && is_background(group->first))) {
-            left_out += group->count;
-            continue;
-        }
-        put_label(out, style, shown++ ? "" : "threads");
-        put_who(&text, group);
-        put_line(out, "", &text);
-        if (group->first->site) {
-            put_stack(&text, group->first, sites);
-            put_line(out, INDENT "  ", &text);
-        }
+        if (has_users_code && is_background(group->first) && !table->is_full)
+            table->left_out++;
+        else
+            add_group(table, group, sites);
     }
-    if (left_out)
-        buffer_printf(out, INDENT "and %" PRId64 " more, in --export-json\n", left_out);
-    if (tool.size) {
-        buffer_printf(&text, "These are native stacks. %.*s.", TEXT_ARGS(tool));
-        put_line(out, INDENT, &text);
-    }
-    buffer_free(&text);
+    if (tool.size)
+        table_add_note(table, false, "These are native stacks. %.*s.", TEXT_ARGS(tool));
+}
+
+const struct threads *threads_to_report(const struct analysis *run)
+{
+    bool is_wanted = run->threads.at_timeout || threads_have_deadlock(&run->threads.latest) ||
+                     analysis_has_finding(run, VERDICT_NAMES[VERDICT_BLOCKED]);
+    return is_wanted && run->threads.latest.groups.size ? &run->threads.latest : NULL;
+}
+
+void run_threads_table(struct table *table, const struct analysis *run)
+{
+    const struct threads *threads = threads_to_report(run);
+    if (!threads)
+        return;
+    threads_table(table, threads, &run->sites);
+    if (!table->run)
+        buffer_printf(&table->caption, "(at %s)", label_duration(threads->t_ns).s);
 }
 
 static void put_thread_json(struct buffer *out, const struct job_thread *thread,
@@ -160,7 +176,7 @@ static void put_thread_json(struct buffer *out, const struct job_thread *thread,
 void threads_write_json(struct buffer *out, const struct threads *threads,
                         const struct sites *sites)
 {
-    if (!threads->groups.size)
+    if (!threads || !threads->groups.size)
         return;
     json_open(out, "threads", '[');
     buffer_each (const struct thread_group, group, &threads->groups)
