@@ -19,6 +19,8 @@
 #define USUAL_LAUNCHES_FROM 512
 #define USUAL_LAUNCHES 256
 #define LAUNCH_SLACK_NS 5000
+#define SLOW_ONE_IN 4          /* of the time, */
+#define SLOW_AHEAD_NS 10000000 /* over about this long */
 
 /* Asking the driver about a small copy would cost as much as the copy. It takes at most this. */
 #define SMALL_COPY_BYTES (256 << 10)
@@ -102,33 +104,24 @@ static int64_t thread_cpu_ns(void)
     return cpu.tv_sec * SECOND_NS + cpu.tv_nsec;
 }
 
-static void add_poll(int64_t at_most_ns)
+/* Returns how much of the time since the last poll was waiting. */
+static int64_t add_poll(void)
 {
-    int64_t now = sys_now();
-    int64_t step_ns = now - polling.last_ns;
+    int64_t step_ns = sys_now() - polling.last_ns;
     int64_t cpu_ns = step_ns < SPIN_NS ? polling.cpu_ns + step_ns : thread_cpu_ns();
     int64_t work_ns = cpu_ns - polling.cpu_ns;
-    int64_t wait_ns = work_ns < SPIN_NS ? step_ns : step_ns - work_ns;
-    if (wait_ns > 0)
-        polling.waited_ns += wait_ns < at_most_ns ? wait_ns : at_most_ns;
-    polling.last_ns = now;
+    polling.last_ns += step_ns;
     polling.cpu_ns = cpu_ns;
     polling.step_ns = step_ns;
     polling.other_polls = 0;
-}
-
-static void count_polls(const uintptr_t *arguments)
-{
-    if (polling.waited_ns)
-        count_wait(polling.last_ns - polling.waited_ns, polling.waited_ns, arguments);
-    polling.waited_ns = 0;
+    return work_ns < SPIN_NS ? step_ns : work_ns < step_ns ? step_ns - work_ns : 0;
 }
 
 void waits_end_polling(const uintptr_t *arguments)
 {
-    if (polling.since_ns && polling.step_ns) {
+    if (polling.since_ns && polling.waited_ns) {
         counters_enter(counters_own(OP_GPU_WAIT), 0);
-        count_polls(arguments);
+        count_wait(polling.last_ns - polling.waited_ns, polling.waited_ns, arguments);
     }
     polling.since_ns = 0;
 }
@@ -138,17 +131,15 @@ int waits_poll(hook_fn *real, const uintptr_t *arguments)
     int result = hook_forward(real, arguments);
     bool is_same = polling.since_ns && polling.handle == arguments[0];
     if (is_same && result == CUDA_NOT_READY) {
-        int64_t waited_ns = polling.waited_ns;
-        add_poll(INT64_MAX);
-        bool mostly_waits = polling.waited_ns - waited_ns > polling.step_ns / 2;
-        if (polling.waited_ns >= SECOND_NS)
-            count_polls(arguments);
-        if (mostly_waits)
+        int64_t wait_ns = add_poll();
+        polling.waited_ns += wait_ns;
+        if (wait_ns > polling.step_ns / 2)
             enter(OP_GPU_WAIT, polling.since_ns, arguments)->ended_ns = polling.last_ns;
     } else if (is_same) {
         /* The GPU may have been ready long ago, while the thread waited for something else. */
-        if (polling.step_ns)
-            add_poll(2 * polling.step_ns);
+        int64_t at_most_ns = 2 * polling.step_ns;
+        int64_t wait_ns = at_most_ns ? add_poll() : 0;
+        polling.waited_ns += wait_ns < at_most_ns ? wait_ns : at_most_ns;
         waits_end_polling(arguments);
     } else if (result == CUDA_NOT_READY &&
                (!polling.since_ns || ++polling.other_polls > OTHER_POLLS_AT_MOST)) {
@@ -157,6 +148,16 @@ int waits_poll(hook_fn *real, const uintptr_t *arguments)
         polling = (struct polling){now, arguments[0], .last_ns = now, .cpu_ns = thread_cpu_ns()};
     }
     return result;
+}
+
+/* A launch is slow now and then for reasons of its own. With a full queue, slow launches have
+ * lately taken a good part of the thread's time. */
+static bool queue_is_full(int64_t excess_ns, int64_t now)
+{
+    static PER_THREAD int64_t slow_until; /* each slow launch moves it on */
+    int64_t until = (slow_until > now ? slow_until : now) + SLOW_ONE_IN * excess_ns;
+    slow_until = until < now + 2 * SLOW_AHEAD_NS ? until : now + 2 * SLOW_AHEAD_NS;
+    return until > now + SLOW_AHEAD_NS;
 }
 
 /* A launch is timed only when the queue may be filling up. */
@@ -175,7 +176,8 @@ int waits_launch(hook_fn *real, const uintptr_t *arguments)
     int64_t usual_ns = usual_total_ns / USUAL_LAUNCHES;
     if (!may_be_full)
         usual_total_ns = took_ns + (queued == USUAL_LAUNCHES_FROM ? 0 : usual_total_ns);
-    else if (took_ns > 2 * usual_ns + LAUNCH_SLACK_NS)
+    else if (took_ns > 2 * usual_ns + LAUNCH_SLACK_NS &&
+             queue_is_full(took_ns - usual_ns, timed.end_ns))
         count_wait(timed.start_ns, took_ns - usual_ns, arguments);
     return timed.result;
 }

@@ -495,8 +495,9 @@ dist.all_reduce(total)
 print(f"total={int(total)}")
 time.sleep(1)
 dist.destroy_process_group()"""
-    run(PYTHON, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--no-python",
-        BENCHLINE, *options.split(), "-q", "-o", "t.jsonl", PYTHON, "-c", code,
+    run(PYTHON, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1",
+        "--master-port", 29501 + bool(options), "--no-python", BENCHLINE,
+        *options.split(), "-q", "-o", "t.jsonl", PYTHON, "-c", code,
         env={"NCCL_SOCKET_IFNAME": "lo"}, check=True)
     result = Recorded("t.jsonl")
     print(report(result.path), {call["name"] for call in result.calls("pin_alloc")})

@@ -152,8 +152,8 @@ def test_a_copy_behind_each_kernel_does_not_get_its_time(memory):
 @slow
 def test_the_saving_that_is_promised_leaves_out_the_kernels():
     """The truth is what the same loop takes longer than one with pinned memory."""
-    loop = "lap 0 " + "kernel 10 down 1 " * 60 + "lap 1"
-    pageable, pinned = (record(*mover(f"touched 64 {pin} {loop}"), path=f"t{pin[:1]}.jsonl")
+    loop = "lap 0 " + "kernel 20 up 1 " * 40 + "lap 1"
+    pageable, pinned = (record(*mover(f"touched 128 {pin} {loop}"), path=f"t{pin[:1]}.jsonl")
                         for pin in ("", "pin 0"))
     number, unit = re.search(r"about (\S+) (\S+)", pageable.findings["copy_pageable"]).groups()
     promised = float(number) * {"ms": MS, "s": 1000 * MS}[unit]
@@ -173,6 +173,13 @@ def test_launches_into_a_full_queue_are_waiting():
     facts = record(*mover("phase 1 flood 2024 phase 0 wait 1")).facts
     (phase,) = facts["phases"]
     near(phase["calls"]["gpu_wait"]["total_ns"], phase["wall_ns"], 0.3)
+
+
+def test_launches_that_the_gpu_keeps_up_with_are_no_wait():
+    facts = record(*mover("kernel 0 wait 1 phase 1 " + "empty 100 nap 1 " * 50 + "phase 0 wait 1")
+                   ).facts
+    (phase,) = facts["phases"]
+    assert phase["calls"].get("gpu_wait", {"count": 0})["count"] < 10
 
 
 def test_one_look_at_a_stream_is_no_wait():
@@ -208,7 +215,7 @@ def test_the_slower_of_three_kernels_is_named():
     near(row["change"], 200 * MS, 0.02)
     summary = report("after", "--export-html", "page.html")
     print(summary)
-    assert "ran no kernel of this job" in summary
+    assert "none ran for" in summary
     assert "msm_buckets" in summary and "msm_buckets" in Path("page.html").read_text()
 
 

@@ -26,9 +26,14 @@ void kernels_table(struct table *table, const struct analysis *run)
     }
     free(ranked);
     int64_t idle_ns = analysis_gpu_idle_ns(run);
-    if (idle_ns != ABSENT)
-        table_add_note(table, false, "The GPU ran no kernel of this job for %s, %s of the run.",
-                       label_duration(idle_ns).s, label_percent(ratio(idle_ns, run->wall_ns)).s);
+    if (idle_ns == ABSENT)
+        return;
+    struct label idle = label_duration(idle_ns);
+    struct label share = label_percent(ratio(idle_ns, run->wall_ns));
+    if (table->run) /* a caption would be about all runs */
+        table_add_note(table, false, "None ran for %s (%s).", idle.s, share.s);
+    else
+        buffer_printf(&table->caption, "none ran for %s (%s)", idle.s, share.s);
 }
 
 void put_phase_gpu(struct buffer *out, const struct phase *phase)
