@@ -527,6 +527,121 @@ def test_a_narrow_window_cuts_nothing_off():
         wait_for(lambda: page.evaluate("chart.canvas.width") > 800)
 
 
+def profiled(*seconds, first_id=1, **fields):
+    """Each second is a dictionary from a stack, as in "main;parse", to its milliseconds."""
+    made = Timeline(options={"profile": True}, **fields).sample(1)
+    names = {name for second in seconds for stack in second for name in stack.split(";")}
+    ids = {name: number for number, name in enumerate(sorted(names), first_id)}
+    for name, number in ids.items():
+        made.add("frame", id=number, function=name, module="/home/me/job")
+    for second in seconds:
+        stacks = [";".join(str(ids[name]) for name in stack.split(";")) + f" {int(ms * MS)}"
+                  for stack, ms in second.items()]
+        start = made.t_ns
+        made.wait(1000).add("profile", start_ns=start, samples=100, stacks=stacks)
+    return made
+
+
+def frames(page):
+    """Each frame's name, and its width in percent."""
+    return dict(page.evaluate("[...byId('frames').children]"
+                              ".map(e => [e.textContent, Math.round(parseFloat(e.style.width))])"))
+
+
+def frame(page, name):
+    index = page.texts("#frames div").index(name)
+    return f"#frames div:nth-child({index + 1})"
+
+
+def redness(page, name):
+    colour = page.evaluate(f"getComputedStyle(document.querySelector('{frame(page, name)}'))"
+                           ".backgroundColor")
+    red, green, _ = map(float, re.findall(r"[\d.]+", colour))
+    return red - green
+
+
+@slow
+def test_the_flame_graph():
+    run = profiled({"main;load": 750, f"main;load;{NASTY}": 250},
+                   {"main;solve": 500, "main;solve;solve_more": 500}, {})
+    with Browser() as page:
+        show(page, run.end().save())
+        assert frames(page) == {"all": 100, "main": 100, "load": 50, NASTY: 13, "solve": 50,
+                                "solve_more": 25}
+        page.hover(page.point(frame(page, NASTY)))
+        assert page.text("#frame") == f"{NASTY} 250 ms (12.5%)"
+        assert page.evaluate("document.images.length") == 0
+
+        page.click(frame(page, "load"))
+        assert frames(page) == {"all": 100, "main": 100, "load": 100, NASTY: 25}
+        page.press("ArrowRight", "ArrowDown")
+        assert frames(page)["solve_more"] == 100
+        page.click(frame(page, "all"))
+
+        page.click("#flame-search")
+        page.press(*"SOLVE")
+        assert page.text("#flame-found") == "found: 1 s (50%)", "nested matches count once"
+        assert redness(page, "solve_more") != redness(page, "load")
+        page.press("Enter", "/")
+        assert frames(page)["solve"] == 100 and page.text("#flame-found").startswith("not found")
+
+        page.evaluate("show(0.2e6, 0.4e6)")
+        assert frames(page) == {"all": 100, "main": 100, "load": 100, NASTY: 25}
+        assert page.text("#frame") == "main 400 ms (100%)"
+        assert page.text("#flame-range") == (
+            "CPU time, 0.200 s to 0.600 s, estimated from the samples of 0.000 s to 1.000 s")
+        page.drag(at(page, 0.3), at(page, 0.5))
+        assert page.text("#frame").startswith("main 200 ms")
+        page.evaluate("show(2.2e6)")
+        assert page.text("#frame") == "No samples fall in this range."
+
+        page.resize(340, 700)
+        page.open("page.html", "dark")
+        page.tap(frame(page, NASTY))
+        assert frames(page)[NASTY] == 100 and page.text("#frame").endswith("250 ms (12.5%)")
+        assert page.evaluate("document.body.scrollWidth") <= 340
+
+        show(page, ten_seconds().save())
+        assert not page.is_shown("#flame")
+
+
+@slow
+def test_flame_graphs_of_several_runs():
+    for number, ms in enumerate((100, 300)):
+        before = profiled({"main;same": 400, "main;slower": ms, "main;gone": 200}).end()
+        before.save(f"before/{number}.jsonl")
+    after = profiled({"main;same": 400, "main;slower": 600}, first_id=7).end().save()
+    with Browser() as page:
+        compare(page, "before", after)
+        assert redness(page, "gone") < -0.1 and redness(page, "slower") > 0.2
+        assert abs(redness(page, "same")) < 0.03
+        page.hover(page.point(frame(page, "slower")))
+        assert page.text("#frame") == "slower before 200 ms (25%), after 600 ms (60%), +400 ms"
+
+        compare(page, ten_seconds().save("plain.jsonl"), after)
+        assert "only after has samples" in page.text("#flame-range")
+
+        show(page, *[profiled({f"work{rank}": 1000}, rank=rank,
+                              start_unix_us=1_800_000_000_000_000 + rank * 1_000_000)
+                     .end().save(f"{rank}.jsonl") for rank in range(2)])
+        assert page.text("#frame") == "all 2 s (100%)" and "sum of 2" in page.text("#flame-range")
+        page.drag(at(page, 1.2), at(page, 1.8))
+        assert frames(page) == {"all": 100, "work1": 100}
+
+
+@slow
+def test_a_large_profile_is_thinned():
+    def stack(number):
+        return ";".join(f"{'<' * 150}{(number * 7 + depth) % 3001}" for depth in range(60))
+    seconds = [{"heavy": 500, **{stack(250 * second + i): 2 for i in range(250)}}
+               for second in range(12)]
+    with Browser() as page:
+        show(page, profiled(*seconds).end().save())
+        assert Path("page.html").stat().st_size < 2_000_000
+        page.hover(page.point(frame(page, "heavy")))
+        assert page.text("#frame") == "heavy 6 s (50%)"
+
+
 def test_recorded_runs():
     os.environ.update(mock_cuda.environment(MOCK_COSTS="1"))
     paying = target(ROOT / "examples/paying.cu", "-g", "-D_GNU_SOURCE", f"-DBYTES={16 * MIB}UL",

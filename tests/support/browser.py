@@ -155,7 +155,8 @@ class Browser:
     def tap(self, where):
         """As `click`, with a finger."""
         point = self.point(where) if isinstance(where, str) else where
-        self.send("Input.synthesizeTapGesture", gestureSourceType="touch", **point)
+        self.send("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+        self.send("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
 
     def is_shown(self, selector):
         return self.boxes(selector)[0]["height"] > 0

@@ -18,7 +18,7 @@
 EMBED(PAGE_STYLE, INCLUDE("page.css"));
 EMBED(PAGE_BODY, INCLUDE("body.html"));
 EMBED(PAGE_SCRIPT, INCLUDE("model.js") INCLUDE("canvas.js") INCLUDE("draw.js") INCLUDE("tip.js")
-                       INCLUDE("output.js") INCLUDE("page.js"));
+                       INCLUDE("output.js") INCLUDE("flame.js") INCLUDE("page.js"));
 
 static const char HEAD[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -224,8 +224,12 @@ static void html_finish(struct export_file *file, struct runs runs,
     buffer_puts(out, PAGE_BODY);
     put_figures(out, &scene, runs, file->plan.repeats, comparison);
     size_t used = out->size + strlen(PAGE_SCRIPT);
-    html_put_data(&file->output, &scene, PAGE_BYTES_MAX - min_size(used, PAGE_BYTES_MAX));
+    struct buffer flames = {0};
+    html_put_flames(&flames, &scene, runs, comparison);
+    html_put_data(&file->output, &scene, buffer_text(&flames),
+                  PAGE_BYTES_MAX - min_size(used, PAGE_BYTES_MAX));
     buffer_printf(out, "<script>\n%s</script>\n</body>\n</html>\n", PAGE_SCRIPT);
+    buffer_free(&flames);
     scene_free(&scene);
 }
 

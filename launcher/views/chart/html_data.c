@@ -143,6 +143,14 @@ static void flush_json(struct output *output, struct buffer *json)
     output_spill(output);
 }
 
+size_t html_json_size(const struct buffer *json)
+{
+    size_t size = json->size;
+    for (size_t i = 0; i < json->size; i++)
+        size += json->data[i] == '<' ? strlen("u003c") : 0;
+    return size;
+}
+
 static void put_lines(struct buffer *out, const struct kept_lines *lines, struct output *output)
 {
     const char *text = buffer_text(&lines->texts).data;
@@ -246,7 +254,8 @@ static void put_panels(struct buffer *out, const struct scene *scene)
 }
 
 /* Without an output, the lines are left out. */
-static void put_data(struct buffer *out, const struct scene *scene, struct output *output)
+static void put_data(struct buffer *out, const struct scene *scene, struct text flames,
+                     struct output *output)
 {
     struct buffer missing = {0};
     scene_put_missing_lines(&missing, scene);
@@ -260,6 +269,8 @@ static void put_data(struct buffer *out, const struct scene *scene, struct outpu
     put_legend(out, &scene->calls_legend);
     put_callouts(out, scene);
     put_panels(out, scene);
+    json_key(out, "flames");
+    buffer_put(out, flames);
     json_open(out, "lineColours", '[');
     for (size_t kind = 0; kind < LINE_KINDS; kind++)
         json_string(out, NULL, PALETTE[LINE_COLOURS[kind]].name);
@@ -270,19 +281,17 @@ static void put_data(struct buffer *out, const struct scene *scene, struct outpu
     buffer_puts(out, "]}");
 }
 
-void html_put_data(struct output *output, struct scene *scene, size_t room)
+void html_put_data(struct output *output, struct scene *scene, struct text flames, size_t room)
 {
     struct buffer json = {0};
-    put_data(&json, scene, NULL);
-    size_t used = json.size + CAVEATS_ROOM;
-    for (size_t i = 0; i < json.size; i++)
-        used += json.data[i] == '<' ? strlen("u003c") : 0;
+    put_data(&json, scene, flames, NULL);
+    size_t used = html_json_size(&json) + CAVEATS_ROOM;
     scene_fit_lines(scene, used + LINES_ROOM_MIN < room ? room - used : LINES_ROOM_MIN);
     scene_note_thinning(scene, true);
 
     json.size = 0;
     buffer_puts(&output->buffer, "<script type=\"application/json\" id=\"data\">");
-    put_data(&json, scene, output);
+    put_data(&json, scene, flames, output);
     flush_json(output, &json);
     buffer_puts(&output->buffer, "}</script>\n");
     buffer_free(&json);

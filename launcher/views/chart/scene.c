@@ -33,6 +33,7 @@ static const char *calls_caption(const struct analysis *run, const struct chart 
 static void show(struct scene *scene, struct chart *charts, size_t count, int64_t origin_unix_us)
 {
     scene->count = count;
+    scene->origin_unix_us = origin_unix_us;
     scene->runs = allocate(count * sizeof *scene->runs);
     scene->compact = count > SCENE_DETAILED_MAX;
     scene->calls_height = (int)min64(

@@ -62,7 +62,8 @@ struct scene {
     bool compact;
     bool compares; /* the first run is before, and the second after */
     bool any_failed;
-    int calls_height; /* of a row in a compact chart */
+    int calls_height;       /* of a row in a compact chart */
+    int64_t origin_unix_us; /* the axis's 0; ABSENT if each run starts there */
     int64_t end_ns;
     struct buffer title;
     struct buffer headline;
@@ -128,6 +129,15 @@ void put_markup(struct buffer *out, struct text text);
 /* html_data.c */
 
 /* The chart's data, in about `room` bytes: the lines get what the rest leaves. */
-void html_put_data(struct output *output, struct scene *scene, size_t room);
+void html_put_data(struct output *output, struct scene *scene, struct text flames, size_t room);
+
+/* How much of the page it will take, once it is escaped. */
+size_t html_json_size(const struct buffer *json);
+
+/* html_flames.c */
+
+/* Fills an empty buffer with the JSON of the flame graphs, which pool all the runs. */
+void html_put_flames(struct buffer *out, const struct scene *scene, struct runs runs,
+                     const struct comparison *comparison);
 
 #endif

@@ -1,8 +1,8 @@
 // The recorded data, and labels for its numbers. The page's scripts are joined into one, in the
-// order model, canvas, draw, tip, output, page.
+// order model, canvas, draw, tip, output, flame, page.
 'use strict';
 /* exported data, GAP, ERROR_KIND, byId, make, makeKey, firstFrom, nearest, errorNear, clamp */
-/* exported size, duration, timeLabel, valueAt, valueLabel */
+/* exported size, duration, timeLabel, valueAt, valueLabel, VALUE_LABELS */
 
 /**
  * Times are microseconds on the common axis. Sizes in series are KiB; CPU is thousandths of a core.
@@ -52,7 +52,8 @@ function makeKey(colour, dashed) {
 /**
  * `compactRow` is the height of each run's one row where there are many runs, and otherwise 0.
  * @type {{end: number, compactRow: number, caveats: string, missingLines: string, axis: Step[],
- *     legend: Legend, callouts: Callout[], panels: Panel[], lineColours: string[], runs: Run[]}}
+ *     legend: Legend, callouts: Callout[], panels: Panel[], lineColours: string[], runs: Run[],
+ *     flames: Flame[]}}
  */
 const data = JSON.parse(byId('data').textContent);
 for (const run of data.runs)

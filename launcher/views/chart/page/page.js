@@ -1,5 +1,6 @@
 // Connects pointer, keyboard and buttons to the chart and the output list.
-/* global data, byId, firstFrom, clamp, duration, timeLabel, Chart, Output, allCalls, paintTip */
+/* global data, byId, firstFrom, clamp, duration, timeLabel */
+/* global Chart, FlameGraph, Output, allCalls, paintTip */
 
 const NARROWEST = Math.max(20, data.end / 1e12);
 const DRAG_FROM = 5;
@@ -12,6 +13,7 @@ const WHEEL_PIXELS_TO_DOUBLE = 200;
 const plot = byId('plot');
 const overview = byId('overview');
 const chart = new Chart();
+const flameGraph = data.flames.length ? new FlameGraph(chart) : null;
 
 /** @type {?Cursor} the cursor's position */
 let cursor = null;
@@ -49,6 +51,7 @@ function show(from, length = chart.to - chart.from) {
     byId('thumb').style.width = `${100 * length / data.end}%`;
     chart.paint();
     paintTip(chart, cursor);
+    if (flameGraph) flameGraph.update();
 }
 
 /** The cursor's time, or else the middle of what is shown. */
@@ -194,7 +197,7 @@ plot.addEventListener('keydown', event => {
     action();
 });
 document.addEventListener('keydown', event => {
-    if (event.key !== '/' || event.target === byId('search')) return;
+    if (event.key !== '/' || event.target.type === 'search') return;
     event.preventDefault();
     byId('search').focus();
 });
