@@ -502,6 +502,14 @@ def test_a_comparison_says_what_it_draws():
         assert ["peak 40.0 MiB in use" in text for text in page.texts(".summary")] == [True] * 2
 
 
+def test_the_most_that_was_freed_but_held():
+    made = Timeline().sample(1)
+    for mib in (1, 30, 2):
+        made.wait(100).add("heap", pid=100, in_use_bytes=MIB, held_bytes=mib * MIB)
+    page = report(made.end().save(), "--export-html", "-")
+    assert "2.0 MiB freed but held (earlier 30.0 MiB)" in page
+
+
 @slow
 def test_a_narrow_window_cuts_nothing_off():
     path = with_everything().save()

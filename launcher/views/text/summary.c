@@ -12,7 +12,8 @@
 #define ALL_ROWS SIZE_MAX
 #define PAGE_ROWS 500 /* of one table, shared among the runs */
 #define COMMAND_WIDTH 48
-#define SLIGHT_SHARE 0.01 /* of a phase */
+#define STILL_HELD_SHARE 0.9 /* of the most that was freed but held */
+#define SLIGHT_SHARE 0.01    /* of a phase */
 
 static void put_headline(struct buffer *out, const struct analysis *run)
 {
@@ -30,15 +31,20 @@ static void heap_line(struct buffer *out, const struct analysis *run, const stru
     if (!run->run.heap && !heap->in_use.used)
         return;
     put_label(out, style, "heap");
-    if (heap->in_use.used)
-        buffer_printf(out, "peak %s in use   last %s in use, %s freed but held\n",
-                      label_bytes(heap->peak_in_use_bytes).s, label_bytes(heap->in_use.last).s,
-                      label_bytes(heap->held.last).s);
-    else
+    if (!heap->in_use.used) {
         buffer_printf(out, "could not be read%s\n",
                       analysis_note(run, NOTE_NO_HEAP)
                           ? ""
                           : ": no process ran with the shim for long enough");
+        return;
+    }
+    buffer_printf(out, "peak %s in use   last %s in use, %s freed but held",
+                  label_bytes(heap->peak_in_use_bytes).s, label_bytes(heap->in_use.last).s,
+                  label_bytes(heap->held.last).s);
+    int64_t most_held = heap->held.used ? trend_between(&heap->held, 0, 1).high : 0;
+    if (most_held >= MIB && ratio(heap->held.last, most_held) < STILL_HELD_SHARE)
+        buffer_printf(out, " (earlier %s)", label_bytes(most_held).s);
+    buffer_putc(out, '\n');
 }
 
 static void kernel_line(struct buffer *out, const struct analysis *run, const struct style *style)
