@@ -1,6 +1,9 @@
-# The examples, and `make demo`. The CUDA ones are built when nvcc is there.
+# The examples, and `make demo`. Those in C++ and CUDA are built when their compilers are there.
 
 EXAMPLES := daemon phases held_together batches stages
+ifneq ($(shell command -v $(CXX) 2>/dev/null),)
+EXAMPLES += indexer indexer_old
+endif
 ifneq ($(shell command -v $(NVCC) 2>/dev/null),)
 EXAMPLES += pinning pin_regression paying device_printf kernels
 endif
@@ -11,6 +14,10 @@ examples: $(EXAMPLES:%=$(BUILD)/examples/%)
 $(BUILD)/examples/%: examples/%.c common/benchline.h
 	@mkdir -p $(@D)
 	$(call brief,CC) $(CC) -O2 -g -Wall -Wextra -Icommon -o $@ $<
+
+$(BUILD)/examples/indexer $(BUILD)/examples/indexer_old: examples/indexer.cc
+	@mkdir -p $(@D)
+	$(call brief,CXX) $(CXX) -O2 -g -Wall -Wextra $(if $(filter %_old,$@),-DOLD) -o $@ $<
 
 $(BUILD)/examples/%: examples/%.cu common/benchline.h
 	@mkdir -p $(@D)

@@ -274,7 +274,8 @@ struct usage_event { USAGE_FIELDS(MEMBER) };
     X(frame, TEXT, file) \
     X(frame, AMOUNT, line) \
     X(frame, TEXT, module) \
-    X(frame, ADDRESS, offset)
+    X(frame, ADDRESS, offset) \
+    X(frame, ADDRESS, start)
 struct frame_event { FRAME_FIELDS(MEMBER) };
 
 /* One thread of a job that may be stuck. An `endless` wait has no time limit, and lasted while all

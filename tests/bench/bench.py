@@ -273,6 +273,23 @@ def real_jobs():
         ratio_row(work + found, results, "bare", limit)
 
 
+def profile():
+    """At the same rate as perf. Its time to start and stop is left in, as a user would see it."""
+    need("perf", "g++")
+    Path("regex.cc").write_text('#include <regex>\nint main() { std::regex pattern("a+b"); }')
+    for work, argv, rounds in (
+        ("a CPU-bound job", [load(), "compute", 1500], 15),
+        ("a C++ compilation", ["g++", "-c", "regex.cc"], 9),
+    ):
+        perf = ["perf", "record", "-q", "-F", 100, "-e", "cpu-clock", "--call-graph", "dwarf"]
+        results = interleave(rounds, benchline=timing(*B, "--profile", *argv), bare=timing(*argv),
+                             **{"perf record": timing(*perf, *argv)})
+        ratio_row(f"`--profile` of {work}", results, "bare", 1.02)
+        ours, theirs = (Path(name).stat().st_size / 1024 for name in ("t.jsonl", "perf.data"))
+        row("Its file", f"{ours:.0f} KiB", f"perf {theirs:.0f} KiB",
+            f"{ours / theirs:.2f} × perf, target 0.1", ours <= theirs / 10)
+
+
 def refaults():
     """The estimate from one run, beside the difference between runs with and without trims."""
     batches = target(support.ROOT / "examples/batches.c", "-O2")
@@ -388,7 +405,7 @@ def buffering():
 
 def main():
     rows = [start_up, series, lines, keep, bulk, calls, functions, sampling, jobs, real_jobs,
-            refaults, memory, report, stamps, buffering]
+            profile, refaults, memory, report, stamps, buffering]
     with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
         support.enter(Path(folder))
         del os.environ["TMPDIR"]

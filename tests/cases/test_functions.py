@@ -132,6 +132,20 @@ def test_a_piece_is_no_second_call():
     assert "never called" in problems(timed(["with_cold.cold"], pieces()))[0]
 
 
+def test_operator_may_be_a_part_of_a_name():
+    Path("a.cc").write_text(
+        "template <class T> struct linear_operator { T apply(T x) { return x * x; } };\n"
+        "template <class T> T apply_operator(T x) { return x * 3; }\n"
+        'int main() { __builtin_printf("%d", linear_operator<int>().apply(2) + apply_operator(1));}')
+    run("g++", "a.cc", "-o", "a", check=True)
+    check_counts({"linear_operator::apply": 1, "apply_operator": 1}, "./a")
+
+
+def test_a_name_that_an_interpreter_has_points_to_the_profile():
+    (problem,) = problems(timed(["enrich"], PYTHON, "-c", "def enrich(): print(1)\nenrich()"))
+    assert "only native code" in problem and "--profile" in problem
+
+
 def test_no_calls_differs_from_not_seen():
     recorded = timed(["never_called", "inlined", "with_clod"], pieces())
     functions = recorded.facts["functions"]

@@ -4,8 +4,8 @@ import random
 import shutil
 from pathlib import Path
 
-from support import (BENCHLINE, MS, PYTHON, ROOT, cases, facts, near, need, record, report, run,
-                     slow, target, timeout)
+from support import (BENCHLINE, BUILD, MS, PYTHON, ROOT, cases, facts, near, need, record, report,
+                     run, slow, target, timeout)
 from support.synthetic import Timeline
 
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -24,6 +24,16 @@ in_main()
 thread = threading.Thread(target=in_thread)
 thread.start()
 thread.join()
+"""
+DEEP = """
+#include <malloc.h>
+#include <unistd.h>
+void left(int, int), right(int, int);
+#define STEP(name) void name(int depth, int path) { \\
+    if (depth) (path & 1 ? left : right)(depth - 1, path >> 1); \\
+    else usleep(200), malloc_trim(0); }
+STEP(left) STEP(right)
+int main(void) { for (int path = 0; path < 1024; path++) left(40, path); }
 """
 
 
@@ -69,6 +79,21 @@ def test_a_row_has_the_line_and_the_library_function():
     assert set(rows) == {"copying", "mix"}
     if "musl" not in run("cc", "-dumpmachine").stdout.decode():
         assert "in memcpy" in rows["copying"]
+
+
+def test_a_stripped_function_is_one_row_whatever_its_addresses():
+    need("objcopy")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink", shares_program(), shares_program(), "job",
+        check=True)
+    top = record("--profile", "./job", "compute=200").facts["profile"]["functions"][0]
+    assert top["function"].startswith("job+0x") and top["self_ns"] >= 160 * MS
+
+
+def test_calls_from_more_stacks_than_can_be_kept_have_their_site():
+    Path("deep.c").write_text(DEEP)
+    run("cc", "deep.c", "-o", "deep", check=True)
+    (site,) = record("./deep").facts["sites"]
+    assert site["count"] == 1024
 
 
 @cases("lines", "marks")
@@ -149,6 +174,15 @@ def test_the_comparison_names_the_innermost_function_across_builds():
     assert near(result["profile_cause"]["change_ns"], 200 * MS, 0.2)
     assert b"other" in done.stdout + done.stderr
     assert "other" in [row["name"] for row in result["rows"] if row["kind"] == "profile"]
+
+
+@slow
+def test_the_example_is_solved_in_one_command():
+    need("addr2line", str(BUILD / "examples/indexer"))
+    run(BENCHLINE, "--profile", "--export-json", "c.json", "--baseline",
+        BUILD / "examples/indexer_old", BUILD / "examples/indexer", check=True)
+    cause = json.loads(Path("c.json").read_text())["comparison"]["profile_cause"]
+    assert cause["function"] == "index_terms"
 
 
 def test_sampling_error_and_noise_name_no_function():

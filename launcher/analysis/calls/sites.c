@@ -22,7 +22,8 @@ static const char *const SYSTEM_FUNCTIONS[] = {
     "__libc_", "__cudart", "libcudart_static_", "std::", "core::", "alloc::", "__gnu_cxx::", NULL,
 };
 static const char *const PACKAGE_ROOTS[] = {
-    "/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/usr/local/cuda", "/rustc/", "<frozen ", NULL,
+    "/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/usr/local/cuda", "/rustc/", "<frozen ",
+    "<__array_function__ ", NULL,
 };
 /* Anywhere in the path. */
 static const char *const PACKAGE_FOLDERS[] = {
@@ -84,6 +85,7 @@ void sites_frame(struct sites *sites, const struct frame_event *given)
     *frame = (struct stack_frame){given->caller,
                                   given->line,
                                   given->offset,
+                                  given->start,
                                   copy_if_known(given->function),
                                   copy_if_known(given->file),
                                   copy_if_known(given->module),

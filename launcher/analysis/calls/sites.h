@@ -15,6 +15,7 @@ struct stack_frame {
     int64_t caller;
     int64_t line;
     int64_t offset;
+    int64_t start; /* of its function, if that has no name */
     char *function;
     char *file;
     char *module;

@@ -7,6 +7,12 @@
 
 #define PARTS_MAX 64 /* lines or libraries of one function */
 
+/* A bare address in the user's program says less than the library that it calls. */
+static bool says_more(const struct stack_frame *frame, const struct stack_frame *inner)
+{
+    return frame_is_better_site(frame, inner) && (frame->function || inner->owner == OWNER_SYSTEM);
+}
+
 void frame_list_resolve(struct frame_list *list, const struct sites *sites, struct text ids)
 {
     list->count = list->site = 0;
@@ -16,7 +22,7 @@ void frame_list_resolve(struct frame_list *list, const struct sites *sites, stru
         stack_each (frame, depth, sites, id) {
             if (list->count == LISTED_DEPTH_MAX)
                 return;
-            if (list->count && frame_is_better_site(frame, list->frames[list->site]))
+            if (list->count && says_more(frame, list->frames[list->site]))
                 list->site = list->count;
             list->frames[list->count++] = frame;
         }
@@ -32,8 +38,8 @@ void function_put_name(struct buffer *out, const struct stack_frame *frame)
             buffer_printf(out, " (%s)", basename(frame->file));
     } else if (frame && frame->module) {
         buffer_puts(out, basename(frame->module));
-        if (frame->offset > 0) /* which is one past the function's start */
-            buffer_printf(out, "+0x%" PRIx64, (uint64_t)frame->offset - 1);
+        if (frame->start != ABSENT)
+            buffer_printf(out, "+0x%" PRIx64, (uint64_t)frame->start);
     } else {
         buffer_puts(out, "[code in no file]");
     }
@@ -59,7 +65,8 @@ static struct text library_of(const struct frame_list *list)
         if (list->frames[i]->function)
             return text_of(list->frames[i]->function);
     const char *module = list->frames[list->site - 1]->module;
-    return text_of(module ? basename(module) : "?");
+    const char *name = module ? basename(module) : "?";
+    return (struct text){name, strcspn(name, ".")};
 }
 
 static void add_stack(struct map *functions, const struct frame_list *list, const int64_t *weight)

@@ -98,6 +98,15 @@ static bool is_mangled(struct text symbol)
     return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
 }
 
+/* As in `Matrix::operator<`, whose bracket is no template's. */
+static bool has_operator(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "operator")); at++)
+        if ((at == path || !is_in_word(at[-1])) && !is_in_word(at[strlen("operator")]))
+            return true;
+    return false;
+}
+
 /* Fortran ignores case, and adds an underscore to a procedure that is in no module. */
 static bool matches_readable(struct text name, struct text symbol)
 {
@@ -106,7 +115,7 @@ static bool matches_readable(struct text name, struct text symbol)
     char *path = buffer_string(&readable);
     bool mangled = is_mangled(symbol);
     bool matches = matches_path(name, path, !mangled && strstr(path, "::"));
-    if (!matches && mangled && !strstr(path, "operator")) {
+    if (!matches && mangled && !has_operator(path)) {
         drop_brackets(path);
         matches = matches_path(name, path, false);
     } else if (!matches && !mangled && readable.size > 1 && path[readable.size - 1] == '_') {

@@ -341,18 +341,34 @@ static void put_near_names(struct buffer *out, const struct plans *plans,
     match_near_free(&near);
 }
 
+/* A version may follow the name, as in python3.12. */
+static bool is_interpreter(const char *program)
+{
+    static const char *const NAMES[] = {"python", "pypy",  "perl", "ruby", "node", "java",
+                                        "lua",    "julia", "php",  "R",    "tclsh"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (text_is((struct text){program, strcspn(program, "0123456789.")}, NAMES[i]))
+            return true;
+    return false;
+}
+
 /* A program with symbols is the likely home of the function, as shells and tools have none. */
 static void put_likely_reason(struct buffer *out, const struct plans *plans)
 {
     struct buffer list = {0};
     size_t stripped = 0;
     bool all_stripped = true;
+    const char *interpreter = NULL;
     map_each (const struct planned_file, file, &plans->files) {
+        if (file->is_program && is_interpreter(basename(file->path)))
+            interpreter = basename(file->path);
         all_stripped &= !file->is_program || file->is_stripped;
         if (file->is_program && stripped++ < PROGRAMS_NAMED)
             buffer_printf(&list, "%s%s", list.size ? ", " : "", basename(file->path));
     }
-    if (plans->unreadable)
+    if (interpreter)
+        buffer_printf(out, " --time times only native code, not what %s interprets.", interpreter);
+    else if (plans->unreadable)
         buffer_printf(out, " %s could not be read.", plans->unreadable);
     else if (stripped && all_stripped)
         buffer_printf(out, " %s%s %s stripped, which leaves only exported names.",
@@ -381,6 +397,7 @@ static void explain(struct plans *plans, size_t index, int64_t deadline)
         buffer_puts(&text, "no function has that name.");
         put_likely_reason(&text, plans);
         put_near_names(&text, plans, &name->wanted, deadline);
+        buffer_puts(&text, " --profile lists the functions that take the time.");
     }
     emit_problem(plans, name, "%s", buffer_string(&text));
     buffer_free(&text);

@@ -35,6 +35,8 @@ static struct event describe(const struct frame *frame, struct text symbol, stru
     if (symbol.size) {
         names_readable(name, symbol);
         event.frame.function = buffer_text(name);
+    } else if (frame->native.function) {
+        event.frame.start = (int64_t)frame->native.function;
     }
     return event;
 }
@@ -73,8 +75,9 @@ int64_t frames_python(struct frames *frames, int64_t caller, const struct source
     if (frame && !frame->id) {
         *frame = (struct frame){.id = ++frames->last_id, .caller = caller};
         struct event event = event_blank(EVENT_FRAME, 0);
-        event.frame = (struct frame_event){frame->id,   caller,      place->function,
-                                           place->file, place->line, .offset = ABSENT};
+        event.frame =
+            (struct frame_event){frame->id,   caller,           place->function, place->file,
+                                 place->line, .offset = ABSENT, .start = ABSENT};
         emit_event(frames->emitter, &event);
     }
     return frame ? frame->id : ABSENT;

@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "views/text/summary.h"
 
-#define SLIGHT_SHARE 0.02    /* of the CPU time: such a function is left to the page */
+#define SLIGHT_SHARE 0.05    /* of the first row: such a function is left to the page */
 #define LIBRARY_SHARE 0.1    /* of a function's time */
 #define UNSAMPLED_SHARE 0.05 /* less is the usual error */
 #define FEW_SAMPLES 100
@@ -54,7 +54,8 @@ void profile_table(struct table *table, const struct analysis *run)
         const struct function_weight *function = sorted[i];
         if (!function->own)
             break;
-        if (i && !table->is_full && ratio(function->own, whole) < SLIGHT_SHARE)
+        const struct function_weight *first = sorted[0];
+        if (!table->is_full && ratio(function->own, first->own) < SLIGHT_SHARE)
             table->room = 0;
         bool has_line = function->frame && function->frame->file;
         if (has_line ? !table_add_frame(table, &run->sites, function->frame, ABSENT)
