@@ -5,7 +5,8 @@
 #define SETTLES_IN (25 * MILLISECOND)
 #define WRAPPER_EXECS_WITHIN SECOND /* as env and version managers do, at the start */
 #define EXEC_RECORDED_WITHIN SECOND
-#define PARTS_FROM_SHARE 0.9 /* of the peak */
+#define PARTS_FROM_SHARE 0.9  /* of the peak */
+#define SHARES_MUCH_BELOW 0.8 /* likewise */
 
 static const struct memory_parts NO_PARTS = {ABSENT, ABSENT, ABSENT};
 
@@ -16,6 +17,7 @@ void memory_init(struct memory *memory)
     memory->hwm_bytes = memory->first_gpu_bytes = memory->last_gpu_util = memory->cpu.to_ns =
         ABSENT;
     memory->cgroup_tmpfs_bytes = memory->machine_tmpfs_bytes = ABSENT;
+    memory->peak_unique_bytes = ABSENT;
     memory->parts = NO_PARTS;
     memory->settled = (struct settled){.first_bytes = ABSENT,
                                        .min_bytes = ABSENT,
@@ -38,8 +40,17 @@ void memory_run(struct memory *memory, const struct run_event *run)
         memory_join_late(memory);
 }
 
+static void raise_unique(struct memory *memory, int64_t bytes, int64_t t_ns)
+{
+    if (bytes > memory->peak_unique_bytes) {
+        memory->peak_unique_bytes = bytes;
+        memory->peak_unique_t_ns = t_ns;
+    }
+}
+
 void memory_process(struct memory *memory, const struct process_event *process, int64_t t_ns)
 {
+    raise_unique(memory, process->peak_rss_bytes, ABSENT);
     struct settled *settled = &memory->settled;
     /* A covered program's record is written as it starts; another's only some time later. */
     bool starts_now = settled->command_pid == ABSENT && process->coverage != COVERAGE_NONE;
@@ -127,6 +138,9 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     KEEP_HIGHEST(shmem_bytes);
     KEEP_HIGHEST(hugetlb_bytes);
     KEEP_HIGHEST(pss_bytes);
+    KEEP_HIGHEST(unique_bytes);
+    KEEP_HIGHEST(lazy_bytes);
+    KEEP_HIGHEST(thp_bytes);
     KEEP_HIGHEST(write_calls);
     KEEP_HIGHEST(memory_pressure_ns);
     KEEP_HIGHEST(gpu_memory_bytes);
@@ -142,7 +156,12 @@ void memory_sample(struct memory *memory, const struct sample_event *sample, int
     int64_t rss = sample->rss_bytes;
     if (rss == ABSENT)
         return;
+    int64_t unique = sample->unique_bytes == ABSENT ? rss : min64(sample->unique_bytes, rss);
+    raise_unique(memory, unique, t_ns);
     trend_add(&memory->rss, rss, t_ns);
+    trend_add(&memory->unique, unique, t_ns);
+    if (sample->lazy_bytes != ABSENT)
+        trend_add(&memory->lazy, sample->lazy_bytes, t_ns);
     add_settled(memory, rss, t_ns);
     if (sample->file_bytes != ABSENT && rss > memory->parts.rss_bytes)
         memory->parts = (struct memory_parts){rss, sample->file_bytes, sample->shmem_bytes};
@@ -162,6 +181,13 @@ void memory_finish(struct memory *memory, const struct exit_event *exit, int64_t
                    int64_t t_ns)
 {
     trend_finish(&memory->rss, t_ns);
+    trend_finish(&memory->unique, t_ns);
+    trend_finish(&memory->lazy, t_ns);
+    raise_unique(memory, memory->hwm_bytes, ABSENT);
+    if (memory->highest.unique_bytes == ABSENT)
+        memory->peak_unique_bytes = ABSENT;
+    else
+        memory->shares_much = ratio(memory->peak_unique_bytes, peak_bytes) < SHARES_MUCH_BELOW;
     settle_until(memory, t_ns);
     add_tmpfs(memory, exit->cgroup_tmpfs_bytes, exit->machine_tmpfs_bytes);
     if (ratio(memory->parts.rss_bytes, peak_bytes) < PARTS_FROM_SHARE)

@@ -46,6 +46,11 @@ struct memory {
     int64_t peak_bytes; /* of the samples */
     int64_t peak_t_ns;
     int64_t procs_at_peak;
+    /* The peak with shared pages counted once. After memory_finish, it is ABSENT if no sample has
+     * an estimate. */
+    int64_t peak_unique_bytes;
+    int64_t peak_unique_t_ns;
+    bool shares_much; /* so that peak is the one to lead with */
     int64_t hwm_bytes;
     int64_t hwm_t_ns;            /* when that was first seen */
     struct sample_event highest; /* the largest value of each field */
@@ -57,6 +62,8 @@ struct memory {
     double gpu_busy_ns;
     struct cpu_rate cpu;
     struct trend rss;
+    struct trend unique; /* RSS with shared pages counted once */
+    struct trend lazy;   /* unused without --pss */
 
     int64_t last_gpu_util;
     int64_t last_gpu_t_ns;

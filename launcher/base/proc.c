@@ -173,9 +173,15 @@ bool proc_next_mapping(const char **cursor, struct proc_mapping *mapping)
     *mapping = (struct proc_mapping){.start = strtoull(at, &after, 16)};
     if (after < end && *after == '-')
         mapping->end = strtoull(after + 1, &after, 16);
+    mapping->readable = end - after > 4 && after[1] == 'r';
     mapping->writable = end - after > 4 && after[2] == 'w';
     mapping->executable = end - after > 4 && after[3] == 'x';
-    mapping->offset = end - after > 6 ? strtoull(after + 5, NULL, 16) : 0;
+    mapping->offset = end - after > 6 ? strtoull(after + 5, &after, 16) : 0;
+    mapping->device = end - after > 1 ? strtoull(after, &after, 16) << 32 : 0;
+    if (end - after > 1 && *after == ':') {
+        mapping->device |= strtoull(after + 1, &after, 16);
+        mapping->inode = after < end ? strtoull(after, NULL, 10) : 0;
+    }
     for (int spaces = 0; at < end && spaces < 5; at++)
         spaces += *at == ' ';
     while (at < end && *at == ' ')

@@ -31,6 +31,9 @@ struct proc_mapping {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
+    uint64_t device;
+    uint64_t inode; /* 0 for anonymous memory */
+    bool readable;
     bool writable;
     bool executable;
     bool deleted;

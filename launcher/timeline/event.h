@@ -250,6 +250,9 @@ struct function_event { FUNCTION_FIELDS(MEMBER) };
     X(sample, AMOUNT, hugetlb_bytes) \
     X(sample, AMOUNT, cgroup_tmpfs_bytes) \
     X(sample, AMOUNT, machine_tmpfs_bytes) \
+    X(sample, AMOUNT, unique_bytes) \
+    X(sample, AMOUNT, lazy_bytes) \
+    X(sample, AMOUNT, thp_bytes) \
     X(sample, FLAG, after_thinning) \
     X(sample, SHARES, rss_by_pid)
 struct sample_event { SAMPLE_FIELDS(MEMBER) };
@@ -260,6 +263,7 @@ struct sample_event { SAMPLE_FIELDS(MEMBER) };
     X(usage, AMOUNT, cpu_ns) \
     X(usage, AMOUNT, threads) \
     X(usage, AMOUNT, data_bytes) \
+    X(usage, AMOUNT, arenas) \
     X(usage, TEXT, allocator) \
     X(usage, TEXT, label) \
     X(usage, FLAG, graphs) \

@@ -39,6 +39,8 @@ static const size_t HIGHEST_KEPT[] = {
     AT(cgroup_tmpfs_bytes), AT(machine_tmpfs_bytes),
     AT(memory_pressure_ns), AT(gpu_memory_bytes),
     AT(gpu_own_bytes),      AT(gpu_util_percent),
+    AT(unique_bytes),       AT(lazy_bytes),
+    AT(thp_bytes),
 };
 
 static int64_t *value_at(const struct event *sample, size_t offset)

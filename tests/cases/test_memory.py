@@ -1,5 +1,6 @@
 """Whose memory the peak is, and of what kind."""
 import json
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from support import (BENCHLINE, MIB, MS, PYTHON, cases, facts, held, near, one_complaint, report,
                      run, target)
 from support.synthetic import Timeline
+from support.users import THEN_AS_NOBODY, install, reachable
 
 HOLD = "import sys; data = b'x' * (int(sys.argv[1]) << 20); sys.stdin.read()"
 
@@ -151,6 +153,43 @@ def memory_lines(path):
     return re.search(r"^memory.*\n( .*\n)*", report(path), re.M)[0].splitlines()
 
 
+@cases("forks 1", "rewritten 2", "families 2", "files 2", "private 5")
+def test_shared_pages_count_once_for_an_ordinary_user(case):
+    how, blocks = case.split()
+    expected = int(blocks) * 48 * MIB
+    result = held(reachable(target("sharer.c")), how, benchline=install(),
+                  prefix=THEN_AS_NOBODY if os.geteuid() == 0 else (),
+                  until=lambda seen: len(seen.of("line")) == 5 and any(
+                      s["procs"] == 5 and s.get("unique_bytes", 0) > 0.9 * expected
+                      and s["t_ns"] > seen.of("line")[-1]["t_ns"] + 200 * MS
+                      for s in seen.of("sample")))
+    near(result.facts["memory"]["peak_unique_bytes"], expected + 2 * MIB, 0.12)
+    assert result.facts["peak_rss_bytes"] > 4 * 48 * MIB
+    assert ("peak about" in memory_lines(result.path)[0]) == (how != "private")
+
+
+def test_one_process_gets_no_estimate_and_pss_shows_what_it_freed_lazily():
+    result = held("--pss", target("sharer.c"), "lazy", until=lambda seen: any(
+        sample.get("lazy_bytes", 0) > 44 * MIB for sample in seen.of("sample")))
+    assert "peak_unique_bytes" not in result.facts["memory"]
+    assert "freed lazily" in report(result.path)
+
+
+def test_the_unique_peak_is_the_highest_of_all_that_is_known():
+    def forked():
+        return Timeline().wait(100).sample(900, procs=9, unique_bytes=110 * MIB).wait(100)
+
+    def unique(timeline):
+        return facts(timeline.end().save())["memory"]["peak_unique_bytes"] // MIB
+    assert unique(forked()) == 110
+    first, second = memory_lines("made.jsonl")
+    assert "peak about 110.0 MiB at 100 ms" in first and "RSS: peak 900.0 MiB" in second
+    assert unique(forked().sample(500, procs=2, unique_bytes=300 * MIB)) == 300
+    assert unique(forked().sample(200)) == 200
+    assert unique(forked().sample(50, hwm_bytes=400 * MIB)) == 400
+    assert unique(forked().add("process", event="exit", pid=101, peak_rss_bytes=600 * MIB)) == 600
+
+
 def test_a_peak_of_mapped_files_says_so():
     with open("data", "wb") as data:
         data.truncate(100 * MIB)
@@ -178,6 +217,8 @@ KINDS = {
     "a small program's libraries": (45, {"file_bytes": 38 * MIB}, None),
     "files": (100, {"file_bytes": 90 * MIB}, "90% of the peak is mapped files"),
     "shared": (100, {"file_bytes": 0, "shmem_bytes": 80 * MIB}, "80% of the peak is shared"),
+    "huge pages": (130, {"thp_bytes": 128 * MIB}, "128.0 MiB of it was in transparent huge"),
+    "a few of them": (900, {"thp_bytes": 128 * MIB, "lazy_bytes": 128 * MIB}, None),
     "hugetlb": (2, {"hugetlb_bytes": 256 * MIB}, "256.0 MiB more was in hugetlb"),
     "cgroup": (4, {"cgroup_tmpfs_bytes": 300 * MIB}, "300.0 MiB more.*whole cgroup"),
     "machine": (4, {"machine_tmpfs_bytes": 300 * MIB}, "300.0 MiB more.*whole machine"),

@@ -11,6 +11,8 @@
 /* The kernel can take pages from a process that never runs. */
 #define IDLE_MEMORY_EVERY SECOND
 #define CLOCK_MOVES_WITHIN (1100 * MILLISECOND)
+#define HEAP_ALIGNMENT (64 * MIB)
+#define HEAP_HEADER_MAX 64
 
 static const char *const FILE_NAMES[USAGE_FILES] = {"statm", "stat", "status", "io"};
 
@@ -20,6 +22,7 @@ void usage_init(struct usage *usage, pid_t pid, bool has_proc)
     usage->cpu_ns = usage->data_bytes = usage->rss_bytes = usage->hwm_bytes = ABSENT;
     usage->anon_bytes = usage->file_bytes = usage->shmem_bytes = usage->swap_bytes = ABSENT;
     usage->read_bytes = usage->write_bytes = usage->write_calls = ABSENT;
+    usage->unique_bytes = ABSENT;
 }
 
 int64_t usage_cpu_clock(pid_t pid)
@@ -173,12 +176,29 @@ void usage_detail(struct usage *usage, const struct usage_pace *pace)
     }
 }
 
-int64_t usage_pss(const struct usage *usage)
+struct usage_rollup usage_rollup(const struct usage *usage)
 {
     char text[2048];
     if (!file_read(text, sizeof text, "/proc/%d/smaps_rollup", usage->pid))
         read_other_thread(usage, "smaps_rollup", text, sizeof text);
-    return proc_field(text, "Pss");
+    return (struct usage_rollup){proc_field(text, "Pss"), proc_field(text, "LazyFree"),
+                                 proc_field(text, "AnonHugePages")};
+}
+
+/* The first heap of a thread's arena begins with a pointer to the arena, which follows at once. */
+int64_t usage_arenas(const struct usage *usage)
+{
+    int64_t count = 1;
+    struct buffer maps = {0};
+    struct proc_mapping mapping;
+    uint64_t arena;
+    if (proc_read_whole(usage->pid, "maps", &maps))
+        for (const char *cursor = maps.data; proc_next_mapping(&cursor, &mapping);)
+            count += mapping.writable && !mapping.inode && mapping.start % HEAP_ALIGNMENT == 0 &&
+                     proc_read_memory(usage->pid, mapping.start, &arena, sizeof arena) &&
+                     arena > mapping.start && arena - mapping.start <= HEAP_HEADER_MAX;
+    buffer_free(&maps);
+    return count;
 }
 
 void usage_close(struct usage *usage)

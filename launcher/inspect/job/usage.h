@@ -34,6 +34,10 @@ struct usage {
     int64_t write_bytes;
     int64_t write_calls;
 
+    int64_t unique_bytes; /* these three are kept by sharing.c */
+    int64_t unique_at_anon_bytes;
+    bool awaits_probes;
+
     int64_t reported_at; /* for usage records */
     int64_t reported_cpu_ns;
     int64_t reported_rss_bytes;
@@ -58,8 +62,17 @@ bool usage_refresh(struct usage *usage, const struct usage_pace *pace);
 /* Reads the parts of RSS, the high-water mark and at times I/O. */
 void usage_detail(struct usage *usage, const struct usage_pace *pace);
 
-/* Proportional set size. Slow, and it stalls the process's own mmap calls meanwhile. */
-int64_t usage_pss(const struct usage *usage);
+struct usage_rollup {
+    int64_t pss_bytes;
+    int64_t lazy_bytes; /* given back with MADV_FREE, and not yet taken by the kernel */
+    int64_t thp_bytes;  /* anonymous, in transparent huge pages */
+};
+
+/* Slow, and it stalls the process's own mmap calls meanwhile. */
+struct usage_rollup usage_rollup(const struct usage *usage);
+
+/* How many arenas glibc's malloc has made, the main one included. */
+int64_t usage_arenas(const struct usage *usage);
 
 void usage_close(struct usage *usage);
 

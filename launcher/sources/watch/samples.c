@@ -43,6 +43,7 @@
 #define EXTRA_COST_NS (100 * MILLISECOND) /* ten a second in the long run */
 #define EXTRA_BUDGET_MAX (100 * EXTRA_COST_NS)
 
+#define ARENAS_FROM_BYTES (32 * MIB)
 #define PSS_SOONEST (100 * MILLISECOND)
 #define PSS_COST_ONE_IN 50
 
@@ -105,6 +106,7 @@ static void add_up(struct samples *samples, struct event *event, int64_t t_ns)
 {
     event_reset(event, EVENT_SAMPLE, t_ns);
     totals_add_up(&samples->totals, samples->tree, &event->sample);
+    event->sample.unique_bytes = sharing_total(samples->tree);
     gpu_fill(samples->setting.gpu, samples->tree, &event->sample);
 }
 
@@ -123,6 +125,7 @@ static bool has_changed(const struct samples *samples, const struct event *readi
     double cpu_step = CPU_STEP_NS * (samples->cpu_rate > 1 ? samples->cpu_rate : 1);
     return magnitude((double)(or_zero(now->rss_bytes) - or_zero(then->rss_bytes))) >=
                (double)rss_step ||
+           or_zero(difference64(now->unique_bytes, then->unique_bytes)) >= rss_step ||
            magnitude((double)(now->cpu_ns - then->cpu_ns) - expected_cpu) >= cpu_step;
 }
 
@@ -146,15 +149,18 @@ static void add_surroundings(struct samples *samples, struct sample_event *sampl
         tmpfs_start(&samples->tmpfs, samples->tree->root);
 }
 
-static int64_t read_pss(struct samples *samples, int64_t now)
+static void add_rollups(struct samples *samples, struct sample_event *sample, int64_t now)
 {
     int64_t before = clock_cpu_used();
-    int64_t total = ABSENT;
-    map_each (const struct job_process, process, &samples->tree->processes)
-        if (!process->gone_at && process->usage.rss_bytes != ABSENT)
-            total = sum64(total, usage_pss(&process->usage));
+    map_each (const struct job_process, process, &samples->tree->processes) {
+        if (process->gone_at || process->usage.rss_bytes == ABSENT)
+            continue;
+        struct usage_rollup rollup = usage_rollup(&process->usage);
+        sample->pss_bytes = sum64(sample->pss_bytes, rollup.pss_bytes);
+        sample->lazy_bytes = sum64(sample->lazy_bytes, rollup.lazy_bytes);
+        sample->thp_bytes = sum64(sample->thp_bytes, rollup.thp_bytes);
+    }
     samples->pss_due = now + max64(PSS_SOONEST, (clock_cpu_used() - before) * PSS_COST_ONE_IN);
-    return total;
 }
 
 /* Adds each process's RSS if this may be the peak, and otherwise only that of the largest. */
@@ -234,6 +240,9 @@ static void report_processes(struct samples *samples, int64_t now, int64_t t_ns)
         event.usage.data_bytes = usage->data_bytes;
         event.usage.cpu_ns = usage->cpu_ns;
         event.usage.threads = usage->has_stat ? usage->stat.threads : ABSENT;
+        if (samples->tree->page && samples->tree->page->wants_heap &&
+            usage->rss_bytes >= ARENAS_FROM_BYTES)
+            event.usage.arenas = usage_arenas(usage);
         emit_event(samples->emitter, &event);
     }
 }
@@ -289,7 +298,7 @@ static bool write_in_detail(struct samples *samples, const struct usage_pace *pa
     }
     add_surroundings(samples, &reading.sample, pace->now);
     if (with_pss)
-        reading.sample.pss_bytes = read_pss(samples, pace->now);
+        add_rollups(samples, &reading.sample, pace->now);
     write_extreme(samples, reading.sample.rss_bytes);
     struct share shares[SHARES_MAX];
     add_shares(samples, &reading.sample, shares);
@@ -342,6 +351,8 @@ void samples_tick(struct samples *samples, int64_t now)
             min64(samples->extra_budget_ns + now - samples->read_at, EXTRA_BUDGET_MAX);
     take(samples, now, emitter_time(samples->emitter, now), due);
     report_labels(samples);
+    if (!samples->end.reached)
+        sharing_probe(&samples->sharing, samples->tree, now);
 }
 
 void samples_before_text(struct samples *samples, int64_t t_ns)
@@ -389,6 +400,7 @@ void samples_stop(struct samples *samples)
     if (samples->end.reached)
         return;
     write_extreme(samples, ABSENT);
+    sharing_free(&samples->sharing);
     samples->end.reached = true;
     samples->end.cpu_ns = cpu_so_far(samples);
     samples->end.system_cpu_ns = ABSENT;

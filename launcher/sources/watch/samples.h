@@ -2,6 +2,7 @@
 #ifndef SOURCES_WATCH_SAMPLES_H
 #define SOURCES_WATCH_SAMPLES_H
 
+#include "inspect/job/sharing.h"
 #include "inspect/job/tmpfs.h"
 #include "sources/watch/gpu.h"
 #include "sources/watch/totals.h"
@@ -34,6 +35,7 @@ struct samples {
     int64_t highest_dropped_rss; /* its time is not known, but it counts for the peak */
 
     struct totals totals;
+    struct sharing sharing;
     struct tmpfs tmpfs;
     int64_t surroundings_at;
     int64_t pss_due;

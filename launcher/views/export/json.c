@@ -218,7 +218,10 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_int(out, "first_bytes", memory->first_bytes);
     json_int(out, "min_bytes", memory->min_bytes);
     json_int(out, "last_bytes", memory->last_bytes);
+    json_int(out, "peak_unique_bytes", memory->peak_unique_bytes);
     json_int(out, "peak_pss_bytes", memory->highest.pss_bytes);
+    json_int(out, "peak_lazy_bytes", memory->highest.lazy_bytes);
+    json_int(out, "peak_thp_bytes", memory->highest.thp_bytes);
     json_int(out, "peak_swap_bytes", memory->highest.swap_bytes);
     json_int(out, "file_at_peak_bytes", memory->parts.file_bytes);
     json_int(out, "shmem_at_peak_bytes", memory->parts.shmem_bytes);

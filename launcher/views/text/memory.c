@@ -9,19 +9,20 @@
 #define SPARK_WIDTH 16
 #define MOSTLY_FROM_BYTES (64 * MIB) /* more than the code and libraries of most programs */
 #define MOSTLY_SHARE (2.0 / 3)
+#define MUCH_FROM_BYTES (32 * MIB)
+#define MUCH_SHARE 0.25
 #define TMPFS_FROM_BYTES (32 * MIB)
 #define TMPFS_FROM_SHARE 0.1 /* of the peak */
 #define SLIGHT_SHARE 0.02    /* of the peak: a process that gets no row */
 #define SUM_FROM_SHARE 0.05  /* of the peak, held by others than the largest */
 
-static void sparkline(struct buffer *out, const struct memory *memory)
+static void sparkline(struct buffer *out, const struct trend *trend, int64_t peak_bytes)
 {
     static const char *const BARS[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     buffer_puts(out, "   ");
     for (int i = 0; i < SPARK_WIDTH; i++) {
-        struct range range =
-            trend_between(&memory->rss, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
-        size_t height = (size_t)round64(7 * ratio(range.high, memory->peak_bytes));
+        struct range range = trend_between(trend, (double)i / SPARK_WIDTH, (i + 1.0) / SPARK_WIDTH);
+        size_t height = (size_t)round64(7 * ratio(range.high, peak_bytes));
         buffer_puts(out, BARS[min_size(height, COUNT_OF(BARS) - 1)]);
     }
 }
@@ -38,6 +39,11 @@ static bool peak_is_a_sum(const struct analysis *run)
 static bool is_most_of_peak(const struct memory_parts *parts, int64_t bytes)
 {
     return bytes >= MOSTLY_FROM_BYTES && ratio(bytes, parts->rss_bytes) > MOSTLY_SHARE;
+}
+
+static bool is_much_of_peak(const struct analysis *run, int64_t bytes)
+{
+    return bytes >= MUCH_FROM_BYTES && ratio(bytes, run->peak_rss_bytes) >= MUCH_SHARE;
 }
 
 static void tmpfs_line(struct buffer *out, const struct analysis *run, int64_t bytes,
@@ -62,6 +68,16 @@ static void kind_lines(struct buffer *out, const struct analysis *run)
     if (is_most_of_peak(parts, difference64(parts->shmem_bytes, run->pins.at_memory_peak_bytes)))
         buffer_printf(out, INDENT "%s of the peak is shared memory, or files mapped from tmpfs\n",
                       label_percent(ratio(parts->shmem_bytes, parts->rss_bytes)).s);
+    if (is_much_of_peak(run, memory->highest.lazy_bytes))
+        buffer_printf(out,
+                      INDENT "up to %s of it was freed lazily (MADV_FREE), which the kernel can "
+                             "take back\n",
+                      label_bytes(memory->highest.lazy_bytes).s);
+    if (is_much_of_peak(run, memory->highest.thp_bytes))
+        buffer_printf(out,
+                      INDENT "up to %s of it was in transparent huge pages, which count in full "
+                             "however little is touched\n",
+                      label_bytes(memory->highest.thp_bytes).s);
     if (memory->highest.hugetlb_bytes > 0)
         buffer_printf(out, INDENT "up to %s more was in hugetlb pages%s\n",
                       label_bytes(memory->highest.hugetlb_bytes).s,
@@ -73,6 +89,17 @@ static void kind_lines(struct buffer *out, const struct analysis *run)
                       label_bytes(memory->highest.swap_bytes).s);
 }
 
+static void unique_line(struct buffer *out, const struct memory *memory)
+{
+    buffer_printf(out, "peak about %s", label_bytes(memory->peak_unique_bytes).s);
+    if (memory->peak_unique_t_ns != ABSENT)
+        buffer_printf(out, " at %s", label_duration(memory->peak_unique_t_ns).s);
+    buffer_puts(out, ", with shared pages counted once");
+    if (memory->samples >= SPARK_FROM_SAMPLES)
+        sparkline(out, &memory->unique, memory->peak_unique_bytes);
+    buffer_puts(out, "\n" INDENT "summed RSS: ");
+}
+
 void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct memory *memory = &run->memory;
@@ -81,6 +108,8 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
         buffer_puts(out, "not measured\n");
         return;
     }
+    if (memory->shares_much)
+        unique_line(out, memory);
     buffer_puts(out, "peak ");
     if (memory->samples)
         put_peak_and_time(out, run, 0);
@@ -91,8 +120,8 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
         buffer_printf(out, "   first %s  min %s  last %s",
                       label_bytes(memory->settled.first_bytes).s,
                       label_bytes(memory->settled.min_bytes).s, label_bytes(memory->last_bytes).s);
-    if (memory->samples >= SPARK_FROM_SAMPLES)
-        sparkline(out, memory);
+    if (memory->samples >= SPARK_FROM_SAMPLES && !memory->shares_much)
+        sparkline(out, &memory->rss, memory->peak_bytes);
     buffer_putc(out, '\n');
 
     if (run->run.earlier_peak_bytes != ABSENT)
@@ -100,7 +129,7 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
                       INDENT "before benchline attached, its largest process had peaked at %s\n",
                       label_bytes(run->run.earlier_peak_bytes).s);
     bool has_pss = memory->highest.pss_bytes != ABSENT;
-    if (peak_is_a_sum(run))
+    if (peak_is_a_sum(run) && memory->peak_unique_bytes == ABSENT)
         buffer_printf(out,
                       INDENT "the peak is a sum over %" PRId64
                              " processes: pages that they share count in each%s\n",
