@@ -1,6 +1,6 @@
 # The examples, and `make demo`. Those in C++ and CUDA are built when their compilers are there.
 
-EXAMPLES := daemon phases held_together batches stages
+EXAMPLES := daemon deadlock phases held_together batches stages
 ifneq ($(shell command -v $(CXX) 2>/dev/null),)
 EXAMPLES += indexer indexer_old
 endif
@@ -13,7 +13,7 @@ examples: $(EXAMPLES:%=$(BUILD)/examples/%)
 
 $(BUILD)/examples/%: examples/%.c common/benchline.h
 	@mkdir -p $(@D)
-	$(call brief,CC) $(CC) -O2 -g -Wall -Wextra -Icommon -o $@ $<
+	$(call brief,CC) $(CC) -O2 -g -Wall -Wextra -pthread -Icommon -o $@ $<
 
 $(BUILD)/examples/indexer $(BUILD)/examples/indexer_old: examples/indexer.cc
 	@mkdir -p $(@D)

@@ -28,7 +28,7 @@ void threads_add(struct threads *threads, const struct thread_event *given, int6
     keep(&thread->record.name, &threads->pool);
     keep(&thread->record.state, &threads->pool);
     keep(&thread->record.stack_end, &threads->pool);
-    keep(&thread->record.tool, &threads->pool);
+    keep(&thread->record.advice, &threads->pool);
 }
 
 static struct job_thread *awaited_by(const struct threads *threads, const struct job_thread *thread)

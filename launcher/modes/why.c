@@ -25,12 +25,12 @@ static void accept_record(void *context, const struct event *event)
 }
 
 /* The records that a run would write go straight to their analysis. */
-static void read_threads(struct answer *answer)
+static void read_threads(struct answer *answer, bool may_pause)
 {
     struct emitter emitter;
     emitter_init(&emitter, (struct sink){.accept = accept_record, .context = answer}, clock_now, 0);
     struct frames frames = {.emitter = &emitter};
-    threads_read(&answer->diagnosis.snapshot, &frames, answer->diagnosis.paused);
+    threads_read(&answer->diagnosis.snapshot, &frames, may_pause);
     frames_finish(&frames, LINES_WITHIN);
     threads_finish(&answer->threads, &answer->sites);
 }
@@ -57,10 +57,10 @@ int why_main(const struct options *options)
         return STATUS_UNREADABLE;
     if (!exports_open(&exports, options->exports))
         return STATUS_FAILED;
-    struct answer answer = {.diagnosis.paused = options->pause};
+    struct answer answer = {0};
     int status = STATUS_UNREADABLE;
     if (diagnosis_make(&answer.diagnosis, options->pid, options->expect)) {
-        read_threads(&answer);
+        read_threads(&answer, options->pause);
         status = write_answer(&answer, &exports, options->quiet) ? 0 : STATUS_FAILED;
     } else {
         complain("process %d has ended%s", options->pid,

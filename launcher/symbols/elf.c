@@ -196,13 +196,27 @@ uint64_t elf_symbol(const struct elf *elf, const char *name)
     return 0;
 }
 
+/* Of several names for one function, the public one has the fewest. */
+static size_t leading_underscores(struct text name)
+{
+    size_t count = 0;
+    while (count < name.size && name.data[count] == '_')
+        count++;
+    return count;
+}
+
 struct text elf_function_at(const struct elf *elf, uint64_t address)
 {
+    struct text best = {0};
     Elf64_Sym entry;
-    for (struct elf_cursor cursor = {0}; next_entry(elf, &cursor, &entry);)
-        if (address - entry.st_value < entry.st_size && ELF64_ST_TYPE(entry.st_info) == STT_FUNC)
-            return string_at(cursor.strings, entry.st_name);
-    return (struct text){0};
+    for (struct elf_cursor cursor = {0}; next_entry(elf, &cursor, &entry);) {
+        if (address - entry.st_value >= entry.st_size || ELF64_ST_TYPE(entry.st_info) != STT_FUNC)
+            continue;
+        struct text name = string_at(cursor.strings, entry.st_name);
+        if (!best.size || leading_underscores(name) < leading_underscores(best))
+            best = name;
+    }
+    return best;
 }
 
 struct function_row {
@@ -212,13 +226,15 @@ struct function_row {
     struct text name; /* with all that follows it in the string table, which is not yet read */
 };
 
-/* Of several names for one address, the file's first comes last, where the search ends. */
+/* Of several names for one address, the best comes last, where the search ends. */
 static int by_address(const void *a, const void *b)
 {
     const struct function_row *x = a;
     const struct function_row *y = b;
-    return x->address != y->address ? ORDER_OF(x->address, y->address)
-                                    : ORDER_OF(y->order, x->order);
+    if (x->address != y->address)
+        return ORDER_OF(x->address, y->address);
+    int order = ORDER_OF(leading_underscores(y->name), leading_underscores(x->name));
+    return order ? order : ORDER_OF(y->order, x->order);
 }
 
 void elf_sort_functions(const struct elf *elf, struct buffer *table)

@@ -35,6 +35,7 @@ static enum stack_effect effect_of(const struct x86_instruction *each, const uin
         WITH_32 = 0x81,
         WITH_8 = 0x83,
         MOV = 0x89,
+        LEA = 0x8d,
         ADDS = 0,
         SUBTRACTS = 5,
         COMPARES = 7
@@ -51,6 +52,9 @@ static enum stack_effect effect_of(const struct x86_instruction *each, const uin
     if (each->opcode == PUSH_32 || each->opcode == PUSH_8 ||
         (each->opcode == GROUP_5 && each->extension == GROUP_5_PUSH))
         return PUSHES;
+    if (each->opcode == LEA && each->extension == X86_RSP && each->base == X86_RSP &&
+        !(bytes[0] & REX_R))
+        return each->displacement < 0 ? MOVES : NO_EFFECT;
     if (each->modrm_at != 2 || (bytes[0] & ~REX_R) != REX_W ||
         (bytes[2] & ~REGISTER_FIELD) != ON_RSP)
         return NO_EFFECT;

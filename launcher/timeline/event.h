@@ -294,7 +294,7 @@ struct frame_event { FRAME_FIELDS(MEMBER) };
     X(thread, FLAG, routine) \
     X(thread, AMOUNT, stack) \
     X(thread, TEXT, stack_end) \
-    X(thread, TEXT, tool)
+    X(thread, TEXT, advice)
 struct thread_event { THREAD_FIELDS(MEMBER) };
 #define THREAD_RUNNING "running"
 

@@ -9,8 +9,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, BUILT, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts, need,
-                     record, report, run, slow, start, state_of, target, users, wait_for,
+from support import (BENCHLINE, BUILD, BUILT, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts,
+                     need, record, report, run, slow, start, state_of, target, users, wait_for,
                      wait_for_timeline)
 from support.producers import rust_home
 from support.synthetic import Timeline
@@ -354,6 +354,15 @@ def test_a_deadlock_at_the_timeout():
     assert "14 threads" in Path("t.html").read_text() and "static" not in text
 
 
+def test_the_example_ends_at_the_lines_that_the_recipe_gives():
+    need("addr2line")
+    _, text = why(launch(BUILD / "examples/deadlock").pid,
+                  until=lambda threads: "deadlocked" in threads[0])
+    places = re.findall(r"\w+ deadlock.c:\d+", text)
+    recipes = (ROOT / "docs/recipes.md").read_text()
+    assert len(places) == 4 and all(place in recipes for place in places)
+
+
 def test_an_endless_loop_at_the_timeout_has_its_line_and_its_last_output():
     result = at_timeout(hangs("-O2"), "spin", until=lambda job: (
         wait_for_timeline(lambda so_far: so_far.lines), why(job.pid)))
@@ -372,6 +381,16 @@ def test_the_lines_of_a_blocked_run_survive_a_kill():
     assert not result.of("exit") and "deadlock" in result.findings
     assert own_lines(result.facts["threads"][0], "hangs.c") == [
         line_of("hangs.c", "take_both"), line_of("hangs.c", "evictor")]
+
+
+def test_a_recording_without_the_right_to_trace_says_what_would_give_it():
+    other = users.as_user()
+    job = launch(hangs(), "twice")
+    watcher = subprocess.Popen([users.install(), "-p", str(job.pid), "-o", "t.jsonl"],
+                               stdout=subprocess.PIPE, **other)
+    wait_for_timeline(lambda so_far: so_far.of("thread"))
+    watcher.terminate()
+    assert b"another user: run benchline with sudo" in watcher.communicate()[0]
 
 
 def test_a_job_that_sleeps_between_lines_has_no_thread_records():

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/fd.h"
 #include "inspect/diagnose/idle.h"
 
 #define WINDOW (600 * MILLISECOND)
@@ -175,19 +174,6 @@ static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
         diagnosis->verdict = VERDICT_COMPUTING;
 }
 
-static const char *permission_needed(pid_t pid)
-{
-    char text[PROC_FILE_MAX];
-    if (geteuid() == 0)
-        return "Root needs CAP_SYS_PTRACE, which docker run --cap-add SYS_PTRACE gives";
-    if (proc_read_status(pid, text) && proc_field(text, "Uid") != geteuid())
-        return "It belongs to another user: run benchline with sudo";
-    if (file_read(text, sizeof text, "/proc/sys/kernel/yama/ptrace_scope") && text[0] == '1')
-        return "Run benchline with sudo, set kernel.yama.ptrace_scope=0, or start the job under "
-               "benchline --timeout";
-    return "Run benchline with sudo, or with CAP_SYS_PTRACE";
-}
-
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
 {
     struct tree tree;
@@ -213,7 +199,7 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     find_output(diagnosis, &tree, &after);
     diagnosis->has_cuda = proc_has_mapped(live_thread(&after, pid), "/libcuda.so");
     if (diagnosis->own.mode == PEEK_REFUSED || diagnosis->waits.refused)
-        diagnosis->permission = permission_needed(pid);
+        diagnosis->permission = waits_permission_needed(pid);
     bool alive = tree_state(&tree, tree_find(&tree, pid));
     snapshot_free(&before);
     diagnosis->snapshot = after;

@@ -39,7 +39,6 @@ struct diagnosis {
     struct waits waits;
     struct snapshot snapshot; /* the latest */
     struct footprint memory;
-    bool paused;            /* the caller's: whether it tried to stop running threads */
     const char *permission; /* what would give the right to read, if that was refused */
     struct text expected;   /* left out without --expect */
     bool searched;
@@ -47,7 +46,7 @@ struct diagnosis {
     struct map files; /* struct loaded_file */
 };
 
-/* Fills a struct that is otherwise zeroed. `expect` may be NULL. False if the process ended
+/* Fills a zeroed struct. `expect` may be NULL. False if the process ended
  * meanwhile. */
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect);
 void diagnosis_free(struct diagnosis *diagnosis);

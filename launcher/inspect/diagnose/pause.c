@@ -9,8 +9,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
+#include <unistd.h>
 
 #define TRACER_STACK_BYTES (256 * KIB)
 #define BETWEEN_CHECKS (100 * MICROSECOND)
@@ -59,8 +61,13 @@ int pause_thread(pid_t tid, int64_t deadline, void (*look)(void *context, struct
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK;
-    if (clone(trace, stack + sizeof stack, flags, &request) < 0)
+    pid_t tracer = clone(trace, stack + sizeof stack, flags, &request);
+    if (tracer < 0)
         request.error = errno;
+    /* The caller wakes just before the tracer lets go, and could take that stop for the job's own.
+     */
+    while (tracer > 0 && syscall(SYS_tgkill, getpid(), tracer, 0) == 0)
+        nanosleep(&(struct timespec){.tv_nsec = BETWEEN_CHECKS}, NULL);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return request.error;
 }

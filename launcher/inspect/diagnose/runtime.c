@@ -147,11 +147,14 @@ void runtime_name_stack_tool(char *text, size_t capacity, pid_t pid, pid_t tid)
     elf_open(&elf, text);
     text[0] = '\0';
     if (proc_has_mapped(tid, "/libjvm.so"))
-        snprintf(text, capacity, "For Java's, run jstack %d", pid);
+        snprintf(text, capacity, "These are native stacks. For Java's, run jstack %d", pid);
     else if (elf_has_section(&elf, ".go.buildinfo"))
-        snprintf(text, capacity, "For Go's, run dlv attach %d; kill -QUIT prints them, but ends it",
-                 pid);
+        snprintf(
+            text, capacity,
+            "These are native stacks. For Go's, run dlv attach %d, or kill -QUIT, which ends it",
+            pid);
     else if (proc_has_mapped(tid, "/libnode.so") || elf_symbol(&elf, "node_module_register"))
-        snprintf(text, capacity, "For JavaScript's, run node inspect -p %d", pid);
+        snprintf(text, capacity,
+                 "These are native stacks. For JavaScript's, run node inspect -p %d", pid);
     elf_close(&elf);
 }

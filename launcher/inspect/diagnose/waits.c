@@ -421,6 +421,19 @@ void waits_collect(struct waits *waits, struct snapshot *snapshot)
     collect(waits, snapshot, true);
 }
 
+const char *waits_permission_needed(pid_t pid)
+{
+    char text[PROC_FILE_MAX];
+    if (geteuid() == 0)
+        return "Root needs CAP_SYS_PTRACE, which docker run --cap-add SYS_PTRACE gives";
+    if (proc_read_status(pid, text) && proc_field(text, "Uid") != geteuid())
+        return "It belongs to another user: run benchline with sudo";
+    if (file_read(text, sizeof text, "/proc/sys/kernel/yama/ptrace_scope") && text[0] == '1')
+        return "Run benchline with sudo, set kernel.yama.ptrace_scope=0, or start the job under "
+               "benchline --timeout";
+    return "Run benchline with sudo, or with CAP_SYS_PTRACE";
+}
+
 void waits_free(struct waits *waits)
 {
     map_free(&waits->kinds);

@@ -58,6 +58,9 @@ struct waits {
 
 void waits_collect(struct waits *waits, struct snapshot *snapshot);
 
+/* What would give the right to read a process, as a sentence with no full stop. */
+const char *waits_permission_needed(pid_t pid);
+
 void waits_free(struct waits *waits);
 
 #endif

@@ -2,8 +2,7 @@
  * meanwhile. Under Python, the native frames stop at the interpreter, and its own follow. */
 #include "sources/watch/threads.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <errno.h>
 
 #include "inspect/diagnose/locks.h"
 #include "inspect/diagnose/pause.h"
@@ -38,6 +37,7 @@ struct reading {
 struct thread {
     struct thread_event event;
     struct buffer state;
+    struct buffer advice;
     int64_t switches; /* before its wait was read */
 };
 
@@ -106,6 +106,9 @@ static int64_t write_frames(struct reading *reading, enum stack_end *end)
         has_room = id != ABSENT;
     }
     while (has_room && count--) {
+        if (!strncmp(basename(native->frames[count].module->path), WIRE_SHIM_NAME,
+                     strlen(WIRE_SHIM_NAME)))
+            continue;
         id = frames_native(reading->frames, id, &native->frames[count], FRAMES_MAX);
         has_room = id != ABSENT;
     }
@@ -142,6 +145,33 @@ static void name_rival(struct buffer *state, struct snapshot *snapshot, pid_t pi
                   rival);
 }
 
+/* Where that gives no stack, `advice` gets the reason. */
+static void read_running(struct reading *reading, const struct thread_reading *source,
+                         struct buffer *advice)
+{
+    const struct wire_caller *caller = &source->gpu_caller;
+    int64_t deadline = reading->began + PAUSING_FOR;
+    int error = ETIMEDOUT;
+    reading->native.count = reading->native.certain = 0;
+    if (caller->pc) { /* the stack above a call that spins does not change */
+        read_stacks(reading,
+                    (struct registers){.pc = caller->pc, .sp = caller->sp, .fp = caller->fp});
+        return;
+    }
+    if (reading->may_pause && clock_now() < deadline)
+        error = pause_thread(source->tid, deadline, read_stacks, reading);
+    if (error)
+        read_python(reading);
+    if (!error || reading->interpreted.count)
+        return;
+    buffer_puts(advice,
+                !reading->may_pause
+                    ? "--why --pause stops running threads for a moment, to read their stacks"
+                : error == ETIMEDOUT ? "Some running threads could not be stopped in time"
+                                     : "A running thread could not be stopped: it is traced "
+                                       "already, or ptrace is forbidden");
+}
+
 static void read_thread(struct reading *reading, const struct thread_reading *source,
                         struct thread *thread)
 {
@@ -153,17 +183,13 @@ static void read_thread(struct reading *reading, const struct thread_reading *so
                     clock_now() - reading->began < RETRYING_FOR;
          i++)
         nanosleep(&(struct timespec){.tv_nsec = BETWEEN_READINGS}, NULL);
-    if (!asleep) {
-        int64_t deadline = reading->began + PAUSING_FOR;
-        reading->native.count = reading->native.certain = 0;
-        const struct wire_caller *caller = &source->gpu_caller;
-        if (caller->pc) /* the stack above a call that spins lies still */
-            read_stacks(reading,
-                        (struct registers){.pc = caller->pc, .sp = caller->sp, .fp = caller->fp});
-        else if (!reading->may_pause || clock_now() >= deadline ||
-                 pause_thread(source->tid, deadline, read_stacks, reading) != 0)
-            read_python(reading);
-    }
+    if (wait.refused)
+        buffer_printf(&thread->advice, "Stacks need the right to trace the process. %s",
+                      waits_permission_needed(source->pid));
+    else if (!asleep)
+        read_running(reading, source, &thread->advice);
+    if (!thread->advice.size)
+        buffer_puts(&thread->advice, reading->tool);
     bool stopped = source->state == 'T' || source->state == 't';
     if (stopped || (!asleep && !source->gpu_call)) {
         thread->state.size = 0;
@@ -176,17 +202,17 @@ static void read_thread(struct reading *reading, const struct thread_reading *so
     static const char *const ENDS[] = {"whole", "cut", "uncertain"};
     enum stack_end end;
     int64_t stack = write_frames(reading, &end);
-    thread->event = (struct thread_event){
-        .pid = source->pid,
-        .tid = source->tid,
-        .name = text_of(source->thread_name),
-        .state = buffer_text(&thread->state),
-        .waits_for_tid = wait.for_tid ? wait.for_tid : ABSENT,
-        .endless = wait.for_tid && !wait.timed && thread->switches != ABSENT,
-        .routine = wait.kind != WAIT_STUCK,
-        .stack = stack,
-        .stack_end = text_of(stack == ABSENT ? NULL : ENDS[end]),
-        .tool = text_of(reading->tool[0] ? text_copy(text_of(reading->tool)) : NULL)};
+    thread->event =
+        (struct thread_event){.pid = source->pid,
+                              .tid = source->tid,
+                              .name = text_of(source->thread_name),
+                              .state = buffer_text(&thread->state),
+                              .waits_for_tid = wait.for_tid ? wait.for_tid : ABSENT,
+                              .endless = wait.for_tid && !wait.timed && thread->switches != ABSENT,
+                              .routine = wait.kind != WAIT_STUCK,
+                              .stack = stack,
+                              .stack_end = text_of(stack == ABSENT ? NULL : ENDS[end]),
+                              .advice = {thread->advice.data, thread->advice.size}};
 }
 
 void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pause)
@@ -210,7 +236,7 @@ void threads_read(struct snapshot *snapshot, struct frames *frames, bool may_pau
             snapshot_switches(map_find(&snapshot->threads, map_key(thread))) == thread->switches;
         emit_event(frames->emitter, &(struct event){EVENT_THREAD, t_ns, .thread = thread->event});
         buffer_free(&thread->state);
-        free((char *)thread->event.tool.data);
+        buffer_free(&thread->advice);
     }
     map_free(&threads);
     map_free(&reading.python_states);

@@ -230,14 +230,6 @@ static void put_memory(struct buffer *text, const struct diagnosis *diagnosis)
                   label_bytes(diagnosis->memory.swap_bytes).s);
 }
 
-static bool lacks_running_stack(const struct threads *threads)
-{
-    map_each (const struct job_thread, thread, &threads->by_tid)
-        if (!thread->site && !thread->record.routine)
-            return true;
-    return false;
-}
-
 void diagnosis_write(struct buffer *result, const struct diagnosis *diagnosis,
                      const struct threads *threads, const struct sites *sites,
                      const struct style *style)
@@ -256,11 +248,8 @@ void diagnosis_write(struct buffer *result, const struct diagnosis *diagnosis,
     struct table *table = document_table(&document, "threads", "Threads");
     table->room = GROUPS_SHOWN;
     threads_table(table, threads, sites);
-    if (lacks_running_stack(threads) && !diagnosis->permission)
-        table_add_note(table, false, "%s",
-                       diagnosis->paused
-                           ? "A running thread did not stop in time, or a debugger has it."
-                           : "--pause stops running threads for a moment, to read their stacks.");
+    if (!diagnosis->permission) /* that has a warning of its own */
+        threads_add_advice(table, threads);
     if (diagnosis->memory.rss_bytes != ABSENT) {
         put_memory(&text, diagnosis);
         put_row(out, style, "memory", &text);

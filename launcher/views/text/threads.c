@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
+#define ADVICE_SHOWN 2
 #define CALLERS_SHOWN 4
 #define STACK_WIDTH 88
 
@@ -112,17 +113,24 @@ void threads_table(struct table *table, const struct threads *threads, const str
     static const struct column COLUMNS[] = {NAME_COLUMN("threads"), TEXT_COLUMN("state", 0)};
     table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
     bool has_users_code = false;
-    struct text tool = {0};
     buffer_each (const struct thread_group, group, &threads->groups) {
-        tool = tool.size ? tool : group->first->record.tool;
         has_users_code |= is_users(group->first);
         if (has_users_code && is_background(group->first) && !table->is_full)
             table->left_out++;
         else
             add_group(table, group, sites);
     }
-    if (tool.size)
-        table_add_note(table, false, "These are native stacks. %.*s.", TEXT_ARGS(tool));
+}
+
+void threads_add_advice(struct table *table, const struct threads *threads)
+{
+    struct map given = {0};
+    buffer_each (const struct thread_group, group, &threads->groups)
+        if (group->first->record.advice.size)
+            map_obtain(&given, group->first->record.advice, 0, ADVICE_SHOWN);
+    map_each (const void, advice, &given)
+        table_add_note(table, false, "%s.", map_key(advice).data);
+    map_free(&given);
 }
 
 const struct threads *threads_to_report(const struct analysis *run)
@@ -138,6 +146,7 @@ void run_threads_table(struct table *table, const struct analysis *run)
     if (!threads)
         return;
     threads_table(table, threads, &run->sites);
+    threads_add_advice(table, threads);
     if (!table->run)
         buffer_printf(&table->caption, "(at %s)", label_duration(threads->t_ns).s);
 }

@@ -8,6 +8,9 @@
 /* A row for each group, with its stack below it. */
 void threads_table(struct table *table, const struct threads *threads, const struct sites *sites);
 
+/* A note for each way to see more of the stacks. */
+void threads_add_advice(struct table *table, const struct threads *threads);
+
 /* The threads that a run's views show, or NULL: those of its timeout, or of a finding. */
 const struct threads *threads_to_report(const struct analysis *run);
 void run_threads_table(struct table *table, const struct analysis *run);
