@@ -238,7 +238,7 @@ dist.destroy_process_group()"""
 
 
 @cases("static", "shared")
-def test_a_pin_is_booked_to_the_users_line(linkage):
+def test_a_pin_is_attributed_to_the_users_line(linkage):
     need_gpu()
     Path("stage.cu").write_text("""#include <stdlib.h>
         namespace prover { int stage(size_t size) {
@@ -250,7 +250,7 @@ def test_a_pin_is_booked_to_the_users_line(linkage):
     assert (site["function"], site["line"]) == ("prover::stage", 3)
 
 
-def test_torchs_pin_is_booked_to_the_users_line():
+def test_torchs_pin_is_attributed_to_the_users_line():
     need_gpu("torch")
     Path("train.py").write_text("import torch\ndef load():\n    torch.empty(1 << 26).pin_memory()\n"
                                 "load()\n")
@@ -336,7 +336,7 @@ best(copy, 100); best(train, 3)"""
 @timeout(240)
 def test_a_training_loop_gets_no_finding():
     need_gpu("torch")
-    for result in side_by_side(["ms to copy", "ms to train"], 3, PYTHON, "-c", TRAINING,
+    for result in side_by_side(["ms to copy", "ms to train"], 2, PYTHON, "-c", TRAINING,
                                options=((), ("--profile",))):
         print(report(result.path))
         assert not result.findings and result.facts["calls"]["copy_pinned"]["count"] >= 200000

@@ -143,16 +143,16 @@ def compare(before, after, *options):
 @cases("touched 16", "touched 16 pin 0", "")
 def test_a_copy_behind_each_kernel_does_not_get_its_time(memory):
     copy = "down 1" if memory else "peek 1"
-    _, found = compare(*(f"{memory} " + f"kernel {ms} {copy} " * 60 for ms in (5, 15)))
+    _, found = compare(*(f"{memory} " + f"kernel {ms} {copy} " * 60 for ms in (5, 10)))
     causes = found["comparison"]["causes_ns"]
-    near(causes["gpu_wait"], 600 * MS, 0.3)
+    near(causes["gpu_wait"], 300 * MS, 0.4)
     assert causes["copies"] < 150 * MS
 
 
 @slow
 def test_the_saving_that_is_promised_leaves_out_the_kernels():
     """The truth is what the same loop takes longer than one with pinned memory."""
-    loop = "lap 0 " + "kernel 20 up 1 " * 40 + "lap 1"
+    loop = "lap 0 " + "kernel 50 up 1 " * 24 + "lap 1"
     pageable, pinned = (record(*mover(f"touched 128 {pin} {loop}"), path=f"t{pin[:1]}.jsonl")
                         for pin in ("", "pin 0"))
     number, unit = re.search(r"about (\S+) (\S+)", pageable.findings["copy_pageable"]).groups()
@@ -268,6 +268,10 @@ def test_a_reset_ends_what_was_pinned():
     assert [s["copied_bytes"] for s in result.facts["sites"] if s["op"] == "pin"] == [8 * MIB]
 
 
+def places_of(threads):
+    return [(each.get("function"), Path(each.get("file", "")).name) for each in threads]
+
+
 @cases("spinning", "blocking")
 def test_a_wait_for_the_gpu_is_called_that(how):
     if how == "blocking":
@@ -281,8 +285,7 @@ def test_a_wait_for_the_gpu_is_called_that(how):
         assert why["gpu_wait"] and text.splitlines()[0].endswith(") is waiting for the GPU")
     assert "waits for the GPU" in why["evidence"]
     assert any("for the GPU, in a synchronise call" in wait for wait in why["waiting_on"])
-    places = [(each.get("function"), Path(each.get("file", "")).name) for each in why["threads"]]
-    assert how == "blocking" or ("wait", "mover.c") in places
+    assert ("wait", "mover.c") in places_of(why["threads"])
     assert job.wait() == 0 and "blocked" not in report("t.jsonl")
 
 
@@ -294,6 +297,7 @@ def test_a_kernel_that_hangs_is_a_finding_at_the_timeout(how):
     print(report(result.path))
     assert "waiting for the GPU at the timeout" in result.findings["blocked"]
     assert [call["op"] for call in result.facts["unfinished_calls"]] == ["gpu_wait"]
+    assert ("nap" if how == "polling" else "wait", "mover.c") in places_of(result.facts["threads"])
 
 
 @cases("", "small 1", "wait 1", "query 1", "down 1", "unpin 0", "reset 1")

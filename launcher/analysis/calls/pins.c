@@ -1,4 +1,4 @@
-/* The accounts of pinning. */
+/* Follows each pinned range from its pin to its end. */
 #include "analysis/calls/pins.h"
 
 #define RANGES_MAX 200000
@@ -118,8 +118,8 @@ static void pin(struct pins *pins, const struct call *call, struct payoffs *site
     }
 }
 
-/* Books a range's copies to its site. A count that graphs may have bypassed proves nothing. */
-static void settle(struct pins *pins, struct pinned_range *range, const struct range_event *end)
+/* Attributes a range's copies to its site. A count that graphs may have bypassed proves nothing. */
+static void end_range(struct pins *pins, struct pinned_range *range, const struct range_event *end)
 {
     struct pinner *pinner = map_find(&pins->processes, KEY_OF(end->pid));
     pins->any_graphs |= pinner->graphs;
@@ -150,9 +150,9 @@ static void unpin(struct pins *pins, const struct call *call)
         count_repeat(pins, range, call->work_ns);
     range->unpinned_by = record->tid;
     range->faults = record->faults_before;
-    settle(pins, range,
-           &(struct range_event){record->pid, record->addr, record->copied_bytes, record->copies,
-                                 true});
+    end_range(pins, range,
+              &(struct range_event){record->pid, record->addr, record->copied_bytes, record->copies,
+                                    true});
 }
 
 void pins_find_size(const struct pins *pins, struct call *call)
@@ -182,7 +182,7 @@ void pins_range(struct pins *pins, const struct range_event *end)
 {
     struct pinned_range *range = find_range(pins, end->pid, end->addr);
     if (range)
-        settle(pins, range, end);
+        end_range(pins, range, end);
 }
 
 void pins_graphs(struct pins *pins, int64_t pid)
@@ -204,7 +204,7 @@ void pins_note_rss(struct pins *pins, int64_t rss_bytes)
     }
 }
 
-/* What was left pinned is remembered, since its copies are told only at the end of the run. */
+/* What was left pinned is remembered, since its copies are reported only at the end of the run. */
 static void release(struct pins *pins, struct pinner *pinner, bool remember)
 {
     for (struct pinned_range *range = map_first(&pinner->ranges), *next; range; range = next) {
