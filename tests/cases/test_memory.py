@@ -265,3 +265,14 @@ def test_first_and_min_are_not_the_moment_of_an_exec():
     assert first_and_min(execs(loaded().wait(5000)).wait(10).sample(20).wait(100)) == [9, 9]
     assert first_and_min(Timeline().wait(5).sample(1.5)) == []
     assert "first 9.0 MiB  min 9.0" in report(loaded().wait(50).end().save(), "--from", "210ms")
+
+
+def test_a_repeated_phase_shows_what_it_grew_by_itself():
+    timeline = Timeline().wait(100).sample(1)
+    for mib in (101, 201):
+        timeline.mark("witness", "begin").wait(50).sample(mib).mark("witness", "end")
+        timeline.mark("ntt", "begin").wait(50).sample(mib).mark("ntt", "end")
+    path = timeline.end().save()
+    assert [phase["rss_growth_bytes"] // MIB for phase in facts(path)["phases"]] == [200, 0]
+    assert re.search(r"witness .* 101.0 MiB +201.0 MiB +201.0 MiB +\+200.0 MiB in all\n"
+                     r" +ntt .*( +201.0 MiB){3}\n", report(path))

@@ -10,6 +10,7 @@
 
 #define FRAMES_MAX 200000
 #define STACKS_MAX 20000
+#define OVERLAPS_MAX 500 /* later stacks have the plain sum of their calls */
 #define TEXT_MAX 300
 
 // clang-format off
@@ -104,6 +105,12 @@ struct site *sites_call(struct sites *sites, const struct call *call)
     site->op = call->op;
     site->stack = key[0];
     call_totals_add(&site->totals, call);
+    int64_t covered_ns = site->time.covered_ns;
+    bool is_followed = covered_ns || sites->by_stack.count <= OVERLAPS_MAX;
+    if (is_followed)
+        overlap_add(&site->time, call->start_ns, call->end_ns, call->wall_ns);
+    site->wall_ns =
+        sum64(site->wall_ns, is_followed ? site->time.covered_ns - covered_ns : call->wall_ns);
     return site;
 }
 
@@ -164,6 +171,7 @@ static void add_stack(struct site *site, const struct site *stack, const struct 
         site->unpaid_ns = stack->payoffs.unpaid.cost_ns;
     }
     call_totals_join(&site->totals, &stack->totals);
+    site->wall_ns = sum64(site->wall_ns, stack->wall_ns);
     payoff_join(&site->payoffs.all, &stack->payoffs.all);
     payoff_join(&site->payoffs.unpaid, &stack->payoffs.unpaid);
 }
@@ -202,6 +210,8 @@ void sites_free(struct sites *sites)
     map_each (struct stack_frame, frame, &sites->frames)
         free_texts(frame);
     map_free(&sites->frames);
+    map_each (struct site, stack, &sites->by_stack)
+        overlap_free(&stack->time);
     map_free(&sites->by_stack);
     buffer_free(&sites->sorted);
 }

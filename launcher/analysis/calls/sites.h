@@ -28,6 +28,8 @@ struct site {
     int64_t stack;    /* for a site, the stack that took most time */
     int64_t stack_ns; /* that time */
     struct call_totals totals;
+    int64_t wall_ns;     /* the total, with the threads that overlap in one stack counted once */
+    struct overlap time; /* of a stack */
     struct payoffs payoffs;
     int64_t unpaid_stack;            /* the stack that spent most on pins which did not pay off */
     int64_t unpaid_ns;               /* that time */

@@ -85,8 +85,10 @@ static void count_start(struct phase *phase, int64_t rss_bytes)
     if (!phase->count++) {
         phase->rss_start_bytes = rss_bytes;
         phase->cpu_ns = phase->peak_rss_bytes = phase->rss_end_bytes = ABSENT;
-        phase->peak_gpu_bytes = phase->gpu_busy_ns = ABSENT;
+        phase->peak_gpu_bytes = phase->gpu_busy_ns = phase->rss_growth_bytes = ABSENT;
     }
+    if (!phase->open)
+        phase->rss_last_start_bytes = rss_bytes;
     phase->peak_rss_bytes = max64(phase->peak_rss_bytes, rss_bytes);
 }
 
@@ -126,12 +128,19 @@ static void remember_ended(struct phases *phases, struct ended ended)
     buffer_append(&phases->ended, &ended, sizeof ended);
 }
 
+static void count_end(struct phase *phase, int64_t rss_bytes)
+{
+    phase->rss_end_bytes = rss_bytes;
+    phase->rss_growth_bytes =
+        sum64(phase->rss_growth_bytes, difference64(rss_bytes, phase->rss_last_start_bytes));
+}
+
 static void end(struct phases *phases, struct phase *phase, int64_t t_ns)
 {
     if (!phase || !phase->open || --phase->open)
         return;
     advance(phase, t_ns);
-    phase->rss_end_bytes = present_rss(phases);
+    count_end(phase, present_rss(phases));
     if (phase != &phases->unnamed)
         remember_ended(phases, (struct ended){phase, phase->began_ns, t_ns});
 }
@@ -187,7 +196,7 @@ const struct phase *phases_name_unnamed(struct phases *phases, struct text name,
     phase->unsampled_ns = sum64(phase->unsampled_ns, unnamed->unsampled_ns);
     phase->cpu_ns = sum64(phase->cpu_ns, unnamed->cpu_ns);
     phase->peak_rss_bytes = max64(phase->peak_rss_bytes, unnamed->peak_rss_bytes);
-    phase->rss_end_bytes = unnamed->rss_end_bytes;
+    count_end(phase, unnamed->rss_end_bytes);
     phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, unnamed->peak_gpu_bytes);
     phase->gpu_busy_ns = sum64(phase->gpu_busy_ns, unnamed->gpu_busy_ns);
     remember_ended(phases, (struct ended){phase, unnamed->began_ns, t_ns});
@@ -285,7 +294,7 @@ void phases_sample(struct phases *phases, const struct sample_event *sample, int
         phase->peak_rss_bytes = max64(phase->peak_rss_bytes, sample->rss_bytes);
         phase->peak_gpu_bytes = max64(phase->peak_gpu_bytes, sample->gpu_own_bytes);
         if (phase->rss_start_bytes == ABSENT && !t_ns) /* it was carried into a window */
-            phase->rss_start_bytes = sample->rss_bytes;
+            phase->rss_start_bytes = phase->rss_last_start_bytes = sample->rss_bytes;
         /* A new high-water mark is a phase's own only if it was open since the sample before. */
         if (phase->since_ns <= phases->sample_t_ns)
             phase->peak_rss_bytes = max64(phase->peak_rss_bytes, spike);

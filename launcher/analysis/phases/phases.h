@@ -16,11 +16,13 @@ struct phase {
     int64_t cpu_ns;
     int64_t rss_start_bytes; /* when it first began */
     int64_t peak_rss_bytes;
-    int64_t rss_end_bytes; /* when it last ended */
-    struct map calls;      /* struct call_totals, by the name of the op */
-    struct map kernels;    /* struct kernel */
-    struct weights stacks; /* the CPU time of --profile */
-    char *top_function;    /* by that, after profile_finish; or NULL */
+    int64_t rss_last_start_bytes;
+    int64_t rss_end_bytes;    /* when it last ended */
+    int64_t rss_growth_bytes; /* the end less the start, summed over the repeats */
+    struct map calls;         /* struct call_totals, by the name of the op */
+    struct map kernels;       /* struct kernel */
+    struct weights stacks;    /* the CPU time of --profile */
+    char *top_function;       /* by that, after profile_finish; or NULL */
     double top_share;
     int64_t peak_gpu_bytes; /* the job's own device memory */
     int64_t gpu_busy_ns;    /* by the utilisation of the busiest device */

@@ -252,6 +252,7 @@ static void put_phase(struct buffer *out, const struct analysis *run, const stru
     json_int(out, "start_rss_bytes", phase->rss_start_bytes);
     json_int(out, "peak_rss_bytes", phase->peak_rss_bytes);
     json_int(out, "end_rss_bytes", phase->rss_end_bytes);
+    json_int(out, "rss_growth_bytes", phase->rss_growth_bytes);
     json_int(out, "unended", phase->unended ? phase->unended : ABSENT);
     json_int(out, "peak_own_gpu_bytes", phase->peak_gpu_bytes);
     json_int(out, "gpu_busy_ns", phase->gpu_busy_ns);

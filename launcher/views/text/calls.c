@@ -10,6 +10,7 @@
 #define COPIED_ONCE_FROM 0.95
 #define SLIGHT_SHARE 0.01 /* of the run */
 #define WAITING_SHARE 0.25
+#define OVERLAPPING_BELOW 0.9   /* wall time over the sum of the calls */
 #define TIGHT_MEMORY_SHARE 0.05 /* of the run, with the machine stalled on memory */
 #define MATCHES_SHOWN 3
 #define MATCH_WIDTH 60
@@ -18,11 +19,10 @@
 
 #define TIME_COLUMNS COLUMN("count", 7), COLUMN("total", 11), COLUMN("max", 11), COLUMN("of run", 8)
 
-static void time_cells(struct table *table, const struct op_account *account,
-                       const struct call_totals *totals)
+static void time_cells(struct table *table, const struct call_totals *totals, int64_t wall_ns)
 {
     cell_count(table, totals->count);
-    cell_duration(table, account_elapsed(account, totals->total_ns));
+    cell_duration(table, wall_ns);
     cell_duration(table, totals->max_ns);
 }
 
@@ -54,7 +54,7 @@ static bool call_row(struct table *table, const struct analysis *run,
     bool added = table_add_row(table, buffer_text(&name));
     buffer_free(&name);
     if (added) {
-        time_cells(table, account, &account->totals);
+        time_cells(table, &account->totals, account_elapsed(account, account->totals.total_ns));
         cell_share(table, account->time.covered_ns, run->wall_ns);
         bytes_cells(table, account);
     }
@@ -82,9 +82,10 @@ static void site_row(struct table *table, const struct analysis *run, const stru
     if (!row)
         return;
     row->is_nested = true;
-    time_cells(table, account, totals);
+    int64_t wall_ns = min64(site->wall_ns, account->time.covered_ns);
+    time_cells(table, totals, wall_ns);
     if (table->is_full)
-        cell_share(table, account_elapsed(account, totals->total_ns), run->wall_ns);
+        cell_share(table, wall_ns, run->wall_ns);
     else
         cell_empty(table);
     cell_printf(table, "%s", totals->sized ? label_bytes(totals->bytes).s : "");
@@ -128,13 +129,18 @@ static void waiting_note(struct table *table, const struct op_account *account, 
     if (account->op.cause == CAUSE_GPU_INIT || waiting < MILLISECOND ||
         ratio(waiting, totals->total_ns) < WAITING_SHARE)
         return;
+    const char *for_tracer = traced ? ", also for benchline's tracer" : "";
     if (totals->gpu_wait_ns > waiting / 2)
         table_add_note(table, true, "%s of that was waiting for the GPU.",
                        label_duration(account_elapsed(account, totals->gpu_wait_ns)).s);
+    else if (ratio(account->time.covered_ns, totals->total_ns) < OVERLAPPING_BELOW)
+        table_add_note(
+            table, true,
+            "Only %s was work, of %s summed over the threads; for the rest they waited%s.",
+            label_duration(totals->work_ns).s, label_duration(totals->total_ns).s, for_tracer);
     else
         table_add_note(table, true, "Only %s of that was work; for the rest the thread waited%s.",
-                       label_duration(account_elapsed(account, totals->work_ns)).s,
-                       traced ? ", also for benchline's tracer" : "");
+                       label_duration(account_elapsed(account, totals->work_ns)).s, for_tracer);
 }
 
 static void trim_notes(struct table *table, const struct analysis *run)

@@ -13,6 +13,7 @@
 #define PAGE_ROWS 500 /* of one table, shared among the runs */
 #define COMMAND_WIDTH 48
 #define STILL_HELD_SHARE 0.9 /* of the most that was freed but held */
+#define GROWTH_SHARE 0.05    /* of a repeated phase's peak */
 #define SLIGHT_SHARE 0.01    /* of a phase */
 
 static void put_headline(struct buffer *out, const struct analysis *run)
@@ -118,6 +119,10 @@ static void phase_remarks_cell(struct table *table, const struct analysis *run,
         if (account->op.bytes == BYTES_COPIED)
             buffer_printf(&text, " (%s)", label_bytes(totals->bytes).s);
     }
+    int64_t growth = or_zero(phase->rss_growth_bytes);
+    int64_t size = max64(growth, -growth);
+    if (phase->count > 1 && size >= MIB && ratio(size, phase->peak_rss_bytes) >= GROWTH_SHARE)
+        buffer_printf(&text, "  %s%s in all", growth < 0 ? "-" : "+", label_bytes(size).s);
     if (phase->top_function) {
         buffer_printf(&text, "  %.0f%% in ", 100 * phase->top_share);
         utf8_show_short(&text, text_of(phase->top_function), ROW_NAME_WIDTH);
@@ -142,7 +147,7 @@ static void phase_row(struct table *table, const struct analysis *run, const str
     else
         cell_empty(table);
     cell_duration(table, phase->cpu_ns);
-    cell_bytes(table, phase->rss_start_bytes);
+    cell_bytes(table, phase->rss_last_start_bytes);
     cell_bytes(table, phase->peak_rss_bytes);
     cell_bytes(table, phase->rss_end_bytes);
     phase_remarks_cell(table, run, phase);
