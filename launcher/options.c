@@ -2,6 +2,7 @@
  * hold the man page and docs/usage.md to it. */
 #include "options.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -35,6 +36,7 @@ enum value {
     CHOICE,
     COUNT,
     WORDS,
+    VALUES,
     LIMIT,
     PATTERN,
     METRIC,
@@ -92,12 +94,13 @@ static const struct option OPTIONS[] = {
     {0, "metric", "NAME=REGEX", METRIC, AT(metrics), TIMELINES, "group 1 of a matching line is a value"},
 
     {0, "runs", "N", COUNT, AT(runs), SERIES, "run N times and summarise; -o is then a folder"},
-    {0, "baseline", "CMD", WORDS, AT(baseline), SERIES, "alternate with this command, and compare"},
+    {0, "baseline", "CMD", WORDS, AT(baselines), SERIES, "alternate with this command, and compare"},
+    {0, "each", "NAME=A,B,C", VALUES, AT(each), SERIES, "compare these values of $NAME and {NAME}"},
     {0, "what-if", WHAT_IF_CHOICES, CHOICE, AT(what_if), SERIES, "compare with and without this change"},
     {0, "warmup", "N", COUNT, AT(warmup), SERIES, "unrecorded runs of each side first"},
     {0, "prepare", "CMD", STRING, AT(prepare), SERIES, "a shell command before every run, not timed"},
     {0, "compare", NULL, MODE, MODE_COMPARE, ANY, "compare two timelines, or folders of repeats"},
-    {0, "fail-over", "[METRIC=]PERCENT", LIMIT, AT(limits), COMPARE | SERIES, "exit 1 if time, peak RSS or METRIC grew more"},
+    {0, "fail-over", "[NAME=]PERCENT", LIMIT, AT(limits), REPORT | COMPARE | SERIES, "exit 1 if time, memory or a result got worse"},
 
     {0, "report", NULL, MODE, MODE_REPORT, ANY, "summarise timelines (default: the latest here)"},
     {0, "timeline", NULL, FLAG, AT(timeline), REPORT, "with --report: list every line and call"},
@@ -154,7 +157,7 @@ void options_help(struct buffer *out)
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
         put_option(out, &OPTIONS[i]);
     buffer_puts(
-        out, "\n--time, --follow, --phase, --phase-end, --metric and --fail-over are repeatable.\n"
+        out, "\nRepeatable: --time --follow --phase --phase-end --metric --baseline --fail-over\n"
              "A DURATION is 0.5, 500ms, 2s, 5m, 1h or 1d. The exit status is the command's,\n"
              "or 124 timed out, 125 benchline failed, 126 not executable, 127 not found.\n");
 }
@@ -212,31 +215,46 @@ static bool set_count(int *target, const struct option *option, const char *valu
     return false;
 }
 
-static bool set_words(struct words *words, const struct option *option, const char *value)
+static bool add_words(struct buffer *commands, const struct option *option, const char *value)
 {
-    words_free(words);
-    if (!words_split(words, value))
+    struct words words = {0};
+    bool closed = words_split(&words, value);
+    buffer_append(commands, &words, sizeof words);
+    if (!closed)
         return refuse(option, value, "a quote is not closed");
-    if (words->shell_operator)
+    if (words.shell_operator)
         complain("--%s starts no shell, so its '%c' is passed on as it is. Quote it, or use sh -c",
-                 option->name, words->shell_operator);
-    return words->items[0] || refuse(option, value, "it is empty");
+                 option->name, words.shell_operator);
+    return words.items[0] || refuse(option, value, "it is empty");
 }
 
-/* A metric's name may itself have an equals sign, as Go's sub-benchmarks do. */
+static bool set_values(char **target, const struct option *option, char *value)
+{
+    if (*target)
+        return refuse(option, value, "only one variable can be swept");
+    *target = value;
+    const char *end = value;
+    while (isalpha((unsigned char)*end) || *end == '_' ||
+           (end > value && isdigit((unsigned char)*end)))
+        end++;
+    return (end > value && *end == '=' && strchr(end, ',')) ||
+           refuse(option, value, "give a variable and two values or more, such as level=1,3,9");
+}
+
+/* A row's name may itself have an equals sign, as Go's sub-benchmarks do. */
 static bool add_limit(struct buffer *limits, const struct option *option, const char *value)
 {
     const char *equals = strrchr(value, '=');
-    struct limit limit = {.metric = {value, equals ? (size_t)(equals - value) : 0},
+    struct limit limit = {.name = {value, equals ? (size_t)(equals - value) : 0},
                           .on_fall = equals && equals[1] == '-'};
     const char *number = (equals ? equals + 1 : value) + limit.on_fall;
     char *end;
-    limit.share = strtod(number, &end) / 100;
+    limit.percent = strtod(number, &end);
     buffer_append(limits, &limit, sizeof limit);
     return (equals != value && end > number && end == number + strspn(number, "0123456789.") &&
             (!*end || !strcmp(end, "%"))) ||
            refuse(option, value,
-                  "give a percentage such as 5 or 2.5%, or a metric's, such as load=5 or rate=-5");
+                  "give a percentage such as 5 or 2.5%, or a row's, such as load=5 or rate=-5");
 }
 
 static bool add_text(struct buffer *texts, const struct option *option, const char *value)
@@ -293,7 +311,9 @@ static bool set_value(struct options *options, const struct option *option, char
     case COUNT:
         return set_count(target, option, value, target == &options->runs);
     case WORDS:
-        return set_words(target, option, value);
+        return add_words(target, option, value);
+    case VALUES:
+        return set_values(target, option, value);
     case LIMIT:
         return add_limit(target, option, value);
     case PATTERN:
@@ -376,10 +396,13 @@ static const char *find_conflict(const struct options *options)
         return "--compare needs two files or folders: BEFORE and AFTER";
     if ((options->mode == MODE_ATTACH || options->mode == MODE_WHY) && operands)
         return "-p and --why take one process id, and no command or file";
-    if (options->baseline.items && options->what_if != UNKNOWN_CHOICE)
-        return "--baseline and --what-if cannot be used together: each says what to compare with";
-    if (options->mode == MODE_SERIES && options->limits.size && !options_have_two_sides(options))
-        return "--fail-over needs two sides; add --baseline or --what-if";
+    if ((options->baselines.size > 0) + (options->each != NULL) +
+            (options->what_if != UNKNOWN_CHOICE) >
+        1)
+        return "--baseline, --each and --what-if cannot be used together: each says what to "
+               "compare";
+    if (options->mode == MODE_SERIES && options->limits.size && options_count_sides(options) < 2)
+        return "--fail-over needs two sides; add --baseline, --each or --what-if";
     bool reads_lines = options->phases.size || options->phase_ends.size || options->metrics.size;
     if (options->no_capture && (options->pty || options->live))
         return "--no-capture leaves the output alone, so it cannot be used with --pty or --live";
@@ -410,7 +433,7 @@ static bool check(const struct parser *parser)
             complain("--%s does not apply to %s; %s", OPTIONS[i].name,
                      needs_series ? "a single run" : MODE_NAMES[mode],
                      !needs_series               ? "see benchline --help"
-                     : OPTIONS[i].value == LIMIT ? "add --baseline or --what-if"
+                     : OPTIONS[i].value == LIMIT ? "add --baseline, --each or --what-if"
                                                  : "add --runs");
             return false;
         }
@@ -419,6 +442,21 @@ static bool check(const struct parser *parser)
     if (conflict)
         complain("%s", conflict);
     return !conflict;
+}
+
+size_t options_count_sides(const struct options *options)
+{
+    if (options->each)
+        return 1 + (size_t)text_count(text_of(options->each), ',', ',');
+    return 1 + BUFFER_COUNT(&options->baselines, struct words) +
+           (options->what_if != UNKNOWN_CHOICE);
+}
+
+/* A write for each line would count in the times of a series. Phases need their lines on time. */
+static int default_buffering(const struct options *options)
+{
+    bool has_phases = options->phases.size || options->phase_ends.size;
+    return options->mode == MODE_SERIES && !has_phases ? BUFFER_KEEP : BUFFER_LINE;
 }
 
 bool options_parse(struct options *options, char **argv)
@@ -433,7 +471,10 @@ bool options_parse(struct options *options, char **argv)
                                 .to_ns = ABSENT,
                                 .for_ns = ABSENT,
                                 .kill_after_ns = DEFAULT_KILL_AFTER,
-                                .what_if = UNKNOWN_CHOICE};
+                                .what_if = UNKNOWN_CHOICE,
+                                .buffer = UNKNOWN_CHOICE,
+                                .runnable = ABSENT,
+                                .online_cpus = ABSENT};
     struct parser parser = {.options = options, .next = argv + (count > 0)};
     for (bool ended = false; *parser.next && options->mode < MODE_HELP;) {
         char *word = *parser.next++;
@@ -447,17 +488,21 @@ bool options_parse(struct options *options, char **argv)
             return false;
         }
     }
-    if (options->mode == MODE_RUN && (options->runs || options_have_two_sides(options))) {
+    if (options->mode == MODE_RUN && (options->runs || options_count_sides(options) > 1)) {
         options->mode = MODE_SERIES;
         options->runs = options->runs ? options->runs : DEFAULT_RUNS;
     }
+    if (options->buffer == UNKNOWN_CHOICE)
+        options->buffer = default_buffering(options);
     return options->mode >= MODE_HELP || check(&parser);
 }
 
 void options_free(struct options *options)
 {
     free(options->operands);
-    words_free(&options->baseline);
+    buffer_each (struct words, words, &options->baselines)
+        words_free(words);
+    buffer_free(&options->baselines);
     buffer_free(&options->limits);
     buffer_free(&options->phases);
     buffer_free(&options->phase_ends);

@@ -38,12 +38,12 @@ struct options {
     pid_t pid;
 
     char *output;
-    char *final_output; /* set by a series: the timeline's path once its folder has moved */
     char *exports[EXPORT_KINDS];
     char *expect;
     char *prepare;
-    struct words baseline; /* `items` is NULL without one */
-    struct buffer phases;  /* struct text, as are the next four */
+    char *each;              /* NAME=A,B,C */
+    struct buffer baselines; /* struct words */
+    struct buffer phases;    /* struct text, as are the next four */
     struct buffer phase_ends;
     struct buffer metrics;
     struct buffer functions;
@@ -71,6 +71,12 @@ struct options {
     bool gpu;
     bool wait_all;
     bool timeline;
+
+    /* A series sets these for each of its runs. */
+    char *final_output;  /* the timeline's path once its folder has moved */
+    bool input_withheld; /* stdin has data that the run does not get */
+    int64_t runnable;    /* the machine's other threads that want a CPU, or ABSENT */
+    int64_t online_cpus; /* or ABSENT */
 };
 
 /* Complains in one line and returns false if the arguments are wrong. Free the options either way.
@@ -90,10 +96,8 @@ static inline struct line_rules options_line_rules(const struct options *options
                                options_list(&options->metrics)};
 }
 
-static inline bool options_have_two_sides(const struct options *options)
-{
-    return options->baseline.items || options->what_if != UNKNOWN_CHOICE;
-}
+/* 1 unless something is compared. */
+size_t options_count_sides(const struct options *options);
 
 /* One for each mode. Each returns the exit status; a run may instead die of the command's signal.
  */

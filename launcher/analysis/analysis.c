@@ -58,18 +58,25 @@ struct analysis *analysis_new(struct line_rules rules, struct span_sink spans)
     return analysis;
 }
 
+static struct text mask(struct analysis *analysis, const char *previous, const char *word)
+{
+    struct buffer masked = {0};
+    secrets_mask(&masked, previous, word);
+    struct text kept = {pool_copy(&analysis->pool, masked.data, masked.size), masked.size};
+    buffer_free(&masked);
+    return kept;
+}
+
 /* Every view takes the command from here, so none can show a secret. */
 static void mask_command(struct analysis *analysis)
 {
     struct text_list real = analysis->real_argv = analysis->run.argv;
     struct text *items = pool_allocate(&analysis->pool, real.count * sizeof *items);
-    for (size_t i = 0; i < real.count; i++) {
-        struct buffer masked = {0};
-        secrets_mask(&masked, i ? real.items[i - 1].data : "", real.items[i].data);
-        items[i] = (struct text){pool_copy(&analysis->pool, masked.data, masked.size), masked.size};
-        buffer_free(&masked);
-    }
+    for (size_t i = 0; i < real.count; i++)
+        items[i] = mask(analysis, i ? real.items[i - 1].data : "", real.items[i].data);
     analysis->run.argv.items = items;
+    if (analysis->run.each.size)
+        analysis->run.each = mask(analysis, "", analysis->run.each.data);
 }
 
 static void accept_run(struct analysis *analysis, const struct event *event)

@@ -19,11 +19,16 @@ bool runs_share_command(const struct analysis *a, const struct analysis *b)
     return same;
 }
 
+bool runs_are_repeats(const struct analysis *a, const struct analysis *b)
+{
+    return runs_share_command(a, b) && text_equal(a->run.what_if, b->run.what_if) &&
+           text_equal(a->run.each, b->run.each);
+}
+
 bool runs_are_alike(struct runs runs)
 {
     for (size_t i = 0; i < runs.count; i++)
-        if (run_has_failed(runs.items[i]) || !runs_share_command(runs.items[i], runs.items[0]) ||
-            !text_equal(runs.items[i]->run.what_if, runs.items[0]->run.what_if))
+        if (run_has_failed(runs.items[i]) || !runs_are_repeats(runs.items[i], runs.items[0]))
             return false;
     return true;
 }

@@ -15,7 +15,10 @@ bool run_has_failed(const struct analysis *run);
 
 bool runs_share_command(const struct analysis *a, const struct analysis *b);
 
-/* Whether a median over them means something: one command and one --what-if, and no failure. */
+/* The same command, under the same --what-if and the same value of --each. */
+bool runs_are_repeats(const struct analysis *a, const struct analysis *b);
+
+/* Whether a median over them means something: they are repeats, and none failed. */
 bool runs_are_alike(struct runs runs);
 
 bool runs_have_finding(struct runs runs, const char *code);

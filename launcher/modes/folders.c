@@ -2,12 +2,11 @@
 #include "modes/folders.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-
-const char *const SIDE_NAMES[] = {"before", "after"};
 
 static int is_timeline(const struct dirent *entry)
 {
@@ -24,32 +23,56 @@ static void add_path(struct paths *paths, const char *format, ...)
     buffer_append(&paths->items, &path.data, sizeof path.data);
 }
 
-static size_t add_timelines(struct paths *paths, const char *folder)
+static void end_group(struct paths *paths)
+{
+    size_t end = paths_count(paths);
+    buffer_append(&paths->ends, &end, sizeof end);
+}
+
+/* Returns whether there were any. */
+static bool add_timelines(struct paths *paths, const char *folder)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_timeline, versionsort);
     if (count < 0)
-        return 0;
+        return false;
     for (int i = 0; i < count; i++) {
         add_path(paths, "%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
-    return (size_t)count;
+    if (count)
+        end_group(paths);
+    return count > 0;
 }
 
-size_t folder_list(struct paths *paths, const char *folder)
+struct label folder_of_side(size_t side, size_t sides)
+{
+    struct label name;
+    if (sides > 2)
+        snprintf(name.s, sizeof name.s, "side-%zu", side + 1);
+    else
+        snprintf(name.s, sizeof name.s, "%s", side ? "after" : "before");
+    return name;
+}
+
+static bool add_side(struct paths *paths, const char *folder, size_t side, size_t sides)
+{
+    struct buffer inner = {0};
+    buffer_printf(&inner, "%s/%s", folder, folder_of_side(side, sides).s);
+    bool any = add_timelines(paths, buffer_string(&inner));
+    buffer_free(&inner);
+    return any;
+}
+
+void folder_list(struct paths *paths, const char *folder)
 {
     if (add_timelines(paths, folder))
-        return 0;
-    size_t counts[SIDE_COUNT];
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        struct buffer inner = {0};
-        buffer_printf(&inner, "%s/%s", folder, SIDE_NAMES[side]);
-        counts[side] = add_timelines(paths, buffer_string(&inner));
-        buffer_free(&inner);
-    }
-    return counts[SIDE_AFTER] ? counts[SIDE_BEFORE] : 0;
+        return;
+    add_side(paths, folder, 0, 2);
+    add_side(paths, folder, 1, 2);
+    for (size_t side = 0; add_side(paths, folder, side, SIZE_MAX);)
+        side++;
 }
 
 bool is_folder(const char *path)
@@ -58,14 +81,15 @@ bool is_folder(const char *path)
     return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-bool paths_add_operand(struct paths *paths, const char *operand, size_t *before)
+bool paths_add_operand(struct paths *paths, const char *operand)
 {
     size_t count = paths_count(paths);
-    *before = 0;
-    if (is_folder(operand))
-        *before = folder_list(paths, operand);
-    else /* if it does not exist, reading it gives the error */
+    if (is_folder(operand)) {
+        folder_list(paths, operand);
+    } else { /* if it does not exist, reading it gives the error */
         add_path(paths, "%s", operand);
+        end_group(paths);
+    }
     if (paths_count(paths) > count)
         return true;
     if (access(operand, R_OK) != 0)
@@ -80,4 +104,5 @@ void paths_free(struct paths *paths)
     buffer_each (char *, path, &paths->items)
         free(*path);
     buffer_free(&paths->items);
+    buffer_free(&paths->ends);
 }

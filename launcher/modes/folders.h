@@ -3,15 +3,13 @@
 #define MODES_FOLDERS_H
 
 #include "base/buffer.h"
+#include "base/units.h"
 
-enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
-
-/* Also the names of their folders. */
-extern const char *const SIDE_NAMES[SIDE_COUNT];
-
-/* A zeroed struct is an empty list. */
+/* Timelines, in groups: one for each side of a series, and one for any other folder or file. A
+ * zeroed struct is an empty list. */
 struct paths {
     struct buffer items; /* char *, owned */
+    struct buffer ends;  /* size_t: how many items there are up to the end of each group */
 };
 
 static inline size_t paths_count(const struct paths *paths)
@@ -19,15 +17,22 @@ static inline size_t paths_count(const struct paths *paths)
     return BUFFER_COUNT(&paths->items, char *);
 }
 
+static inline size_t paths_groups(const struct paths *paths)
+{
+    return BUFFER_COUNT(&paths->ends, size_t);
+}
+
 void paths_free(struct paths *paths);
 
-/* Adds the folder's own timelines, or else those of its two sides. Returns how many of them are
- * "before": 0 unless it has both sides. */
-size_t folder_list(struct paths *paths, const char *folder);
+/* The folder of a side, counted from 0: "before" or "after", or of more than two, "side-1" on. */
+struct label folder_of_side(size_t side, size_t sides);
+
+/* Adds the folder's own timelines, or else those of its sides. */
+void folder_list(struct paths *paths, const char *folder);
 
 /* Adds a file as it is, or the timelines of a folder. Complains and returns false if it has none.
- * `before` is as folder_list returns it. */
-bool paths_add_operand(struct paths *paths, const char *operand, size_t *before);
+ */
+bool paths_add_operand(struct paths *paths, const char *operand);
 
 bool is_folder(const char *path);
 

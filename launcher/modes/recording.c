@@ -161,6 +161,10 @@ static void describe_run(struct recording *recording, char *const *argv)
     run->time = options_list(&options->functions);
     if (options->what_if != UNKNOWN_CHOICE)
         run->what_if = text_of(WHAT_IFS[options->what_if].name);
+    run->each = text_of(options->each);
+    run->input_withheld = options->input_withheld;
+    run->runnable = options->runnable;
+    run->online_cpus = options->online_cpus;
     run->interval_ns = options->interval_ns;
     run->no_capture = options->no_capture;
     run->pty = options->pty;

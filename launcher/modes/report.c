@@ -8,75 +8,95 @@
 #include "views/text/comparison.h"
 #include "views/text/repeats.h"
 
-/* `folder` is the one that they all came from, or NULL. */
-static int report_paths(const struct options *options, const struct paths *paths,
-                        const char *folder)
+static int summarise(struct loading *loading, const char *folder)
 {
-    char *const *files = BUFFER_ITEMS(&paths->items, char *);
-    struct loading loading;
-    int status = loading_start(&loading, options, files, paths_count(paths), true);
-    if (status)
-        return status;
-    loading.plan.repeats = folder && !loading.plan.by_rank;
-    if (loading.plan.repeats)
-        loading.plan.earliest_unix_us = ABSENT;
-    for (size_t i = 0; i < paths_count(paths); i++)
-        if (!loading_read(&loading, files[i]))
-            return loading_finish(&loading, NULL, STATUS_UNREADABLE);
-
-    struct runs runs = loading_runs(&loading);
+    struct runs runs = loading_runs(loading);
     struct style style = style_for(STDOUT_FILENO);
-    if (!options->timeline) {
-        runs_write(&loading.text.buffer, runs, loading.plan.repeats, &style);
-        repeats_put_folder(&loading.text.buffer, runs.count > 1 ? folder : NULL);
+    if (!loading->options->timeline) {
+        runs_write(&loading->text.buffer, runs, loading->plan.repeats, &style);
+        repeats_put_folder(&loading->text.buffer, runs.count > 1 ? folder : NULL);
     }
-    return loading_finish(&loading, NULL, 0);
+    return loading_finish(loading, NULL, 0);
 }
 
-/* The first `before_files` paths are one side, and the rest the other. */
-static int compare_paths(const struct options *options, const struct paths *paths,
-                         size_t before_files, const char *folder)
+/* The sides come with only their counts. */
+static int compare(struct loading *loading, struct runs *sides, size_t count, const char *folder)
 {
-    char *const *files = BUFFER_ITEMS(&paths->items, char *);
+    for (size_t i = 0; i < count; i++)
+        sides[i].items = i ? sides[i - 1].items + sides[i - 1].count : loading_runs(loading).items;
+    struct comparison *first = compare_sides(sides, count);
+    int status = 0;
+    for (struct comparison *comparison = first; comparison; comparison = comparison->next)
+        if (!gate_judge(comparison, &loading->options->limits))
+            status = STATUS_OVER;
+    struct style style = style_for(STDOUT_FILENO);
+    comparison_write(&loading->text.buffer, first, &style);
+    repeats_put_folder(&loading->text.buffer, folder);
+    status = loading_finish(loading, first, status);
+    compare_free_sides(first);
+    return status;
+}
+
+/* Counts the runs of each group, since a file may hold several. */
+static bool read_groups(struct loading *loading, const struct paths *paths, struct runs *groups)
+{
+    size_t file = 0;
+    buffer_each (const size_t, end, &paths->ends) {
+        size_t earlier = loading_runs(loading).count;
+        while (file < *end)
+            if (!loading_read(loading, BUFFER_ITEMS(&paths->items, char *)[file++]))
+                return false;
+        groups++->count = loading_runs(loading).count - earlier;
+    }
+    return true;
+}
+
+/* For --report, folders are sides, unless they hold the ranks of one job. */
+static int report_paths(const struct options *options, const struct paths *paths, bool all_folders)
+{
     struct loading loading;
-    int status = loading_start(&loading, options, files, paths_count(paths), false);
+    bool compares = options->mode == MODE_COMPARE;
+    int status = loading_start(&loading, options, BUFFER_ITEMS(&paths->items, char *),
+                               paths_count(paths), !compares);
     if (status)
         return status;
-    size_t before_runs = 0;
-    for (size_t i = 0; i < paths_count(paths); i++) {
-        if (!loading_read(&loading, files[i]))
-            return loading_finish(&loading, NULL, STATUS_UNREADABLE);
-        if (i < before_files)
-            before_runs = loading_runs(&loading).count;
+    size_t count = paths_groups(paths);
+    bool is_series = count > options->operand_count;
+    if (all_folders && !compares && (is_series || !loading.plan.by_rank)) {
+        compares = count > 1 && !options->timeline;
+        loading.plan.repeats = !compares;
+        loading.plan.earliest_unix_us = ABSENT;
     }
-    struct runs runs = loading_runs(&loading);
-    struct comparison comparison;
-    compare_runs(&comparison, (struct runs){runs.items, before_runs},
-                 (struct runs){runs.items + before_runs, runs.count - before_runs});
-    gate_judge(&comparison, &options->limits);
-    struct style style = style_for(STDOUT_FILENO);
-    comparison_write(&loading.text.buffer, &comparison, &style);
-    repeats_put_folder(&loading.text.buffer, folder);
-    status =
-        loading_finish(&loading, &comparison, comparison.gate == GATE_FAILED ? STATUS_OVER : 0);
-    compare_free(&comparison);
+    if (options->limits.size && !compares) {
+        complain("--fail-over needs two sides; give --report the folder of a comparison");
+        loading_finish(&loading, NULL, STATUS_UNREADABLE);
+        return STATUS_FAILED;
+    }
+    const char *folder = all_folders && options->operand_count == 1 ? options->operands[0] : NULL;
+    struct runs *groups = allocate(count * sizeof *groups);
+    if (!read_groups(&loading, paths, groups))
+        status = loading_finish(&loading, NULL, STATUS_UNREADABLE);
+    else
+        status = compares ? compare(&loading, groups, count, folder) : summarise(&loading, folder);
+    free(groups);
     return status;
 }
 
 static int report_operands(const struct options *options)
 {
     struct paths paths = {0};
-    size_t before_files = 0;
     bool listed = true;
-    for (size_t i = 0; i < options->operand_count && listed; i++)
-        listed = paths_add_operand(&paths, options->operands[i], &before_files);
-    const char *first = options->operands[0];
-    const char *folder = options->operand_count == 1 && is_folder(first) ? first : NULL;
-    int status = STATUS_UNREADABLE;
-    if (listed && folder && before_files && !options->timeline)
-        status = compare_paths(options, &paths, before_files, folder);
-    else if (listed)
-        status = report_paths(options, &paths, folder);
+    bool all_folders = true;
+    for (size_t i = 0; i < options->operand_count && listed; i++) {
+        const char *operand = options->operands[i];
+        listed = paths_add_operand(&paths, operand);
+        all_folders &= is_folder(operand);
+        if (options->mode == MODE_COMPARE && paths_groups(&paths) > i + 1) {
+            complain("%s has sides of its own; name one of its folders, or use --report", operand);
+            listed = false;
+        }
+    }
+    int status = listed ? report_paths(options, &paths, all_folders) : STATUS_UNREADABLE;
     paths_free(&paths);
     return status;
 }
@@ -98,24 +118,7 @@ int report_main(const struct options *options)
     return status;
 }
 
-static bool add_side(struct paths *paths, const char *operand)
-{
-    size_t before;
-    if (!paths_add_operand(paths, operand, &before))
-        return false;
-    if (before)
-        complain("%s has two sides of its own; name its before/ or after/, or use --report",
-                 operand);
-    return !before;
-}
-
 int compare_main(const struct options *options)
 {
-    struct paths paths = {0};
-    bool listed = add_side(&paths, options->operands[0]);
-    size_t before_files = paths_count(&paths);
-    listed = listed && add_side(&paths, options->operands[1]);
-    int status = listed ? compare_paths(options, &paths, before_files, NULL) : STATUS_UNREADABLE;
-    paths_free(&paths);
-    return status;
+    return report_operands(options);
 }

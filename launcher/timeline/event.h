@@ -115,6 +115,7 @@ struct line_rules {
     X(run, AMOUNT, start_unix_us) \
     X(run, AMOUNT, rank) \
     X(run, TEXT, output) \
+    X(run, FLAG, input_withheld) \
     X(run, AMOUNT, earlier_peak_bytes) \
     X(run, FLAG, counts_copies) \
     X(run, FLAG, separates_waits)
@@ -125,6 +126,7 @@ struct line_rules {
     X(run, LIST, follow) \
     X(run, LIST, time) \
     X(run, TEXT, what_if) \
+    X(run, TEXT, each) \
     X(run, AMOUNT, interval_ns) \
     X(run, CHOICE, buffer, BUFFER_NAMES) \
     X(run, FLAG, no_capture) \
@@ -134,6 +136,8 @@ struct line_rules {
     X(run, AMOUNT, attach_pid)
 #define MACHINE_FIELDS(X) \
     X(run, AMOUNT, cpus) \
+    X(run, AMOUNT, online_cpus) \
+    X(run, AMOUNT, runnable) \
     X(run, AMOUNT, memory_bytes) \
     X(run, TEXT, kernel) \
     X(run, AMOUNT, page_bytes)

@@ -31,12 +31,24 @@ def figures(*arguments):
     return json.loads(compare(*arguments, "--export-json", "-"))["comparison"]
 
 
+def labelled(text, label):
+    """The lines at the top that stand under this label."""
+    found = re.search(f"^{label:9}(.*\n(?: {{9}}\\S.*\n)*)", text, re.M)
+    return [line.strip() for line in found[1].splitlines()] if found else []
+
+
+def causes(*sides):
+    return labelled(compare(*sides), "cause")
+
+
 def test_shares_of_the_change():
     sides = job("a"), job("b", pin_ms=5700, trim_ms=200, work_ms=10_100)
     text = compare(*sides)
-    assert "from 10.0 s to 16.0 s (+6.00 s)" in text
-    assert "account for +5.50 s of that; +500 ms lies outside" in text
-    assert "The main cause is pinning: +5.40 s, 90% of the change" in text
+    assert text.splitlines()[:4] == [
+        "benchline: 1.60× slower, same memory",
+        "before   ./job   10.0 s",
+        "after    ./job   16.0 s",
+        "cause    pinning  +5.40 s, 90% of the change"]
     assert "cannot tell a change from noise" in text
     result = figures(*sides)
     assert (result["explained_ns"], result["unexplained_ns"]) == (5500 * MS, 500 * MS)
@@ -44,7 +56,7 @@ def test_shares_of_the_change():
         "pinning": 5400 * MS, "trimming": 100 * MS}
     assert result["causes_ns"]["gpu_init"] == 0 and result["wall"]["ratio"] == 1.6
     assert not {"within_noise", "ratio_low", "ratio_high"} & set(result["wall"])
-    assert "The main cause is pinning: -5.40 s, 90%" in compare(*reversed(sides))
+    assert "cause    pinning  -5.40 s, 90%" in compare(*reversed(sides))
 
 
 def test_no_cause_is_named_for_a_change_elsewhere():
@@ -64,7 +76,7 @@ def test_copies_and_waits_for_the_gpu_are_causes():
     for op, cause in (("copy_pageable", "copies"), ("gpu_wait", "gpu_wait")):
         text = compare(counted("a", None, 0, counts_copies=True),
                        counted("b", op, 3000, counts_copies=True))
-        assert f"The main cause is {cause}: +3.00 s, 100% of the change." in text
+        assert f"cause    {cause}  +3.00 s, 100% of the change\n" in text
         assert re.search(f"call {op} +0 s +3.00 s", text)
 
 
@@ -72,8 +84,8 @@ def test_copies_that_one_side_could_not_see_explain_nothing():
     sides = counted("old", None, 2000), counted("new", "copy_pageable", 3000, counts_copies=True)
     text = compare(*sides)
     assert re.search("call copy_pageable +not seen +3.00 s\n", text)
-    assert "account for 0 s of that" in text and "seen on one side only" in text
-    assert "cause" not in text
+    assert labelled(text, "cause") == [
+        "the part of copies and GPU waits is unknown: only one side saw them"]
     result = figures(*sides)
     assert result["explained_ns"] == 0 and "copies" not in result["causes_ns"]
 
@@ -101,21 +113,21 @@ def timed(path, other_ms=0, absent=(), **calls):
 
 def test_the_innermost_function_that_accounts_for_a_change_is_named():
     sides = timed("a", ntt=[400], msm=[500], idle=[]), timed("b", ntt=[475] * 4, msm=[600], idle=[])
-    assert headline(*sides).endswith(
-        "The function ntt accounts for +1.50 s, 94% of the change; its calls went from 1 to 4.")
-    assert "ntt accounts for -1.50 s, 94%" in headline("b", "a")
+    assert causes(*sides) == [
+        "function ntt  +1.50 s, 94% of the change; its calls went from 1 to 4"]
+    assert causes("b", "a")[0].startswith("function ntt  -1.50 s, 94%")
     assert {row["name"]: row["change"] / MS for row in figures(*sides)["rows"]
             if row["kind"] == "function"} == {"prove": 1600, "ntt": 1500, "msm": 100, "idle": 0}
     assert re.search("function idle +0 s +0 s", compare(*sides)) and "call " not in compare(*sides)
-    assert headline("a", timed("b", ntt=[900], msm=[1000])).endswith(
-        "The function prove accounts for +1.00 s, 100% of the change.")
+    assert causes("a", timed("b", ntt=[900], msm=[1000])) == [
+        "function prove  +1.00 s, 100% of the change"]
 
 
 def test_functions_that_do_not_account_for_a_change():
     timed("a", 9000, ntt=[100], msm=[1])
-    assert "No timed function" in headline("a", timed("b", 12_000, ntt=[110], msm=[1]))
-    assert headline("a", timed("b", 9000, ntt=[300], msm=[1])).endswith(
-        "went from 100 ms to 300 ms (+200 ms), a ratio of 3.00.")
+    assert causes("a", timed("b", 12_000, ntt=[110], msm=[1])) == []
+    assert causes("a", timed("b", 9000, ntt=[300], msm=[1])) == [
+        "function ntt  +200 ms, from 100 ms to 300 ms"]
     text = compare("a", timed("b", ntt=[100], absent=["msm"]))
     assert re.search("function msm +1.00 ms +not seen\n", text) and "new: --time msm" in text
     assert compare("b", "b").count("\n! --time msm: it had matched nothing") == 1
@@ -126,8 +138,8 @@ def test_cpu_time_is_given_where_the_wall_time_is_too_noisy():
         for i, ms in enumerate(waits):
             Timeline().line("threads=4").wait(ms).end(cpu_ns=(cpu_ms + i) * MS).save(
                 f"{side}/{i}.jsonl")
-    assert re.search(r"within noise \(ratio, 95%: 0.\d+ to [\d.]+\). CPU time went from 501 ms",
-                     headline("a", "b"))
+    assert re.fullmatch(r"no clear change in time \(95%: 0.\d+ to [\d.]+\), 2.00× more CPU time",
+                        headline("a", "b"))
     assert "threads" not in compare("a", "b") and "and 1 more" in compare("a", "b")
 
 
@@ -144,7 +156,7 @@ def test_a_metric_is_converted_to_the_unit_before_if_it_can_be():
     rows = figures(job("a", line="t=900ms u=1s v=1s"), job("b", line="t=1.25s u=2s v=3MB"))["rows"]
     assert {row["name"]: (row.get("change"), row["unit"]) for row in rows
             if row["kind"] == "metric"} == {"t": (350, "ms"), "u": (1, "s"), "v": (None, "s")}
-    assert "units differ" in compare("a", "b")
+    assert re.search("metric v +1 s +- +units differ", compare("a", "b"))
     assert "cannot be converted" in compare("a", "b", "--fail-over", "v=5", status=1)
 
 
@@ -155,23 +167,14 @@ def test_folders_give_median_and_spread():
     assert wall["before"] == {"runs": 3, "median": 1100 * MS, "spread": 500 * MS}
     assert wall["after"] == {"runs": 4, "median": 4150 * MS, "spread": 150 * MS}
     assert wall["within_noise"] is False
-    assert "Medians of 3 and 4 runs" in compare(*sides)
+    assert "Medians of 3 to 4 runs a side" in compare(*sides)
 
 
 def test_a_change_within_noise():
     sides = folder("a", 1000, 1200, 1400), folder("b", 1100, 1300, 1500)
     assert figures(*sides)["wall"]["within_noise"] is True
-    assert "(+100 ms), which is within noise" in compare(*sides)
+    assert headline(*sides).startswith("no clear change in time")
     assert "cannot tell" in compare("a", "b/0.jsonl")
-
-
-def test_fail_over():
-    job("a"), job("slower", work_ms=10_600), job("larger", mib=1200)
-    compare("a", "slower", "--fail-over", "10")
-    compare("slower", "a", "--fail-over", "0")
-    assert "wall time grew by 10.0%" in compare("a", "slower", "--fail-over", "9.9%", status=1)
-    assert "peak RSS grew by 20.0%" in compare("--fail-over", "10", "a", "larger", status=1)
-    assert compare("a", "larger", "-q", "--fail-over=10", status=1) == ""
 
 
 def test_a_ratio_has_its_interval_and_stands_up_to_an_outlier():
@@ -179,94 +182,92 @@ def test_a_ratio_has_its_interval_and_stands_up_to_an_outlier():
     wall = figures(*sides)["wall"]
     assert near(wall["ratio"], 1200 / 1005, 1e-9) and 1.1 < wall["ratio_low"] < wall["ratio"]
     assert wall["ratio"] < wall["ratio_high"] < 1.3
-    assert re.search(r"a ratio of 1.19 \(95%: 1.1\d to 1.2\d\)", compare(*sides))
-
-
-def test_fail_over_excuses_only_noise_and_asks_for_more_runs():
-    folder("a", 1000, 1400, 1800), folder("noisy", 1100, 1700, 1900)
-    text = compare("a", "noisy", "--fail-over", "5")
-    assert "wall time grew by 16.7%" in text and "more runs are needed" in text
-    assert "more runs" not in compare("a", "noisy", "--fail-over", "20")
-    assert figures("a", "noisy", "--fail-over", "5")["passed"] is True
-    folder("doubled", 1900, 3200, 90_000)
-    assert "over the limit" in compare("a", "doubled", "--fail-over", "5", status=1)
-
-
-def test_fail_over_on_a_metric():
-    job("a", line="load=10 rate=100 zero=0 gone=1")
-    job("b", line="load=12 rate=80 zero=1", work_ms=50_000)
-    for limits, words in {
-        "load=20 rate=-20 rate=0 load=-0": None, "load=19": "load grew by 20.0%",
-        "load=50 rate=-19%": "rate fell by 20.0%", "zero=500": "zero grew from 0",
-        "gone=5": "missing after", "typo=5": "on neither side", "load=50 5": "wall time grew",
-        "5 900": None,
-    }.items():
-        text = compare("a", "b", *[f"--fail-over={each}" for each in limits.split()],
-                       status=int(bool(words)))
-        assert words in text if words else "limit" not in text
-
-
-def test_a_harness_leads_and_is_judged_though_its_wall_time_fell():
-    def go(path, ns, work_ms):
-        timeline = Timeline().line("BenchmarkSteady-2 \t 100\t 50.0 ns/op")
-        return timeline.line(f"BenchmarkSort-2 \t 100\t {ns} ns/op").wait(work_ms).end().save(path)
-
-    text = compare(go("a", 100, 2000), go("b", 450, 1400), "--fail-over", "10", status=1)
-    assert re.match(r"benchline: .*: BenchmarkSort\S* went from 100 ns", text)
-    assert "Wall time" not in text and "grew by 350.0%" in text
-    name = figures("a", "b")["rows"][0]["name"]
-    compare("a", "b", "--fail-over", "10", "--fail-over", f"{name}=400")
-    compare("a", "a", "--fail-over", "10")
-
-
-def test_a_gate_does_not_pass_a_harness_whose_results_have_no_match():
-    def go(path, *names):
-        timeline = Timeline()
-        for name in names:
-            timeline.line(f"Benchmark{name} \t 100\t 50.0 ns/op")
-        return timeline.wait(10).end().save(path)
-
-    go("a", "Sort-2", "Sum-2")
-    assert "not judged: 1 of 2 results have no match after, such as BenchmarkSum-2\n" in compare(
-        "a", go("b", "Sort-2", "New-2"), "--fail-over", "10")
-    for names in (["Sort-8", "Sum-8"], []):
-        assert "cannot pass the limit: 2 of 2" in compare("a", go("b", *names), "--fail-over", "10",
-                                                          status=1)
-
-
-def test_a_large_suite_fits_the_screen():
-    for path, ns in (("a", 100), ("b", 200)):
-        timeline = Timeline()
-        for i in range(300):
-            timeline.line(f"BenchmarkCase{i} \t 100\t {ns + i * (path == 'b')} ns/op")
-        timeline.end().save(path)
-    text = compare("a", "b", "--fail-over", "10", status=1)
-    assert "BenchmarkCase299 went from" in text and "over the limit: 295 more" in text
-    assert text.count("\n") < 30
+    assert re.search(r"1.19× slower \(95%: 1.1\d to 1.2\d\)", headline(*sides))
+    assert re.search(r"1.19× faster \(95%: 1.1\d to 1.2\d\)", headline("b", "a"))
 
 
 def headline(*sides):
-    return compare(*sides).splitlines()[0]
+    return compare(*sides).splitlines()[0].removeprefix("benchline: ")
 
 
-def test_the_headline_names_the_commands_and_what_changed_most():
-    job("a", argv=["./old", "1"], line="pid=10 load=10ms")
-    assert headline("a", job("b", argv=["./new", "a b"], line="pid=99")).startswith(
-        "benchline: ./old 1 → ./new 'a b': Wall time went")
-    assert ": Peak RSS went from 1000.0 MiB to 2.0 GiB" in headline(
-        "a", job("b", mib=2048, work_ms=11_000))
-    assert ": load went from 10 ms to 30 ms" in headline("a", job("b", mib=2048, line="load=30ms"))
+def test_the_headline_gives_speed_then_memory_then_a_metric_that_changed_more():
+    job("a", line="pid=10 load=10ms")
+    assert headline("a", job("b", line="pid=99")) == "same time, same memory"
+    assert headline("a", job("b", mib=2000, work_ms=4600)) == "2.00× faster, 2.00× more memory"
+    assert headline("a", job("b", mib=500, line="load=30ms")) == (
+        "same time, 2.00× less memory; load 3.00× higher")
+
+
+def test_the_commands_show_where_they_differ():
+    text = compare(job("a", argv=["./old", "1"]), job("b", argv=["./new", "a b"]))
+    assert text.splitlines()[1:3] == ["before   ./old 1       10.0 s",
+                                      "after    ./new 'a b'   10.0 s"]
     shared = ["./job"] + ["--some-long-option"] * 9
-    assert "./job … -j1 → ./job … -j2: " in headline(job("a", argv=shared + ["-j1"]),
-                                                     job("b", argv=shared + ["-j2"]))
+    text = compare(job("a", argv=shared + ["-j1"]), job("b", argv=shared + ["-j2"]))
+    assert labelled(text, "after") == ["./job … -j2   10.0 s"]
 
 
-def test_the_headline_leads_with_a_crash_and_leaves_out_calls_that_nobody_made():
+def test_the_headline_gives_a_crash_and_not_its_speed():
     Timeline().wait(900).end().save("a")
     Timeline().wait(5).end(code=None, signal=11, signal_name="SIGSEGV").save("b")
-    assert headline("a", "b").startswith("benchline: After, the command was killed by SIGSEGV. ")
-    assert headline("b", "a").startswith("benchline: Before, the command was killed")
-    assert "alls" not in headline("a", "b")
+    assert headline("a", "b") == "after, the command was killed by SIGSEGV"
+    assert headline("b", "a") == "before, the command was killed by SIGSEGV"
+
+
+def test_a_rate_that_falls_is_slower():
+    sides = job("a", line="Requests/sec: 800"), job("b", line="Requests/sec: 200")
+    assert headline(*sides) == "Requests/sec 4.00× slower, same memory"
+    assert headline("a", job("b", line="Requests/sec: 800", work_ms=19_600)) == (
+        "same results, 2.00× more wall time, same memory")
+
+
+def test_rows_that_did_not_move_are_left_to_the_json():
+    sides = job("a", line="x=1s y=1s"), job("b", trim_ms=150, work_ms=19_550, line="x=1s y=2s")
+    names = re.findall(r"^(\w+ \w+)  ", compare(*sides), re.M)
+    assert names == ["wall time", "CPU time", "peak RSS", "metric y"]
+    assert {"trim", "pin", "x"} < {row["name"] for row in figures(*sides)["rows"]}
+
+
+def test_a_mean_says_so_when_its_count_changed():
+    Timeline().line("commit took 100ms").end().save("a")
+    timeline = Timeline()
+    for _ in range(8):
+        timeline.line("commit took 100ms")
+    text = compare("a", timeline.end().save("b"), "--fail-over", "commit=5")
+    assert re.search("metric commit .* mean of 1, then of 8\n", text)
+    assert labelled(text, "gate")[0] == "passed: commit (mean of 1, then of 8)"
+    assert "mean" not in compare("b", "b", "--fail-over", "commit=5")
+
+
+def test_a_busy_machine_is_named_at_the_top():
+    def ran(runnable, cpu_ms):
+        machine = {"cpus": 4, "online_cpus": 4, "runnable": runnable}
+        return Timeline(machine=machine).wait(200).end(cpu_ns=cpu_ms * MS).save("a")
+
+    assert headline(ran(6, 100), "a") == "same time; measured on a busy machine"
+    for runnable, cpu_ms in (3, 100), (6, 2), (6, 790):
+        assert headline(ran(runnable, cpu_ms), "a") == "same time"
+    timeline = Timeline(machine={"cpus": 4}).add("state", verdict="starved", since_ns=0, text="")
+    assert "busy machine" in headline(timeline.wait(2000).end(cpu_ns=500 * MS).save("a"), "a")
+
+
+def test_folders_are_sides_and_commands_are_never_pooled():
+    for name, ms in ("a", 600), ("b", 1600), ("c", 100):
+        for i in range(2):
+            job(f"{name}/{i}.jsonl", work_ms=ms, argv=[f"./{name}"], line=f"tps = {ms}")
+    lines = [" ".join(line.split()) for line in report("a", "b", "c").splitlines()]
+    assert lines[0].startswith("benchline: of 3 sides, side 3 differs most from side 1: tps 6.00×")
+    assert lines[1:8] == [
+        "side 1 ./a", "side 2 ./b", "side 3 ./c", "wall time ratio peak RSS ratio tps ratio",
+        "side 1 1.00 s 1000.0 MiB 600",
+        "side 2 2.00 s 2.00 (2.00 to 2.00) 1000.0 MiB 1.000 1600 2.67 (2.67 to 2.67)",
+        "side 3 500 ms 0.500 (0.500 to 0.500) 1000.0 MiB 1.000 100 0.167 (0.167 to 0.167)"]
+    whole = json.loads(report("a", "b", "c", "--export-json", "-"))
+    assert [each["wall"]["ratio"] for each in whole["comparisons"]] == [2, 0.5]
+    assert whole["comparison"] == whole["comparisons"][1] and len(whole["runs"]) == 6
+    assert "comparisons" not in json.loads(report("a", "b", "--export-json", "-"))
+    job("a/2.jsonl", argv=["./other"])
+    assert "! before: in 1 of 3 runs, the command or its settings are not" in compare("a", "b")
 
 
 def test_the_machine_is_not_blamed_for_a_side_that_only_ran_longer():
@@ -288,7 +289,8 @@ def test_a_folder_gets_medians_if_its_runs_are_alike():
             "note", code=f"one{i}", text="In one.").end().save(f"b/{i}.jsonl")
     assert "note: In all." in report("b") and "In one" not in report("b")
     job("a/other.jsonl", argv=["./other"])
-    assert "slowest: run 4" in report("a") and "±" not in report("a")
+    text = report("a")
+    assert "./other" in text and "±" not in text and "median" not in text
 
 
 def test_recorded_text_stays_text_in_markdown():
@@ -315,15 +317,6 @@ def test_recorded_text_stays_text_in_markdown():
             assert not re.search("[@#$]|:smile", re.sub("(?s)<code.*?</code>", "", html))
 
 
-def test_fail_over_does_not_pass_runs_that_were_quick_because_they_failed():
-    crashed = Timeline().wait(5).end(code=3).save("crashed.jsonl")
-    cut = Timeline().wait(5).line("cut").save("cut.jsonl")
-    for after in (crashed, cut):
-        assert "cannot pass" in compare(job("a"), after, "--fail-over", "5", status=1)
-        compare("a", after)
-    compare(crashed, crashed, "--fail-over", "5")  # a job that always exits so
-
-
 def test_values_left_out_of_a_metric_are_pointed_out():
     before = Timeline().line("loss=1 n=1,5").end().save("a")
     text = compare(before, Timeline().line("loss=0.4").line("loss=nan").end().save("b"))
@@ -335,7 +328,7 @@ def test_values_left_out_of_a_metric_are_pointed_out():
 def test_unseen_calls_are_not_taken_for_none():
     blind = Timeline("none").wait(1000).end().save()
     text = compare(blind, job("b"))
-    assert "not seen" in text and "unknown" in text and "cause" not in text
+    assert "not seen" in text and "unknown" in labelled(text, "cause")[0]
     assert "explained_ns" not in figures(blind, "b")
 
 

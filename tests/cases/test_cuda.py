@@ -172,7 +172,7 @@ def test_compare_names_pinning_as_the_cause():
     ]
     share = (spent[1] - spent[0]) / (sides[1].exit["t_ns"] - sides[0].exit["t_ns"])
     done = run(BENCHLINE, "--compare", "before.jsonl", "after.jsonl", "--export-json", "c.json")
-    assert b"The main cause is pinning" in done.stdout and f"{share:.0%}".encode() in done.stdout
+    assert b"cause    pinning  +" in done.stdout and f"{share:.0%}".encode() in done.stdout
     comparison = json.loads(Path("c.json").read_text())["comparison"]
     assert comparison["causes_ns"]["pinning"] == spent[1] - spent[0] >= 1000 * MS
 

@@ -245,7 +245,7 @@ def test_a_comparison_overlays_the_median_runs():
     assert [(shown["label"], shown["end"], shown["series"][0]["points"][0][1] // 1024)
             for shown in page_data(texts["html"])["runs"]] == [
         ("before", 300_000, 300), ("after", 70_000, 70)]
-    assert all("Wall time went from 300 ms" in texts[kind] for kind in ("html", "svg"))
+    assert all("no clear change in time" in texts[kind] for kind in ("html", "svg"))
 
 
 def test_a_shared_finding_does_not_bury_a_rare_one():

@@ -11,7 +11,7 @@ MANUAL = ROOT / "docs/benchline.1"
 def options():
     """(letter, name, argument) for each option, such as ("-o", "--output", "FILE")."""
     text = run(BENCHLINE, "--help", check=True).stdout.decode()
-    found = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)(?: ([][A-Z=]+|\S+\|\S+))?\s", text,
+    found = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)(?: ([][A-Z=,]+|\S+\|\S+))?\s", text,
                        re.M)
     assert len(found) == len(re.findall(r"^ +-", text, re.M)) > 20
     return found
@@ -45,7 +45,7 @@ def test_the_man_page_has_each_option_and_no_other():
 def test_the_man_page_formats_without_warnings():
     need("groff")
     done = run("groff", "-man", "-ww", "-Tutf8", "-P-cbou", MANUAL, check=True)
-    assert done.stderr == b"" and b"--fail-over [METRIC=]PERCENT" in done.stdout
+    assert done.stderr == b"" and b"--fail-over [NAME=]PERCENT" in done.stdout
 
 
 def test_the_usage_page_names_each_option():

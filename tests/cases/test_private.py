@@ -232,8 +232,8 @@ def test_a_command_with_a_secret_is_not_suggested():
 def test_commands_that_differ_in_a_secret_are_not_called_the_same():
     for side in "ab":
         Timeline(argv=["./job", "--eos-token", side]).wait(100).end().save(side)
-    assert b"before and after" in run(BENCHLINE, "--compare", "a", "a").stdout
-    assert b"before and after" not in run(BENCHLINE, "--compare", "a", "b").stdout
+    assert b"median" in run(BENCHLINE, "--report", "a", "a").stdout
+    assert b"median" not in run(BENCHLINE, "--report", "a", "b").stdout
 
 
 @cases(*PLACES)

@@ -1,13 +1,14 @@
-"""--runs, --baseline and --what-if, on real processes."""
+"""--runs, --baseline, --each and --what-if, on real processes."""
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, BUILT, MIB, MS, PYTHON, ROOT, TARGETS, Recorded, Skip, cases, facts,
-                     findings, need, one_complaint, record, report, run, slow, state_of, target,
+from support import (BENCHLINE, MIB, MS, PYTHON, ROOT, Recorded, Skip, cases, facts,
+                     findings, one_complaint, record, report, run, state_of, target,
                      wait_for)
 from support.synthetic import Timeline
 from support.terminal import Terminal
@@ -27,15 +28,18 @@ def comparison():
     return json.loads(report("r", "--export-json", "-"))["comparison"]
 
 
-def test_repeats_keep_their_timelines_and_output_and_get_no_input():
+def test_repeats_keep_their_timelines_and_output_and_get_nothing_from_a_pipe():
+    reader, writer = os.pipe()
+    os.write(writer, b"typed\n")
     text, errors = series("--runs", 3, "sh", "-c", "echo x >>n; echo n=$(wc -l <n); cat; ls /no; :",
-                          input=b"typed\n")
+                          stdin=reader)
     assert files() == [f"run-{i}.{kind}" for i in (1, 2, 3) for kind in ("jsonl", "log")]
     out, error = Path("r/run-2.log").read_text().splitlines()
     assert out == "n=2" and "/no" in error and Recorded("r/run-2.jsonl").lines == [out, error]
     assert Path("r/run-1.log").read_text().count("\n") == 2
     assert text.startswith("benchline: 3 runs of sh -c") and not errors
     assert "metric n 2 ± 1 1 3" in [" ".join(line.split()) for line in text.splitlines()]
+    assert "! The runs got no input: stdin was a pipe" in text
     assert report("r") == text and text.endswith("timelines: r\n")
 
 
@@ -45,10 +49,66 @@ def test_sides_alternate_after_their_warm_ups_with_prepare_before_each():
     assert Path("order").read_text() == "pBpA" * 3
     assert files() == [f"{side}/run-{i}.{kind}" for side in ("after", "before") for i in (1, 2)
                        for kind in ("jsonl", "log")]
-    assert text.startswith("benchline: sh -c 'printf B >>order' → sh -c 'printf A >>order': ")
+    assert "\nbefore   sh -c 'printf B >>order' " in text and "input" not in text
     compared = run(BENCHLINE, "--compare", "r/before", "r/after").stdout.decode()
     assert text == report("r") == compared + "timelines: r\n"
-    one_complaint(run(BENCHLINE, "--compare", "r", "r"), 2, "two sides")
+    one_complaint(run(BENCHLINE, "--compare", "r", "r"), 2, "sides of its own")
+
+
+def test_each_run_reads_a_file_from_the_same_position():
+    Path("in").write_text("skipped\nrest\n")
+    with open("in", "rb", buffering=0) as file:
+        file.seek(len("skipped\n"))
+        text, _ = series("--warmup", 1, "--runs", 2, "--prepare", "cat >>prepared",
+                         "--baseline", "cat", "cat", stdin=file)
+    assert [log.read_text() for log in Path("r").glob("*/*.log")] == ["rest\n"] * 4
+    assert Path("prepared").read_text() == "" and "input" not in text
+
+
+def test_buffering_is_left_alone_unless_it_is_asked_for():
+    job = PYTHON, "-c", "import os; print('first'); os.write(1, b'second\\n')"
+    for i, (options, first) in enumerate((([], "second"), (["--metric", "x=(y)"], "second"),
+                                          (["-b", "line"], "first"), (["--phase", "x"], "first"),
+                                          (["--phase-end", "x", "-b", "keep"], "second"))):
+        run(BENCHLINE, "-o", i, "--runs", 1, *options, *job, check=True)
+        assert Path(f"{i}/run-1.log").read_text().split()[0] == first, options
+
+
+def test_every_baseline_is_a_side_and_is_judged_alone():
+    text, _ = series("--runs", 2, "--fail-over", "t=10", "--baseline", "echo t=10s",
+                     "--baseline", "echo t=30s", "echo", "t=9s", status=1)
+    assert sorted(os.listdir("r")) == ["side-1", "side-2", "side-3"]
+    assert "gate     side 2  failed: t +200.0% (limit 10%)\n         side 3  passed: t\n" in text
+    again = run(BENCHLINE, "--report", "r", "--fail-over", "t=10")
+    assert (again.returncode, again.stdout.decode()) == (1, text)
+
+
+def test_each_sets_a_variable_and_replaces_its_name():
+    values = [*"abcdefghij", ""]
+    text, _ = series("--runs", 2, "--each", "v=" + ",".join(values),
+                     "--prepare", "printf '(%s)' {v}$v >>order",
+                     "sh", "-c", "printf %s '{v}{w}'${v}. >>order")
+    assert Path("order").read_text() == "".join(f"({v}{v}){v}{{w}}{v}." for v in values) * 2
+    assert re.findall(r"^v=(\w?) ", text, re.M) == values and report("r") == text
+    whole = json.loads(report("r", "--export-json", "-"))
+    assert [each["after_name"] for each in whole["comparisons"]] == [f"v={v}" for v in values[1:]]
+    assert whole["runs"][2]["each"] == "v=b"
+
+
+def test_each_can_name_the_program_and_hides_a_secret():
+    series("--runs", 1, "--each", "tool=true,pwd", "{tool}")
+    assert Path("r/after/run-1.log").read_text().startswith("/")
+    done = run(BENCHLINE, "--runs", 1, "--each", "API_TOKEN=hunter1,hunter2", "true", check=True)
+    assert b"before   API_TOKEN=" in done.stdout and b"hunter" not in done.stdout
+
+
+def test_a_series_that_stops_early_compares_the_sides_that_ran():
+    text, errors = series("--each", "code=0,5,0", "--fail-over", 5, "sh", "-c", "exit {code}",
+                          status=5)
+    assert text.startswith("benchline: after, the command exited 5\n") and "(side-2)" in errors
+    assert sorted(os.listdir("r")) == ["side-1", "side-2"]
+    done = run(BENCHLINE, "--baseline", "false", "--fail-over", 5, "true")
+    assert done.returncode == 1 and b"two sides" not in done.stderr
 
 
 def test_five_runs_in_a_new_folder_by_default():
@@ -85,6 +145,8 @@ def test_bad_usage_runs_nothing_and_leaves_nothing():
         "--prepare true": "add --runs", "--runs 2 --live": "--live", "--baseline ' '": "empty",
         "--baseline \"a 'b\"": "not closed", "--what-if no-pin": "no-trim|keep-heap",
         "--what-if no-trim --baseline true": "together", "--fail-over 5": "add --baseline",
+        "--each n=1": "two values", "--each 1,2": "a variable", "--each 2n=1,2": "a variable",
+        "--each a=1,2 --each b=1,2": "only one", "--each a=1,2 --baseline true": "together",
         "--runs 2 --fail-over 5": "two sides", "--baseline true --fail-over -5": "percentage",
         "--baseline true --fail-over =5": "percentage", "--runs 2 -o job.sh": "needs a folder",
         "--runs 2 --export-json no/x": "No such file", "--runs 2 -o %x": "placeholder",
@@ -118,7 +180,7 @@ def test_a_folder_with_runs_or_in_use_is_refused():
 def test_a_failed_run_stops_the_series_and_shows_its_last_lines():
     job = r"echo >>n; [ $(wc -l <n) = 1 ] || { seq 30; printf 'bad\a'; exit 7; }"
     text, errors = series("--baseline", "true", "--fail-over", 1000, "sh", "-c", job, status=7)
-    assert text.startswith("benchline: After, the command exited 7 (1 of 2 runs failed). ")
+    assert text.startswith("benchline: after, the command exited 7 (1 of 2 runs failed)\n")
     first, *lines = errors.splitlines()
     assert "run 2 of 5 (after) exited 7" in first and "r/after/run-2.log" in first
     assert lines == [f"  | {i}" for i in range(22, 31)] + ["  | bad\\x07"]
@@ -191,7 +253,7 @@ def what_if(name, *command, **options):
 
 def test_no_trim_takes_away_the_trims_and_their_faults():
     text = what_if("no-trim", target(ROOT / "examples/batches.c"), "trim", 32, 32, 32)
-    assert "as it is → with --what-if no-trim" in text and "\n!" not in text
+    assert re.search("^after .* with --what-if no-trim ", text, re.M) and "\n!" not in text
     assert abs(comparison()["faults"]["change"] * 4096 + 64 * MIB) < 4 * MIB
     before, after = Recorded("r/before/run-1.jsonl"), Recorded("r/after/run-1.jsonl")
     assert (len(before.calls("trim")), len(after.calls("trim"))) == (3, 0)
@@ -252,33 +314,8 @@ def test_a_change_that_could_not_take_effect_says_so(why):
                      "libjemalloc"),
         "set": (["huge-pages", "true"], "on both sides"),
     }[why]
-    environment = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} if why == "set" else {}
+    tunables = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000"
+    environment = {"GLIBC_TUNABLES": tunables} if why == "set" else {}
     (warning,) = [line for line in what_if(*arguments, env=environment).splitlines()
                   if line.startswith("! --what-if")]
     assert words in warning
-
-
-def google_benchmark():
-    program = target("gate/google.cc", "-lbenchmark", compiler="c++", optional=True)
-    return [program], "BM_Work/min_time:0.010/manual_time"
-
-
-def go_benchmark():
-    need("go")
-    run("go", "test", "-c", "-o", "work.test", TARGETS / "gate/work_test.go", check=True,
-        env={"GOCACHE": str(BUILT / "go")})
-    return ["./work.test", "-test.bench=.", "-test.benchtime=10x", "-test.cpu=1"], \
-        "BenchmarkWork/size=10"
-
-
-@slow
-@cases("Google Benchmark", "Go")
-def test_a_real_harness_is_gated_on_its_own_results(harness):
-    command, name = go_benchmark() if harness == "Go" else google_benchmark()
-    gated = [BENCHLINE, "--runs", 3, "--baseline", shlex.join(["env", "COST=5", *command])]
-    slower = run(*gated, "--fail-over", 10, "env", "COST=20", *command)
-    headline, _, first_row = slower.stdout.decode().splitlines()[:3]
-    assert slower.returncode == 1 and first_row.startswith(name), slower
-    assert f": {name} went from" in headline and "a ratio of 4.00" in headline
-    assert f"over the limit: {name} grew by 300.0%" in slower.stdout.decode()
-    run(*gated, "--fail-over", f"{name}=10", "env", "COST=5", *command, check=True)

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analysis/compare/gate.h"
 #include "analysis/findings/findings.h"
 #include "base/fd.h"
 #include "base/utf8.h"
@@ -30,23 +31,25 @@ static void show(struct runs runs)
 {
     struct style style = style_for(-1);
     struct buffer text = {0};
-    struct comparison comparison;
-    compare_runs(&comparison, (struct runs){runs.items, (runs.count + 1) / 2},
-                 (struct runs){runs.items + runs.count / 2, (runs.count + 1) / 2});
+    size_t half = (runs.count + 1) / 2;
+    struct runs sides[] = {{runs.items, half}, {runs.items + runs.count / 2, half}, runs};
+    struct comparison *comparison = compare_sides(sides, 2 + runs.count % 2);
+    struct limit both[] = {{.percent = 5}, {.name = text_of("*")}};
+    gate_judge(comparison, &(struct buffer){(char *)both, sizeof both, sizeof both});
     summary_write(&text, runs.items[0], &style);
     runs_write(&text, runs, false, &style);
-    comparison_write(&text, &comparison, &style);
+    comparison_write(&text, comparison, &style);
     check_harmless(&text);
 
     struct buffer members = {0};
     size_t used;
     struct export_file json = {0};
-    JSON_EXPORT.finish(&json, runs, &comparison);
+    JSON_EXPORT.finish(&json, runs, comparison);
     text = json.output.buffer;
     CHECK_EQUAL(json_read(buffer_text(&text), &members, &used), JSON_OK);
     check_harmless(&text);
     buffer_free(&members);
-    compare_free(&comparison);
+    compare_free_sides(comparison);
 }
 
 struct reading {

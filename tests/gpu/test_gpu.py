@@ -176,7 +176,7 @@ def test_compare_names_pinning():
     text = run(BENCHLINE, "--compare", "before", "after", "--export-json", "c.json").stdout.decode()
     print(text)
     comparison = json.loads(Path("c.json").read_text())["comparison"]
-    assert "The main cause is pinning" in text
+    assert "cause    pinning  +" in text
     prove = next(
         row for row in comparison["rows"] if row["name"] == "prove" and row["unit"] == "ns"
     )

@@ -204,7 +204,7 @@ def counts_of(kernels):
 def test_the_slower_of_three_kernels_is_named():
     text, found = compare(*(f"ntt {ms} msm 20 kernel 30 wait 1 " * 5 for ms in (10, 50)),
                           "--profile")
-    assert "The kernel prover::ntt went from" in text
+    assert " kernel prover::ntt  +" in text
     after = found["runs"][1]
     assert counts_of(after["kernels"]) == {"prover::ntt": 5, "spin": 5, "msm_buckets": 5}
     for kernel, milliseconds in zip(after["kernels"], (250, 150, 100)):

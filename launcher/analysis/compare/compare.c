@@ -1,19 +1,28 @@
 /* Medians, spreads and the order of the rows. */
 #include "analysis/compare/compare.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/metrics/names.h"
+#include "base/utf8.h"
 
 #define PROFILE_ROW_SHARE 0.03
 #define NOTABLE_FACTOR 1.05
-#define NOTABLE_BYTES (4 * MIB)
+#define MATERIAL_SHARE 0.02 /* of the wall time */
+#define MATERIAL_NS MILLISECOND
+#define BUSY_SHARE 0.25 /* of a run */
+#define BUSY_FROM_CPU_NS (20 * MILLISECOND)
 #define NEARLY_AS_MUCH_SHARE 0.8
 #define SAME_CORES_SHARE 0.8
 
 const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
                                    "gpu_wait", "copies",   "timed calls"};
 CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
+
+const char *const ROW_PREFIXES[] = {"",         "call ",   "function ", "phase ",
+                                    "peak in ", "metric ", "kernel ",   "CPU in "};
+CHECK_ROWS(ROW_PREFIXES, ROW_KIND_COUNT);
 
 enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
 
@@ -114,10 +123,15 @@ static double read_metric(const struct analysis *run, const struct row *row, int
 {
     (void)index;
     const struct metric *metric = map_find(&run->metrics.by_name, row->name);
-    double mean = MISSING;
-    if (metric)
-        mean_in(metric, row->metric_unit, &mean);
-    return mean;
+    double mean;
+    return metric && mean_in(metric, row->metric_unit, &mean) ? mean : MISSING;
+}
+
+static double read_count(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct metric *metric = map_find(&run->metrics.by_name, row->name);
+    return metric ? (double)metric->count : MISSING;
 }
 
 /* Free its values. */
@@ -159,7 +173,7 @@ static void add_row(struct comparison *comparison, struct row row)
         buffer_append(&comparison->rows, &row, sizeof row);
 }
 
-static const struct analysis *run_at(const struct comparison *comparison, size_t index)
+const struct analysis *compare_run_at(const struct comparison *comparison, size_t index)
 {
     size_t before = comparison->before.count;
     return index < before ? comparison->before.items[index]
@@ -176,20 +190,27 @@ static bool is_a_main_figure(const struct metric *metric)
 static struct row metric_row(const struct comparison *comparison, struct text name, size_t place)
 {
     struct row row = {.kind = ROW_METRIC, .unit = UNIT_PLAIN, .name = name, .place = place};
-    for (size_t i = 0; i < comparison->before.count + comparison->after.count; i++) {
-        const struct metric *metric = map_find(&run_at(comparison, i)->metrics.by_name, name);
+    for (size_t i = 0; i < compare_count_runs(comparison); i++) {
+        const struct metric *metric =
+            map_find(&compare_run_at(comparison, i)->metrics.by_name, name);
         if (!metric)
             continue;
-        if (!row.metric_unit && has_unit_or_none(metric))
+        if (!row.metric_unit && has_unit_or_none(metric)) {
             row.metric_unit = metric->unit;
+            row.worse = metric_worse(metric);
+        }
         double mean;
         row.units_differ |= row.metric_unit && !mean_in(metric, row.metric_unit, &mean);
-        row.from_harness |= metric_kind(metric) == METRIC_RESULT;
-        row.higher_is_better |= metric->higher_is_better;
+        row.is_result |= metric_kind(metric) == METRIC_RESULT;
+        row.from_harness |= metric_kind(metric) == METRIC_RESULT && metric->from_harness;
+        row.is_asked_for |= metric_kind(metric) == METRIC_RULE;
         row.is_main_figure |= is_a_main_figure(metric);
         row.mixed |= metric->mixed;
     }
     row.metric_unit = row.metric_unit ? row.metric_unit : "";
+    fill_row(&row, comparison, read_count, 0);
+    row.counts[0] = row.before.median;
+    row.counts[1] = row.after.median;
     fill_row(&row, comparison, read_metric, 0);
     return row;
 }
@@ -246,8 +267,7 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
     add_metric_rows(comparison, &run->metrics, &seen[ROW_METRIC]);
 }
 
-/* By how many times it grew or shrank. A change from or to 0, or of sign, counts as a doubling. */
-static double factor_of(const struct row *row)
+double row_factor(const struct row *row)
 {
     double ratio = row->contrast.ratio;
     if (!row->comparable || magnitude(row->change) <= 0)
@@ -265,7 +285,7 @@ static double weight(const struct row *row)
         return magnitude(row->change);
     if (!row->comparable)
         return 0;
-    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + factor_of(row)) : factor_of(row);
+    return row->contrast.noise == NOISE_WITHIN ? 1 - 1 / (1 + row_factor(row)) : row_factor(row);
 }
 
 static int by_change(const void *first, const void *second)
@@ -327,7 +347,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
 
     struct map seen[ROW_KIND_COUNT] = {0};
     for (size_t i = 0; i < before.count + after.count; i++)
-        add_rows_of(comparison, run_at(comparison, i), seen);
+        add_rows_of(comparison, compare_run_at(comparison, i), seen);
     for (size_t i = 0; i < COUNT_OF(seen); i++)
         map_free(&seen[i]);
     if (comparison->rows.size)
@@ -335,25 +355,78 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
               sizeof(struct row), by_change);
 }
 
+static void name_side(char *name, size_t capacity, const struct runs *sides, size_t index,
+                      size_t count)
+{
+    struct buffer text = {0};
+    struct text each = sides[index].items[0]->run.each;
+    if (count == 2)
+        buffer_puts(&text, index ? "after" : "before");
+    else if (each.size)
+        utf8_show(&text, each);
+    /* Cutting a long value could give two sides one name. */
+    if (text.size && text.size < capacity)
+        utf8_copy(name, capacity, buffer_text(&text));
+    else
+        snprintf(name, capacity, "side %zu", index + 1);
+    buffer_free(&text);
+}
+
+struct comparison *compare_sides(const struct runs *sides, size_t count)
+{
+    struct comparison *all = allocate((count - 1) * sizeof *all);
+    for (size_t i = 1; i < count; i++) {
+        struct comparison *comparison = &all[i - 1];
+        compare_runs(comparison, sides[0], sides[i]);
+        name_side(comparison->before_name, sizeof all->before_name, sides, 0, count);
+        name_side(comparison->after_name, sizeof all->after_name, sides, i, count);
+        comparison->next = i + 1 < count ? &all[i] : NULL;
+    }
+    return all;
+}
+
 bool row_is_notable(const struct row *row)
 {
-    return row->contrast.noise != NOISE_WITHIN && factor_of(row) >= NOTABLE_FACTOR &&
+    return row->contrast.noise != NOISE_WITHIN && row_factor(row) >= NOTABLE_FACTOR &&
            (row->unit != UNIT_BYTES || magnitude(row->change) >= NOTABLE_BYTES);
+}
+
+bool row_is_material(const struct comparison *comparison, const struct row *row)
+{
+    double least = MATERIAL_SHARE * comparison->wall.before.median;
+    return row_is_notable(row) &&
+           (row->unit != UNIT_NS || row->kind == ROW_KERNEL ||
+            (magnitude(row->change) >= least && magnitude(row->change) >= MATERIAL_NS));
+}
+
+bool row_count_changed(const struct row *row)
+{
+    return row->kind == ROW_METRIC && row->comparable &&
+           (row->counts[0] >= NOTABLE_FACTOR * row->counts[1] ||
+            row->counts[1] >= NOTABLE_FACTOR * row->counts[0]);
+}
+
+const struct row *compare_main_result(const struct comparison *comparison)
+{
+    buffer_each (const struct row, row, &comparison->rows)
+        if (row->is_result && row->comparable)
+            return row;
+    return NULL;
 }
 
 static const struct row *more_changed(const struct row *lead, const struct row *other)
 {
-    return row_is_notable(other) && (!row_is_notable(lead) || factor_of(other) > factor_of(lead))
+    return row_is_notable(other) && (!row_is_notable(lead) || row_factor(other) > row_factor(lead))
                ? other
                : lead;
 }
 
 const struct row *compare_lead(const struct comparison *comparison)
 {
-    buffer_each (const struct row, row, &comparison->rows)
-        if (row->from_harness && row->comparable)
-            return row;
-    const struct row *lead = more_changed(&comparison->wall, &comparison->peak);
+    const struct row *lead = compare_main_result(comparison);
+    if (lead)
+        return lead;
+    lead = more_changed(&comparison->wall, &comparison->peak);
     buffer_each (const struct row, row, &comparison->rows)
         if (row->is_main_figure && !row->mixed)
             lead = more_changed(lead, row);
@@ -422,6 +495,30 @@ bool compare_is_new(const struct comparison *comparison, const struct analysis *
     return !runs_have_finding(comparison->before, code);
 }
 
+/* A job that fills its own CPUs starves itself, and one that mostly sleeps does not mind. Verdicts
+ * need a second or so; for shorter runs, a series counts the runnable threads before each. */
+static bool was_crowded(const struct analysis *run)
+{
+    double cores = ratio(or_zero(run->cpu_ns), run->wall_ns);
+    if (cores >= SAME_CORES_SHARE * (double)max64(run->run.cpus, 1))
+        return false;
+    if (ratio(run->intervals.by_verdict[VERDICT_STARVED].total_ns, run->wall_ns) >= BUSY_SHARE)
+        return true;
+    return run->run.online_cpus > 0 && run->run.runnable >= max64(run->run.online_cpus, 2) &&
+           run->cpu_ns >= BUSY_FROM_CPU_NS && cores >= BUSY_SHARE / 2;
+}
+
+bool compare_machine_was_busy(const struct comparison *first)
+{
+    size_t all = 0;
+    size_t crowded = 0;
+    comparison_each (comparison, first)
+        for (size_t i = all ? comparison->before.count : 0; i < compare_count_runs(comparison);
+             i++, all++)
+            crowded += was_crowded(compare_run_at(comparison, i));
+    return 2 * crowded >= all;
+}
+
 size_t compare_count_failed(struct runs runs)
 {
     size_t failed = 0;
@@ -433,5 +530,12 @@ size_t compare_count_failed(struct runs runs)
 void compare_free(struct comparison *comparison)
 {
     buffer_free(&comparison->rows);
-    buffer_free(&comparison->gate_reasons);
+    buffer_free(&comparison->judged);
+}
+
+void compare_free_sides(struct comparison *first)
+{
+    for (struct comparison *comparison = first; comparison; comparison = comparison->next)
+        compare_free(comparison);
+    free(first);
 }

@@ -1,4 +1,4 @@
-/* Two sets of runs, side by side. */
+/* Two sets of runs, side by side. More sides make a list of such pairs, each with the reference. */
 #ifndef ANALYSIS_COMPARE_COMPARE_H
 #define ANALYSIS_COMPARE_COMPARE_H
 
@@ -16,7 +16,12 @@ enum row_kind {
     ROW_KIND_COUNT
 };
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };
-enum gate { GATE_NONE, GATE_PASSED, GATE_FAILED };
+
+/* A smaller change in memory is not called one. */
+#define NOTABLE_BYTES (4 * MIB)
+
+/* What tables and --fail-over put before the name of a row of each kind. */
+extern const char *const ROW_PREFIXES[];
 
 struct row {
     enum row_kind kind;
@@ -30,8 +35,11 @@ struct row {
     struct contrast contrast;
     /* For a metric; otherwise empty and false. */
     const char *metric_unit; /* of the first run that has it; the others are converted */
-    bool from_harness;
-    bool higher_is_better;
+    bool is_result;          /* a harness's, or a rate that was printed once */
+    bool from_harness;       /* the former */
+    bool is_asked_for;       /* with --metric */
+    enum worse worse;
+    double counts[2];    /* of the values that a run's mean is of: the medians before and after */
     bool is_main_figure; /* not an id, nor one that was printed in passing */
     bool mixed;          /* unrelated values share its name */
     size_t place;        /* in the order of a single run's summary */
@@ -40,6 +48,9 @@ struct row {
 struct comparison {
     struct runs before;
     struct runs after;
+    char before_name[48]; /* safe to show: "before", or of more sides "side 1" or "level=1" */
+    char after_name[48];
+    struct comparison *next; /* of the next side with the same reference, or NULL */
     struct row wall;
     struct row cpu;
     struct row system;
@@ -52,25 +63,56 @@ struct comparison {
     struct row refault; /* that last part */
     struct profile_cause profile;
     bool counts_on_one_side; /* there were copies or GPU waits, which the other could not see */
-    enum gate gate;
-    struct buffer gate_reasons; /* whole lines, safe to show */
+    struct buffer judged;    /* struct judgement; empty without --fail-over */
 };
+
+#define comparison_each(pair, first) \
+    for (const struct comparison *pair = first; pair; pair = pair->next) /* NOLINT */
 
 extern const char *const CAUSE_NAMES[];
 
 /* The runs must outlive the comparison. With none after, it has the medians of those before. */
 void compare_runs(struct comparison *comparison, struct runs before, struct runs after);
 
+/* Compares each later side with the first. There are at least two, and each has runs. */
+struct comparison *compare_sides(const struct runs *sides, size_t count);
+void compare_free_sides(struct comparison *first);
+
+/* The runs of both sides. */
+static inline size_t compare_count_runs(const struct comparison *comparison)
+{
+    return comparison->before.count + comparison->after.count;
+}
+
+const struct analysis *compare_run_at(const struct comparison *comparison, size_t index);
+
 static inline bool row_is_on_every_side(const struct comparison *comparison, const struct row *row)
 {
     return row->before.runs && (row->after.runs || !comparison->after.count);
 }
 
+/* By how many times it grew or shrank. A change from or to 0, or of sign, counts as a doubling. */
+double row_factor(const struct row *row);
+
 /* Whether its change is large enough for the headline. */
 bool row_is_notable(const struct row *row);
 
-/* What changed most: one of a harness's results if there are any, or else wall time, peak RSS or a
- * metric. */
+/* That, and for a time, enough of the run to matter. Kernels always are, as most of a short run on
+ * a GPU is start-up. */
+bool row_is_material(const struct comparison *comparison, const struct row *row);
+
+static inline bool row_got_worse(const struct row *row)
+{
+    return row->worse == WORSE_LOWER ? row->change < 0 : row->change > 0;
+}
+
+/* Whether it is a mean, and of notably more or fewer values after than before. */
+bool row_count_changed(const struct row *row);
+
+/* The result that changed most, or NULL if the sides share none. */
+const struct row *compare_main_result(const struct comparison *comparison);
+
+/* What changed most: that result, or else wall time, peak RSS or a metric. */
 const struct row *compare_lead(const struct comparison *comparison);
 
 /* Of the causes that both sides could see, the one that moved most in the direction of the wall
@@ -87,6 +129,9 @@ struct row compare_function_calls(const struct comparison *comparison, const str
 /* Whether a finding of a run after reports something that the runs before did not have. */
 bool compare_is_new(const struct comparison *comparison, const struct analysis *run,
                     const char *code);
+
+/* Whether other work held the CPUs in half of the runs of all sides, or more. */
+bool compare_machine_was_busy(const struct comparison *first);
 
 /* The runs that failed or are incomplete. */
 size_t compare_count_failed(struct runs runs);

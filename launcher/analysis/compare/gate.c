@@ -1,149 +1,319 @@
-/* A limit is judged on the medians. What cannot be judged does not pass. */
+/* A row fails if its median is past the limit and its change is beyond noise. It passes if its
+ * whole interval is within the limit, and is otherwise inconclusive. Figures that cannot be trusted
+ * fail, whatever they say. */
 #include "analysis/compare/gate.h"
 
-#include "base/units.h"
-#include "base/utf8.h"
+#include <fnmatch.h>
+#include <stdlib.h>
 
 #define ROUNDING 1e-9
-#define RESULTS_NAMED 5 /* of those over the limit, and of those excused */
 
-PRINTF_LIKE(2)
-static void add_reason(struct comparison *comparison, const char *format, ...)
+const char *const OUTCOME_NAMES[] = {"failed", "inconclusive", "passed", "not judged"};
+
+/* Of the limits that cover a row, the most specific one applies. */
+enum reach { REACH_GENERAL, REACH_PATTERN, REACH_EXACT };
+
+struct rule {
+    struct limit limit;
+    enum reach reach;
+    char *pattern;       /* for fnmatch */
+    bool covers_results; /* that the runs before had */
+    bool judges_result;  /* one that both sides have */
+    bool judges_row;     /* likewise */
+};
+
+struct gate {
+    struct comparison *comparison;
+    struct buffer rules; /* struct rule */
+    struct buffer title;
+};
+
+static void add(struct gate *gate, struct judgement judgement)
 {
-    struct buffer text = {0};
-    BUFFER_FORMAT(&text, format);
-    utf8_show(&comparison->gate_reasons, buffer_text(&text));
-    buffer_putc(&comparison->gate_reasons, '\n');
-    buffer_free(&text);
+    buffer_append(&gate->comparison->judged, &judgement, sizeof judgement);
 }
 
-static double worsening(const struct row *row, bool on_fall)
+static void fail(struct gate *gate, struct text name, const char *reason)
 {
-    return on_fall ? -row->change : row->change;
+    add(gate, (struct judgement){OUTCOME_FAILED, NULL, name, MISSING, .reason = reason});
 }
 
-static bool exceeds(const struct row *row, double share, bool on_fall)
-{
-    return row->comparable &&
-           worsening(row, on_fall) > magnitude(row->before.median) * share * (1 + ROUNDING);
-}
+/* The runs as a whole. */
 
-static void judge_row(struct comparison *comparison, const struct row *row, double share,
-                      bool on_fall)
+static bool has_same_ending(struct runs runs, const struct analysis *run)
 {
-    if (!exceeds(row, share, on_fall))
-        return;
-    double base = magnitude(row->before.median);
-    struct buffer text = {0};
-    buffer_printf(&text, "%.*s %s ", TEXT_ARGS(row->name), on_fall ? "fell" : "grew");
-    if (base > 0)
-        buffer_printf(&text, "by %.1f%%", 100 * worsening(row, on_fall) / base);
-    else
-        buffer_puts(&text, "from 0");
-    buffer_printf(&text, ", more than %s%%", label_number(100 * share).s);
-    if (row->contrast.noise == NOISE_WITHIN) {
-        add_reason(comparison, "excused: %s, but within noise; more runs are needed to tell",
-                   buffer_string(&text));
-    } else {
-        add_reason(comparison, "over the limit: %s", buffer_string(&text));
-        comparison->gate = GATE_FAILED;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *other = runs.items[i];
+        if (other->complete == run->complete && other->exit.code == run->exit.code &&
+            other->exit.signal == run->exit.signal && other->exit.timed_out == run->exit.timed_out)
+            return true;
     }
-    buffer_free(&text);
+    return false;
 }
 
-static void cannot_judge(struct comparison *comparison, struct text metric, const char *problem)
+/* A job that fails early is quick and small, which must not pass for good news. */
+static void judge_endings(struct gate *gate)
 {
-    add_reason(comparison, "cannot pass the limit: the metric %.*s %s", TEXT_ARGS(metric), problem);
-    comparison->gate = GATE_FAILED;
+    struct runs before = gate->comparison->before;
+    struct runs after = gate->comparison->after;
+    bool is_new = false;
+    for (size_t i = 0; i < after.count; i++)
+        is_new |= run_has_failed(after.items[i]) && !has_same_ending(before, after.items[i]);
+    if (compare_count_failed(after) * before.count > compare_count_failed(before) * after.count)
+        fail(gate, text_of("runs"), "more of them failed or are incomplete than before");
+    else if (is_new)
+        fail(gate, text_of("runs"), "they failed in a way that none did before");
 }
 
-static void judge_metric(struct comparison *comparison, const struct limit *limit)
+static bool has_error(struct runs runs, struct text name)
 {
-    const struct row *found = NULL;
-    buffer_each (const struct row, row, &comparison->rows)
-        if (row->kind == ROW_METRIC && text_equal(row->name, limit->metric))
-            found = row;
-    if (!found)
-        cannot_judge(comparison, limit->metric, "is on neither side; --export-json has the names");
-    else if (found->units_differ)
-        cannot_judge(comparison, limit->metric, "has units that cannot be converted");
-    else if (!found->comparable)
-        cannot_judge(comparison, limit->metric,
-                     found->before.runs ? "is missing after" : "is missing before");
-    else
-        judge_row(comparison, found, limit->share, limit->on_fall);
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct losses *losses = map_find(&runs.items[i]->metrics.losses, name);
+        if (losses && losses->errors)
+            return true;
+    }
+    return false;
 }
 
-static bool has_own_limit(const struct buffer *limits, const struct row *row)
+static bool has_row(const struct comparison *comparison, struct text name)
 {
-    buffer_each (const struct limit, limit, limits)
-        if (text_equal(limit->metric, row->name) && limit->on_fall == row->higher_is_better)
+    for (size_t i = 0; i < compare_count_runs(comparison); i++)
+        if (map_find(&compare_run_at(comparison, i)->metrics.by_name, name))
             return true;
     return false;
 }
 
-/* A harness's results that are within noise, or else the others. */
-static void judge_results(struct comparison *comparison, const struct buffer *limits, double share,
-                          bool noisy)
+static bool asks_for_result(const struct gate *gate, const char *name)
 {
-    size_t count = 0;
-    buffer_each (const struct row, row, &comparison->rows)
-        if (row->from_harness && (row->contrast.noise == NOISE_WITHIN) == noisy &&
-            exceeds(row, share, row->higher_is_better) && !has_own_limit(limits, row) &&
-            count++ < RESULTS_NAMED)
-            judge_row(comparison, row, share, row->higher_is_better);
-    if (count > RESULTS_NAMED)
-        add_reason(comparison, "%s: %zu more", noisy ? "excused" : "over the limit",
-                   count - RESULTS_NAMED);
+    buffer_each (const struct rule, rule, &gate->rules)
+        if (rule->reach == REACH_GENERAL ||
+            (rule->reach == REACH_PATTERN && fnmatch(rule->pattern, name, 0) == 0))
+            return true;
+    return false;
 }
 
-/* A pull request may remove a benchmark. But with no result to judge, a pass would mean nothing. */
-static void judge_missing_results(struct comparison *comparison)
+/* Benchmarks that failed, and results of which no value at all could be read. */
+static void judge_losses(struct gate *gate)
 {
-    size_t judged = 0;
-    size_t lost = 0;
-    const struct row *first = NULL;
-    buffer_each (const struct row, row, &comparison->rows) {
-        judged += row->from_harness && row->comparable;
-        if (row->from_harness && !row->comparable && row->before.runs && !lost++)
-            first = row;
+    const struct comparison *comparison = gate->comparison;
+    struct map failed = {0};
+    for (size_t i = 0; i < comparison->after.count; i++) {
+        map_each (const struct losses, losses, &comparison->after.items[i]->metrics.losses) {
+            struct text name = map_key(losses);
+            bool broke = losses->errors && !has_error(comparison->before, name);
+            bool unread = losses->of_result && !losses->errors && !has_row(comparison, name) &&
+                          asks_for_result(gate, name.data);
+            if ((broke || unread) && !map_find(&failed, name) && map_add(&failed, name, 0))
+                fail(gate, name,
+                     broke ? "it now reports an error" : "none of its values could be read");
+        }
     }
-    if (!first)
-        return;
-    add_reason(comparison, "%s: %zu of %zu results have no match after, such as %.*s",
-               judged ? "not judged" : "cannot pass the limit", lost, lost + judged,
-               TEXT_ARGS(first->name));
-    if (!judged)
-        comparison->gate = GATE_FAILED;
+    map_free(&failed);
 }
 
-static void judge_all(struct comparison *comparison, const struct buffer *limits, double share)
+/* A limit that is meant for many names cannot vouch for those that were not kept. */
+static void judge_lost_names(struct gate *gate)
 {
-    judge_results(comparison, limits, share, false);
-    judge_results(comparison, limits, share, true);
-    judge_missing_results(comparison);
-    judge_row(comparison, &comparison->wall, share, false);
-    judge_row(comparison, &comparison->peak, share, false);
+    bool lost = false;
+    for (size_t i = 0; i < compare_count_runs(gate->comparison); i++) {
+        const struct metrics *metrics = &compare_run_at(gate->comparison, i)->metrics;
+        buffer_each (const struct rule, rule, &gate->rules)
+            lost |= (rule->reach != REACH_EXACT && metrics->results_left_out) ||
+                    (rule->reach == REACH_PATTERN && !rule->covers_results && metrics->left_out);
+    }
+    if (lost)
+        fail(gate, text_of("metrics"), "there were too many names, so some were left out");
 }
 
-void gate_judge(struct comparison *comparison, const struct buffer *limits)
+/* One row. */
+
+static const char *doubt_in_run(const struct analysis *run, const struct row *row)
+{
+    if (row->kind == ROW_CALL && or_zero(run->exit.dropped))
+        return "some calls were not recorded";
+    if (row->kind != ROW_METRIC)
+        return NULL;
+    struct losses losses = metrics_losses(&run->metrics, row->name);
+    if (losses.not_finite)
+        return "some of its values were NaN or infinite";
+    if (losses.refused)
+        return "some of its values could not be read";
+    if (analysis_note(run, NOTE_TEXT_LIMIT) || analysis_note(run, NOTE_OUTPUT_SKIPPED))
+        return "part of the output was not recorded";
+    return run->metrics.cut_lines && !row->from_harness ? "lines with values were cut" : NULL;
+}
+
+/* Why the row's figures cannot be trusted, or NULL. */
+static const char *doubt_in_row(const struct comparison *comparison, const struct row *row)
+{
+    for (size_t i = 0; i < compare_count_runs(comparison); i++) {
+        const char *doubt = doubt_in_run(compare_run_at(comparison, i), row);
+        if (doubt)
+            return doubt;
+    }
+    if (row->units_differ)
+        return "its units cannot be converted";
+    bool rarer =
+        row->after.runs * comparison->before.count < row->before.runs * comparison->after.count;
+    return row->kind == ROW_METRIC && row->comparable && rarer ? "some runs after lack it" : NULL;
+}
+
+static void weigh(struct judgement *judgement, double share, bool on_fall)
+{
+    const struct row *row = judgement->row;
+    const struct contrast *contrast = &row->contrast;
+    double sign = on_fall ? -1 : 1;
+    double allowed = share * (1 + ROUNDING);
+    bool is_over = sign * row->change > magnitude(row->before.median) * allowed;
+    double worst = on_fall ? contrast->interval.low : contrast->interval.high;
+    if (is_over && contrast->noise != NOISE_WITHIN)
+        judgement->outcome = OUTCOME_FAILED;
+    else if (is_over || sign * (worst - 1) > allowed + ROUNDING)
+        judgement->outcome = OUTCOME_INCONCLUSIVE;
+    else
+        judgement->outcome = OUTCOME_PASSED;
+    if (judgement->outcome == OUTCOME_INCONCLUSIVE && isfinite(worst))
+        judgement->runs_needed = contrast_runs_needed(
+            contrast, min_size(row->before.runs, row->after.runs), is_over ? 1 : 1 + sign * share);
+}
+
+/* A harness repeats a benchmark until its time is up. A quicker one can take longer so, and more
+ * rounds leave a little more garbage. */
+static bool is_the_harness_doing(const struct comparison *comparison, const struct row *total)
+{
+    bool is_little_memory =
+        total == &comparison->peak && total->comparable && total->change < NOTABLE_BYTES;
+    buffer_each (const struct row, row, &comparison->rows) {
+        bool got_faster = row_is_notable(row) && !row_got_worse(row);
+        if (row->from_harness && (is_little_memory || (total == &comparison->wall && got_faster)))
+            return true;
+    }
+    return false;
+}
+
+static void judge_row(struct gate *gate, const struct row *row, const struct rule *rule,
+                      bool on_fall)
+{
+    const struct comparison *comparison = gate->comparison;
+    double percent = rule->limit.percent;
+    struct judgement judgement = {OUTCOME_FAILED, row, .limit = on_fall ? -percent : percent,
+                                  .reason = doubt_in_row(comparison, row)};
+    if (!judgement.reason && row->comparable) {
+        weigh(&judgement, percent / 100, on_fall);
+    } else if (!judgement.reason) {
+        judgement.outcome = rule->reach == REACH_EXACT ? OUTCOME_FAILED : OUTCOME_NOT_JUDGED;
+        judgement.reason = row->before.runs  ? "missing after"
+                           : row->after.runs ? "missing before"
+                                             : "not measured";
+    }
+    if (rule->reach == REACH_GENERAL && row->kind == ROW_TOTAL &&
+        judgement.outcome != OUTCOME_PASSED && is_the_harness_doing(comparison, row)) {
+        judgement.outcome = OUTCOME_NOT_JUDGED;
+        judgement.reason = "it depends on how often the harness repeats";
+    }
+    add(gate, judgement);
+}
+
+/* Which limits apply to which rows. */
+
+static struct rule rule_of(struct limit limit)
+{
+    struct buffer pattern = {0};
+    for (size_t i = 0; i < limit.name.size; i++)
+        buffer_printf(&pattern, "%s%c", strchr("?[\\", limit.name.data[i]) ? "\\" : "",
+                      limit.name.data[i]);
+    enum reach reach = !pattern.size                             ? REACH_GENERAL
+                       : memchr(pattern.data, '*', pattern.size) ? REACH_PATTERN
+                                                                 : REACH_EXACT;
+    return (struct rule){limit, reach, .pattern = buffer_string(&pattern)};
+}
+
+static bool names(struct gate *gate, const struct rule *rule, const struct row *row)
+{
+    if (rule->reach == REACH_GENERAL)
+        return row->is_result || row == &gate->comparison->wall || row == &gate->comparison->peak;
+    gate->title.size = 0;
+    buffer_printf(&gate->title, "%s%.*s", ROW_PREFIXES[row->kind], TEXT_ARGS(row->name));
+    return fnmatch(rule->pattern, buffer_string(&gate->title), 0) == 0 ||
+           (row->kind == ROW_METRIC && fnmatch(rule->pattern, row->name.data, 0) == 0);
+}
+
+/* A pattern for a suite also matches its counters, of which it is not known which way is worse. */
+static bool covers(struct gate *gate, const struct rule *rule, const struct row *row)
+{
+    bool is_counter = row->kind == ROW_METRIC && row->worse == WORSE_UNKNOWN;
+    if (rule->reach == REACH_PATTERN && (row->mixed || (is_counter && rule->covers_results)))
+        return false;
+    return names(gate, rule, row);
+}
+
+/* A row may have a limit each way. */
+static void apply_rules(struct gate *gate, const struct row *row)
+{
+    const struct rule *chosen[2] = {0};
+    buffer_each (struct rule, rule, &gate->rules) {
+        if (!covers(gate, rule, row))
+            continue;
+        rule->judges_row |= row->comparable || rule->reach == REACH_EXACT;
+        rule->judges_result |= row->comparable && row->is_result;
+        bool on_fall = rule->limit.on_fall || row->worse == WORSE_LOWER;
+        if (!chosen[on_fall] || rule->reach >= chosen[on_fall]->reach)
+            chosen[on_fall] = rule;
+    }
+    for (int on_fall = 0; on_fall < 2; on_fall++)
+        if (chosen[on_fall])
+            judge_row(gate, row, chosen[on_fall], on_fall);
+}
+
+/* A change may remove a benchmark. But with nothing left to judge, a pass would mean nothing. */
+static void judge_idle_rule(struct gate *gate, const struct rule *rule)
+{
+    if (rule->reach == REACH_GENERAL && rule->covers_results && !rule->judges_result)
+        fail(gate, text_of("results"), "none of those before has a match after");
+    else if (rule->reach != REACH_GENERAL && !rule->judges_row)
+        fail(gate, rule->limit.name, "the sides share no such row; --export-json has the names");
+}
+
+bool gate_judge(struct comparison *comparison, const struct buffer *limits)
 {
     if (!limits->size)
-        return;
-    comparison->gate = GATE_PASSED;
-    /* A job that crashes early is quick and small, which must not pass for good news. */
-    if (!compare_count_failed(comparison->before) && compare_count_failed(comparison->after)) {
-        add_reason(comparison,
-                   "cannot pass the limit: runs failed or are incomplete after, and none before");
-        comparison->gate = GATE_FAILED;
-    }
-    const struct limit *general = NULL; /* the last one given applies */
+        return true;
+    struct gate gate = {.comparison = comparison};
     buffer_each (const struct limit, limit, limits) {
-        if (limit->metric.size)
-            judge_metric(comparison, limit);
-        else
-            general = limit;
+        struct rule rule = rule_of(*limit);
+        buffer_each (const struct row, row, &comparison->rows)
+            rule.covers_results |= row->is_result && row->before.runs && names(&gate, &rule, row);
+        buffer_append(&gate.rules, &rule, sizeof rule);
     }
-    if (general)
-        judge_all(comparison, limits, general->share);
+    judge_endings(&gate);
+    judge_losses(&gate);
+    judge_lost_names(&gate);
+    const struct row *totals[] = {&comparison->wall, &comparison->cpu, &comparison->system,
+                                  &comparison->peak, &comparison->faults};
+    for (size_t i = 0; i < COUNT_OF(totals); i++)
+        apply_rules(&gate, totals[i]);
+    buffer_each (const struct row, row, &comparison->rows)
+        apply_rules(&gate, row);
+    buffer_each (const struct rule, rule, &gate.rules) {
+        judge_idle_rule(&gate, rule);
+        free(rule->pattern);
+    }
+    buffer_free(&gate.rules);
+    buffer_free(&gate.title);
+    return gate_has_passed(comparison);
+}
+
+bool gate_has_passed(const struct comparison *comparison)
+{
+    buffer_each (const struct judgement, judgement, &comparison->judged)
+        if (judgement->outcome == OUTCOME_FAILED)
+            return false;
+    return true;
+}
+
+void judgement_put_name(struct buffer *out, const struct judgement *judgement)
+{
+    const struct row *row = judgement->row;
+    buffer_puts(out, row && row->kind != ROW_METRIC ? ROW_PREFIXES[row->kind] : "");
+    buffer_put(out, row ? row->name : judgement->name);
 }

@@ -163,3 +163,23 @@ struct contrast contrast_of(struct repeats before, struct repeats after)
     contrast.noise = differ ? NOISE_BEYOND : NOISE_WITHIN;
     return contrast;
 }
+
+/* The width of the interval is proportional to this. */
+static double relative_margin(size_t runs)
+{
+    return student_t(runs - 2 * (runs / TRIMMED_ONE_IN) - 1) / square_root((double)runs);
+}
+
+size_t contrast_runs_needed(const struct contrast *contrast, size_t runs, double target)
+{
+    double end = target > contrast->ratio ? contrast->interval.high : contrast->interval.low;
+    double reach = end / contrast->ratio;
+    double distance = target / contrast->ratio;
+    if (!(reach > 0 && isfinite(reach) && distance > 0 && isfinite(distance)))
+        return RUNS_ESTIMATE_MAX;
+    double wanted = relative_margin(runs) * magnitude(logarithm(distance) / logarithm(reach));
+    size_t needed = runs + 1;
+    while (needed < RUNS_ESTIMATE_MAX && relative_margin(needed) >= wanted)
+        needed++;
+    return min_size(needed, RUNS_ESTIMATE_MAX);
+}

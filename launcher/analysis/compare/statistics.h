@@ -42,4 +42,9 @@ struct figure figure_of(double *values, size_t count);
 
 struct contrast contrast_of(struct repeats before, struct repeats after);
 
+/* About how many runs a side would narrow the interval, which came from `runs`, until it leaves out
+ * `target`, if the ratio and the noise stay as they are. At most RUNS_ESTIMATE_MAX. */
+#define RUNS_ESTIMATE_MAX 1000
+size_t contrast_runs_needed(const struct contrast *contrast, size_t runs, double target);
+
 #endif

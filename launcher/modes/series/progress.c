@@ -10,13 +10,15 @@
 #define REDRAW_AFTER (100 * MILLISECOND)
 #define CLEAR_LINE "\r\x1b[K"
 
-void progress_init(struct progress *progress, bool quiet, int sides, int64_t turns)
+void progress_init(struct progress *progress, bool quiet, size_t sides, int64_t turns)
 {
     const char *terminal = getenv("TERM");
     bool dumb = terminal && !strcmp(terminal, "dumb");
     *progress = (struct progress){.wanted = !quiet && !dumb && isatty(STDERR_FILENO),
-                                  .turn_began = clock_now()};
-    for (int side = 0; side < sides; side++)
+                                  .turn_began = clock_now(),
+                                  .sides = allocate(sides * sizeof *progress->sides),
+                                  .side_count = sides};
+    for (size_t side = 0; side < sides; side++)
         progress->sides[side].turns_left = turns;
 }
 
@@ -26,8 +28,8 @@ static int64_t time_left(const struct progress *progress, int64_t now)
     if (!progress->sides[0].turns_done)
         return ABSENT;
     double left = 0;
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        int known = progress->sides[side].turns_done ? side : 0;
+    for (size_t side = 0; side < progress->side_count; side++) {
+        size_t known = progress->sides[side].turns_done ? side : 0;
         left += ratio(progress->sides[known].spent_ns, progress->sides[known].turns_done) *
                 (double)progress->sides[side].turns_left;
     }
@@ -55,7 +57,7 @@ void progress_show(struct progress *progress, const char *turn_name)
         dprintf(STDERR_FILENO, CLEAR_LINE "benchline: %s", turn_name);
 }
 
-void progress_end_turn(struct progress *progress, int side)
+void progress_end_turn(struct progress *progress, size_t side)
 {
     int64_t now = clock_now();
     progress->sides[side].turns_left--;
@@ -69,4 +71,10 @@ void progress_clear(struct progress *progress)
     if (progress->shown)
         dprintf(STDERR_FILENO, CLEAR_LINE);
     progress->shown = false;
+}
+
+void progress_end(struct progress *progress)
+{
+    progress_clear(progress);
+    free(progress->sides);
 }

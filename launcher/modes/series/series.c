@@ -1,9 +1,11 @@
-/* --runs, --baseline and --what-if. Each run is an ordinary one in a forked child, with its output
- * in a log. At the end, the folder that they have filled is read as by --report. */
+/* --runs, --baseline, --what-if and --each: a series of one side or more, which take turns. Each
+ * run is an ordinary one in a forked child, with its output in a log. At the end, the folder that
+ * they have filled is read as by --report. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +16,7 @@
 #include "modes/naming.h"
 #include "modes/recording.h"
 #include "modes/series/progress.h"
+#include "modes/series/sides.h"
 #include "modes/series/steps.h"
 #include "modes/series/store.h"
 
@@ -25,7 +28,7 @@
 
 /* One run or warm-up of one side. */
 struct turn {
-    int side;
+    size_t side;
     int run; /* a warm-up borrows the log of run 1 */
     bool warms_up;
     char name[64];
@@ -33,8 +36,8 @@ struct turn {
 
 struct series {
     const struct options *options;
-    struct options sides[SIDE_COUNT]; /* for a run of each */
-    int side_count;
+    struct sides sides;
+    off_t input_start; /* of a file on stdin, or else -1 */
     struct store store;
     struct steps steps;
     struct progress progress;
@@ -42,26 +45,11 @@ struct series {
     struct buffer failure; /* what stopped the series, to be shown last */
 };
 
-static void choose_sides(struct series *series)
-{
-    const struct options *options = series->options;
-    struct options run = *options;
-    run.mode = MODE_RUN;
-    run.quiet = true;
-    run.what_if = UNKNOWN_CHOICE;
-    memset(run.exports, 0, sizeof run.exports);
-    series->sides[SIDE_BEFORE] = series->sides[SIDE_AFTER] = run;
-    series->sides[SIDE_AFTER].what_if = options->what_if;
-    if (options->baseline.items)
-        series->sides[SIDE_BEFORE].operands = options->baseline.items;
-    series->side_count = options_have_two_sides(options) ? SIDE_COUNT : 1;
-}
-
 /* Opens the exports as a run would, so that a bad name is an error now and not after an hour. A
  * pipe is left alone, since its reader would take the close for the end. */
-static bool can_export(const struct series *series, int side, const char *program)
+static bool can_export(const struct series *series, size_t side, const char *program)
 {
-    struct options trial = series->sides[side];
+    struct options trial = series->sides.items[side];
     trial.output = NO_TIMELINE;
     for (int kind = 0; kind < EXPORT_KINDS; kind++) {
         char *path = series->options->exports[kind];
@@ -78,9 +66,10 @@ static bool can_export(const struct series *series, int side, const char *progra
 
 /* A command that is missing should not cost a run of the other side, nor leave a folder behind.
  * Returns 0 or the exit status. */
-static int check_side(const struct series *series, int side)
+static int check_side(const struct series *series, size_t side)
 {
-    const char *name = series->sides[side].operands[0];
+    const char *name = series->sides.items[side].operands[0];
+    side_enter(&series->sides.items[side]);
     struct program program;
     program_inspect(&program, name);
     bool missing = !program.path[0] || (access(program.path, F_OK) != 0 && errno == ENOENT);
@@ -140,14 +129,14 @@ static void describe_failure(struct series *series, const char *prefix)
 }
 
 /* Returns whether it succeeded and the series may go on. `prefix` goes before the turn's name. */
-static bool take_step(struct series *series, const char *prefix, int (*body)(const void *),
-                      const void *argument)
+static bool take_step(struct series *series, const char *prefix, bool reads,
+                      int (*body)(const void *), const void *argument)
 {
     struct steps *steps = &series->steps;
     char *log = store_file(&series->store, series->turn.side, series->turn.run, "log");
     int fd = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
     progress_show(&series->progress, series->turn.name);
-    bool started = fd >= 0 && steps_start(steps, fd, body, argument);
+    bool started = fd >= 0 && steps_start(steps, reads, fd, body, argument);
     if (!started) {
         progress_clear(&series->progress);
         complain("cannot start %s, with its log in %s: %s", series->turn.name, log,
@@ -177,14 +166,44 @@ static int run_command(const void *options)
     return run_main(options);
 }
 
+/* Only a file can be read again. A pipe's data would go to the first run, and none to the rest. */
+static off_t find_input_start(void)
+{
+    struct stat status;
+    bool is_file =
+        fstat(STDIN_FILENO, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+    return is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+}
+
+static bool input_is_waiting(void)
+{
+    int bytes;
+    return !isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
+/* The machine's threads that run or wait for a CPU, apart from this one. */
+static int64_t count_runnable(void)
+{
+    char line[128];
+    char *slash = file_read(line, sizeof line, "/proc/loadavg") ? strchr(line, '/') : NULL;
+    const char *field = slash ? memrchr(line, ' ', (size_t)(slash - line)) : NULL;
+    int64_t count = field ? strtol(field, NULL, 10) : 0;
+    return count > 0 ? count - 1 : ABSENT;
+}
+
 static bool take_run(struct series *series)
 {
     const struct turn *turn = &series->turn;
-    struct options *side = &series->sides[turn->side];
+    struct options *side = &series->sides.items[turn->side];
     char *timeline = store_file(&series->store, turn->side, turn->run, "jsonl");
     side->output = naming_escape(turn->warms_up ? NO_TIMELINE : timeline);
     side->final_output = store_final_file(&series->store, turn->side, turn->run, "jsonl");
-    bool good = take_step(series, "", run_command, side);
+    bool reads =
+        series->input_start >= 0 && lseek(STDIN_FILENO, series->input_start, SEEK_SET) >= 0;
+    side->input_withheld = !reads && input_is_waiting();
+    side->online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    side->runnable = count_runnable();
+    bool good = take_step(series, "", reads, run_command, side);
     free(side->output);
     free(side->final_output);
     free(timeline);
@@ -193,9 +212,11 @@ static bool take_run(struct series *series)
 
 static bool take_turn(struct series *series)
 {
-    const char *prepare = series->options->prepare;
-    bool good =
-        (!prepare || take_step(series, "--prepare for ", run_prepare, prepare)) && take_run(series);
+    const struct options *side = &series->sides.items[series->turn.side];
+    const char *prepare = side->prepare;
+    side_enter(side);
+    bool good = (!prepare || take_step(series, "--prepare for ", false, run_prepare, prepare)) &&
+                take_run(series);
     progress_end_turn(&series->progress, series->turn.side);
     return good;
 }
@@ -203,14 +224,14 @@ static bool take_turn(struct series *series)
 static bool take_rounds(struct series *series, int rounds, bool warms_up)
 {
     for (int round = 1; round <= rounds; round++) {
-        for (int side = 0; side < series->side_count; side++) {
+        for (size_t side = 0; side < series->sides.count; side++) {
             struct turn *turn = &series->turn;
             *turn = (struct turn){side, warms_up ? 1 : round, warms_up, ""};
             int size = snprintf(turn->name, sizeof turn->name, "%s %d of %d",
                                 warms_up ? "warm-up" : "run", round, rounds);
-            if (series->side_count > 1)
+            if (series->sides.count > 1)
                 snprintf(turn->name + size, sizeof turn->name - (size_t)size, " (%s)",
-                         SIDE_NAMES[side]);
+                         folder_of_side(side, series->sides.count).s);
             if (!take_turn(series))
                 return false;
         }
@@ -236,7 +257,7 @@ static void interrupt(struct series *series)
 static int run_all(struct series *series)
 {
     const struct options *options = series->options;
-    progress_init(&series->progress, options->quiet, series->side_count,
+    progress_init(&series->progress, options->quiet, series->sides.count,
                   options->warmup + options->runs);
     steps_begin(&series->steps);
     if (take_rounds(series, options->warmup, true))
@@ -244,15 +265,18 @@ static int run_all(struct series *series)
     int ending = series->steps.ending_signal;
     if (ending)
         interrupt(series);
-    progress_clear(&series->progress);
+    progress_end(&series->progress);
     store_move_here(&series->store);
     steps_end(&series->steps);
     return ending ? W_EXITCODE(0, ending) : series->steps.children.status;
 }
 
+/* A series that stopped before its second side has nothing to judge. */
 static int report(const struct series *series)
 {
     struct options reading = *series->options;
+    if (store_count_sides(&series->store) < 2)
+        reading.limits = (struct buffer){0};
     reading.mode = MODE_REPORT;
     reading.operands = (char *[]){series->store.path, NULL};
     reading.operand_count = 1;
@@ -275,20 +299,22 @@ static bool has_readers(const struct options *options)
 
 int series_main(const struct options *options)
 {
-    struct series series = {.options = options};
-    choose_sides(&series);
+    struct series series = {.options = options, .input_start = find_input_start()};
+    sides_init(&series.sides, options);
     bool opened =
-        store_open(&series.store, options->output, options->operands[0], series.side_count);
+        store_open(&series.store, options->output,
+                   series.sides.items[series.sides.count - 1].operands[0], series.sides.count);
     int refusal = opened ? 0 : STATUS_FAILED;
-    for (int side = 0; side < series.side_count && !refusal; side++)
+    for (size_t side = 0; side < series.sides.count && !refusal; side++)
         refusal = check_side(&series, side);
     int ending = refusal ? W_EXITCODE(refusal, 0) : run_all(&series);
     int status = 0;
-    if (!refusal && has_readers(options) && store_count_runs(&series.store))
+    if (!refusal && has_readers(options) && store_count_sides(&series.store))
         status = report(&series);
     fd_write_all(STDERR_FILENO, series.failure.data, series.failure.size);
     buffer_free(&series.failure);
     store_close(&series.store);
+    sides_free(&series.sides);
     if (WIFSIGNALED(ending))
         children_exit_as(ending);
     return ending ? WEXITSTATUS(ending) : status;

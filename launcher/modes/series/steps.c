@@ -35,24 +35,31 @@ static void restore_signals(const struct steps *steps)
     sigprocmask(SIG_SETMASK, &steps->given_mask, NULL);
 }
 
-static void connect_streams(int log)
+static void empty_input(void)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0)
         fd_retire(STDIN_FILENO);
     fd_close(&nothing);
+}
+
+static void connect_output(int log)
+{
     dup2(log, STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
     close(log);
 }
 
-bool steps_start(struct steps *steps, int log, int (*body)(const void *), const void *argument)
+bool steps_start(struct steps *steps, bool reads, int log, int (*body)(const void *),
+                 const void *argument)
 {
     pid_t series = getpid();
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        connect_streams(log);
+        if (!reads)
+            empty_input();
+        connect_output(log);
         restore_signals(steps);
         _exit(getppid() == series ? body(argument) : STATUS_FAILED);
     }

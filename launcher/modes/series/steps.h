@@ -18,8 +18,10 @@ struct steps {
 /* From now on, signals to end are only noted. */
 void steps_begin(struct steps *steps);
 
-/* Starts `body` in a child that has no input and writes to `log`. False with errno set. */
-bool steps_start(struct steps *steps, int log, int (*body)(const void *), const void *argument);
+/* Starts `body` in a child that writes to `log`. Its input is the series' own stdin if it `reads`,
+ * and otherwise empty. False with errno set. */
+bool steps_start(struct steps *steps, bool reads, int log, int (*body)(const void *),
+                 const void *argument);
 
 /* Returns whether the step is still running after this long, and no signal to end has come. */
 bool steps_wait(struct steps *steps, int64_t ns);

@@ -11,11 +11,11 @@
 #include "base/move.h"
 #include "modes/naming.h"
 
-static void put_side(struct buffer *path, const struct store *store, int side)
+static void put_side(struct buffer *path, const struct store *store, size_t side)
 {
     buffer_puts(path, store->path);
     if (store->sides > 1)
-        buffer_printf(path, "/%s", SIDE_NAMES[side]);
+        buffer_printf(path, "/%s", folder_of_side(side, store->sides).s);
 }
 
 /* With its parents. Sets `made` if the folder itself is new. */
@@ -43,7 +43,7 @@ static bool make_named(struct store *store, const char *pattern)
 static bool make_sides(const struct store *store)
 {
     bool good = true;
-    for (int side = 0; side < store->sides && good; side++) {
+    for (size_t side = 0; side < store->sides && good; side++) {
         struct buffer path = {0};
         bool made;
         put_side(&path, store, side);
@@ -59,7 +59,7 @@ static bool claim(struct store *store)
     /* Other failures mean a file system without locks. */
     if (flock(store->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         complain("another benchline is writing its runs to %s", store->path);
-    else if (store_count_runs(store))
+    else if (store_count_sides(store))
         complain("%s already has runs; remove them, or name another folder", store->path);
     else
         return true;
@@ -67,7 +67,7 @@ static bool claim(struct store *store)
     return false;
 }
 
-bool store_open(struct store *store, const char *pattern, const char *command, int sides)
+bool store_open(struct store *store, const char *pattern, const char *command, size_t sides)
 {
     *store = (struct store){.lock = -1, .move_due = clock_now() + MOVE_HERE_AFTER};
     if (!pattern)
@@ -78,7 +78,7 @@ bool store_open(struct store *store, const char *pattern, const char *command, i
     return make_sides(store);
 }
 
-char *store_file(const struct store *store, int side, int run, const char *extension)
+char *store_file(const struct store *store, size_t side, int run, const char *extension)
 {
     struct buffer path = {0};
     put_side(&path, store, side);
@@ -86,7 +86,7 @@ char *store_file(const struct store *store, int side, int run, const char *exten
     return buffer_string(&path);
 }
 
-char *store_final_file(const struct store *store, int side, int run, const char *extension)
+char *store_final_file(const struct store *store, size_t side, int run, const char *extension)
 {
     struct store moved = *store;
     moved.path = store->moves_later ? basename(store->path) : store->path;
@@ -119,18 +119,18 @@ void store_tend(struct store *store)
         store_move_here(store);
 }
 
-size_t store_count_runs(const struct store *store)
+size_t store_count_sides(const struct store *store)
 {
     struct paths paths = {0};
     folder_list(&paths, store->path);
-    size_t count = paths_count(&paths);
+    size_t count = paths_groups(&paths);
     paths_free(&paths);
     return count;
 }
 
 void store_close(struct store *store)
 {
-    for (int side = 0; side < store->sides && store->sides > 1; side++) {
+    for (size_t side = 0; side < store->sides && store->sides > 1; side++) {
         struct buffer path = {0};
         put_side(&path, store, side);
         rmdir(buffer_string(&path));

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/compare/gate.h"
 #include "base/json_write.h"
 #include "views/export/export.h"
 #include "views/text/threads.h"
@@ -350,6 +351,8 @@ static void put_identity(struct buffer *out, const struct analysis *run)
     for (size_t i = 0; i < run->run.argv.count; i++)
         json_text(out, NULL, run->run.argv.items[i]);
     buffer_putc(out, ']');
+    if (run->run.each.size)
+        json_text(out, "each", run->run.each);
     json_text(out, "host", run->run.host);
     json_int(out, "rank", run->run.rank);
     json_int(out, "start_unix_us", run->run.start_unix_us);
@@ -441,6 +444,10 @@ static void put_row(struct buffer *out, const char *key, const struct row *row)
     put_figure(out, "after", row->after);
     if (row->comparable)
         json_double(out, "change", row->change);
+    if (row_count_changed(row)) {
+        json_double(out, "before_count", row->counts[0]);
+        json_double(out, "after_count", row->counts[1]);
+    }
     if (row->units_differ)
         json_bool(out, "units_differ", true);
     json_double(out, "ratio", row->contrast.ratio);
@@ -451,13 +458,38 @@ static void put_row(struct buffer *out, const char *key, const struct row *row)
     buffer_putc(out, '}');
 }
 
-static void put_comparison(struct buffer *out, const struct comparison *comparison)
+static void put_judged(struct buffer *out, const struct comparison *comparison)
 {
-    json_open(out, "comparison", '{');
+    json_bool(out, "passed", gate_has_passed(comparison));
+    json_open(out, "judged", '[');
+    struct buffer name = {0};
+    buffer_each (const struct judgement, judgement, &comparison->judged) {
+        if (judgement->outcome == OUTCOME_NOT_JUDGED)
+            continue;
+        name.size = 0;
+        judgement_put_name(&name, judgement);
+        json_open(out, NULL, '{');
+        json_text(out, "name", buffer_text(&name));
+        json_double(out, "limit", judgement->limit);
+        json_string(out, "outcome", OUTCOME_NAMES[judgement->outcome]);
+        json_string(out, "reason", judgement->reason);
+        json_int(out, "runs_needed",
+                 judgement->runs_needed ? (int64_t)judgement->runs_needed : ABSENT);
+        buffer_putc(out, '}');
+    }
+    buffer_free(&name);
+    buffer_putc(out, ']');
+}
+
+static void put_comparison(struct buffer *out, const char *key, const struct comparison *comparison)
+{
+    json_open(out, key, '{');
+    json_string(out, "before_name", comparison->before_name);
+    json_string(out, "after_name", comparison->after_name);
     json_int(out, "before_runs", (int64_t)comparison->before.count);
     json_int(out, "after_runs", (int64_t)comparison->after.count);
-    if (comparison->gate != GATE_NONE)
-        json_bool(out, "passed", comparison->gate == GATE_PASSED);
+    if (comparison->judged.size)
+        put_judged(out, comparison);
     put_row(out, "wall", &comparison->wall);
     put_row(out, "cpu", &comparison->cpu);
     put_row(out, "peak_rss", &comparison->peak);
@@ -495,8 +527,15 @@ static void json_finish(struct export_file *file, struct runs runs,
     for (size_t i = 0; i < runs.count; i++)
         put_run(out, runs.items[i]);
     buffer_putc(out, ']');
-    if (comparison)
-        put_comparison(out, comparison);
+    if (comparison && comparison->next) {
+        json_open(out, "comparisons", '[');
+        comparison_each (pair, comparison)
+            put_comparison(out, NULL, pair);
+        buffer_putc(out, ']');
+    }
+    comparison_each (pair, comparison)
+        if (!pair->next)
+            put_comparison(out, "comparison", pair);
     buffer_puts(out, "}\n");
 }
 

@@ -5,19 +5,33 @@
 #include "analysis/compare/compare.h"
 #include "views/table.h"
 
-void comparison_build(struct document *document, const struct comparison *comparison);
-void comparison_write(struct buffer *out, const struct comparison *comparison,
+/* These take the first of a list. */
+void comparison_build(struct document *document, const struct comparison *first);
+void comparison_write(struct buffer *out, const struct comparison *first,
                       const struct style *style);
 
-/* The headline, with no newline: any failure, the commands, what changed most, and how much of the
- * change in wall time the timed calls account for. */
-void comparison_explain(struct buffer *out, const struct comparison *comparison);
+/* The headline, with no newline: a failure, or else the change in speed and in memory. */
+void comparison_explain(struct buffer *out, const struct comparison *first);
+
+/* The labelled lines under it: the commands, the causes and the gate. */
+void comparison_put_lines(struct buffer *out, const struct comparison *first,
+                          const struct style *style);
+
+/* Whole lines about one pair of sides, safe to show; perhaps none. */
+void causes_put(struct buffer *out, const struct comparison *comparison);
+void judged_put(struct buffer *out, const struct comparison *comparison);
+
+/* There was a gate, and it judged no result of a harness. */
+bool judged_lack_results(const struct comparison *first);
 
 /* rows.c */
 
 /* A value in the row's unit. The second puts a plus before a positive one. */
 struct label row_label(const struct row *row, double value);
 struct label row_signed_label(const struct row *row, double value);
+
+/* "mean of 1, then of 8" */
+struct label row_count_label(const struct row *row);
 
 /* Three or four digits: 1.004, 12.5. */
 struct label label_ratio(double ratio);
@@ -32,6 +46,9 @@ void figure_cells(struct table *table, const struct row *row, struct figure figu
 /* A warning for each way in which some runs' figures are incomplete. Each starts with `side`. */
 void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
                    const struct style *style);
+
+/* A warning if a series could not pass its stdin on. */
+void rows_put_input(struct buffer *out, struct runs runs, const struct style *style);
 
 /* A note that --from or --to has cut the runs, if so. */
 void rows_put_window(struct buffer *out, const char *side, struct runs runs);

@@ -1,21 +1,95 @@
-/* The first line of a comparison. */
-#include <ctype.h>
-
+/* The top of a comparison: the answer in a few words, then the commands, the cause and the gate. */
 #include "base/utf8.h"
 #include "views/text/comparison.h"
 
 #define COMMAND_WIDTH 64
-#define NAME_WIDTH 88
+#define NAME_WIDTH 60
 #define SHARED_START_MAX 32 /* of two long commands, before their shared arguments are left out */
-#define CAUSE_NAMED_FROM_SHARE 0.1
-#define KERNEL_NAMED_FROM_SHARE 0.001 /* of the wall time, most of which may be start-up */
-#define MAIN_CAUSE_FROM_SHARE 0.5
+#define SAME_WITHIN_SHARE 0.05
 
-static void put_failure(struct buffer *out, const char *side, struct runs runs)
+static bool is_same(const struct row *row)
+{
+    struct interval interval = row->contrast.interval;
+    bool is_vague = row->contrast.noise == NOISE_WITHIN &&
+                    (interval.low < 1 - SAME_WITHIN_SHARE || interval.high > 1 + SAME_WITHIN_SHARE);
+    return !row_is_notable(row) && !is_vague;
+}
+
+/* "1.84× slower". The interval is of that same factor. */
+static void put_factor(struct buffer *out, const struct row *row, const char *word, bool in_full)
+{
+    const struct contrast *contrast = &row->contrast;
+    bool fell = contrast->ratio < 1;
+    if (!(contrast->ratio > 0)) {
+        buffer_printf(out, "from %s to %s", row_label(row, row->before.median).s,
+                      row_label(row, row->after.median).s);
+        return;
+    }
+    buffer_printf(out, "%s× %s", label_ratio(row_factor(row)).s, word);
+    if (in_full && isfinite(contrast->interval.high))
+        buffer_printf(out, " (95%%: %s to %s)",
+                      label_ratio(fell ? 1 / contrast->interval.high : contrast->interval.low).s,
+                      label_ratio(fell ? 1 / contrast->interval.low : contrast->interval.high).s);
+}
+
+static void put_speed(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *result = compare_main_result(comparison);
+    const struct row *row = result ? result : &comparison->wall;
+    bool moved = row->contrast.noise == NOISE_BEYOND || row_is_notable(row);
+    if (result && moved) {
+        utf8_show_short(out, row->name, NAME_WIDTH);
+        buffer_putc(out, ' ');
+    }
+    if (moved)
+        put_factor(out, row, row_got_worse(row) ? "slower" : "faster", true);
+    else if (is_same(row))
+        buffer_puts(out, result ? "same results" : "same time");
+    else
+        buffer_printf(out, "no clear change in %s (95%%: %s to %s)", result ? "results" : "time",
+                      label_ratio(row->contrast.interval.low).s,
+                      label_ratio(row->contrast.interval.high).s);
+}
+
+static void put_amount(struct buffer *out, const struct row *row, const char *noun)
+{
+    buffer_puts(out, ", ");
+    put_factor(out, row, row->change > 0 ? "more" : "less", false);
+    buffer_printf(out, " %s", noun);
+}
+
+/* CPU time can show a change that waiting for a CPU hides. */
+static void put_change(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *result = compare_main_result(comparison);
+    const struct row *peak = &comparison->peak;
+    put_speed(out, comparison);
+    if (result && !row_is_notable(result) && row_is_notable(&comparison->wall))
+        put_amount(out, &comparison->wall, "wall time");
+    if (!result && !row_is_notable(&comparison->wall) &&
+        row_is_material(comparison, &comparison->cpu))
+        put_amount(out, &comparison->cpu, "CPU time");
+    if (row_is_notable(peak))
+        put_amount(out, peak, "memory");
+    else if (peak->comparable)
+        buffer_puts(out, is_same(peak) || magnitude(peak->change) < NOTABLE_BYTES
+                             ? ", same memory"
+                             : ", no clear change in memory");
+    const struct row *lead = compare_lead(comparison);
+    if (lead->kind == ROW_METRIC && !lead->is_result) {
+        buffer_puts(out, "; ");
+        utf8_show_short(out, lead->name, NAME_WIDTH);
+        buffer_putc(out, ' ');
+        put_factor(out, lead, lead->change > 0 ? "higher" : "lower", false);
+    }
+}
+
+/* Returns whether any run failed. */
+static bool put_failure(struct buffer *out, const char *side, struct runs runs)
 {
     size_t failed = compare_count_failed(runs);
     if (!failed)
-        return;
+        return false;
     struct analysis *const *first = runs.items;
     while (!run_has_failed(*first))
         first++;
@@ -26,17 +100,45 @@ static void put_failure(struct buffer *out, const char *side, struct runs runs)
         buffer_puts(out, "left an incomplete timeline");
     if (runs.count > 1)
         buffer_printf(out, " (%zu of %zu runs failed)", failed, runs.count);
-    buffer_puts(out, ". ");
+    return true;
+}
+
+/* The speed of a side that failed is not news. */
+void comparison_explain(struct buffer *out, const struct comparison *first)
+{
+    const struct comparison *most = first;
+    size_t sides = 1;
+    comparison_each (comparison, first) {
+        if (put_failure(out, comparison->after_name, comparison->after))
+            return;
+        if (row_factor(compare_lead(comparison)) > row_factor(compare_lead(most)))
+            most = comparison;
+        sides++;
+    }
+    if (put_failure(out, first->before_name, first->before))
+        return;
+    if (first->next)
+        buffer_printf(out, "of %zu sides, %s differs most from %s: ", sides, most->after_name,
+                      most->before_name);
+    put_change(out, most);
+    buffer_puts(out, compare_machine_was_busy(first) ? "; measured on a busy machine" : "");
 }
 
 /* How many arguments after the program to leave out, so that the first that differs is seen. */
-static size_t arguments_to_skip(struct text_list a, struct text_list b)
+static size_t arguments_to_skip(const struct comparison *first)
 {
-    size_t same = 0;
-    size_t width = 0;
-    for (; same < a.count && same < b.count && text_equal(a.items[same], b.items[same]); same++)
-        width += a.items[same].size + 1;
-    return width > SHARED_START_MAX && (same < a.count || same < b.count) ? same - 1 : 0;
+    struct text_list a = first->before.items[0]->run.argv;
+    size_t fewest = SIZE_MAX;
+    comparison_each (comparison, first) {
+        struct text_list b = comparison->after.items[0]->run.argv;
+        size_t same = 0;
+        size_t width = 0;
+        for (; same < a.count && same < b.count && text_equal(a.items[same], b.items[same]); same++)
+            width += a.items[same].size + 1;
+        if (same < a.count || same < b.count)
+            fewest = min_size(fewest, width > SHARED_START_MAX ? same - 1 : 0);
+    }
+    return fewest == SIZE_MAX ? 0 : fewest;
 }
 
 /* The end of a long path tells programs apart better than its start. */
@@ -53,232 +155,101 @@ static void put_word(struct buffer *out, struct text word)
         buffer_put(out, word);
 }
 
-static void put_side(struct buffer *out, const struct analysis *run, size_t skipped)
+/* Returns the number of characters. */
+static size_t put_side(struct buffer *out, const struct run_event *run, size_t skipped)
 {
-    struct text_list argv = run->run.argv;
     struct buffer whole = {0};
-    for (size_t i = 0; i < argv.count; i += i ? 1 : 1 + skipped) {
+    buffer_printf(&whole, "%.*s%s", TEXT_ARGS(run->each), run->each.size ? " " : "");
+    for (size_t i = 0; i < run->argv.count; i += i ? 1 : 1 + skipped) {
         buffer_puts(&whole, i ? " " : "");
-        put_word(&whole, argv.items[i]);
+        put_word(&whole, run->argv.items[i]);
         buffer_puts(&whole, !i && skipped ? " …" : "");
     }
-    utf8_show_short(out, buffer_text(&whole), COMMAND_WIDTH);
+    size_t width = utf8_show_short(out, buffer_text(&whole), COMMAND_WIDTH);
     buffer_free(&whole);
+    width +=
+        utf8_show_short(out, text_of(run->what_if.size ? " with --what-if " : ""), COMMAND_WIDTH);
+    return width + utf8_show_short(out, run->what_if, COMMAND_WIDTH);
 }
 
-static void put_what_if(struct buffer *out, const struct analysis *run, const char *otherwise)
+static void put_two_sides(struct buffer *out, const struct comparison *comparison,
+                          const struct style *style)
 {
-    buffer_puts(out, run->run.what_if.size ? " with --what-if " : otherwise);
-    utf8_show_short(out, run->run.what_if, COMMAND_WIDTH);
-}
-
-static void put_commands(struct buffer *out, const struct analysis *before,
-                         const struct analysis *after)
-{
-    bool same = runs_share_command(before, after);
-    size_t skipped = arguments_to_skip(before->run.argv, after->run.argv);
-    put_side(out, before, skipped);
-    if (same && text_equal(before->run.what_if, after->run.what_if)) {
-        put_what_if(out, before, "");
-        buffer_puts(out, ", before and after: ");
-        return;
+    const struct row *row = compare_main_result(comparison);
+    row = row ? row : &comparison->wall;
+    struct buffer lines[2] = {0};
+    size_t skipped = arguments_to_skip(comparison);
+    size_t widths[] = {put_side(&lines[0], &comparison->before.items[0]->run, skipped),
+                       put_side(&lines[1], &comparison->after.items[0]->run, skipped)};
+    for (int side = 0; side < 2; side++) {
+        put_label(out, style, side ? "after" : "before");
+        buffer_printf(out, "%s%*s   %s\n", buffer_string(&lines[side]),
+                      (int)(widths[!side] - min_size(widths[0], widths[1])), "",
+                      row_label(row, (side ? row->after : row->before).median).s);
+        buffer_free(&lines[side]);
     }
-    put_what_if(out, before, same ? " as it is" : "");
-    buffer_puts(out, same ? " →" : " → ");
-    if (!same)
-        put_side(out, after, skipped);
-    put_what_if(out, after, same ? " as it is" : "");
-    buffer_puts(out, ": ");
 }
 
-static void put_change(struct buffer *out, const struct row *row)
+/* The sides of --each differ only in the value that the table names them by. */
+static void put_many_sides(struct buffer *out, const struct comparison *first,
+                           const struct style *style)
 {
-    const struct contrast *contrast = &row->contrast;
-    size_t start = out->size;
-    buffer_puts(out, row->kind == ROW_FUNCTION ? "The time in " : "");
-    utf8_show_short(out, row->name, NAME_WIDTH);
-    if (row->kind == ROW_TOTAL)
-        out->data[start] = (char)toupper((unsigned char)out->data[start]);
-    buffer_printf(out, " went from %s to %s (%s)", row_label(row, row->before.median).s,
-                  row_label(row, row->after.median).s, row_signed_label(row, row->change).s);
-    if (contrast->noise == NOISE_WITHIN)
-        buffer_puts(out, ", which is within noise");
-    else if (isfinite(contrast->ratio))
-        buffer_printf(out, ", a ratio of %s", label_ratio(contrast->ratio).s);
-    if (isfinite(contrast->interval.high))
-        buffer_printf(out, " (%s95%%: %s to %s)", contrast->noise == NOISE_WITHIN ? "ratio, " : "",
-                      label_ratio(contrast->interval.low).s,
-                      label_ratio(contrast->interval.high).s);
-    buffer_puts(out, ". ");
-}
-
-static void put_main_cause(struct buffer *out, const struct comparison *comparison)
-{
-    const struct row *wall = &comparison->wall;
-    const struct row *cause = compare_main_cause(comparison);
-    if (!cause)
-        return;
-    double share = magnitude(wall->change) > 0 ? cause->change / wall->change : 0;
-    if (share >= CAUSE_NAMED_FROM_SHARE)
-        buffer_printf(out, "%s is %.*s: %s, %s of the change. ",
-                      share >= MAIN_CAUSE_FROM_SHARE ? "The main cause" : "One cause",
-                      TEXT_ARGS(cause->name), row_signed_label(wall, cause->change).s,
-                      label_percent(share).s);
-}
-
-/* If only --what-if differs, it is the cause of the whole difference. */
-static bool is_a_what_if(const struct comparison *comparison)
-{
-    if (!comparison->before.count || !comparison->after.count)
-        return false;
-    const struct analysis *before = comparison->before.items[0];
-    const struct analysis *after = comparison->after.items[0];
-    return runs_share_command(before, after) &&
-           !text_equal(before->run.what_if, after->run.what_if);
-}
-
-static void put_timed_calls(struct buffer *out, const struct comparison *comparison)
-{
-    const struct row *wall = &comparison->wall;
-    const struct row *all = &comparison->causes[CAUSE_ALL];
-    if (wall->contrast.noise == NOISE_WITHIN || is_a_what_if(comparison))
-        return;
-    if (!all->comparable) {
-        buffer_puts(out,
-                    "Calls could not be seen on both sides, so their part in that is unknown. ");
-        return;
-    }
-    if (comparison->counts_on_one_side)
-        buffer_puts(out, "Copies and waits for the GPU were seen on one side only, so their part "
-                         "in that is unknown. ");
-    if (all->before.max <= 0 && all->after.max <= 0)
-        return;
-    bool estimated = magnitude(comparison->refault.change) >= MILLISECOND;
-    buffer_printf(out, "Timed calls%s account for %s of that; %s lies outside them. ",
-                  estimated ? ", with an estimate for faulting back what trims released," : "",
-                  row_signed_label(wall, all->change).s,
-                  row_signed_label(wall, wall->change - all->change).s);
-    put_main_cause(out, comparison);
-}
-
-static void put_main_function(struct buffer *out, const struct comparison *comparison)
-{
-    const struct row *wall = &comparison->wall;
-    const struct row *function = compare_main_function(comparison);
-    double share = function ? function->change / wall->change : 0;
-    if (!function || share < CAUSE_NAMED_FROM_SHARE) {
-        buffer_puts(out, "No timed function is seen to account for the change. ");
-        return;
-    }
-    buffer_puts(out, "The function ");
-    utf8_show_short(out, function->name, NAME_WIDTH);
-    buffer_printf(out, " accounts for %s, %s of the change",
-                  row_signed_label(wall, function->change).s, label_percent(share).s);
-    struct row calls = compare_function_calls(comparison, function);
-    if (row_is_notable(&calls))
-        buffer_printf(out, "; its calls went from %.0f to %.0f", calls.before.median,
-                      calls.after.median);
-    buffer_puts(out, ". ");
-}
-
-/* Where the wall time hardly moved, shares of its change mean nothing. The user still asked about
- * these functions, so the largest change among them is given. */
-static void put_functions(struct buffer *out, const struct comparison *comparison)
-{
-    const struct row *wall = &comparison->wall;
-    bool wall_moved = wall->contrast.noise == NOISE_BEYOND || row_is_notable(wall);
-    buffer_each (const struct row, row, &comparison->rows) {
-        if (row->kind != ROW_FUNCTION || !row->comparable || !(wall_moved || row_is_notable(row)))
+    const struct run_event *reference = &first->before.items[0]->run;
+    size_t skipped = arguments_to_skip(first);
+    put_label(out, style, reference->each.size ? "first" : first->before_name);
+    put_side(out, reference, skipped);
+    buffer_putc(out, '\n');
+    comparison_each (comparison, first) {
+        const struct run_event *run = &comparison->after.items[0]->run;
+        if (run->each.size)
             continue;
-        if (wall_moved)
-            put_main_function(out, comparison);
-        else
-            put_change(out, row);
-        return;
+        put_label(out, style, comparison->after_name);
+        put_side(out, run, skipped);
+        buffer_putc(out, '\n');
     }
 }
 
-/* The rows are in the order of their changes. */
-static void put_main_kernel(struct buffer *out, const struct comparison *comparison)
+static void put_other_results(struct buffer *out, const struct comparison *comparison)
 {
-    const struct row *wall = &comparison->wall;
+    size_t all = 0;
+    size_t slower = 0;
+    size_t faster = 0;
     buffer_each (const struct row, row, &comparison->rows) {
-        if (row->kind != ROW_KERNEL || !row_is_notable(row))
-            continue;
-        double share = row_is_notable(wall) ? row->change / wall->change : 0;
-        if (share < CAUSE_NAMED_FROM_SHARE &&
-            magnitude(row->change) < KERNEL_NAMED_FROM_SHARE * wall->before.median)
-            return;
-        buffer_puts(out, "The kernel ");
-        utf8_show_short(out, row->name, NAME_WIDTH);
-        buffer_printf(out, " went from %s to %s (%s)", row_label(row, row->before.median).s,
-                      row_label(row, row->after.median).s, row_signed_label(row, row->change).s);
-        if (share >= CAUSE_NAMED_FROM_SHARE)
-            buffer_printf(out, ", %s of the change", label_percent(share).s);
-        buffer_puts(out, ". ");
-        return;
+        all += row->is_result && row->comparable;
+        if (row->is_result && row_is_notable(row))
+            ++*(row_got_worse(row) ? &slower : &faster);
+    }
+    if (all > 1)
+        buffer_printf(out, "%zu slower, %zu faster, %zu with no clear change\n", slower, faster,
+                      all - slower - faster);
+}
+
+/* The label stands before the first of the lines that `put` gives for the sides. */
+static void put_labelled(struct buffer *out, const struct comparison *first,
+                         const struct style *style, const char *label,
+                         void (*put)(struct buffer *, const struct comparison *))
+{
+    comparison_each (comparison, first) {
+        struct buffer lines = {0};
+        put(&lines, comparison);
+        for (const char *line = buffer_string(&lines), *end; (end = strchr(line, '\n'));
+             line = end + 1, label = "") {
+            put_label(out, style, label);
+            if (first->next)
+                buffer_printf(out, "%s  ", comparison->after_name);
+            buffer_append(out, line, (size_t)(end + 1 - line));
+        }
+        buffer_free(&lines);
     }
 }
 
-static void put_profile_cause(struct buffer *out, const struct comparison *comparison)
+void comparison_put_lines(struct buffer *out, const struct comparison *first,
+                          const struct style *style)
 {
-    const struct profile_cause *cause = &comparison->profile;
-    if (cause->function) {
-        struct buffer name = {0};
-        frame_put(&name, cause->function->frame, false);
-        utf8_show_short(out, buffer_text(&name), NAME_WIDTH);
-        buffer_free(&name);
-        buffer_printf(out, ": %s of CPU, %s of the change",
-                      row_signed_label(&comparison->cpu, cause->change_ns).s,
-                      label_percent(cause->share).s);
-        buffer_puts(out, cause->library.size ? ", mostly in " : "");
-        utf8_show_short(out, cause->library, NAME_WIDTH);
-        buffer_puts(out, ". ");
-    } else if (cause->has_profiles && row_is_notable(&comparison->cpu)) {
-        buffer_puts(out, "No single function stands out in the profile. ");
-    }
-}
-
-static void put_other_results(struct buffer *out, const struct comparison *comparison,
-                              const struct row *lead)
-{
-    size_t others = 0;
-    size_t changed = 0;
-    buffer_each (const struct row, row, &comparison->rows) {
-        bool counts = row->from_harness && row->comparable && row != lead;
-        others += counts;
-        changed += counts && row->contrast.noise == NOISE_BEYOND;
-    }
-    if (changed)
-        buffer_printf(out, "%zu more of the %zu results changed beyond noise. ", changed,
-                      others + 1);
-    else if (others && lead->contrast.noise != NOISE_UNKNOWN)
-        buffer_puts(out, "No other result changed beyond noise. ");
-    buffer_puts(out, "A harness chooses how often to repeat, so its wall time says little. ");
-}
-
-void comparison_explain(struct buffer *out, const struct comparison *comparison)
-{
-    put_failure(out, "After", comparison->after);
-    put_failure(out, "Before", comparison->before);
-    if (comparison->before.count && comparison->after.count)
-        put_commands(out, comparison->before.items[0], comparison->after.items[0]);
-    const struct row *lead = compare_lead(comparison);
-    put_change(out, lead);
-    if (lead->from_harness) {
-        put_other_results(out, comparison, lead);
-    } else {
-        if (lead != &comparison->wall)
-            put_change(out, &comparison->wall);
-        /* On a busy machine, CPU time can show a change that waiting for a CPU hides. */
-        if (comparison->wall.contrast.noise == NOISE_WITHIN && row_is_notable(&comparison->cpu))
-            put_change(out, &comparison->cpu);
-        put_timed_calls(out, comparison);
-        put_functions(out, comparison);
-    }
-    put_profile_cause(out, comparison);
-    put_main_kernel(out, comparison);
-    if (lead != &comparison->peak && row_is_notable(&comparison->peak))
-        put_change(out, &comparison->peak);
-    out->size--; /* each sentence ends with a space */
+    (first->next ? put_many_sides : put_two_sides)(out, first, style);
+    put_labelled(out, first, style, "results", put_other_results);
+    put_labelled(out, first, style, "cause", causes_put);
+    put_labelled(out, first, style, "gate", judged_put);
+    if (judged_lack_results(first))
+        buffer_puts(out, INDENT "no result of a harness was among these\n");
 }

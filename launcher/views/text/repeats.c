@@ -59,6 +59,8 @@ static void repeats_build(struct document *document, struct runs runs)
     };
     const struct analysis *first = runs.items[0];
     buffer_printf(&document->headline, "%zu runs of ", runs.count);
+    utf8_show_short(&document->headline, first->run.each, COMMAND_WIDTH);
+    buffer_puts(&document->headline, first->run.each.size ? " " : "");
     put_command(&document->headline, first, COMMAND_WIDTH);
     buffer_puts(&document->headline, first->run.what_if.size ? " with --what-if " : "");
     utf8_show_short(&document->headline, first->run.what_if, COMMAND_WIDTH);
@@ -83,7 +85,8 @@ static void cause_cell(struct table *table, const struct analysis *run, enum cau
         cell_duration(table, run->accounts.by_cause[cause].covered_ns);
 }
 
-static void rank_row(struct table *table, const struct numbered_run *entry, bool by_rank)
+static void rank_row(struct table *table, const struct numbered_run *entry, bool by_rank,
+                     bool names_command)
 {
     const struct analysis *run = entry->run;
     if (!table_add_row(table, text_of(label_number((double)entry->number).s)))
@@ -103,6 +106,10 @@ static void rank_row(struct table *table, const struct numbered_run *entry, bool
         buffer_puts(&text, "incomplete");
     if (!by_rank)
         buffer_printf(&text, "  %.*s", TEXT_ARGS(run->run.output));
+    if (names_command) {
+        buffer_printf(&text, "  %.*s%s", TEXT_ARGS(run->run.each), run->run.each.size ? " " : "");
+        put_command(&text, run, COMMAND_WIDTH);
+    }
     if (run->run.what_if.size)
         buffer_printf(&text, "  --what-if %.*s", TEXT_ARGS(run->run.what_if));
     cell_text(table, buffer_text(&text));
@@ -148,10 +155,16 @@ static void ranks_build(struct document *document, struct runs runs)
     table_set_columns(table, columns, COUNT_OF(columns));
     if (table->is_full)
         table->room = PAGE_RUNS_MAX;
+    /* A median over different commands would mean nothing, unless they are parts of one job. */
+    bool differ = false;
+    for (size_t i = 0; i < runs.count && !by_rank; i++)
+        differ |= !runs_are_repeats(runs.items[i], runs.items[0]);
     for (size_t i = 0; i < runs.count; i++)
-        rank_row(table, &entries[i], by_rank);
-    put_extreme(&document->text, entries, runs.count, true);
-    put_extreme(&document->text, entries, runs.count, false);
+        rank_row(table, &entries[i], by_rank, differ);
+    if (!differ) {
+        put_extreme(&document->text, entries, runs.count, true);
+        put_extreme(&document->text, entries, runs.count, false);
+    }
     put_findings(&document->text, runs, &document->style);
     rows_put_window(&document->text, "", runs);
     free(entries);
@@ -168,6 +181,8 @@ void runs_build(struct document *document, struct runs runs, bool repeats,
         repeats_build(document, runs);
     else
         ranks_build(document, runs);
+    if (!comparison)
+        rows_put_input(&document->text, runs, &document->style);
 }
 
 void runs_write(struct buffer *out, struct runs runs, bool repeats, const struct style *style)

@@ -48,16 +48,33 @@ struct label label_ratio(double ratio)
     return label;
 }
 
+struct label row_count_label(const struct row *row)
+{
+    struct label label;
+    snprintf(label.s, sizeof label.s, "mean of %.10s, then of %.10s",
+             label_number(row->counts[0]).s, label_number(row->counts[1]).s);
+    return label;
+}
+
 static bool is_timed(const struct row *row)
 {
     return row->kind == ROW_CALL || row->kind == ROW_FUNCTION;
 }
 
-/* A metric with one value in all runs of both sides, such as a setting. */
-static bool never_varies(const struct row *row)
+/* The page has room for all. In text, a comparison leaves out what did not move, unless the user
+ * asked for it or only one side has it. */
+static bool is_shown(const struct table *table, const struct comparison *comparison,
+                     const struct row *row)
 {
-    return row->kind == ROW_METRIC && row->contrast.noise == NOISE_WITHIN &&
-           row->before.max <= row->after.min && row->after.max <= row->before.min;
+    if (row->mixed || (row->kind == ROW_TOTAL && !row_is_on_every_side(comparison, row)))
+        return false;
+    if (table->is_full || !comparison->after.count || row->kind == ROW_FUNCTION ||
+        row->is_asked_for)
+        return true;
+    if (row->kind == ROW_METRIC && !row->is_main_figure && row->worse == WORSE_UNKNOWN)
+        return false;
+    return !row->comparable || row_is_material(comparison, row) || row_count_changed(row) ||
+           row == compare_main_result(comparison);
 }
 
 void figure_cells(struct table *table, const struct row *row, struct figure figure)
@@ -72,11 +89,8 @@ void figure_cells(struct table *table, const struct row *row, struct figure figu
 
 static void add_row(struct table *table, const struct row *row, row_cells *add_cells)
 {
-    static const char *const PREFIXES[] = {"",         "call ",   "function ", "phase ",
-                                           "peak in ", "metric ", "kernel ",   "CPU in "};
-    CHECK_ROWS(PREFIXES, ROW_KIND_COUNT);
     struct buffer name = {0};
-    buffer_puts(&name, row->from_harness ? "" : PREFIXES[row->kind]);
+    buffer_puts(&name, row->is_result ? "" : ROW_PREFIXES[row->kind]);
     utf8_show_short(&name, row->name, ROW_NAME_MAX - name.size);
     table_add_row(table, buffer_text(&name));
     buffer_free(&name);
@@ -89,23 +103,23 @@ void rows_add(struct table *table, const struct comparison *comparison, row_cell
     size_t of_a_unit_max = table->is_full ? PAGE_ROWS_OF_A_KIND : ROWS_OF_A_UNIT;
     size_t results = 0;
     buffer_each (const struct row, row, &comparison->rows) {
-        if (row->from_harness && results++ < results_max)
+        if (row->is_result && is_shown(table, comparison, row) && results++ < results_max)
             add_row(table, row, add_cells);
         else
-            table->left_out += row->from_harness;
+            table->left_out += row->is_result;
     }
-    add_row(table, &comparison->wall, add_cells);
-    add_row(table, &comparison->cpu, add_cells);
-    if (row_is_on_every_side(comparison, &comparison->system))
-        add_row(table, &comparison->system, add_cells);
-    add_row(table, &comparison->peak, add_cells);
-    if (row_is_on_every_side(comparison, &comparison->faults))
-        add_row(table, &comparison->faults, add_cells);
+    const struct row *totals[] = {&comparison->wall, &comparison->cpu, &comparison->system,
+                                  &comparison->peak, &comparison->faults};
+    for (size_t i = 0; i < COUNT_OF(totals); i++)
+        if (totals[i] == &comparison->wall || totals[i] == &comparison->peak ||
+            is_shown(table, comparison, totals[i]))
+            add_row(table, totals[i], add_cells);
     size_t shown[UNIT_COUNT] = {0};
     buffer_each (const struct row, row, &comparison->rows) {
-        if (row->from_harness || row->mixed)
+        if (row->is_result || row->mixed)
             continue;
-        if (is_timed(row) || (!never_varies(row) && shown[row->unit]++ < of_a_unit_max))
+        if (is_shown(table, comparison, row) &&
+            (is_timed(row) || shown[row->unit]++ < of_a_unit_max))
             add_row(table, row, add_cells);
         else
             table->left_out++;
@@ -131,6 +145,7 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         "some values could not be read as metrics",
         "the job was suspended, which its wall time includes",
         "some calls of a timed function had no return, so their time is missing",
+        "the command or its settings are not those of the first run",
     };
     size_t counts[COUNT_OF(GAPS)] = {0};
     for (size_t i = 0; i < runs.count; i++) {
@@ -141,11 +156,23 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         counts[2] += run->metrics.ambiguous.count || run->metrics.cut_lines;
         counts[3] += analysis_note(run, NOTE_PAUSED) != NULL;
         counts[4] += has_untimed_calls(run);
+        counts[5] += !runs_are_repeats(run, runs.items[0]);
     }
     for (size_t i = 0; i < COUNT_OF(GAPS); i++)
         if (counts[i])
             put_warning(out, style, "%sin %zu of %zu runs, %s.", side, counts[i], runs.count,
                         GAPS[i]);
+}
+
+void rows_put_input(struct buffer *out, struct runs runs, const struct style *style)
+{
+    bool withheld = false;
+    for (size_t i = 0; i < runs.count; i++)
+        withheld |= runs.items[i]->run.input_withheld;
+    if (withheld)
+        put_warning(out, style,
+                    "The runs got no input: stdin was a pipe, which can be read only once. "
+                    "Redirect a file, and each run gets all of it.");
 }
 
 void rows_put_window(struct buffer *out, const char *side, struct runs runs)
