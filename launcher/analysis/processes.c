@@ -4,7 +4,8 @@
 #include "base/utf8.h"
 
 #define LIVE_MAX 100000
-#define MUCH_SYSTEM_TIME 0.2 /* of a process's life */
+#define MUCH_SYSTEM_TIME 0.2  /* of a process's CPU time, which a busy machine does not stretch */
+#define SOME_SYSTEM_TIME 0.01 /* of its life */
 /* The record of a program that is not covered waits up to a second for its load record. */
 #define UNCOVERED_RECORDED_WITHIN (1100 * MILLISECOND)
 
@@ -123,10 +124,12 @@ void processes_change(struct processes *processes, const struct process_event *p
 
     if (process->event == PROCESS_EXIT) {
         int64_t life_ns = t_ns - figures.started_ns;
+        int64_t cpu_ns = process->cpu_ns == ABSENT ? life_ns : process->cpu_ns;
         if (process->system_cpu_ns > processes->kernel_time.system_ns &&
-            ratio(process->system_cpu_ns, life_ns) > MUCH_SYSTEM_TIME)
+            ratio(process->system_cpu_ns, cpu_ns) > MUCH_SYSTEM_TIME &&
+            ratio(process->system_cpu_ns, life_ns) > SOME_SYSTEM_TIME)
             processes->kernel_time =
-                (struct kernel_time){figures, process->system_cpu_ns, life_ns, process->faults};
+                (struct kernel_time){figures, process->system_cpu_ns, cpu_ns, process->faults};
         keep_if_large(processes, &figures);
         if (known)
             map_remove(&processes->live, known);
@@ -142,6 +145,7 @@ void processes_change(struct processes *processes, const struct process_event *p
 void processes_usage(struct processes *processes, const struct usage_event *usage)
 {
     struct process_figures *known = map_find(&processes->live, KEY_OF(usage->pid));
+    processes->most_arenas = max64(processes->most_arenas, usage->arenas);
     if (known) {
         known->peak_rss_bytes = max64(known->peak_rss_bytes, usage->rss_bytes);
         known->cpu_ns = max64(known->cpu_ns, usage->cpu_ns);

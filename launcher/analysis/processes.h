@@ -29,11 +29,11 @@ struct holder {
     bool ended;
 };
 
-/* Of the process with the most system time among those that spent much of their life there. */
+/* Of the process with the most system time among those that spent much of their CPU time there. */
 struct kernel_time {
     struct process_figures process; /* pid 0 if there is none */
     int64_t system_ns;
-    int64_t life_ns;
+    int64_t cpu_ns;
     int64_t faults;
 };
 
@@ -56,6 +56,7 @@ struct processes {
     int64_t peak_t_ns;
     struct process_figures busiest; /* with the most CPU time; pid 0 if none is known */
     struct kernel_time kernel_time;
+    int64_t most_arenas; /* of glibc's malloc in one process; 0 if not known */
 };
 
 /* For how long programs that were not covered ran. A short helper, such as the ldconfig that many

@@ -5,6 +5,8 @@
 #include "base/words.h"
 
 #define SUGGESTED_COMMAND_MAX 120
+#define THREAD_HEAP_BYTES (64 * MIB)
+#define REFAULTS_FROM_TIMES 2 /* the peak */
 
 #define WHAT_IF_ROW(id, ...) {__VA_ARGS__},
 const struct what_if WHAT_IFS[WHAT_IF_COUNT] = {WHAT_IF_TABLE(WHAT_IF_ROW)};
@@ -45,6 +47,14 @@ static bool never_trims(struct runs runs)
     return runs.count > 0;
 }
 
+static bool still_refaults(const struct analysis *changed, struct runs plain)
+{
+    double faulted = (double)or_zero(changed->faults) * (double)or_zero(changed->run.page_bytes);
+    return plain.count && changed->faults > or_zero(plain.items[0]->faults) / 2 &&
+           changed->peak_rss_bytes >= THREAD_HEAP_BYTES &&
+           faulted > REFAULTS_FROM_TIMES * (double)changed->peak_rss_bytes;
+}
+
 void what_if_doubt(struct buffer *out, const struct analysis *changed, struct runs plain)
 {
     const struct what_if *what_if = what_if_of(changed);
@@ -68,6 +78,13 @@ void what_if_doubt(struct buffer *out, const struct analysis *changed, struct ru
         buffer_printf(out, "--what-if %s may not have taken effect: %s not covered.", name,
                       changed->coverage == RUN_COVERED_NONE ? "the program was"
                                                             : "some of the processes were");
+    else if (what_if == &WHAT_IFS[WHAT_IF_KEEP_HEAP] && still_refaults(changed, plain))
+        buffer_printf(out,
+                      "--what-if %s may not have taken effect: the job still faults in far more "
+                      "than its peak. "
+                      "A block of 64 MiB or more that a thread allocates is kept only with "
+                      "MALLOC_ARENA_MAX=1.",
+                      name);
 }
 
 /* False if the command would not fit a line, or could not be pasted as it is shown. */
@@ -88,12 +105,17 @@ static bool quote_command(struct buffer *out, const struct analysis *run)
     return argv.count && unchanged && out->size <= SUGGESTED_COMMAND_MAX;
 }
 
+void what_if_put_command(struct buffer *out, const struct analysis *run)
+{
+    struct buffer command = {0};
+    buffer_puts(out, quote_command(&command, run) ? buffer_string(&command) : " COMMAND");
+    buffer_free(&command);
+}
+
 void what_if_suggest(struct buffer *out, const struct analysis *run, enum what_if_id id)
 {
     if (run->run.what_if.size)
         return;
-    struct buffer command = {0};
     buffer_printf(out, " Check it: benchline --what-if %s", WHAT_IFS[id].name);
-    buffer_puts(out, quote_command(&command, run) ? buffer_string(&command) : " COMMAND");
-    buffer_free(&command);
+    what_if_put_command(out, run);
 }

@@ -146,6 +146,21 @@ def test_growth_near_misses():
     assert not found(curve(60, lambda t: 1000 - 900 * 0.5 ** (t / 20)))  # a cache that fills
     assert not found(curve(60, lambda t: 100 + 900 * (t > 40)))  # one step
     assert not found(curve(60, lambda t: 100 + 10 * t * (t % 2)))  # only the peaks rise
+    assert not found(curve(60, lambda t: 400 + 5 * t + 450 * (t > 40)))  # a second stage starts
+
+
+def test_growth_counts_shared_pages_once():
+    timeline = Timeline()
+    for forks in range(60):
+        timeline.wait(1000).sample(200 * (2 + forks), procs=2 + forks, unique_bytes=200 * MIB)
+    assert not found(timeline)
+
+
+def test_growth_that_was_freed_lazily_is_no_leak():
+    timeline = Timeline()
+    for t in range(60):
+        timeline.wait(1000).sample(100 + 10 * t, lazy_bytes=9 * t * MIB)
+    only("rss_growth", timeline, "no leak", "MADV_FREE")
 
 
 def chatty(count, ms, stream="stdout", **run):

@@ -1,8 +1,9 @@
 """What trims cost in all: work and waiting, faulting back, other threads; and churn."""
 import json
+import re
 
-from support import (BENCHLINE, GIB, MIB, MS, ROOT, SECOND, cases, facts, findings, near, record,
-                     report, run, target)
+from support import (BENCHLINE, GIB, MIB, MS, PYTHON, ROOT, SECOND, cases, facts, findings, held,
+                     near, record, report, run, target)
 from support.synthetic import Timeline
 
 PRICES = {"fault_mib_ns": MS, "huge_fault_mib_ns": MS // 10, "faults": 10**6}
@@ -141,10 +142,10 @@ def test_real_growth_elsewhere_is_no_refault():
     assert figures["calls"]["trim"]["refault_bytes"] < 2 * MIB and not figures["findings"]
 
 
-def churned(times, system_ms, timeline=None):
+def churned(times, system_ms, timeline=None, cpu_ms=1000):
     timeline = (timeline or machine()).wait(1000)
     timeline.add("process", event="exit", pid=100, name="job", peak_rss_bytes=100 * MIB,
-                 faults=times * 25600, system_cpu_ns=system_ms * MS)
+                 faults=times * 25600, system_cpu_ns=system_ms * MS, cpu_ns=cpu_ms * MS)
     return findings(saved(timeline)).get("heap_churn")
 
 
@@ -159,16 +160,79 @@ def test_churn_and_its_near_misses():
     assert "libjemalloc.so.2" in other and "TUNABLES" not in other
 
 
+def test_churn_is_found_on_a_busy_machine_but_not_in_an_idle_job():
+    assert "250 ms of its 1.00 s of CPU time" in churned(6, 250, machine().wait(9000))
+    assert not churned(6, 250, machine().wait(60_000))
+
+
 def real_churn(**environment):
-    """The finding for a real process, less the time that a busy machine kept it waiting."""
-    (end,) = record(target("heaper.c"), "churn", env=environment).of("process", event="exit")
-    figures = {key: end[key] for key in ("peak_rss_bytes", "faults", "system_cpu_ns")}
-    timeline = machine().wait(end["cpu_ns"] / MS)
-    timeline.add("process", event="exit", pid=100, name="heaper", **figures)
-    return findings(saved(timeline)).get("heap_churn")
+    return record(target("heaper.c"), "churn", env=environment).findings.get("heap_churn")
 
 
 def test_real_churn_ends_with_the_tunables_that_are_named():
     text = real_churn()
     tunables = text.partition("GLIBC_TUNABLES=")[2].split()[0]
     assert not real_churn(GLIBC_TUNABLES=tunables)
+
+
+def holding(timeline=None):
+    return (timeline or machine()).add("heap", pid=100, in_use_bytes=MIB, held_bytes=900 * MIB)
+
+
+def test_a_trim_is_advised_unless_one_has_left_the_memory_in_place():
+    def advice(timeline):
+        return findings(saved(timeline.wait(1000), peak_rss_bytes=1000 * MIB))["heap_held"]
+    assert "might release" in advice(holding()) and "arena" not in advice(holding())
+    assert "might release" not in advice(trim(holding().wait(500), 1000, 1000))
+    worked = trim(holding().wait(2000), 1000, 100)
+    assert "might release" in advice(worked.add("heap", pid=100, in_use_bytes=MIB, held_bytes=0))
+
+
+def test_many_arenas_are_named_with_a_check_that_lowers_the_peak():
+    def peak(arenas):
+        return record(target("arenas.c"), env={"MALLOC_ARENA_MAX": arenas},
+                      input=b"").facts["peak_rss_bytes"]
+
+    def held_for_long(seen):
+        return seen.of("usage", arenas=7) and any(
+            heap["held_bytes"] > 40 * MIB and 2 * heap["t_ns"] + SECOND < seen.records[-1]["t_ns"]
+            for heap in seen.of("heap"))
+    result = held("--heap", target("arenas.c"), until=held_for_long)
+    assert "--each MALLOC_ARENA_MAX=7,2,1 " in result.findings["heap_held"]
+    assert peak("1") < peak("7") / 3
+
+
+def in_a_thread(what_if, body, **environment):
+    job = f"import threading\ndef work():\n {body}\nthreading.Thread(target=work).start()"
+    done = run(BENCHLINE, "-o", f"r{len(environment)}", "--runs", 1, "--what-if", what_if, PYTHON,
+               "-c", job, env=environment, check=True)
+    before, after = (facts(f"r{len(environment)}/{side}/run-1.jsonl")["faults"]
+                     for side in ("before", "after"))
+    return done.stdout.decode(), after / before
+
+
+def test_keep_heap_tells_how_to_keep_the_large_blocks_of_threads():
+    body = "for _ in range(3): b'x' * (65 << 20)"
+    text, faults = in_a_thread("keep-heap", body)
+    assert faults > 0.9 and "only with MALLOC_ARENA_MAX=1" in text
+    text, faults = in_a_thread("keep-heap", body, MALLOC_ARENA_MAX="1")
+    assert faults < 0.5 and "taken effect" not in text
+
+
+def test_huge_pages_reach_the_small_blocks_of_threads():
+    text, faults = in_a_thread("huge-pages", "x = [b'x' * n for n in [4000] * 20000]")
+    assert faults < 0.5 or "could not take effect" in text
+
+
+def test_threads_that_overlap_keep_the_time_of_each_site_and_their_work():
+    timeline = machine()
+    for stack, name in ((1, "crowd"), (2, "alone")):
+        timeline.add("frame", id=stack, function=name, file="a.c", line=stack)
+    timeline.wait(100)
+    for tid in range(8):
+        timeline.add("call", op="trim", pid=100, tid=tid, stack=1, start_ns=0, dur_ns=100 * MS,
+                     cpu_ns=10 * MS)
+    text = report(saved(timeline.call("trim", 50, stack=2, cpu_ns=10 * MS)))
+    assert re.search(r"crowd a.c:1 +8 +100 ms", text)
+    assert re.search(r"alone a.c:2 +1 +50.0 ms", text)
+    assert "Only 90.0 ms was work, of 850 ms" in text

@@ -70,6 +70,7 @@ void trims_call(struct trims *trims, const struct call *call, const struct memor
         return;
     }
     check_held_up(trims, call);
+    trims->last_end_ns = call->end_ns;
     trims->millicores_before = 0;
     if (call->bytes == ABSENT || record->rss_after_bytes == ABSENT)
         return;

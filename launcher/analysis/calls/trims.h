@@ -21,6 +21,7 @@ struct trims {
     int64_t millicores_before;
     int64_t millicores_during;
 
+    int64_t last_end_ns; /* of the latest that returned, or 0 */
     int64_t released_bytes;
     int64_t cheapest_mib_ns; /* the least work for which a trim released a MiB */
     struct held_up held_up;

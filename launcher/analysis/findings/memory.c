@@ -1,4 +1,4 @@
-/* The findings on trims, the heap and growth. docs/numbers.md states the thresholds for users. */
+/* The findings on trims, the heap and growth. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,12 +19,15 @@
 #define HELD_SHARE 0.25 /* of the peak, and of the run's length */
 #define HELD_NS (250 * MILLISECOND)
 #define HELD_STEPS 16
+#define AFTER_TRIM_SHARE 0.1 /* of the run's length */
+#define MANY_ARENAS 4
 
 #define GROWTH_WINDOWS 6
 #define GROWTH_NS (8 * SECOND)
 #define GROWTH_BYTES (32 * MIB)
 #define GROWTH_ONE_IN 20      /* of where it started */
 #define GROWTH_STEP_ONE_IN 25 /* of the whole growth, from each window to the next */
+#define GROWTH_JUMP_SHARE 0.4 /* likewise */
 #define STEADY_SHARE 0.7      /* of the early rate, at the end */
 #define TAIL_FROM 0.88
 #define TAIL_TO 0.98
@@ -111,22 +114,49 @@ static void heap_churn(struct findings *findings, const struct analysis *analysi
     struct buffer hint = {0};
     if (analysis->allocator[0]) {
         buffer_printf(&hint,
-                      "The job takes malloc from %s: look at how soon that returns freed memory. "
+                      " The job takes malloc from %s: look at how soon that returns freed memory. "
                       "%s shows the purges that the job asks for.",
                       analysis->allocator, purge_option(analysis->allocator));
-    } else {
-        buffer_puts(&hint, "If malloc is returning memory only to take it again, try "
-                           "GLIBC_TUNABLES=glibc.malloc.trim_threshold=4000000000:glibc.malloc."
-                           "mmap_threshold=4000000000 (a hint).");
+    } else if (what_if_of(analysis) != &WHAT_IFS[WHAT_IF_KEEP_HEAP]) {
+        buffer_printf(
+            &hint,
+            " If malloc is returning memory only to take it again, try GLIBC_TUNABLES=%s (a hint).",
+            WHAT_IFS[WHAT_IF_KEEP_HEAP].tunables);
         what_if_suggest(&hint, analysis, WHAT_IF_KEEP_HEAP);
     }
-    findings_add(findings, "heap_churn",
-                 "%s (pid %" PRId64
-                 ") faulted in %s, %.0f times its peak, and spent %s of its %s in the kernel. %s",
-                 process->name, process->pid, label_bytes(round64(faulted)).s,
-                 faulted / (double)process->peak_rss_bytes, label_duration(kernel->system_ns).s,
-                 label_duration(kernel->life_ns).s, buffer_string(&hint));
+    findings_add(
+        findings, "heap_churn",
+        "%s (pid %" PRId64
+        ") faulted in %s, %.0f times its peak, and spent %s of its %s of CPU time in the kernel.%s",
+        process->name, process->pid, label_bytes(round64(faulted)).s,
+        faulted / (double)process->peak_rss_bytes, label_duration(kernel->system_ns).s,
+        label_duration(kernel->cpu_ns).s, buffer_string(&hint));
     buffer_free(&hint);
+}
+
+/* A trim does not release the top of a thread's arena, nor pages that are partly in use. */
+static void advise_on_held(struct buffer *out, const struct analysis *analysis, struct range held)
+{
+    double trimmed_at = ratio(analysis->trims.last_end_ns, analysis->wall_ns);
+    if (analysis->trims.last_end_ns &&
+        trend_between(&analysis->heap.held, trimmed_at, trimmed_at + AFTER_TRIM_SHARE).low >=
+            held.low / 2)
+        buffer_puts(out, " The job's malloc_trim left most of that in place.");
+    else
+        buffer_printf(out,
+                      " malloc_trim(0) might release up to %s; that pays only if the memory is not "
+                      "needed again soon.",
+                      label_bytes(held.high).s);
+    int64_t arenas = analysis->processes.most_arenas;
+    if (arenas < MANY_ARENAS)
+        return;
+    buffer_printf(out,
+                  " Its threads have %" PRId64
+                  " arenas, and cannot reuse what is free in each other's. "
+                  "Fewer may hold less, but threads then wait for each other. Check it: benchline "
+                  "--each MALLOC_ARENA_MAX=%" PRId64 ",2,1",
+                  arenas, arenas);
+    what_if_put_command(out, analysis);
 }
 
 /* Reusing freed memory soon is normal, so only a lasting minimum counts. */
@@ -140,13 +170,15 @@ static void heap_held(struct findings *findings, const struct analysis *analysis
         struct range range = trend_between(held, from, from + HELD_SHARE);
         most = range.low > most.low ? range : most;
     }
-    if (length >= HELD_NS && most.low >= HELD_BYTES &&
-        ratio(most.low, analysis->peak_rss_bytes) >= HELD_SHARE)
-        findings_add(findings, "heap_held",
-                     "For %s or more, at least %s was freed but held by glibc. malloc_trim(0) "
-                     "might release up to %s; "
-                     "that pays only if the memory is not needed again soon.",
-                     label_duration(length).s, label_bytes(most.low).s, label_bytes(most.high).s);
+    if (length < HELD_NS || most.low < HELD_BYTES ||
+        ratio(most.low, analysis->peak_rss_bytes) < HELD_SHARE)
+        return;
+    struct buffer advice = {0};
+    advise_on_held(&advice, analysis, most);
+    findings_add(findings, "heap_held",
+                 "For %s or more, at least %s was freed but held by glibc.%s",
+                 label_duration(length).s, label_bytes(most.low).s, buffer_string(&advice));
+    buffer_free(&advice);
 }
 
 static struct range window_of(const struct trend *trend, double from, double to, int index)
@@ -162,7 +194,8 @@ static struct range floors_of(const struct trend *trend, double from, double to)
                           window_of(trend, from, to, GROWTH_WINDOWS - 1).low};
 }
 
-/* Whether both floor and ceiling rise clearly from each window to the next. */
+/* Whether both floor and ceiling rise clearly from each window to the next. Growth that comes
+ * mostly in one jump is a new stage or process starting. */
 static bool grows(const struct trend *rss, double from, double to)
 {
     struct range floors = floors_of(rss, from, to);
@@ -170,7 +203,8 @@ static bool grows(const struct trend *rss, double from, double to)
     for (int i = 1; i < GROWTH_WINDOWS; i++) {
         struct range before = window_of(rss, from, to, i - 1);
         struct range after = window_of(rss, from, to, i);
-        if (min64(after.low - before.low, after.high - before.high) <= total / GROWTH_STEP_ONE_IN)
+        if (min64(after.low - before.low, after.high - before.high) <= total / GROWTH_STEP_ONE_IN ||
+            ratio(after.low - before.low, total) > GROWTH_JUMP_SHARE)
             return false;
     }
     return total >= GROWTH_BYTES && total >= floors.low / GROWTH_ONE_IN;
@@ -202,7 +236,8 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
                            double to)
 {
     const struct heap *heap = &analysis->heap;
-    int64_t half = rise_of(&analysis->memory.rss, from, to) / 2;
+    int64_t half = rise_of(&analysis->memory.unique, from, to) / 2;
+    const struct trend *lazy = &analysis->memory.lazy;
     int64_t in_use = heap->in_use.used ? rise_of(&heap->in_use, from, to) : 0;
     int64_t held = heap->held.used ? rise_of(&heap->held, from, to) : 0;
     if (in_use >= half && in_use >= held)
@@ -210,6 +245,11 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
     else if (held >= half)
         buffer_printf(out, "That is no leak: %s of the rise is freed, but held by glibc.",
                       label_bytes(held).s);
+    else if (lazy->used && rise_of(lazy, from, to) >= half)
+        buffer_printf(out,
+                      "That is no leak: %s of the rise was freed lazily (MADV_FREE), and the "
+                      "kernel can take it back.",
+                      label_bytes(rise_of(lazy, from, to)).s);
     else if (analysis->allocator[0])
         buffer_printf(
             out,
@@ -217,9 +257,10 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
             "%s shows what its purges release.",
             analysis->allocator, purge_option(analysis->allocator));
     else if (heap->in_use.used && !analysis_note(analysis, NOTE_NO_HEAP))
-        buffer_puts(
-            out,
-            "Most of that is not in malloc's heap: look at what the job or a library maps itself.");
+        buffer_printf(out,
+                      "Most of that is not in malloc's heap: look at what the job or a library "
+                      "maps itself.%s",
+                      lazy->used ? "" : " --pss tells whether it was freed lazily.");
     else
         buffer_printf(
             out, LOOK_FOR_LEAK "%s",
@@ -234,10 +275,10 @@ static void rss_growth(struct findings *findings, const struct analysis *analysi
     const struct memory *memory = &analysis->memory;
     for (size_t i = 0; i < COUNT_OF(STARTS) && memory->samples >= GROWTH_WINDOWS; i++) {
         int64_t length = round64((end - STARTS[i]) * (double)analysis->wall_ns);
-        if (length < GROWTH_NS || !grows(&memory->rss, STARTS[i], end) ||
-            levels_off(&memory->rss, STARTS[i], end))
+        if (length < GROWTH_NS || !grows(&memory->unique, STARTS[i], end) ||
+            levels_off(&memory->unique, STARTS[i], end))
             continue;
-        struct range floors = floors_of(&memory->rss, STARTS[i], end);
+        struct range floors = floors_of(&memory->unique, STARTS[i], end);
         double per_minute =
             ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
         struct buffer cause = {0};
