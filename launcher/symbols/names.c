@@ -13,7 +13,7 @@
 #define ANONYMOUS "(anonymous namespace)::"
 #define SYMBOL_MAX 4096
 
-static char *demangle(const char *symbol)
+char *names_demangle(const char *symbol)
 {
     static bool tried;
     static char *(*function)(const char *, char *, size_t *, int *);
@@ -106,7 +106,7 @@ void names_readable(struct buffer *out, struct text symbol)
 {
     char *name = text_copy((struct text){symbol.data, min_size(symbol.size, SYMBOL_MAX)});
     name[names_stem(text_of(name)).size] = '\0';
-    char *demangled = demangle(name);
+    char *demangled = names_demangle(name);
     const char *text = demangled ? demangled : name;
     const char *hash = strrchr(text, ':');
     const char *in_module = strncmp(text, "__", 2) ? NULL : strstr(text + 2, FORTRAN_MODULE);

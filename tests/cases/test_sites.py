@@ -200,7 +200,7 @@ def test_each_view_has_the_stacks():
     with Browser() as browser:
         browser.open("t.html")
         assert f"main {SOURCES}/trims.c:" in browser.text("#calls")
-        assert f"from {site}" in browser.evaluate("callWords(data.runs[0], data.runs[0].calls[0])")
+        assert f"from {site}" in browser.evaluate("callLabel(data.runs[0], data.runs[0].calls[0])")
 
 
 def called_from(*frames, timeline=None, ms=1, first=1):
