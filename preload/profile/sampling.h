@@ -3,7 +3,7 @@
  * and counts time in the kernel.
  *
  * The kernel raises the signal only as a running thread returns to user mode, so it interrupts no
- * system call. That holds only while the signal is never blocked: a pending one would reach
+ * system call. That holds only while the signal does not stay blocked: a pending one would reach
  * sigwait, or end a ppoll. signals.c sees to that, and hides the handler from the program. */
 #ifndef PRELOAD_PROFILE_SAMPLING_H
 #define PRELOAD_PROFILE_SAMPLING_H

@@ -1,6 +1,7 @@
 /* Keeps the sampling signal handled and unblocked, while the program sees the disposition and the
  * masks that it has set. A program that installs a handler for it gets the signal back. */
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "preload/core/libc.h"
 #include "preload/profile/sampling.h"
@@ -92,8 +93,30 @@ static bool is_hidden(int number, sighandler_t handler)
     return number == SAMPLE_SIGNAL && sampling_is_on() && ignores(handler);
 }
 
+/* A signal stack of the program's may have no room for a sample on top of its own handler, so the
+ * sample waits until that returns. */
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *before)
+{
+    static atomic_bool is_widened[NSIG];
+    bool is_on_stack = action && action->sa_flags & SA_ONSTACK;
+    bool widens = is_on_stack && !sigismember(&action->sa_mask, SAMPLE_SIGNAL);
+    struct sigaction wider;
+    if (widens) {
+        wider = *action;
+        sigaddset(&wider.sa_mask, SAMPLE_SIGNAL);
+    }
+    int result = NEXT(sigaction)(number, widens ? &wider : action, before);
+    if (result == 0 && before && before->sa_flags & SA_ONSTACK && is_widened[number])
+        sigdelset(&before->sa_mask, SAMPLE_SIGNAL);
+    if (result == 0 && is_on_stack)
+        is_widened[number] = widens;
+    return result;
+}
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
+    if (number != SAMPLE_SIGNAL)
+        return set_other_action(number, action, before);
     if (!is_hidden(number, action ? action->sa_handler : SIG_DFL))
         return NEXT(sigaction)(number, action, before);
     struct sigaction old = programs_action;

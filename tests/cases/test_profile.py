@@ -128,7 +128,7 @@ def test_python_functions_have_their_own_names(version):
 
 
 @cases("masks", "awaited", "reset", "handler", "sigprof", "calls", "coroutine", "small_stack",
-       "children", "many_threads")
+       "children", "many_threads", "busy_handler")
 def test_the_job_sees_no_difference(case):
     program = target("profiled/signals.c", "-g")
     bare = run(program, case, check=True).stdout

@@ -16,6 +16,7 @@
 
 static volatile unsigned long sink;
 static volatile sig_atomic_t handled;
+static char *stack_end;
 
 static long cpu_ms(void)
 {
@@ -156,6 +157,31 @@ static void small_stack(void)
     burn();
 }
 
+/* Leaves no room for a second signal. */
+static void fill_stack(int number)
+{
+    volatile char *rest = __builtin_alloca((char *)__builtin_frame_address(0) - stack_end - 1024);
+    *rest = (char)number;
+    burn();
+}
+
+static void busy_handler(void)
+{
+    enum { PAGE = 4096, SIZE = 4 * PAGE };
+    stack_end =
+        (char *)mmap(NULL, PAGE + SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
+    mprotect(stack_end, SIZE, PROT_READ | PROT_WRITE);
+    burn();
+    stack_t earlier;
+    sigaltstack(&(stack_t){.ss_sp = stack_end, .ss_size = SIZE}, &earlier);
+    struct sigaction action = {.sa_handler = fill_stack, .sa_flags = SA_ONSTACK};
+    sigaction(SIGUSR1, &action, NULL);
+    raise(SIGUSR1);
+    sigaltstack(&earlier, NULL);
+    sigaction(SIGUSR1, NULL, &action);
+    printf("in its mask %d\n", sigismember(&action.sa_mask, SIGURG));
+}
+
 static void children(void)
 {
     if (!fork()) {
@@ -193,11 +219,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } CASES[] = {{"masks", masks},         {"awaited", awaited},
-                 {"reset", reset},         {"handler", handler},
-                 {"sigprof", sigprof},     {"calls", calls},
-                 {"coroutine", coroutine}, {"small_stack", small_stack},
-                 {"children", children},   {"many_threads", many_threads}};
+    } CASES[] = {{"masks", masks},
+                 {"awaited", awaited},
+                 {"reset", reset},
+                 {"handler", handler},
+                 {"sigprof", sigprof},
+                 {"calls", calls},
+                 {"coroutine", coroutine},
+                 {"small_stack", small_stack},
+                 {"children", children},
+                 {"many_threads", many_threads},
+                 {"busy_handler", busy_handler}};
     for (size_t i = 0; argc > 1 && i < sizeof CASES / sizeof *CASES; i++)
         if (!strcmp(argv[1], CASES[i].name))
             CASES[i].run();
