@@ -80,6 +80,19 @@ def test_copies_and_waits_for_the_gpu_are_causes():
         assert re.search(f"call {op} +0 s +3.00 s", text)
 
 
+def test_the_profile_does_not_blame_a_wait_for_the_gpu():
+    def spun(path, op, ms):
+        timeline = Timeline(counts_copies=True, options={"profile": True}).wait(ms)
+        timeline.add("counts", op=op, count=1, total_ns=ms * MS, max_ns=MS, start_ns=0,
+                     wall_ns=ms * MS)
+        timeline.add("frame", id=1, function="spin", module="/job")
+        timeline.add("profile", start_ns=0, samples=ms // 10, stacks=[f"1 {ms * MS}"])
+        return timeline.end().save(path)
+
+    for op, lines in ("copy_pageable", 2), ("gpu_wait", 1):
+        assert len(causes(spun("a", op, 1000), spun("b", op, 3000))) == lines
+
+
 def test_copies_that_one_side_could_not_see_explain_nothing():
     sides = counted("old", None, 2000), counted("new", "copy_pageable", 3000, counts_copies=True)
     text = compare(*sides)
@@ -239,6 +252,19 @@ def test_a_mean_says_so_when_its_count_changed():
     assert "mean" not in compare("b", "b", "--fail-over", "commit=5")
 
 
+def test_shared_pages_count_once_in_the_headline():
+    def forked(path, processes, unique_mib):
+        timeline = Timeline().sample(500 * processes, procs=processes,
+                                     unique_bytes=unique_mib * MIB)
+        return timeline.wait(1000).end().save(path)
+
+    sides = forked("a/0.jsonl", 2, 500), forked("b/0.jsonl", 8, 510), forked("c/0.jsonl", 2, 750)
+    assert headline(*sides[:2]) == "same time, same memory"
+    assert re.search("peak unique memory +500.0 MiB +510.0 MiB", compare(*sides[:2]))
+    assert "failed: peak unique memory +50.0%" in compare("a", "c", "--fail-over", 5, status=1)
+    assert re.search("side 2 +1.00 s +1.000 +510.0 MiB", report("a", "b", "c"))
+
+
 def test_a_busy_machine_is_named_at_the_top():
     def ran(runnable, cpu_ms):
         machine = {"cpus": 4, "online_cpus": 4, "runnable": runnable}
@@ -260,8 +286,8 @@ def test_folders_are_sides_and_commands_are_never_pooled():
     assert lines[1:8] == [
         "side 1 ./a", "side 2 ./b", "side 3 ./c", "wall time ratio peak RSS ratio tps ratio",
         "side 1 1.00 s 1000.0 MiB 600",
-        "side 2 2.00 s 2.00 (2.00 to 2.00) 1000.0 MiB 1.000 1600 2.67 (2.67 to 2.67)",
-        "side 3 500 ms 0.500 (0.500 to 0.500) 1000.0 MiB 1.000 100 0.167 (0.167 to 0.167)"]
+        "side 2 2.00 s 2.00 1000.0 MiB 1.000 1600 2.67",
+        "side 3 500 ms 0.500 1000.0 MiB 1.000 100 0.167"]
     whole = json.loads(report("a", "b", "c", "--export-json", "-"))
     assert [each["wall"]["ratio"] for each in whole["comparisons"]] == [2, 0.5]
     assert whole["comparison"] == whole["comparisons"][1] and len(whole["runs"]) == 6
@@ -323,6 +349,8 @@ def test_values_left_out_of_a_metric_are_pointed_out():
     assert "after: in 1 of 1 runs, metrics were NaN or infinite" in text
     assert "before: in 1 of 1 runs, some values could not be read" in text
     assert text.count(" of 1 runs") == 2
+    Timeline().line("--- FAIL: BenchmarkLoad").end().save("b")
+    assert "after: in 1 of 1 runs, a benchmark reported an error" in compare("a", "b")
 
 
 def test_unseen_calls_are_not_taken_for_none():

@@ -42,6 +42,14 @@ static double read_total(const struct analysis *run, const struct row *row, int 
     return known(totals[index]);
 }
 
+static double read_unique(const struct analysis *run, const struct row *row, int index)
+{
+    (void)row;
+    (void)index;
+    int64_t unique = run->memory.peak_unique_bytes;
+    return known(unique == ABSENT ? run->peak_rss_bytes : unique);
+}
+
 static double read_call(const struct analysis *run, const struct row *row, int index)
 {
     (void)index;
@@ -341,6 +349,12 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
     comparison->peak = total_row(comparison, "peak RSS", UNIT_BYTES, TOTAL_PEAK);
     comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
     comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
+    comparison->unique =
+        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak unique memory"), read_unique, 0);
+    for (size_t i = 0; i < compare_count_runs(comparison); i++)
+        comparison->shares_much |= compare_run_at(comparison, i)->memory.shares_much;
+    if (comparison->shares_much)
+        add_row(comparison, comparison->unique);
     add_causes(comparison);
     add_gpu_rows(comparison);
     comparison->profile = profiles_find_cause(before, after);
@@ -391,6 +405,12 @@ bool row_is_notable(const struct row *row)
            (row->unit != UNIT_BYTES || magnitude(row->change) >= NOTABLE_BYTES);
 }
 
+bool row_is_main_total(const struct comparison *comparison, const struct row *row)
+{
+    return row == &comparison->wall || row == &comparison->peak ||
+           (row->kind == ROW_TOTAL && text_equal(row->name, comparison->unique.name));
+}
+
 bool row_is_material(const struct comparison *comparison, const struct row *row)
 {
     double least = MATERIAL_SHARE * comparison->wall.before.median;
@@ -426,7 +446,7 @@ const struct row *compare_lead(const struct comparison *comparison)
     const struct row *lead = compare_main_result(comparison);
     if (lead)
         return lead;
-    lead = more_changed(&comparison->wall, &comparison->peak);
+    lead = more_changed(&comparison->wall, compare_memory(comparison));
     buffer_each (const struct row, row, &comparison->rows)
         if (row->is_main_figure && !row->mixed)
             lead = more_changed(lead, row);

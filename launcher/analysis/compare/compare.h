@@ -56,6 +56,9 @@ struct comparison {
     struct row system;
     struct row peak;
     struct row faults;
+    /* The peak with shared pages counted once. Only if a run shares much is it among the rows. */
+    struct row unique;
+    bool shares_much;
     /* struct row: calls and phases, then peaks, then metrics; largest change first */
     struct buffer rows;
     /* Time inside timed calls, with overlapping threads counted once, and in faulting back. */
@@ -85,6 +88,15 @@ static inline size_t compare_count_runs(const struct comparison *comparison)
 }
 
 const struct analysis *compare_run_at(const struct comparison *comparison, size_t index);
+
+/* The peak that says most about the memory that was needed. */
+static inline const struct row *compare_memory(const struct comparison *comparison)
+{
+    return comparison->shares_much ? &comparison->unique : &comparison->peak;
+}
+
+/* Wall time and the peaks, which every table shows and every general limit judges. */
+bool row_is_main_total(const struct comparison *comparison, const struct row *row);
 
 static inline bool row_is_on_every_side(const struct comparison *comparison, const struct row *row)
 {

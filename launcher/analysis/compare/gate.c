@@ -182,7 +182,7 @@ static void weigh(struct judgement *judgement, double share, bool on_fall)
 static bool is_the_harness_doing(const struct comparison *comparison, const struct row *total)
 {
     bool is_little_memory =
-        total == &comparison->peak && total->comparable && total->change < NOTABLE_BYTES;
+        total->unit == UNIT_BYTES && total->comparable && total->change < NOTABLE_BYTES;
     buffer_each (const struct row, row, &comparison->rows) {
         bool got_faster = row_is_notable(row) && !row_got_worse(row);
         if (row->from_harness && (is_little_memory || (total == &comparison->wall && got_faster)))
@@ -231,7 +231,7 @@ static struct rule rule_of(struct limit limit)
 static bool names(struct gate *gate, const struct rule *rule, const struct row *row)
 {
     if (rule->reach == REACH_GENERAL)
-        return row->is_result || row == &gate->comparison->wall || row == &gate->comparison->peak;
+        return row->is_result || row_is_main_total(gate->comparison, row);
     gate->title.size = 0;
     buffer_printf(&gate->title, "%s%.*s", ROW_PREFIXES[row->kind], TEXT_ARGS(row->name));
     return fnmatch(rule->pattern, buffer_string(&gate->title), 0) == 0 ||

@@ -4,6 +4,7 @@
 
 #define NAME_WIDTH 72
 #define NAMED_FROM_SHARE 0.1
+#define MOST_SHARE 0.5
 #define KERNEL_NAMED_FROM_SHARE 0.001 /* of the wall time, most of which may be start-up */
 
 /* The part of the change in wall time that this much accounts for. 0 where that would mean nothing:
@@ -74,8 +75,12 @@ static void timed_function(struct buffer *out, const struct comparison *comparis
     buffer_putc(out, '\n');
 }
 
+/* CUDA spins while it waits, so the profile would blame the wait for a slower kernel. */
 static void profile(struct buffer *out, const struct comparison *comparison)
 {
+    const struct row *waits = &comparison->causes[CAUSE_GPU_WAIT];
+    if (waits->comparable && share_of_wall(comparison, waits->change) >= MOST_SHARE)
+        return;
     const struct profile_cause *cause = &comparison->profile;
     if (!cause->function) {
         if (cause->has_profiles && row_is_notable(&comparison->cpu))

@@ -12,10 +12,11 @@
 static void ratio_cells(struct table *table, const struct row *row, bool with_interval)
 {
     const struct contrast *contrast = &row->contrast;
+    struct label low = label_ratio(contrast->interval.low);
+    struct label high = label_ratio(contrast->interval.high);
     cell_printf(table, "%s", isfinite(contrast->ratio) ? label_ratio(contrast->ratio).s : "");
-    if (with_interval && isfinite(contrast->interval.high))
-        cell_printf(table, "(%s to %s)", label_ratio(contrast->interval.low).s,
-                    label_ratio(contrast->interval.high).s);
+    if (with_interval && isfinite(contrast->interval.high) && strcmp(low.s, high.s) != 0)
+        cell_printf(table, "(%s to %s)", low.s, high.s);
     else
         cell_empty(table);
 }
@@ -76,9 +77,10 @@ static const struct row *find_metric(const struct comparison *comparison, const 
 }
 
 static void add_side_row(struct table *table, const struct comparison *comparison,
-                         const struct row *result, bool is_reference)
+                         const struct row *result, bool shares_much, bool is_reference)
 {
-    const struct row *rows[] = {&comparison->wall, &comparison->peak,
+    const struct row *rows[] = {&comparison->wall,
+                                shares_much ? &comparison->unique : &comparison->peak,
                                 find_metric(comparison, result)};
     table_add_row(table, text_of(is_reference ? comparison->before_name : comparison->after_name));
     for (size_t i = 0; i < COUNT_OF(rows) && rows[i]; i++) {
@@ -89,7 +91,7 @@ static void add_side_row(struct table *table, const struct comparison *compariso
         if (row.units_differ && !is_reference)
             figure.runs = 0;
         cell_printf(table, "%s", figure.runs ? row_label(&row, figure.median).s : "-");
-        ratio_cells(table, &row, rows[i] != &comparison->peak);
+        ratio_cells(table, &row, row.unit != UNIT_BYTES);
     }
     if (!is_reference && rows[2] && row_count_changed(rows[2]))
         cell_printf(table, "%s", row_count_label(rows[2]).s);
@@ -97,7 +99,7 @@ static void add_side_row(struct table *table, const struct comparison *compariso
 
 static void add_sides_table(struct document *document, const struct comparison *first)
 {
-    enum { RESULT_COLUMN = 7 };
+    enum { PEAK_COLUMN = 4, RESULT_COLUMN = 7 };
     struct column columns[] = {
         TEXT_COLUMN("", 0),    COLUMN("wall time", 0),
         COLUMN("ratio", 0),    SUFFIX_COLUMN,
@@ -106,6 +108,11 @@ static void add_sides_table(struct document *document, const struct comparison *
         COLUMN("ratio", 0),    SUFFIX_COLUMN,
         SUFFIX_COLUMN,
     };
+    bool shares_much = false;
+    comparison_each (comparison, first)
+        shares_much |= comparison->shares_much;
+    if (shares_much)
+        utf8_copy(columns[PEAK_COLUMN].heading, sizeof columns->heading, first->unique.name);
     const struct row *result = choose_result(first);
     struct buffer name = {0};
     if (result)
@@ -114,9 +121,9 @@ static void add_sides_table(struct document *document, const struct comparison *
     buffer_free(&name);
     struct table *table = document_table(document, "sides", "Sides");
     table_set_columns(table, columns, COUNT_OF(columns));
-    add_side_row(table, first, result, true);
+    add_side_row(table, first, result, shares_much, true);
     comparison_each (comparison, first)
-        add_side_row(table, comparison, result, false);
+        add_side_row(table, comparison, result, shares_much, false);
 }
 
 static void put_what_if(struct buffer *out, struct runs changed, struct runs plain,

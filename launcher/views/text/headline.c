@@ -62,7 +62,7 @@ static void put_amount(struct buffer *out, const struct row *row, const char *no
 static void put_change(struct buffer *out, const struct comparison *comparison)
 {
     const struct row *result = compare_main_result(comparison);
-    const struct row *peak = &comparison->peak;
+    const struct row *peak = compare_memory(comparison);
     put_speed(out, comparison);
     if (result && !row_is_notable(result) && row_is_notable(&comparison->wall))
         put_amount(out, &comparison->wall, "wall time");

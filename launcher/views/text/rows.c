@@ -66,6 +66,8 @@ static bool is_timed(const struct row *row)
 static bool is_shown(const struct table *table, const struct comparison *comparison,
                      const struct row *row)
 {
+    if (row_is_main_total(comparison, row))
+        return true;
     if (row->mixed || (row->kind == ROW_TOTAL && !row_is_on_every_side(comparison, row)))
         return false;
     if (table->is_full || !comparison->after.count || row->kind == ROW_FUNCTION ||
@@ -111,8 +113,7 @@ void rows_add(struct table *table, const struct comparison *comparison, row_cell
     const struct row *totals[] = {&comparison->wall, &comparison->cpu, &comparison->system,
                                   &comparison->peak, &comparison->faults};
     for (size_t i = 0; i < COUNT_OF(totals); i++)
-        if (totals[i] == &comparison->wall || totals[i] == &comparison->peak ||
-            is_shown(table, comparison, totals[i]))
+        if (is_shown(table, comparison, totals[i]))
             add_row(table, totals[i], add_cells);
     size_t shown[UNIT_COUNT] = {0};
     buffer_each (const struct row, row, &comparison->rows) {
@@ -146,6 +147,8 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         "the job was suspended, which its wall time includes",
         "some calls of a timed function had no return, so their time is missing",
         "the command or its settings are not those of the first run",
+        "a benchmark reported an error",
+        "there were too many results, so some are left out",
     };
     size_t counts[COUNT_OF(GAPS)] = {0};
     for (size_t i = 0; i < runs.count; i++) {
@@ -157,6 +160,8 @@ void rows_put_gaps(struct buffer *out, const char *side, struct runs runs,
         counts[3] += analysis_note(run, NOTE_PAUSED) != NULL;
         counts[4] += has_untimed_calls(run);
         counts[5] += !runs_are_repeats(run, runs.items[0]);
+        counts[6] += run->metrics.errors.count > 0;
+        counts[7] += run->metrics.results_left_out > 0;
     }
     for (size_t i = 0; i < COUNT_OF(GAPS); i++)
         if (counts[i])
