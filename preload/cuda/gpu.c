@@ -113,8 +113,11 @@ static int start_gpu(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 static int launch(enum hook_id id, hook_fn *real, const uintptr_t *arguments)
 {
     int result = waits_launch(real, arguments);
-    if (!result && !launched_by)
+    if (!result && !launched_by) {
         launched_by = self_pid();
+        if (kernels_expect)
+            kernels_expect();
+    }
     if (!result && HOOKS[id].shape == SHAPE_GRAPH)
         driver_report(WIRE_GRAPHS, NULL);
     return result;

@@ -10,6 +10,9 @@
 /* Before a context is made. Call driver_find first. */
 OPTIONAL void kernels_start(void);
 
+/* After a launch. The launcher can then tell if the process ends without its last report. */
+OPTIONAL void kernels_expect(void);
+
 /* After a wait for the GPU. Unless `at_once`, it acts only now and then. */
 OPTIONAL void kernels_collect(bool at_once);
 

@@ -44,6 +44,7 @@ static struct {
 } cupti;
 
 static _Atomic int32_t timed_in; /* the process; a forked child lacks CUPTI's thread */
+static atomic_bool is_owing;     /* it has told the launcher that kernels will follow */
 static atomic_bool has_other_profiler;
 
 static void give_buffer(void **buffer, size_t *size, size_t *most_records)
@@ -57,6 +58,21 @@ static bool is_finished_kernel(const struct activity *record)
 {
     return record->kind == KIND_CONCURRENT_KERNEL && record->name && record->start_ns > 0 &&
            record->end_ns >= record->start_ns;
+}
+
+/* What does not fit is folded into the last letters, so that symbols stay different. */
+static size_t put_symbol(char *to, const char *symbol)
+{
+    enum { HASH_LETTERS = 8 };
+    size_t size = string_append(to, 0, NAME_BYTES_MAX, symbol);
+    if (!symbol[size])
+        return size;
+    uint32_t hash = 0;
+    for (const char *at = symbol; *at; at++)
+        hash = hash * 16777619U + (unsigned char)*at;
+    for (size_t at = size - HASH_LETTERS; at < size; at++, hash >>= 4)
+        to[at] = (char)('a' + hash % 16);
+    return size;
 }
 
 /* Sends the times of `record` and of later ones with its name, as many as one message holds, and
@@ -77,7 +93,7 @@ static void send_same_kernel(void *buffer, size_t used, struct activity *record,
     struct wire_record message;
     channel_quick_record(&message, WIRE_KERNELS);
     message.result = (int64_t)count;
-    size_t name_size = string_append((char *)(text + count), 0, NAME_BYTES_MAX, name);
+    size_t name_size = put_symbol((char *)(text + count), name);
     channel_send_bytes(&message, (const char *)text, count * sizeof *text + name_size);
 }
 
@@ -120,10 +136,26 @@ static void open_cupti(void)
     NEXT(dlerror)();
 }
 
+static void set_owing(bool owes)
+{
+    if (is_owing == owes || atomic_exchange(&is_owing, owes) == owes || !channel_page())
+        return;
+    struct wire_record record = channel_record(WIRE_KERNELS);
+    record.detail = owes;
+    channel_send(&record, NULL);
+}
+
+/* _exit cannot do this: it may be called by a signal handler that has interrupted CUPTI. */
+static void collect_last(void)
+{
+    cupti.flush(FLUSH_FORCED);
+    set_owing(false);
+}
+
 static void collect_at_exit(void)
 {
     if (timed_in == sys_getpid())
-        cupti.flush(FLUSH_FORCED);
+        collect_last();
 }
 
 /* Returns why it could not, or NULL. */
@@ -159,6 +191,12 @@ void kernels_start(void)
     errno = saved_errno;
 }
 
+void kernels_expect(void)
+{
+    if (!is_owing && timed_in == self_pid())
+        set_owing(true);
+}
+
 void kernels_collect(bool at_once)
 {
     static _Atomic int64_t last_ns;
@@ -177,6 +215,6 @@ void kernels_give_way(void)
     if (!timed_in || atomic_exchange(&timed_in, 0) != sys_getpid())
         return;
     cupti.disable(KIND_CONCURRENT_KERNEL);
-    cupti.flush(FLUSH_FORCED);
+    collect_last();
     driver_report(WIRE_NO_KERNELS, "it started a profiler of its own, and benchline gave way");
 }

@@ -158,6 +158,43 @@ def test_a_profiler_of_the_jobs_own_takes_over():
     assert "a profiler of its own" in notes_of(result)["no_kernels"]
 
 
+def launching(symbols, end="return 0"):
+    launches = "".join(f'cuLaunchKernel("{symbol}", 1, 1, 1, 1, 1, 1, 8, 9, 10, 11);\n'
+                       for symbol in symbols)
+    return driver_program("""#include <unistd.h>
+        #include <sys/wait.h>
+        int cuDevicePrimaryCtxRetain(void **, int), cuCtxSynchronize(void), cuLaunchKernel(char *,
+            int, int, int, int, int, int, int, long, long, long);
+        int main(void) {
+            if (fork()) return wait(0) < 0;
+            void *context; cuDevicePrimaryCtxRetain(&context, 0); %s cuCtxSynchronize(); %s; }
+        """ % (launches, end), "-Wl,--no-as-needed", mock_cuda.cupti())
+
+
+def test_kernels_whose_symbols_differ_have_names_that_differ():
+    long = "_ZN7cutlass7Kernel2I90" + "x" * 89 + "%sEEvNT_6ParamsE"
+    huge = "_ZN7cutlass13device_kernelI2000" + "x" * 1999 + "%sEEvNT_6ParamsE"
+    symbols = ["_ZN6prover3nttILi4EEEvl", "_ZN6prover3nttILi8EEEvl", "_Z3addPf", "_Z3addPd",
+               "_ZN2at6native4eachINS0_12_GLOBAL__N_13AddIfEEEEvT_", "fusion.1", "fusion.2",
+               long % "a", long % "b", huge % "a", huge % "b"]
+    result = record("--profile", launching(symbols))
+    names = sorted(counts_of(result.facts["kernels"]))
+    assert [re.sub("x+… #.{6}$| #.{6}$", " #", name) for name in names] == [
+        "add", "add #", "at::native::each<Add<float>>", "cutlass::Kernel2< #",
+        "cutlass::Kernel2< #", "cutlass::device_kernel… #", "cutlass::device_kernel… #",
+        "fusion.1", "fusion.2", "prover::ntt<4>", "prover::ntt<8>"]
+    again = record("--profile", launching(symbols[:3:-1])).facts["kernels"]
+    assert set(counts_of(again)) < set(names)
+
+
+@cases("return 0", "_exit(0)", "kill(getpid(), 9)", 'execlp("true", "true", NULL)')
+def test_the_idle_time_is_unknown_if_a_child_could_not_report_its_last_kernels(end):
+    result = record("--profile", launching(["first"], end))
+    is_whole = end == "return 0"
+    assert ("gpu_idle_ns" in result.facts) == is_whole
+    assert ("last kernels" in notes_of(result).get("no_kernels", "")) != is_whole
+
+
 def test_nsight_keeps_cupti():
     result = record("--profile", *mover("kernel 1 wait 1"), env={"CUDA_INJECTION64_PATH": "x"})
     assert "kernels" not in result.facts and "another profiler" in notes_of(result)["no_kernels"]

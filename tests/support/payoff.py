@@ -128,7 +128,7 @@ def test_a_slower_kernel_is_put_down_to_the_gpu(wait):
     causes = json.loads(Path("c.json").read_text())["comparison"]["causes_ns"]
     near(causes["gpu_wait"], 1900 * MS, 0.15)
     assert abs(causes["pinning"]) + abs(causes["copies"]) < 100 * MS
-    assert "cause is gpu_wait" in text
+    assert re.search(r"^cause +gpu_wait", text, re.M)
 
 
 def compare(before, after, *options):
@@ -204,13 +204,13 @@ def counts_of(kernels):
 def test_the_slower_of_three_kernels_is_named():
     text, found = compare(*(f"ntt {ms} msm 20 kernel 30 wait 1 " * 5 for ms in (10, 50)),
                           "--profile")
-    assert " kernel prover::ntt  +" in text
+    assert " kernel prover::ntt<4>  +" in text
     after = found["runs"][1]
-    assert counts_of(after["kernels"]) == {"prover::ntt": 5, "spin": 5, "msm_buckets": 5}
+    assert counts_of(after["kernels"]) == {"prover::ntt<4>": 5, "spin": 5, "msm_buckets": 5}
     for kernel, milliseconds in zip(after["kernels"], (250, 150, 100)):
         near(kernel["total_ns"], milliseconds * MS, 0.02)
     near(after["wall_ns"] - after["gpu_idle_ns"], 500 * MS, 0.02)
-    (row,) = [row for row in found["comparison"]["rows"] if row["name"] == "prover::ntt"]
+    (row,) = [row for row in found["comparison"]["rows"] if row["name"] == "prover::ntt<4>"]
     assert row["kind"] == "kernel"
     near(row["change"], 200 * MS, 0.02)
     summary = report("after", "--export-html", "page.html")
@@ -224,9 +224,9 @@ def test_kernels_are_in_the_phases_in_which_they_ran():
     result = record("--profile", *mover(steps))
     print(report(result.path))
     one, two = result.facts["phases"]
-    assert [counts_of(one["kernels"]), counts_of(two["kernels"])] == [{"prover::ntt": 40},
+    assert [counts_of(one["kernels"]), counts_of(two["kernels"])] == [{"prover::ntt<4>": 40},
                                                                       {"msm_buckets": 80}]
-    assert "% prover::ntt)" in report(result.path)
+    assert "% prover::ntt<4>)" in report(result.path)
 
 
 def test_without_the_option_no_kernel_is_timed():

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-#include "symbols/names.h"
+#include "base/units.h"
+#include "sources/wire/kernel_names.h"
 
 #define SYMBOLS_MAX 20000
 #define PENDING_MAX 100000
@@ -27,9 +28,8 @@ static struct counts_event *sum_for(struct kernel_times *times, struct text symb
     struct counts_event **sum = map_obtain(&times->symbols, symbol, sizeof(void *), SIZE_MAX);
     if (!*sum) {
         struct buffer name = {0};
-        names_readable(&name, symbol);
-        *sum = map_obtain(&times->names, name.size ? buffer_text(&name) : text_of("(unnamed)"),
-                          sizeof **sum, SIZE_MAX);
+        kernel_name(&name, symbol, &times->names);
+        *sum = map_obtain(&times->names, buffer_text(&name), sizeof **sum, SIZE_MAX);
         buffer_free(&name);
     }
     return *sum;
@@ -114,6 +114,10 @@ static void emit_pending(struct kernel_times *times)
 
 void kernel_times_hear(struct kernel_times *times, const struct message *message)
 {
+    if (!message->record.result) {
+        times->owing += message->record.detail ? 1 : -1;
+        return;
+    }
     size_t size = (size_t)message->record.result * sizeof(struct wire_kernel);
     struct counts_event *sum =
         sum_for(times, (struct text){message->text.data + size, message->text.size - size});
@@ -153,6 +157,12 @@ void kernel_times_tick(struct kernel_times *times, int64_t t_ns)
 void kernel_times_finish(struct kernel_times *times)
 {
     emit_pending(times);
+    if (times->owing > 0)
+        emit_note(
+            times->emitter, NOTE_NO_KERNELS,
+            "The last kernels of %d %s may be missing, so the GPU's idle time is not known. A "
+            "process reports them at exit, but not at _exit or exec, or when it is killed.",
+            times->owing, plural(times->owing, "process", "processes"));
     map_free(&times->names);
     map_free(&times->symbols);
     buffer_free(&times->pending);

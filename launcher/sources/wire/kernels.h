@@ -15,6 +15,7 @@ struct kernel_times {
     size_t new_boundaries;    /* since the last records */
     int64_t written_ns;
     int64_t paid_until_ns; /* for the boundaries at lines */
+    int owing;             /* processes that have yet to send their last kernels */
 };
 
 /* For WIRE_KERNELS. */
