@@ -37,7 +37,7 @@ struct numbered_run {
     size_t index;     /* among the runs */
     const char *noun; /* "rank" or "run" */
     int64_t number;   /* its rank, or else its place from 1 */
-    char label[32];   /* the two together */
+    char label[64];   /* the two together */
 };
 
 struct numbered_run run_number(const struct analysis *run, size_t index, bool by_rank);

@@ -186,7 +186,7 @@ def test_a_failure_is_in_the_headline_and_on_the_chart():
         assert page.text("#headline.failed").startswith("The command was killed by SIGSEGV")
 
         compare(page, good, Timeline().sample(50).wait(4000).end(**CRASH).save())
-        assert page.text("#headline.failed").startswith("After, the command was killed by SIGSEGV")
+        assert page.text("#headline.failed").startswith("after, the command was killed by SIGSEGV")
         assert "after was killed by SIGSEGV after 4.00 s" in page.texts(".callout")
         assert len(painted(page, panel("Memory"), "red", 3.9, 4.1)) > 150
         assert "after\n    not running\n    was killed by SIGSEGV" in tip_at(page, 6)
@@ -493,13 +493,24 @@ def test_a_comparison_says_what_it_draws():
         with_everything().save(f"before/{number}.jsonl")
     with Browser() as page:
         compare(page, "before", with_everything().save())
-        keys = page.evaluate("[...document.querySelectorAll('.heading span')]"
+        keys = page.evaluate("[...document.querySelectorAll('#parts .heading span')]"
                              ".map(key => [key.textContent, key.firstChild.style.color])")
         assert len(keys) > 10 and [words for words, colour in keys if colour in (
             "var(--blue)", "var(--orange)")] == ["before (only run 2 of 3)", "after"]
         assert "The comparison has the medians" in page.text("#caveats")
         assert "Summary of before (only run 2 of 3)" in page.texts("h2")
         assert ["peak 40.0 MiB in use" in text for text in page.texts(".summary")] == [True] * 2
+
+
+@slow
+def test_shared_pages_count_once():
+    made = Timeline()
+    for _ in range(10):
+        made.wait(100).sample(900, procs=9, unique_bytes=110 * MIB)
+    with Browser() as page:
+        show(page, made.end().save())
+        assert "Peak about 110.0 MiB, with shared pages counted once." in page.text("#headline")
+        assert "RSS 900 MiB\nshared pages counted once 110 MiB" in tip_at(page, 0.5)
 
 
 def test_the_most_that_was_freed_but_held():
@@ -521,7 +532,7 @@ def test_a_narrow_window_cuts_nothing_off():
                 width = page.evaluate("document.documentElement.clientWidth")
                 assert page.evaluate("document.documentElement.scrollWidth") == width
                 assert page.evaluate("byId('tip').scrollWidth <= byId('tip').clientWidth")
-                boxes = page.boxes("#tip, .heading span, .callout")
+                boxes = page.boxes("#tip, #parts .heading span, .callout")
                 assert len(boxes) > 10 and all(0 <= b["left"] < b["right"] <= width for b in boxes)
                 tip, memory = page.boxes("#tip")[0], page.boxes(panel("Memory"))[0]
                 assert 0 <= tip["top"] < tip["bottom"] <= 700
@@ -624,7 +635,7 @@ def test_flame_graphs_of_several_runs():
         assert redness(page, "gone") < -0.1 and redness(page, "slower") > 0.2
         assert abs(redness(page, "same")) < 0.03
         page.hover(page.point(frame(page, "slower")))
-        assert page.text("#frame") == "slower before 200 ms (25%), after 600 ms (60%), +400 ms"
+        assert page.text("#frame") == "slower before: 200 ms (25%), after: 600 ms (60%), +400 ms"
 
         compare(page, ten_seconds().save("plain.jsonl"), after)
         assert "only after has samples" in page.text("#flame-range")
@@ -635,6 +646,26 @@ def test_flame_graphs_of_several_runs():
         assert page.text("#frame") == "all 2 s (100%)" and "sum of 2" in page.text("#flame-range")
         page.drag(at(page, 1.2), at(page, 1.8))
         assert frames(page) == {"all": 100, "work1": 100}
+
+
+@slow
+def test_more_than_two_sides():
+    for side in range(6):
+        for number in range(2):
+            made = profiled({"work": 100 * (side + 1)}, argv=[f"./job{side}"])
+            made.sample(10 + side).wait(500 * side + number).end().save(f"{side}/{number}.jsonl")
+    with Browser() as page:
+        for count in (3, 6):
+            show(page, *map(str, range(count)))
+            assert page.text("h1").startswith(f"{count} sides: ")
+            assert f"./job{count - 1}" in page.text("header #explanation")
+            assert page.texts("#parts .heading span")[:count] == [
+                f"side {side + 1} (only run 1 of 2)" for side in range(count)]
+            assert painted(page, panel("Memory"), "green", 1.6, 1.9)
+            page.evaluate("byId('flame-kind').focus()")
+            page.press("ArrowDown")
+            assert page.text("#frame").endswith("(100%), side 3: 300 ms (100%), +200 ms")
+    assert "./job2" in report("0", "1", "2", "--export-svg", "-")
 
 
 @slow
@@ -692,7 +723,7 @@ def test_every_shape_of_page():
         assert "clocks may differ" in page.text("#caveats") and "\nrank " in tip_at(page, 5)
 
         compare(page, ranks[0], Timeline(argv=[NASTY]).sample(300).wait(5000).end().save())
-        assert "Wall time went from 10.0 s to 5.00 s" in page.text("#headline")
+        assert "2.00× faster" in page.text("#headline")
         assert all(len(painted(page, panel("Memory"), colour, 0, 5)) > 300
                    for colour in ("blue", "orange"))
         assert "before\n    RSS 800 MiB" in tip_at(page, 7.5)

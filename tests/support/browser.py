@@ -164,7 +164,7 @@ class Browser:
     def press(self, *keys, shift=False):
         for key in keys:
             typed = {"text": key} if len(key) == 1 else {}
-            code = {"Backspace": 8, "Tab": 9, "Enter": 13}.get(key, 0)
+            code = {"Backspace": 8, "Tab": 9, "Enter": 13, "ArrowDown": 40}.get(key, 0)
             self.send("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=SHIFT * shift,
                       windowsVirtualKeyCode=code, **typed)
             self.send("Input.dispatchKeyEvent", type="keyUp", key=key)

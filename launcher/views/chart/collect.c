@@ -81,6 +81,8 @@ static void add_cpu(struct chart *chart, const struct cpu_rate *rate, int64_t cp
 static void add_sample(struct chart *chart, const struct sample_event *sample, int64_t t_ns)
 {
     add(chart, SERIES_RSS, t_ns, kib(sample->rss_bytes));
+    add(chart, SERIES_UNIQUE, t_ns,
+        kib(sample->unique_bytes == ABSENT ? sample->rss_bytes : sample->unique_bytes));
     add(chart, SERIES_ANON, t_ns, kib(sample->anon_bytes));
     add(chart, SERIES_FILE, t_ns, kib(sample->file_bytes));
     add(chart, SERIES_SHMEM, t_ns, kib(sample->shmem_bytes));

@@ -129,7 +129,8 @@ static void add_fixed_curve(struct scene *scene, struct shown_run *shown, size_t
     const struct series *series = &shown->chart->series[kind];
     bool shows_zero = look->stroke == STROKE_FILLED || look->panel == PANEL_HEAP;
     if (!series->points.size || (!series->peak && !shows_zero) ||
-        (look->stroke == STROKE_THIN && !alone))
+        (look->stroke == STROKE_THIN && !alone) ||
+        (kind == SERIES_UNIQUE && !shown->run->memory.shares_much))
         return;
     add_curve(shown, look->name, ABSENT,
               (struct curve){.series = series,
@@ -223,7 +224,7 @@ static void finish_legends(struct scene *scene)
             map_remove(legend, entry);
     }
     if (scene->compares && scene->legends[PANEL_TIMED].count)
-        add_to_legend(&scene->legends[PANEL_TIMED], "dashed: before", GREY, true);
+        add_to_legend(&scene->legends[PANEL_TIMED], scene->runs->label, GREY, true);
 }
 
 static void note_timed_limits(struct scene *scene, size_t names)
@@ -246,11 +247,14 @@ static void note_timed_limits(struct scene *scene, size_t names)
 void scene_make_curves(struct scene *scene)
 {
     note_timed_limits(scene, choose_timed(scene));
+    const struct shown_run *faint = NULL;
     scene_each (shown, scene)
-        if (scene->count > 1 && !shown->faint)
+        if (shown->faint)
+            faint = shown;
+        else if (scene->count > 1)
             add_to_legend(&scene->legends[PANEL_MEMORY], shown->name, shown->colour, false);
-    if (scene->compact)
-        add_to_legend(&scene->legends[PANEL_MEMORY], "the others", BLUE, false);
+    if (faint)
+        add_to_legend(&scene->legends[PANEL_MEMORY], "the others", faint->colour, false);
     scene_each (shown, scene) {
         for (size_t kind = 0; kind < SERIES_KINDS; kind++) {
             if (kind == SERIES_LARGEST)

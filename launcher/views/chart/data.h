@@ -9,6 +9,7 @@
 /* Sizes are in KiB, CPU in thousandths of a core. */
 enum series_kind {
     SERIES_RSS,
+    SERIES_UNIQUE,
     SERIES_ANON,
     SERIES_FILE,
     SERIES_SHMEM,

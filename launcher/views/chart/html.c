@@ -89,6 +89,8 @@ static void put_header(struct buffer *out, const struct scene *scene)
     put_element(out, "<header>\n<h1>", buffer_text(&scene->title), "</h1>\n");
     buffer_printf(out, "<p id=\"headline\"%s>", scene->any_failed ? " class=\"failed\"" : "");
     put_element(out, "", buffer_text(&scene->headline), "</p>\n");
+    if (scene->explanation.size)
+        put_element(out, "<pre id=\"explanation\">", buffer_text(&scene->explanation), "</pre>\n");
     buffer_puts(out, "<ul id=\"findings\">\n");
     put_findings_list(out, scene);
     buffer_puts(out, "</ul>\n</header>\n");
@@ -183,11 +185,14 @@ static void put_figures(struct buffer *out, const struct scene *scene, struct ru
     struct document summary = {style_for(-1), .is_full = true};
     struct document details = summary;
     runs_build(&summary, runs, repeats, comparison);
-    put_block(out, &summary, "");
+    if (!comparison) /* whose block is in the header */
+        put_block(out, &summary, "");
     put_document(out, &summary);
     if (scene->count == 1)
         return;
+    bool left_out = false;
     scene_each (shown, scene) {
+        left_out |= shown->faint;
         if (shown->faint)
             continue;
         struct document own = {.style = summary.style};
@@ -197,8 +202,9 @@ static void put_figures(struct buffer *out, const struct scene *scene, struct ru
         summary_add_tables(&details, shown->run, shown->label,
                            min_size(scene->count, SCENE_DETAILED_MAX));
     }
-    if (scene->compact)
-        buffer_puts(&details.text, "These tables list only the runs that stand out.");
+    if (left_out)
+        buffer_puts(&details.text,
+                    "These tables list only the runs that the chart's legend names.");
     put_document(out, &details);
 }
 

@@ -144,17 +144,21 @@ static void put_side(struct buffer *out, struct tree *tree, const struct request
     buffer_putc(out, '}');
 }
 
+/* Of a comparison, `runs` are those after. */
 static void put_flame(struct buffer *out, const struct request *request, struct runs runs,
                       const struct comparison *comparison)
 {
+    if (!runs_with_stacks(request, runs) &&
+        !(comparison && runs_with_stacks(request, comparison->before)))
+        return;
     struct tree tree = {0};
     json_open(out, NULL, '{');
     json_string(out, "name", request->kind->name);
     json_string(out, "unit", request->kind->unit);
     json_open(out, "sides", '[');
     if (comparison) {
-        put_side(out, &tree, request, "before", comparison->before);
-        put_side(out, &tree, request, "after", comparison->after);
+        put_side(out, &tree, request, comparison->before_name, comparison->before);
+        put_side(out, &tree, request, comparison->after_name, comparison->after);
     } else {
         put_side(out, &tree, request, "", runs);
     }
@@ -173,9 +177,12 @@ void html_put_flames(struct buffer *out, const struct scene *scene, struct runs 
     do {
         out->size = 0;
         buffer_putc(out, '[');
-        for (request.kind = KINDS; request.kind < KINDS + COUNT_OF(KINDS); request.kind++)
-            if (runs_with_stacks(&request, runs))
-                put_flame(out, &request, runs, comparison);
+        for (request.kind = KINDS; request.kind < KINDS + COUNT_OF(KINDS); request.kind++) {
+            if (!comparison)
+                put_flame(out, &request, runs, NULL);
+            comparison_each (pair, comparison)
+                put_flame(out, &request, pair->after, pair);
+        }
         buffer_putc(out, ']');
         request.stacks_max /= 2;
     } while (html_json_size(out) > FLAMES_BYTES_MAX && request.stacks_max);

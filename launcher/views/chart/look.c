@@ -41,6 +41,7 @@ const struct panel_look PANEL_LOOKS[] = {
 
 const struct series_look SERIES_LOOKS[] = {
     {"RSS", PANEL_MEMORY, BLUE, STROKE_FILLED},
+    {"shared pages counted once", PANEL_MEMORY, GREEN, STROKE_THIN},
     {"anonymous", PANEL_MEMORY, TEAL, STROKE_THIN},
     {"file", PANEL_MEMORY, GREY, STROKE_THIN},
     {"shared", PANEL_MEMORY, PURPLE, STROKE_THIN},

@@ -81,25 +81,42 @@ static size_t median_run(struct runs runs)
     return 0;
 }
 
-/* The median run of each side. If that one succeeded, also the side's first run that failed. */
-static size_t choose_compared(struct numbered_run *chosen, const struct comparison *comparison)
+/* The sides of a comparison are its runs before, and then the runs after of each in its list. */
+struct side {
+    const char *name;
+    struct runs runs;
+    size_t first; /* the index of its first run */
+};
+
+static struct buffer list_sides(const struct comparison *first)
 {
-    static const char *const NAMES[] = {"before", "after"};
-    struct runs sides[] = {comparison->before, comparison->after};
-    size_t count = COUNT_OF(sides);
-    for (size_t side = 0; side < COUNT_OF(sides); side++) {
-        struct analysis **runs = sides[side].items;
-        size_t first = side * sides[0].count;
-        size_t median = median_run(sides[side]);
-        chosen[side] = (struct numbered_run){runs[median], .index = first + median};
-        snprintf(chosen[side].label, sizeof chosen->label, "%s", NAMES[side]);
+    struct buffer sides = {0};
+    struct side side = {first->before_name, first->before, 0};
+    buffer_append(&sides, &side, sizeof side);
+    comparison_each (pair, first) {
+        side = (struct side){pair->after_name, pair->after, side.first + side.runs.count};
+        buffer_append(&sides, &side, sizeof side);
+    }
+    return sides;
+}
+
+/* The median run of each side. Then, where that one succeeded, the side's first run that failed. */
+static size_t choose_compared(struct numbered_run *chosen, const struct buffer *sides)
+{
+    struct numbered_run *next = chosen;
+    size_t count = BUFFER_COUNT(sides, struct side);
+    buffer_each (const struct side, side, sides) {
+        struct analysis **runs = side->runs.items;
+        size_t median = median_run(side->runs);
+        *next = (struct numbered_run){runs[median], .index = side->first + median};
+        snprintf(next++->label, sizeof chosen->label, "%s", side->name);
         size_t failed = 0;
-        while (failed < sides[side].count && !ended_badly(runs[failed]))
+        while (failed < side->runs.count && !ended_badly(runs[failed]))
             failed++;
-        if (failed == sides[side].count || ended_badly(runs[median]))
+        if (failed == side->runs.count || ended_badly(runs[median]))
             continue;
-        chosen[count] = (struct numbered_run){runs[failed], .index = first + failed};
-        snprintf(chosen[count++].label, sizeof chosen->label, "%s, run %d", NAMES[side],
+        chosen[count] = (struct numbered_run){runs[failed], .index = side->first + failed};
+        snprintf(chosen[count++].label, sizeof chosen->label, "%s, run %d", side->name,
                  (int)failed + 1);
     }
     return count;
@@ -108,27 +125,40 @@ static size_t choose_compared(struct numbered_run *chosen, const struct comparis
 static void show_comparison(struct scene *scene, struct chart *charts,
                             const struct comparison *comparison)
 {
+    struct buffer sides = list_sides(comparison);
+    size_t count = BUFFER_COUNT(&sides, struct side);
     scene->compares = true;
-    show(scene, charts, choose_compared(scene->numbered, comparison), ABSENT);
-    buffer_puts(&scene->title, "Before and after: ");
+    show(scene, charts, choose_compared(scene->numbered, &sides), ABSENT);
+    if (comparison->next)
+        buffer_printf(&scene->title, "%zu sides: ", count);
+    else
+        buffer_puts(&scene->title, "Before and after: ");
     put_command(&scene->title, scene->runs[1].run, TITLE_WIDTH - scene->title.size);
+    struct style style = style_for(-1);
     comparison_explain(&scene->headline, comparison);
-    scene_each (shown, scene)
+    comparison_put_lines(&scene->explanation, comparison, &style);
+    scene_each (shown, scene) {
+        shown->faint = shown - scene->runs >= RED;
+        shown->colour = shown->faint ? GREY : (enum colour)(shown - scene->runs);
         scene_callout_failure(scene, shown);
-    scene_callout_peak(scene, &scene->runs[0]);
-    scene_callout_peak(scene, &scene->runs[1]);
-    for (size_t side = 0; side < 2; side++) {
-        size_t count = side ? comparison->after.count : comparison->before.count;
-        struct shown_run *shown = &scene->runs[side];
-        if (count > 1)
-            snprintf(shown->name, sizeof shown->name, "%s (only run %zu of %zu)", shown->label,
-                     scene->numbered[side].index - side * comparison->before.count + 1, count);
     }
-    if (comparison->before.count > 1 || comparison->after.count > 1)
+    bool has_repeats = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct side *side = &BUFFER_ITEMS(&sides, struct side)[i];
+        struct shown_run *shown = &scene->runs[i];
+        if (!shown->faint)
+            scene_callout_peak(scene, shown);
+        if (side->runs.count > 1)
+            snprintf(shown->name, sizeof shown->name, "%s (only run %zu of %zu)", side->name,
+                     scene->numbered[i].index - side->first + 1, side->runs.count);
+        has_repeats |= side->runs.count > 1;
+    }
+    if (has_repeats)
         buffer_printf(&scene->caveats,
                       "The chart shows the run with the median wall time of each side%s. The "
                       "comparison has the medians of all runs.\n",
-                      scene->count > 2 ? ", and the first that failed" : "");
+                      scene->count > count ? ", and the first that failed" : "");
+    buffer_free(&sides);
 }
 
 static void show_one(struct scene *scene, struct chart *chart, const struct analysis *run)
@@ -139,8 +169,13 @@ static void show_one(struct scene *scene, struct chart *chart, const struct anal
                 run->from_ns || run->goes_on ? "This is the command " : "The command ");
     put_outcome_and_time(&scene->headline, run);
     buffer_putc(&scene->headline, '.');
+    if (run->memory.shares_much)
+        buffer_printf(&scene->headline, " Peak about %s, with shared pages counted once.",
+                      label_bytes(run->memory.peak_unique_bytes).s);
     if (run->peak_rss_bytes != ABSENT) {
-        buffer_puts(&scene->headline, " Peak RSS ");
+        buffer_puts(&scene->headline, run->memory.shares_much
+                                          ? " The sum of the processes' RSS peaked at "
+                                          : " Peak RSS ");
         put_peak(&scene->headline, scene->runs);
         buffer_putc(&scene->headline, '.');
     }
@@ -240,5 +275,6 @@ void scene_free(struct scene *scene)
     buffer_free(&scene->callouts);
     buffer_free(&scene->title);
     buffer_free(&scene->headline);
+    buffer_free(&scene->explanation);
     buffer_free(&scene->caveats);
 }

@@ -60,16 +60,17 @@ struct scene {
     struct shown_run *runs; /* in the same order */
     size_t count;
     bool compact;
-    bool compares; /* the first run is before, and the second after */
+    bool compares; /* the runs are sides, and the first is the reference */
     bool any_failed;
     int calls_height;       /* of a row in a compact chart */
     int64_t origin_unix_us; /* the axis's 0; ABSENT if each run starts there */
     int64_t end_ns;
     struct buffer title;
     struct buffer headline;
-    struct buffer caveats;  /* what was left out or may mislead, each ending in a newline */
-    struct buffer callouts; /* struct callout */
-    struct map timed;       /* enum colour, for each of the charts' timed curves that is drawn */
+    struct buffer explanation; /* of a comparison's headline: whole lines, aligned under labels */
+    struct buffer caveats;     /* what was left out or may mislead, each ending in a newline */
+    struct buffer callouts;    /* struct callout */
+    struct map timed;          /* enum colour, for each of the charts' timed curves that is drawn */
     struct map legends[PANELS];
     struct map calls_legend;
 };

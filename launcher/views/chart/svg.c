@@ -477,6 +477,7 @@ static void draw_header(struct canvas *canvas)
     canvas_text(canvas, SVG_MARGIN, 30, "title", buffer_text(&scene->title));
     canvas->y = 33;
     canvas_paragraph(canvas, scene->any_failed ? "red" : "", buffer_text(&scene->headline));
+    canvas_paragraph(canvas, "dim", buffer_text(&scene->explanation));
     int shown = 0;
     buffer_each (const struct finding, finding, &scene->runs->run->findings) {
         if (scene->count > 1 || shown++ == FINDINGS_SHOWN)

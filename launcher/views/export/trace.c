@@ -40,7 +40,7 @@ struct run_tracks {
     int64_t id;
     int64_t offset_ns;
     const struct analysis *analysis;
-    char label[40];
+    char label[72];
     struct track phases[PHASE_LANES];
     struct track streams[STREAM_COUNT];
     struct track notes;

@@ -28,7 +28,8 @@ class FlameGraph {
         this.box = byId('frames');
         this.search = /** @type {HTMLInputElement} */ (byId('flame-search'));
         const kinds = /** @type {HTMLSelectElement} */ (byId('flame-kind'));
-        kinds.append(...data.flames.map(flame => new Option(flame.name)));
+        kinds.append(...data.flames.map(({name, sides}) =>
+            new Option(`${name} ${sides.map(side => side.label).join(' → ')}`)));
         kinds.hidden = data.flames.length === 1;
         byId('flame').hidden = false;
         this.load(data.flames[0]);
@@ -97,8 +98,8 @@ class FlameGraph {
     /** @param {number[]} sums */
     figures(sums) {
         const label = VALUE_LABELS[this.flame.unit];
-        const each = this.flame.sides.map((side, index) =>
-            `${side.label} ${label(sums[index])} (${percent(sums[index], this.root.sums[index])})`.trim());
+        const each = this.flame.sides.map((side, index) => (side.label && `${side.label}: `) +
+            `${label(sums[index])} (${percent(sums[index], this.root.sums[index])})`);
         const change = sums[1] - sums[0];
         if (change) each.push(`${change < 0 ? '−' : '+'}${label(Math.abs(change))}`);
         return each.join(', ');
