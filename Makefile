@@ -22,7 +22,8 @@ LAUNCHER_FLAGS = -iquote launcher
 # and its assembly do not survive LTO.
 SHIM_FLAGS = -DBENCHLINE_SHIM -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector -fno-lto \
 	-fno-sanitize=all -U_FORTIFY_SOURCE
-SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete
+# Only the older hash table gives the number of symbols, which preload/heap/hooks.c needs.
+SHIM_LINK = -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete,--hash-style=both
 
 LAUNCHER_SOURCES := $(wildcard launcher/*.c launcher/*/*.c launcher/*/*/*.c common/*.c)
 SHIM_SOURCES := $(wildcard preload/*.c preload/*/*.c common/*.c)
@@ -33,8 +34,8 @@ LAUNCHER := $(BUILD)/bin/benchline
 SHIM := $(BUILD)/lib/benchline/libbenchline.so
 # An option whose hooks an ordinary run must not have gets a variant of the shim. Each word of a
 # variant's suffix is a folder of preload/ that the plain shim leaves out.
-PARTS := profile
-VARIANTS := .profile
+PARTS := profile heap
+VARIANTS := .profile .heap .profile.heap
 RUNTIME_FILES := benchline_stdout.rb
 INSTALLED := lib/benchline/libbenchline.so $(VARIANTS:%=lib/benchline/libbenchline.so%) \
 	$(RUNTIME_FILES:%=lib/benchline/%) include/benchline.h \

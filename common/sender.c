@@ -140,8 +140,8 @@ static bool needs_ack(struct wire_page *page, const struct wire_record *record)
     bool is_ordered =
         record->kind == WIRE_CALL || record->kind == WIRE_MARK || record->kind == WIRE_SYNC;
     bool must_wait = record->kind == WIRE_ASK_PLAN || record->kind == WIRE_WHO ||
-                     record->kind == WIRE_NO_FOLDER ||
-                     record->flags & (WIRE_FIRST_STACK | WIRE_INNER_CHILD);
+                     record->kind == WIRE_NO_FOLDER || record->kind == WIRE_HEAP_PEAK ||
+                     record->flags & (WIRE_WAITING | WIRE_FIRST_STACK | WIRE_INNER_CHILD);
     return !given_up(page) && ((on_pty && is_ordered) || must_wait);
 }
 

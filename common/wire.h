@@ -11,7 +11,7 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e7001aU
+#define WIRE_MAGIC 0xb1e7001bU
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER"   /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER"   /* the argument of -b */
@@ -38,6 +38,8 @@
 #define WIRE_STACK_BYTES 32768
 #define WIRE_SAMPLE_NS 10000000 /* of a thread's CPU time between two samples of --profile */
 #define WIRE_RED_ZONE 128       /* the bytes below the stack pointer that a function may use */
+#define WIRE_HEAP_STEP 524288   /* the fewest bytes between two samples of --heap */
+#define WIRE_BLOCK_MAX (1ULL << 53)
 #define WIRE_COUNTERS 32768
 #define WIRE_FUNCTIONS_MAX 64
 #define WIRE_UNKNOWN (-1)
@@ -58,7 +60,8 @@ enum wire_kind {
     WIRE_BLIND_SPOT, /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,  /* text: the library whose malloc it uses; detail: whether it is about to trim
                       */
-    WIRE_HEAP,       /* bytes: in use; result: freed but held. Or text: why that is not known */
+    WIRE_HEAP,       /* bytes: in use; result: freed but held; both unknown once they are
+ stale. Or text: why they cannot be read */
     WIRE_OWN_OUTPUT, /* its stdout keeps its buffering; detail: the destination; text: its name */
     WIRE_COUNTS,     /* detail: the subject; text: a struct wire_totals */
     WIRE_RANGE,      /* the pinned range at `addr` has gone with its context */
@@ -69,6 +72,11 @@ enum wire_kind {
     WIRE_SAMPLE,     /* result: how many periods it stands for; addr: the link register, if any. The
                         copy of the stack includes the red zone */
     WIRE_UNSAMPLED,  /* text: why --profile leaves this process alone */
+    WIRE_ALLOCATED,  /* a sample of --heap: `bytes` at `addr`; result: the bytes that it stands for;
+                        detail: whether it is a mapping; text: as for WIRE_SAMPLE */
+    WIRE_FREED,      /* the block at `addr`; or, with `bytes`, whatever is mapped there */
+    WIRE_HEAP_PEAK,  /* its memory is about to fall, and it waits for a reading */
+    WIRE_HEAP_UNSAMPLED, /* text: why its allocations are not sampled */
 };
 
 /* Facts about a process that uses CUDA. */
@@ -147,6 +155,13 @@ struct wire_record {
     int64_t data_before; /* the size of private, writable mappings */
     struct wire_caller caller;
 };
+
+/* These are frequent, and their order among the lines does not matter. */
+static inline bool wire_has_position(const struct wire_record *record)
+{
+    return record->kind != WIRE_SAMPLE && record->kind != WIRE_ALLOCATED &&
+           record->kind != WIRE_FREED;
+}
 
 /* How a stream's bytes get to the launcher. With CHANNEL_FILE, the job writes to the user's file
  * itself, and a position is that file's size. */
@@ -267,6 +282,8 @@ struct wire_page {
     _Atomic int64_t command_ended_ns; /* as the keeper saw it; 0 until then */
     uint32_t function_names;          /* how many --time has */
     _Atomic uint32_t plans_size;
+    _Atomic int64_t heap_step;           /* the bytes between two samples of --heap */
+    _Atomic int64_t heap_debt_until[64]; /* for each size of block; see preload/heap/blocks.c */
     bool wants_heap;
     bool wants_profile;
     bool has_ring;                  /* and the counters */

@@ -4,7 +4,6 @@
 
 #include "preload/buffering/buffering.h"
 #include "preload/calls/calls.h"
-#include "preload/calls/heap.h"
 #include "preload/core/channel.h"
 #include "preload/core/objects.h"
 #include "preload/core/parts.h"
@@ -21,7 +20,8 @@ __attribute__((constructor)) static void shim_start(void)
     terminal_start();
     buffering_start();
     timing_start();
-    heap_start(malloc_is_glibcs);
+    if (heap_start)
+        heap_start(malloc_is_glibcs);
     if (profile_start)
         profile_start();
     errno = saved_errno;
@@ -31,5 +31,7 @@ __attribute__((destructor)) static void shim_stop(void)
 {
     int saved_errno = errno;
     gpu_stop();
+    if (heap_before_exit)
+        heap_before_exit();
     errno = saved_errno;
 }

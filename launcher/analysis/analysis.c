@@ -261,6 +261,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
     case EVENT_HEAP:
         heap_reading(&analysis->heap, &event->heap, event->t_ns);
         break;
+    case EVENT_HOLDERS:
+        holders_accept(&analysis->holders, &event->holders, event->t_ns);
+        break;
     case EVENT_PROFILE:
         profile_accept(&analysis->profile, &analysis->phases, event);
         break;
@@ -343,6 +346,8 @@ void analysis_finish(struct analysis *analysis)
     processes_finish(&analysis->processes);
     locate_peak(analysis);
     phases_finish(&analysis->phases, analysis->wall_ns, analysis->cpu_ns);
+    holders_finish(&analysis->holders, &analysis->sites,
+                   memory->shares_much ? memory->peak_unique_bytes : analysis->peak_rss_bytes);
     profile_finish(&analysis->profile, &analysis->sites, &analysis->phases, analysis->cpu_ns);
     if (analysis->exit.timed_out)
         intervals_timeout(&analysis->intervals, analysis->wall_ns);
@@ -423,6 +428,7 @@ void analysis_free(struct analysis *analysis)
     patterns_free(&analysis->patterns);
     patterns_free(&analysis->end_patterns);
     accounts_free(&analysis->accounts);
+    holders_free(&analysis->holders);
     profile_free(&analysis->profile);
     sites_free(&analysis->sites);
     map_free(&analysis->kernels.by_name);

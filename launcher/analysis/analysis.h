@@ -21,6 +21,7 @@
 #include "analysis/phases/phases.h"
 #include "analysis/processes.h"
 #include "analysis/spans.h"
+#include "analysis/stacks/holders.h"
 #include "analysis/stacks/profile.h"
 #include "analysis/threads.h"
 #include "timeline/event_copy.h"
@@ -76,6 +77,7 @@ struct analysis {
     struct trims trims;
     struct sites sites;
     struct heap heap;
+    struct holders holders;
     struct functions functions;
     struct profile profile;
     struct kernels kernels;

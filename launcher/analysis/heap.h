@@ -9,12 +9,15 @@
 struct heap_sizes {
     int64_t in_use_bytes;
     int64_t held_bytes;
+    bool is_stale;
 };
 
 struct heap {
     struct map by_pid;     /* struct heap_sizes */
     struct heap_sizes now; /* of the processes that are alive */
     int64_t peak_in_use_bytes;
+    int64_t stale;       /* processes whose reading is out of date, which makes `now` unknown */
+    bool last_is_stale;  /* as of the last record */
     struct trend in_use; /* as of each reading; unused if there was none */
     struct trend held;
 };

@@ -33,6 +33,7 @@ void sources_init(struct sources *sources, struct watch *watch, struct relay *re
         .order = {relay, workspace, &sources->lines, before_lines, .context = sources},
         .stacks = {.frames.emitter = watch->emitter, .page = workspace->page},
         .sampler.stacks = &sources->stacks,
+        .blocks = {.stacks = &sources->stacks, .samples = &watch->samples},
         .counters.functions = functions,
         .kernels.emitter = watch->emitter,
     };
@@ -77,6 +78,11 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_SAMPLE:
         sampler_hear(&sources->sampler, message, t_ns);
         break;
+    case WIRE_ALLOCATED:
+    case WIRE_FREED:
+        lifecycle_heard_from(&sources->watch->lifecycle, record->pid, t_ns);
+        blocks_hear(&sources->blocks, message);
+        break;
     case WIRE_KERNELS:
         kernel_times_hear(&sources->kernels, message);
         break;
@@ -96,6 +102,7 @@ static void dispatch(struct sources *sources, const struct message *message, int
 
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
+    case WIRE_HEAP_UNSAMPLED:
     case WIRE_RANGE:
     case WIRE_CUDA:
     case WIRE_UNSAMPLED:
@@ -108,6 +115,7 @@ static void dispatch(struct sources *sources, const struct message *message, int
         plans_hear_failure(&sources->plans, message);
         break;
     case WIRE_ASK_PLAN:
+    case WIRE_HEAP_PEAK:
     case WIRE_SYNC:
     case WIRE_WHO:
     case WIRE_NO_FOLDER:
@@ -116,6 +124,8 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_EXEC:
     case WIRE_EXEC_FAILED:
     case WIRE_SPAWN:
+        if (record->kind != WIRE_SPAWN)
+            blocks_forget(&sources->blocks, record->pid);
         missing_hear(&sources->missing, sources->watch, message, t_ns);
         lifecycle_hear(&sources->watch->lifecycle, message, t_ns);
     }
@@ -156,7 +166,8 @@ static bool is_after_end(const struct sources *sources, const struct wire_record
     bool is_figure = record->kind == WIRE_ENTER || record->kind == WIRE_CALL ||
                      record->kind == WIRE_MARK || record->kind == WIRE_COUNTS ||
                      record->kind == WIRE_HEAP || record->kind == WIRE_RANGE ||
-                     record->kind == WIRE_KERNELS || record->kind == WIRE_SAMPLE;
+                     record->kind == WIRE_KERNELS || record->kind == WIRE_HEAP_PEAK ||
+                     !wire_has_position(record);
     return is_figure && record->end_ns - sources->emitter->origin_ns > sources->emitter->end_t_ns;
 }
 
@@ -172,10 +183,12 @@ static bool prepare(struct sources *sources, struct message *message, int64_t t_
         workspace_restore(sources->workspace);
     if (is_after_end(sources, record))
         return false;
-    if (record->kind != WIRE_SAMPLE) /* which has no position */
+    if (wire_has_position(record))
         order_emit_lines_before(&sources->order, record, t_ns);
-    if (record->kind == WIRE_CALL || record->kind == WIRE_SAMPLE)
+    if (record->kind == WIRE_CALL || record->kind == WIRE_SAMPLE || record->kind == WIRE_ALLOCATED)
         stacks_prepare(&sources->stacks, record, now);
+    if (record->kind == WIRE_HEAP_PEAK)
+        blocks_read_peak(&sources->blocks, t_ns);
     if (record->kind == WIRE_ASK_PLAN)
         plans_answer(&sources->plans, message);
     return !(record->flags & WIRE_INNER_CHILD) ||
@@ -209,6 +222,7 @@ void sources_tick(struct sources *sources, int64_t now)
     kernel_times_tick(&sources->kernels, emitter_time(sources->emitter, now));
     tree_adopt_forks(&watch->tree, &sources->workspace->page->forks);
     watch_tick(watch, now);
+    blocks_tick(&sources->blocks, emitter_time(sources->emitter, now));
     if (lifecycle_unsettled(&watch->lifecycle)) {
         sources_pump(sources, ORDER_RECORDS);
         lifecycle_settle(&watch->lifecycle, now, false);
@@ -250,6 +264,7 @@ void sources_finish(struct sources *sources, struct exit_event *exit)
     }
     patterns_free(&sources->wanted);
     missing_free(&sources->missing);
+    blocks_free(&sources->blocks);
     marks_free(&sources->marks);
     inbox_free(&sources->order.inbox);
 }

@@ -7,6 +7,7 @@
 #include "sources/output/missing.h"
 #include "sources/timing/plans.h"
 #include "sources/watch/watch.h"
+#include "sources/wire/blocks.h"
 #include "sources/wire/calls.h"
 #include "sources/wire/counters.h"
 #include "sources/wire/kernels.h"
@@ -24,6 +25,7 @@ struct sources {
     struct marks marks;
     struct stacks stacks;
     struct sampler sampler;
+    struct blocks blocks;
     struct plans plans;
     struct counters counters;
     struct kernel_times kernels;

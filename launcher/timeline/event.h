@@ -17,7 +17,7 @@
     X(LINE, line) X(CALL, call) X(SAMPLE, sample) X(ENTER, enter) X(MARK, mark) X(USAGE, usage) \
     X(OUTPUT, output) X(PROCESS, process) X(STATE, state) X(NOTE, note) X(RUN, run) X(EXIT, exit) \
     X(FRAME, frame) X(HEAP, heap) X(COUNTS, counts) X(RANGE, range) X(FUNCTION, function) \
-    X(PROFILE, profile) X(THREAD, thread)
+    X(PROFILE, profile) X(HOLDERS, holders) X(THREAD, thread)
 // clang-format on
 
 /* The count is no member, so that the compiler asks every switch for a case for a new type. */
@@ -309,6 +309,13 @@ struct thread_event { THREAD_FIELDS(MEMBER) };
     X(profile, LIST, stacks)
 struct profile_event { PROFILE_FIELDS(MEMBER) };
 
+/* A reading of --heap: the job's RSS, and stacks with the resident bytes that they allocated. */
+#define HOLDERS_FIELDS(X) \
+    X(holders, AMOUNT, rss_bytes) \
+    X(holders, LIST, stacks)
+struct holders_event { HOLDERS_FIELDS(MEMBER) };
+
+/* Without the sizes, it says that the last ones no longer hold. */
 #define HEAP_FIELDS(X) \
     X(heap, AMOUNT, pid) \
     X(heap, AMOUNT, in_use_bytes) \
@@ -378,6 +385,7 @@ struct event {
         struct usage_event usage;
         struct frame_event frame;
         struct profile_event profile;
+        struct holders_event holders;
         struct heap_event heap;
         struct counts_event counts;
         struct range_event range;

@@ -44,6 +44,7 @@ enum note_scope { WHOLE_RUN, END_OF_RUN };
     X(NO_KERNELS,         "no_kernels",         WHOLE_RUN,  NULL) \
     X(COPIES_HOLD_WAITS,  "copies_hold_waits",  WHOLE_RUN,  NULL) \
     X(NO_HEAP,            "no_heap",            WHOLE_RUN,  NULL) \
+    X(NO_HEAP_SITES,      "no_heap_sites",      WHOLE_RUN,  NULL) \
     X(NO_PROFILE,         "no_profile",         WHOLE_RUN,  NULL) \
     X(STACKS_LIMIT,       "stacks_limit",       WHOLE_RUN,  NULL) \
     X(NO_LOG,             "no_log",             WHOLE_RUN,  NULL) \

@@ -479,6 +479,7 @@ void window_accept(struct window *window, const struct event *event)
     case EVENT_RANGE:
     case EVENT_MARK:
     case EVENT_HEAP:
+    case EVENT_HOLDERS:
     case EVENT_OUTPUT:
         pass_or_keep(window, event, !window_cut(window));
         break;

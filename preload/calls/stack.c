@@ -22,7 +22,7 @@ static _Atomic int32_t mappings_read_for;
 static void copy_stack(struct wire_page *page, struct wire_record *record, size_t size)
 {
     bool is_sample = record->kind == WIRE_SAMPLE;
-    uint32_t slots = WIRE_STACK_SLOTS - (is_sample ? SLOTS_FOR_CALLS : 0);
+    uint32_t slots = WIRE_STACK_SLOTS - (record->kind == WIRE_CALL ? 0 : SLOTS_FOR_CALLS);
     uint32_t slot = 0;
     while (slot < slots &&
            (page->slots_taken[slot] || atomic_exchange(&page->slots_taken[slot], true)))
@@ -52,17 +52,18 @@ void stack_send_with(struct wire_record *record, bool brief)
     errno = saved_errno;
 }
 
-void stack_send_sample(struct wire_record *record)
+bool stack_send_sample(struct wire_record *record)
 {
     struct wire_page *page = channel_page();
     if (page)
         copy_stack(page, record, WIRE_STACK_BYTES);
     if (!record->caller.stack_size)
-        return;
+        return false;
     if (mappings_read_for != record->pid)
         record->flags |= WIRE_FIRST_STACK;
     struct python_frame frames[PYTHON_FRAMES_MAX];
     channel_send_bytes(record, (const char *)frames,
                        python_copy_frames(frames, COUNT_OF(frames)) * sizeof *frames);
     mappings_read_for = record->pid;
+    return true;
 }

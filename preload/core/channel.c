@@ -182,7 +182,7 @@ static void take_positions(struct wire_record *record)
 void channel_send_bytes(struct wire_record *record, const char *text, size_t size)
 {
     int saved_errno = errno;
-    if (record->position[0] == WIRE_UNKNOWN && record->kind != WIRE_SAMPLE)
+    if (record->position[0] == WIRE_UNKNOWN && wire_has_position(record))
         take_positions(record);
     post(record, text, size);
     errno = saved_errno;

@@ -4,11 +4,20 @@
 #ifndef PRELOAD_CORE_PARTS_H
 #define PRELOAD_CORE_PARTS_H
 
+#include <stdbool.h>
+
 #define OPTIONAL __attribute__((weak, visibility("hidden")))
 
 /* --profile. */
 OPTIONAL void profile_start(void);
 OPTIONAL void profile_after_fork(void);
 OPTIONAL void profile_stop(const char *why);
+
+/* --heap. heap_stop ends its thread, for what a process may do only while it has a single one, and
+ * returns whether there was one. */
+OPTIONAL void heap_start(bool malloc_is_glibcs);
+OPTIONAL void heap_after_fork(void);
+OPTIONAL bool heap_stop(void);
+OPTIONAL void heap_before_exit(void);
 
 #endif

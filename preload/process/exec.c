@@ -11,7 +11,6 @@
 #include "common/sys.h"
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/tee.h"
-#include "preload/calls/heap.h"
 #include "preload/core/channel.h"
 #include "preload/core/identity.h"
 #include "preload/core/libc.h"
@@ -29,7 +28,8 @@ EXPORT pid_t fork(void)
     pid_t child = NEXT(fork)();
     if (child == 0) {
         identity_forget();
-        heap_after_fork();
+        if (heap_after_fork)
+            heap_after_fork();
         buffering_after_fork();
         if (profile_after_fork)
             profile_after_fork();

@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 
 #include "common/sys.h"
-#include "preload/calls/heap.h"
 #include "preload/core/channel.h"
 #include "preload/core/confinement.h"
 #include "preload/core/libc.h"
@@ -42,7 +41,7 @@ static struct request before_seccomp(bool strict, const void *filter)
                                  (profile_stop && !seccomp_allows_sampling(filter)));
     if (restricts && channel_page())
         channel_page()->restricted = true;
-    if (restricts || !allowed)
+    if ((restricts || !allowed) && heap_stop)
         heap_stop();
     if ((restricts || !allowed) && profile_stop)
         profile_stop("its seccomp filter forbids sampling");

@@ -7,7 +7,8 @@ from support import BENCHLINE, ROOT, need, run, target, timeout
 from support.building import CHEAP, binaries, check_times_a_trim, kept_folder, make, read_elf
 
 INSTALLED = ["bin/benchline", "include/benchline.h", "lib/benchline/libbenchline.so",
-             "lib/benchline/libbenchline.so.profile",
+             "lib/benchline/libbenchline.so.profile", "lib/benchline/libbenchline.so.heap",
+             "lib/benchline/libbenchline.so.profile.heap",
              "share/bash-completion/completions/benchline", "share/man/man1/benchline.1"]
 
 # Logs its arguments, and compiles an object only if it has none from the same sources.

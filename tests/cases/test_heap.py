@@ -89,4 +89,4 @@ def test_under_another_allocator_it_says_that_it_cannot():
 
 def test_a_static_program_does_not_look_like_an_empty_heap():
     assert "heap" not in record("--heap", target("heaper.c", "-static"), "signal").facts
-    assert "heap     could not be read" in report("t.jsonl")
+    assert "heap     its totals could not be read" in report("t.jsonl")

@@ -224,8 +224,6 @@ def test_the_shim_exports_only_its_hooks():
         "isatty",
         "prctl",
         "syscall",
-        "unshare",
-        "setns",
         "benchline_emit_v1",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",

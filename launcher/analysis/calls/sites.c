@@ -20,11 +20,12 @@ static const char *const SYSTEM_MODULES[] = {
     "_ctypes.", "_cffi_backend.", NULL,
 };
 static const char *const SYSTEM_FUNCTIONS[] = {
-    "__libc_", "__cudart", "libcudart_static_", "std::", "core::", "alloc::", "__gnu_cxx::", NULL,
+    "__libc_", "__cudart", "libcudart_static_", "std::", "core::", "alloc::", "__gnu_cxx::",
+    "<std::", "<core::", "<alloc::", "hashbrown::", "<hashbrown::", "__rust", "__rdl_", NULL,
 };
 static const char *const PACKAGE_ROOTS[] = {
     "/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/usr/local/cuda", "/rustc/", "<frozen ",
-    "<__array_function__ ", NULL,
+    "<__array_function__ ", "/rust/deps/", NULL,
 };
 /* Anywhere in the path. */
 static const char *const PACKAGE_FOLDERS[] = {

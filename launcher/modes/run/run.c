@@ -84,9 +84,11 @@ static void prepare(struct run *run, struct start *start)
         children_exclude(&run->children, run->gpu.helper);
     }
     spawn_prepare(&start->spawn);
+    static const char *const VARIANTS[2][2] = {{"", ".heap"}, {".profile", ".profile.heap"}};
     start->workspace_problem =
-        workspace_create(&run->workspace, options->profile ? ".profile" : "");
+        workspace_create(&run->workspace, VARIANTS[options->profile][options->heap]);
     run->workspace.page->wants_heap = options->heap;
+    run->workspace.page->heap_step = WIRE_HEAP_STEP;
     run->workspace.page->wants_profile = options->profile && sampler_is_safe();
     plans_announce(run->workspace.page, options_list(&options->functions).count);
     struct relay_setting setting = {!options->no_capture, options->pty, options->live,

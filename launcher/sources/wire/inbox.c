@@ -30,6 +30,10 @@ static bool is_valid(const struct wire_record *record)
                record->result == (int32_t)record->result;
     case WIRE_SAMPLE:
         return has_valid_stack(record) && record->result > 0 && record->result <= INT32_MAX;
+    case WIRE_ALLOCATED:
+    case WIRE_FREED:
+        return has_valid_stack(record) && (uint64_t)record->bytes < WIRE_BLOCK_MAX &&
+               (uint64_t)record->result < WIRE_BLOCK_MAX && record->addr < UINT64_MAX / 2;
     case WIRE_COUNTS:
         return record->detail < WIRE_SUBJECTS &&
                record->size == sizeof *record + sizeof(struct wire_totals);
@@ -50,6 +54,8 @@ static bool is_valid(const struct wire_record *record)
     case WIRE_BLIND_SPOT:
     case WIRE_ALLOCATOR:
     case WIRE_HEAP:
+    case WIRE_HEAP_PEAK:
+    case WIRE_HEAP_UNSAMPLED:
     case WIRE_RANGE:
     case WIRE_OWN_OUTPUT:
     case WIRE_ASK_PLAN:

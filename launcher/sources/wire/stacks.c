@@ -57,7 +57,7 @@ static void unwind(struct stacks *stacks, const struct wire_record *record, stru
     int64_t now = stacks->frames.emitter->clock();
     int64_t age = difference64(now, modules_read_at(modules, record->pid));
     if (trace->left_modules &&
-        (is_sample ? now >= stacks->no_retry_before : age > MAPPINGS_RETRY_AFTER)) {
+        (record->kind == WIRE_CALL ? age > MAPPINGS_RETRY_AFTER : now >= stacks->no_retry_before)) {
         modules_read(modules, record->pid, caller->pc, caller->sp, now); /* a new library? */
         backtrace_take(trace, modules, record->pid, registers, &memory);
         stacks->no_retry_before = trace->left_modules ? now + FUTILE_RETRY_AFTER : 0;

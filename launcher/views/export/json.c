@@ -91,15 +91,19 @@ static void put_functions(struct buffer *out, const struct analysis *run)
     buffer_putc(out, '}');
 }
 
-static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
+static void put_place(struct buffer *out, const struct stack_frame *frame)
 {
-    const struct stack_frame *frame = site->frame;
-    json_open(out, NULL, '{');
-    json_string(out, "op", site->op->name);
     json_string(out, "function", frame->function);
     json_string(out, "file", frame->file);
     json_int(out, "line", frame->line);
     json_string(out, "module", frame->module);
+}
+
+static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
+{
+    json_open(out, NULL, '{');
+    json_string(out, "op", site->op->name);
+    put_place(out, site->frame);
     json_open(out, "stack", '[');
     struct buffer text = {0};
     int depth;
@@ -204,9 +208,40 @@ static void put_heap(struct buffer *out, const struct heap *heap)
         return;
     json_open(out, "heap", '{');
     json_int(out, "peak_in_use_bytes", heap->peak_in_use_bytes);
-    json_int(out, "last_in_use_bytes", heap->in_use.last);
-    json_int(out, "last_held_bytes", heap->held.last);
+    json_int(out, "last_in_use_bytes", heap->last_is_stale ? ABSENT : heap->in_use.last);
+    json_int(out, "last_held_bytes", heap->last_is_stale ? ABSENT : heap->held.last);
     buffer_putc(out, '}');
+}
+
+static void put_holding(struct buffer *out, const struct sites *sites, const struct holding *site)
+{
+    struct frame_list list;
+    struct buffer text = {0};
+    frame_list_resolve(&list, sites, map_key(site->stack));
+    json_open(out, NULL, '{');
+    put_place(out, site->frame);
+    json_open(out, "stack", '[');
+    for (size_t i = 0; i < list.count; i++) {
+        text.size = 0;
+        frame_put(&text, list.frames[i], true);
+        json_text(out, NULL, buffer_text(&text));
+    }
+    buffer_free(&text);
+    buffer_putc(out, ']');
+    json_int(out, "bytes", site->bytes);
+    buffer_putc(out, '}');
+}
+
+static void put_peak_sites(struct buffer *out, const struct analysis *run)
+{
+    if (!run->holders.count)
+        return;
+    void **ranked = holders_ranked(&run->holders.at_peak);
+    json_open(out, "peak_sites", '[');
+    for (size_t i = 0; i < run->holders.at_peak.count; i++)
+        put_holding(out, &run->sites, ranked[i]);
+    buffer_putc(out, ']');
+    free(ranked);
 }
 
 static void put_memory(struct buffer *out, const struct analysis *run)
@@ -220,6 +255,7 @@ static void put_memory(struct buffer *out, const struct analysis *run)
     json_int(out, "min_bytes", memory->min_bytes);
     json_int(out, "last_bytes", memory->last_bytes);
     json_int(out, "peak_unique_bytes", memory->peak_unique_bytes);
+    json_int(out, "peak_unattributed_bytes", run->holders.unattributed_bytes);
     json_int(out, "peak_pss_bytes", memory->highest.pss_bytes);
     json_int(out, "peak_lazy_bytes", memory->highest.lazy_bytes);
     json_int(out, "peak_thp_bytes", memory->highest.thp_bytes);
@@ -388,6 +424,7 @@ static void put_run(struct buffer *out, const struct analysis *run)
     json_int(out, "major_faults", run->major_faults);
     put_memory(out, run);
     put_heap(out, &run->heap);
+    put_peak_sites(out, run);
     put_functions(out, run);
     put_calls(out, run);
     put_sites(out, &run->sites);

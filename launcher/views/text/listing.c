@@ -143,6 +143,7 @@ void listing_event(struct listing *listing, struct buffer *out, const struct ana
     case EVENT_USAGE:
     case EVENT_FRAME:
     case EVENT_HEAP:
+    case EVENT_HOLDERS:
     case EVENT_COUNTS:
     case EVENT_RANGE:
     case EVENT_FUNCTION:

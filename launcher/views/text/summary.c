@@ -33,10 +33,15 @@ static void heap_line(struct buffer *out, const struct analysis *run, const stru
         return;
     put_label(out, style, "heap");
     if (!heap->in_use.used) {
-        buffer_printf(out, "could not be read%s\n",
+        buffer_printf(out, "its totals could not be read%s\n",
                       analysis_note(run, NOTE_NO_HEAP)
                           ? ""
                           : ": no process ran with the shim for long enough");
+        return;
+    }
+    if (heap->last_is_stale) {
+        buffer_printf(out, "peak %s in use, or more   the last reading was out of date\n",
+                      label_bytes(heap->peak_in_use_bytes).s);
         return;
     }
     buffer_printf(out, "peak %s in use   last %s in use, %s freed but held",
@@ -280,12 +285,14 @@ static const struct section {
 } SECTIONS[] = {
     {.put_lines = memory_lines},
     {.put_lines = heap_line},
+    {.put_lines = no_holders_line},
     {.put_lines = kernel_line},
     {.put_lines = gpu_line},
     {.put_lines = no_calls_line},
     {calls_table, "calls", "Calls", .rows = ALL_ROWS},
     {.put_lines = pinned_line},
     {functions_table, "functions", "Timed functions", .rows = ALL_ROWS},
+    {holders_table, "held", "Held at the peak", .rows = 6},
     {profile_table, "profile", "Profile", .rows = 6},
     {.put_lines = no_profile_line},
     {kernels_table, "kernels", "GPU kernels", .rows = 5},

@@ -20,6 +20,8 @@ void functions_table(struct table *table, const struct analysis *run);
 void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style);
 void peak_processes_table(struct table *table, const struct analysis *run);
 void largest_processes_table(struct table *table, const struct analysis *run);
+void holders_table(struct table *table, const struct analysis *run);
+void no_holders_line(struct buffer *out, const struct analysis *run, const struct style *style);
 void profile_table(struct table *table, const struct analysis *run);
 void no_profile_line(struct buffer *out, const struct analysis *run, const struct style *style);
 

@@ -1,7 +1,6 @@
-/* The heap's thread. It has every signal blocked, allocates nothing and holds no lock of its own.
- */
-#include "preload/calls/heap.h"
-
+/* A thread that reads glibc's heap now and then. mallinfo2 takes the arenas' locks, so neither a
+ * signal handler nor the launcher can do that. The thread has every signal blocked, allocates
+ * nothing and holds no lock of its own. */
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -13,14 +12,15 @@
 #include "preload/core/channel.h"
 #include "preload/core/libc.h"
 #include "preload/core/self.h"
-#include "preload/core/shim.h"
 #include "preload/core/symbols.h"
+#include "preload/heap/heap.h"
 
 #define FIRST_AFTER_NS 10000000LL
 #define EVERY_NS 50000000LL
 #define COST_ONE_IN 50 /* a reading walks every free chunk, while the program cannot allocate */
 #define STEP_BYTES 65536
 #define STEP_ONE_IN 200
+#define STALE_ONE_IN 10
 #define SECOND_NS 1000000000LL
 
 /* glibc's struct mallinfo2, which older headers lack. */
@@ -42,8 +42,8 @@ static bool has_moved(int64_t now, int64_t then)
 }
 
 /* Free chunks stay free when a trim has released their pages, so they count as held only as far as
- * they can be resident. */
-static void report(struct wire_record *last)
+ * they can be resident. Returns the anonymous RSS. */
+static int64_t report(struct wire_record *last)
 {
     struct heap_info info = read_heap();
     struct wire_record record = channel_record(WIRE_HEAP);
@@ -57,6 +57,28 @@ static void report(struct wire_record *last)
         channel_send(&record, NULL);
         *last = record;
     }
+    return anonymous;
+}
+
+/* While the next reading has to wait, RSS shows whether the last one still holds. */
+static void withdraw_if_stale(struct wire_record *last, int64_t anonymous_then)
+{
+    struct wire_record record = channel_record(WIRE_HEAP);
+    int64_t change = self_memory(record.pid, false).anonymous - anonymous_then;
+    if (last->bytes == WIRE_UNKNOWN ||
+        (change < 0 ? -change : change) < STEP_BYTES + anonymous_then / STALE_ONE_IN)
+        return;
+    record.result = WIRE_UNKNOWN;
+    channel_send(&record, NULL);
+    *last = record;
+}
+
+/* The wait for an arena's lock, as behind a trim, is no cost of a reading. */
+static int64_t cpu_used(void)
+{
+    struct timespec used = {0};
+    sys_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * SECOND_NS + used.tv_nsec;
 }
 
 /* After pthread_exit in main, the process ends with its last thread, which must not be this one. */
@@ -73,6 +95,7 @@ static void *watch_heap(void *unused)
     struct wire_record last = {.bytes = WIRE_UNKNOWN, .result = WIRE_UNKNOWN};
     int32_t pid = sys_getpid();
     int64_t due = 0;
+    int64_t anonymous = 0;
     for (int64_t wait = FIRST_AFTER_NS;; wait = EVERY_NS) {
         sys_call(SYS_futex, &running_in, FUTEX_WAIT, pid,
                  (&(struct timespec){wait / SECOND_NS, wait % SECOND_NS}));
@@ -80,8 +103,11 @@ static void *watch_heap(void *unused)
             return unused;
         int64_t began = sys_now();
         if (began >= due) {
-            report(&last);
-            due = began + (sys_now() - began) * COST_ONE_IN;
+            int64_t used = cpu_used();
+            anonymous = report(&last);
+            due = began + (cpu_used() - used) * COST_ONE_IN;
+        } else {
+            withdraw_if_stale(&last, anonymous);
         }
     }
 }
@@ -115,8 +141,12 @@ static void start_thread(void)
 
 void heap_start(bool malloc_is_glibcs)
 {
-    if (!channel_page() || !channel_page()->wants_heap)
+    const char *obstacle = hooks_start(malloc_is_glibcs);
+    if (!channel_page())
         return;
+    struct wire_record record = channel_record(WIRE_HEAP_UNSAMPLED);
+    if (obstacle)
+        channel_send(&record, obstacle);
     read_heap = malloc_is_glibcs ? symbols_at_start("mallinfo2").address : NULL;
     create_thread = symbols_at_start("pthread_create").address;
     join_thread = symbols_at_start("pthread_join").address;
