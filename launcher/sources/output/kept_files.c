@@ -19,7 +19,8 @@ void kept_files_init(struct kept_files *files, struct sources *sources, int64_t 
     for (int i = 0; i < WIRE_STREAMS; i++)
         if (sources->order.relay->streams[i].is_device)
             emit_note(sources->emitter, NOTE_NO_CAPTURE,
-                      "The job's %s is a device, which is left to it. Its lines are not recorded.",
+                      "The job's %s is a device that it writes to directly, so its lines are not "
+                      "recorded.",
                       STREAMS[i]);
 }
 

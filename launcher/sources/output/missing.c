@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/units.h"
@@ -27,6 +28,7 @@ struct started {
     char *path;
     bool is_final; /* the path leads to the file from here too, so /proc need not be asked */
     enum destination stdout_leads_to;
+    bool is_filter; /* it reads from a pipe of the job's own, and writes to another */
 };
 
 static void forget(struct missing_output *missing, struct started *program)
@@ -43,12 +45,13 @@ static struct started *remember(struct missing_output *missing, pid_t pid, struc
         forget(missing, program);
     program = map_add(&missing->programs, KEY_OF(pid), sizeof *program);
     *program = (struct started){pid, t_ns, text_copy(path), path.size && path.data[0] == '/',
-                                DESTINATION_RECORDED};
+                                .stdout_leads_to = DESTINATION_RECORDED};
     return program;
 }
 
 void missing_start(struct missing_output *missing, pid_t pid, struct text path, int64_t t_ns)
 {
+    missing->command = pid;
     remember(missing, pid, path, t_ns)->is_final = true;
 }
 
@@ -84,6 +87,15 @@ void missing_hear(struct missing_output *missing, const struct watch *watch,
         remember(missing, pid, message->text, t_ns);
 }
 
+/* The inode of the pipe that is the process's stdin, or 0. */
+static ino_t input_pipe(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/0", pid);
+    struct stat status;
+    return !stat(path, &status) && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+}
+
 void missing_hear_own_output(struct missing_output *missing, const struct message *message,
                              int64_t t_ns)
 {
@@ -93,6 +105,8 @@ void missing_hear_own_output(struct missing_output *missing, const struct messag
     program->stdout_leads_to = message->record.detail == DESTINATION_OWN_PIPE
                                    ? DESTINATION_OWN_PIPE
                                    : DESTINATION_OWN_FILE;
+    ino_t input = program->stdout_leads_to == DESTINATION_OWN_PIPE ? input_pipe(program->pid) : 0;
+    program->is_filter = input && input != input_pipe(missing->command);
 }
 
 static bool ran_at(const struct started *program, const struct watch *watch, int64_t t_ns)
@@ -170,7 +184,8 @@ static bool b_all_would_help(const struct started *program, struct ending ending
 }
 
 /* The first such program among those that ran at `t_ns` and wrote to a pipe of the job's own. After
- * a death, files count too, and so do programs that started later if a shell has passed it on. */
+ * a death, files count too, and so do programs that started later if a shell has passed it on.
+ * Filters count only then, since one such as sort is silent for good reasons. */
 static const struct started *find_own_output(const struct missing_output *missing,
                                              const struct watch *watch, struct ending ending,
                                              int64_t t_ns, bool died)
@@ -178,8 +193,9 @@ static const struct started *find_own_output(const struct missing_output *missin
     bool passed_on = died && ending.timeout_ns == ABSENT && WIFEXITED(ending.status);
     size_t examined = 0;
     map_each (const struct started, program, &missing->programs) {
-        bool counts = program->stdout_leads_to == DESTINATION_OWN_PIPE ||
-                      (died && program->stdout_leads_to == DESTINATION_OWN_FILE);
+        bool counts = died
+                          ? program->stdout_leads_to != DESTINATION_RECORDED
+                          : program->stdout_leads_to == DESTINATION_OWN_PIPE && !program->is_filter;
         bool in_time = ran_at(program, watch, t_ns) || (passed_on && program->t_ns > t_ns);
         if (counts && in_time && examined++ < FILES_EXAMINED && b_all_would_help(program, ending))
             return program;
@@ -191,8 +207,8 @@ static void note_own_output(struct emitter *emitter, enum note_code code,
                             const struct started *program, const char *fate)
 {
     emit_note(emitter, code,
-              "Output of %s (pid %d) may have %s in its buffer: it goes to a %s of the job's own, "
-              "which benchline leaves alone. -b all line-buffers those too.",
+              "Output of %s (pid %d) may have %s in its buffer: it writes to a %s that the job "
+              "set up, and those keep their buffering. -b all line-buffers them too.",
               basename(program->path), program->pid, fate,
               program->stdout_leads_to == DESTINATION_OWN_PIPE ? "pipe" : "file");
 }

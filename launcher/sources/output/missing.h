@@ -10,6 +10,7 @@
 
 struct missing_output {
     struct map programs; /* by pid, in the order in which they started */
+    pid_t command;
 };
 
 /* The process has begun to run the program at this path. */
