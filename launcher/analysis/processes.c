@@ -181,6 +181,8 @@ void helpers_change(struct helpers *helpers, const struct process_event *process
         helpers->longest_ns = max64(helpers->longest_ns, length);
         map_remove(&helpers->running, began_ns);
     }
+    if (process->event == PROCESS_EXIT && process->reason == REASON_SILENT)
+        helpers->unknown_did_work |= process->cpu_ns == ABSENT || process->cpu_ns > HELPER_MIN_NS;
     if (process->event == PROCESS_EXIT || process->coverage == COVERAGE_PRELOAD ||
         process->coverage == COVERAGE_PTRACE)
         return;
@@ -196,5 +198,6 @@ void helpers_finish(struct helpers *helpers, int64_t wall_ns)
     helpers->are_slight = helpers->total_ns && !helpers->running.count &&
                           helpers->longest_ns <= HELPER_SHORT_NS &&
                           ratio(helpers->total_ns, wall_ns) <= HELPERS_SHARE;
+    helpers->unknown_did_work |= helpers->running.count > 0;
     map_free(&helpers->running);
 }

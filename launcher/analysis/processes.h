@@ -65,7 +65,8 @@ struct helpers {
     struct map running; /* when each began, by pid */
     int64_t total_ns;
     int64_t longest_ns;
-    bool are_slight; /* there were some, and all were short */
+    bool are_slight;       /* there were some, and all were short */
+    bool unknown_did_work; /* one that gave no reason used CPU time to speak of, or did not end */
 };
 
 void processes_change(struct processes *processes, const struct process_event *process,

@@ -168,7 +168,7 @@ struct cell row_cell(const struct table_row *row, size_t column)
 bool column_is_shown(const struct table *table, size_t column)
 {
     buffer_each (const struct table_row, row, &table->rows)
-        if (table_column(table, column)->width || row_cell(row, column).text[0])
+        if (row_cell(row, column).text[0])
             return true;
     return false;
 }

@@ -12,7 +12,7 @@
  * "± 2 ms" or a unit. A suffix that starts with a space or a comma is a remark on the whole row. */
 struct column {
     char heading[48];
-    int width;    /* in text, with the gap before it; 0 fits the cells, and hides an empty column */
+    int width;    /* in text, with the gap before it; 0 fits the cells */
     bool is_text; /* aligned to the left */
 };
 
@@ -114,6 +114,7 @@ static inline bool column_is_suffix(const struct table *table, size_t column)
     return column > 0 && !table_column(table, column)->heading[0];
 }
 
+/* A column is left out if all its cells are empty. */
 bool column_is_shown(const struct table *table, size_t column);
 struct cell row_cell(const struct table_row *row, size_t column);
 

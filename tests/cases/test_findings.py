@@ -216,7 +216,8 @@ def test_buffering_cost_spares_a_job_that_writes_in_blocks():
 @cases("blocked", "starved", "paging")
 def test_stall(verdict):
     timeline = state(state(state(Timeline(), "computing", 2), verdict, 4), "computing", 4)
-    only(verdict, timeline, f"{verdict} for 4.00 s, from 2.00 s on. Seen {verdict}.")
+    only(verdict, timeline, f"was {verdict} ",
+         f" for 4.00 s of its 10.0 s, starting at 2.00 s. Seen {verdict}.")
     only(verdict, state(state(Timeline(), verdict, 61), "computing", 900), "61.0 s")
     only(verdict, state(Timeline(), verdict, 1), timed_out=True)
 
@@ -269,8 +270,9 @@ def test_a_timeout_names_the_last_wait_and_not_the_longest():
         timeline.add("state", verdict="blocked", text="A lock.")
         timeline.add("note", code="timeout", text="At the timeout, a lock.")
         return timeline.wait(10).line("terminated").wait(10)
-    only("blocked", timed_out(1500), "1.50 s, from 5.00 s on. A lock.", timed_out=True)
-    only("blocked", timed_out(100), "5.00 s, from 0 s on. Seen blocked.", timed_out=True)
+    only("blocked", timed_out(1500), "1.50 s of its 6.52 s, starting at 5.00 s. A lock.",
+         timed_out=True)
+    only("blocked", timed_out(100), "5.00 s of its 5.12 s. Seen blocked.", timed_out=True)
     assert "At the timeout, a lock." in report("made.jsonl")
 
 

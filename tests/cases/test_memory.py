@@ -245,7 +245,9 @@ def test_the_kind_is_that_of_the_peak():
 
 
 def first_and_min(timeline):
-    line = memory_lines(timeline.wait(5).end().save())[0]
+    """The page has them, also for a whole run."""
+    report(timeline.wait(5).end().save(), "--export-html", "page.html")
+    line = re.search(r"memory +peak.*", open("page.html").read())[0]
     return [float(mib) for mib in re.findall(r"(?:first|min) (\S+) MiB", line)]
 
 

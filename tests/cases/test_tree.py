@@ -81,7 +81,7 @@ def test_a_sum_is_labelled_and_pss_counts_shared_pages_once():
         200 * MIB,
         0.05,
     )
-    assert "a sum over 9 processes" in report(result.path) and "peak PSS" in report(result.path)
+    assert "summed RSS" in report(result.path) and "peak PSS" in report(result.path)
 
 
 @cases("kcmp", "kcmp refused")

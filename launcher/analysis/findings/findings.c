@@ -12,6 +12,7 @@
 #define WRITES_NOTICEABLE_SHARE 0.05
 
 #define STALL_SHARE 0.2
+#define THROUGHOUT_SHARE 0.8
 #define STALL_ALWAYS_NS (60 * SECOND)
 
 /* Only the functions here can reach into it, so that a rule cannot change the figures. */
@@ -54,6 +55,12 @@ char *findings_take_note(struct findings *findings, enum note_code code)
     return text;
 }
 
+struct text finding_command(const char *text)
+{
+    const char *mark = strstr(text, FINDING_COMMAND);
+    return text_of(mark ? mark + strlen(FINDING_COMMAND) : "");
+}
+
 static void promote_note(struct findings *findings, enum note_code code)
 {
     char *text = findings_take_note(findings, code);
@@ -61,6 +68,8 @@ static void promote_note(struct findings *findings, enum note_code code)
         findings_add(findings, NOTE_KINDS[code].finding, "%s", text);
     free(text);
 }
+
+#define PTY_FOR_LINES ". If its output is late, use --pty"
 
 static const char *why_not_covered(enum reason reason)
 {
@@ -70,31 +79,29 @@ static const char *why_not_covered(enum reason reason)
     case REASON_STRIPPED:
         return "it is static and stripped of its symbols. Keep them, or link it dynamically";
     case REASON_NO_LIBC:
-        return "it is static and has neither C's stdout nor a timed function to be "
-               "found, like a Go program. If its output is late, use --pty";
+        return "it is static and seems not to use the C library, like a Go program" PTY_FOR_LINES;
     case REASON_PTRACE_REFUSED:
         return "it is static, and ptrace was refused. Allow ptrace (in a "
-               "container, --cap-add SYS_PTRACE), or link it dynamically; --pty brings its lines";
+               "container, --cap-add SYS_PTRACE), or link it dynamically" PTY_FOR_LINES;
     case REASON_PTRACE_UNAVAILABLE:
         return "it is static, and ptrace is supported on x86-64 only. Link it "
-               "dynamically; --pty brings its lines";
+               "dynamically" PTY_FOR_LINES;
     case REASON_PRIVILEGED:
         return "it gains privileges, so the loader ignores LD_PRELOAD. Put benchline "
                "after it (sudo benchline ...)";
     case REASON_ENVIRONMENT:
         return "its environment was cleared or replaced. Put benchline after "
-               "what does that (env -i benchline ...); --pty brings its lines";
+               "what does that (env -i benchline ...)" PTY_FOR_LINES;
     case REASON_FOREIGN:
-        return "it is built for another architecture. --pty brings its lines";
+        return "it is built for another architecture" PTY_FOR_LINES;
     case REASON_NO_SHIM:
         return "benchline could not set up its shim. Check $TMPDIR and the installation";
     case REASON_ATTACHED:
         return "-p sees no calls and no lines, unless --follow names a log. Start the job under "
                "benchline for those";
     case REASON_SILENT:
-        return "it never reported. It ended while loading, runs under a seccomp filter that "
-               "benchline could not check, or cannot reach benchline's "
-               "folder (another user, a container); if so, start benchline on that side";
+        return "it never reported. It may have ended while loading, or run under a seccomp filter. "
+               "If it runs as another user or in a container, start benchline there";
     case REASON_NO_REGISTERS:
         return "it is static, and this kernel or sandbox gives ptrace no debug "
                "registers. Link it dynamically";
@@ -112,7 +119,17 @@ static const char *why_not_covered(enum reason reason)
 }
 
 /* A static program without libc, as in Go, has no malloc_trim and cannot load CUDA. So it gets no
- * warning, and neither does a short helper. The summary names both on its line about calls. */
+ * warning, and neither does a short helper. The summary names both on its line about calls. Where
+ * there are such programs, those that ended too soon to be identified are taken for more of them.
+ */
+static bool is_minor_gap(const struct analysis *analysis, int reason)
+{
+    bool too_soon =
+        reason == REASON_BRIEF || (reason == REASON_SILENT && !analysis->helpers.unknown_did_work);
+    return analysis->helpers.are_slight || reason == REASON_NO_LIBC ||
+           (too_soon && analysis->processes.uncovered[REASON_NO_LIBC].count);
+}
+
 static void not_covered(struct findings *findings, const struct analysis *analysis)
 {
     const struct processes *processes = &analysis->processes;
@@ -130,8 +147,7 @@ static void not_covered(struct findings *findings, const struct analysis *analys
                       reason == REASON_ATTACHED && analysis->run.follow.count
                           ? "-p sees no calls. Start the job under benchline for those"
                           : why_not_covered((enum reason)reason));
-        add_to(findings, analysis->helpers.are_slight || reason == REASON_NO_LIBC, "not_covered",
-               &text);
+        add_to(findings, is_minor_gap(analysis, reason), "not_covered", &text);
     }
     if (analysis->coverage == RUN_COVERED_NONE && !processes->uncovered_programs)
         findings_add(findings, "not_covered",
@@ -172,11 +188,11 @@ static void events_dropped(struct findings *findings, const struct analysis *ana
     char *noted = findings_take_note(findings, NOTE_EVENTS_DROPPED);
     int64_t dropped = or_zero(analysis->exit.dropped);
     if (dropped)
-        findings_add(
-            findings, "events_dropped",
-            "%" PRId64 " %s lost, so counts and totals are too low. benchline was stopped or "
-            "stalled, or a process had no free descriptor; the job was not held up for it.",
-            dropped, plural(dropped, "event was", "events were"));
+        findings_add(findings, "events_dropped",
+                     "%" PRId64
+                     " %s lost, so counts and totals are too low. Either benchline could not "
+                     "keep up, or a process had run out of file descriptors.",
+                     dropped, plural(dropped, "event was", "events were"));
     else if (noted)
         findings_add(findings, "events_dropped",
                      "Events were lost, so counts and totals are too low.");
@@ -210,11 +226,10 @@ static void buffering_cost(struct findings *findings, const struct analysis *ana
     if (analysis->cpu_ns != ABSENT)
         cost = min64(cost, analysis->cpu_ns);
     if (count >= MANY_WRITES && ratio(cost, analysis->wall_ns) >= WRITES_NOTICEABLE_SHARE)
-        findings_add(
-            findings, "buffering_cost",
-            "Writing each line at once may have cost the job about %s (an estimate): %" PRId64
-            " writes%s. -b keep avoids that, but lines are then stamped late.",
-            label_duration(cost).s, count, buffer_string(&who));
+        findings_add(findings, "buffering_cost",
+                     "Line buffering may have cost the job about %s (an estimate), for %" PRId64
+                     " writes%s. -b keep avoids that, but lines then arrive late.",
+                     label_duration(cost).s, count, buffer_string(&who));
     buffer_free(&who);
 }
 
@@ -269,9 +284,15 @@ static void report_evidence(struct findings *findings, const struct analysis *an
                             const struct state_interval *interval, int64_t length)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "The job was %s for %s, %sfrom %s on. %s", VERDICT_NAMES[verdict],
-                  label_duration(length).s, length == interval->longest_ns ? "" : "longest ",
-                  label_duration(interval->longest_since_ns).s, interval->evidence);
+    buffer_printf(&text, "The job was %s%s for %s of its %s", VERDICT_NAMES[verdict],
+                  verdict == VERDICT_STARVED ? " of CPU time" : "", label_duration(length).s,
+                  label_duration(analysis->wall_ns).s);
+    if (ratio(length, analysis->wall_ns) < THROUGHOUT_SHARE)
+        buffer_printf(&text, ", %s %s",
+                      length == interval->longest_ns ? "starting at"
+                                                     : "with the longest spell starting at",
+                      label_duration(interval->longest_since_ns).s);
+    buffer_printf(&text, ". %s", interval->evidence);
     if (verdict != VERDICT_BLOCKED)
         put_silence(&text, analysis);
     add_to(findings, false, VERDICT_NAMES[verdict], &text);

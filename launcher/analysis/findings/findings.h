@@ -8,6 +8,15 @@
  * notes that follow from the figures, and removes those that become findings. */
 void findings_derive(struct analysis *analysis);
 
+/* A finding's text may end with this and a command, which the views then set apart. */
+#define FINDING_COMMAND " Check it: "
+
+/* That command. It is empty if there is none. */
+struct text finding_command(const char *text);
+
+/* Whether a note changes nothing in how the summary is to be read. Only the exports have those. */
+bool note_is_minor(const struct analysis *analysis, const struct note *note);
+
 /* The rest is for the rules. Each reads a const analysis, and gives its results to these. */
 struct findings;
 void findings_add(struct findings *findings, const char *code, const char *format, ...)

@@ -99,9 +99,9 @@ static void report_unused(struct findings *findings, const struct analysis *anal
     if (payoff->bytes < site->payoffs.all.bytes)
         put_part(&text, analysis, site);
     if (payoff->copied_bytes)
-        buffer_printf(&text, ", whose copies (%s) saved at most %s",
-                      label_bytes(payoff->copied_bytes).s,
-                      label_duration(elapsed(analysis, payoff_saved_ns(payoff))).s);
+        buffer_printf(&text, ", which saved at most %s on %s of copies",
+                      label_duration(elapsed(analysis, payoff_saved_ns(payoff))).s,
+                      label_bytes(payoff->copied_bytes).s);
     else
         buffer_puts(&text, analysis->pins.has_newer_driver ? " with no copy seen"
                                                            : " that was not copied");
@@ -162,14 +162,13 @@ static void pin_cold_pages(struct findings *findings, const struct analysis *ana
             ratio(pins->warm_ns, pins->warm_bytes) * ratio(pins->cold_bytes, pins->cold_ns);
     int64_t extra = max64(round64(extra_share * (double)(pins->cold_ns - blamed_ns)), 0);
     struct buffer text = {0};
-    buffer_printf(
-        &text,
-        "%s was pinned before it had been touched, so the pin brought the pages in, on one thread",
-        label_bytes(pins->cold_bytes).s);
+    buffer_printf(&text,
+                  "%s was pinned before it had been touched, so the pin had to fault the pages in, "
+                  "on one thread",
+                  label_bytes(pins->cold_bytes).s);
     if (!blamed_ns || blamed_ns < pins->cold_ns)
-        buffer_printf(&text, ": %s %s%s (an estimate)", has_baseline ? "about" : "up to",
-                      label_duration(elapsed(analysis, extra)).s,
-                      blamed_ns ? " besides the above" : "");
+        buffer_printf(&text, ". That took %s %s%s (an estimate)", has_baseline ? "about" : "up to",
+                      label_duration(elapsed(analysis, extra)).s, blamed_ns ? " more" : "");
     buffer_puts(&text, ". Touch them in parallel first, or reuse a pinned pool.");
     bool small_pages = pins->cold_faults >= pins->cold_bytes / LARGEST_SMALL_PAGE_BYTES;
     if (small_pages && !analysis->allocator[0] && !analysis->run.what_if.size) {
@@ -197,7 +196,7 @@ static void pin_repeated(struct findings *findings, const struct analysis *analy
         buffer_printf(&text, " In all, %" PRId64 " repeated pins and their unpins took %s%s.",
                       pins->repeats,
                       label_duration(elapsed(analysis, pins->repeat_ns - blamed_ns)).s,
-                      blamed_ns ? " besides the above" : "");
+                      blamed_ns ? " more" : "");
     findings_add(findings, "pin_repeated", "%s Pin once and keep the buffer.",
                  buffer_string(&text));
     buffer_free(&text);
@@ -208,7 +207,7 @@ static void put_costliest_site(struct buffer *out, const struct analysis *analys
 {
     buffer_each (const struct site, site, &analysis->sites.sorted) {
         if (site->op == op) {
-            buffer_puts(out, ", above all in ");
+            buffer_puts(out, ", most of all in ");
             frame_put(out, site->frame, false);
             return;
         }
@@ -233,7 +232,7 @@ static void copy_pageable(struct findings *findings, const struct analysis *anal
         return;
     if (!analysis->run.separates_waits) {
         findings_note(findings, NOTE_COPIES_HOLD_WAITS,
-                      "In a timeline of this version, the time of copies includes their waits for "
+                      "In this older timeline, the time of copies includes their waits for "
                       "kernels, so what pinning would save is not known.");
         return;
     }

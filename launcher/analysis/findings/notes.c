@@ -23,9 +23,8 @@ static void note_limits(struct findings *findings, const struct analysis *analys
                       not_finite->first);
     if (ambiguous->count)
         findings_note(findings, NOTE_METRICS_AMBIGUOUS,
-                      "%" PRId64
-                      " %s left out of the metrics as ambiguous, or for a unit of another kind; "
-                      "the first was %s.",
+                      "%" PRId64 " %s left out of the metrics, since the number or its unit was "
+                                 "unclear; the first was %s.",
                       ambiguous->count, plural(ambiguous->count, "value was", "values were"),
                       ambiguous->first);
     if (analysis->metrics.cut_lines)
@@ -87,6 +86,16 @@ static void note_what_if(struct findings *findings, const struct analysis *analy
     what_if_describe(&text, what_if);
     findings_note(findings, NOTE_WHAT_IF, "%s", buffer_string(&text));
     buffer_free(&text);
+}
+
+bool note_is_minor(const struct analysis *analysis, const struct note *note)
+{
+    struct text code = map_key(note);
+    if (text_equal(code, note_code_text(NOTE_METRICS_AMBIGUOUS)))
+        return !metrics_refused_shown(&analysis->metrics);
+    if (text_equal(code, note_code_text(NOTE_BINARY_OUTPUT)))
+        return !strstr(note->text, "--no-capture"); /* with that advice, a file is at risk */
+    return text_equal(code, note_code_text(NOTE_INTERVAL_STRETCHED));
 }
 
 void findings_add_notes(struct findings *findings, const struct analysis *analysis)

@@ -57,10 +57,15 @@ static void add_found(struct search *search, enum origin origin, struct text nam
     bool added =
         status == QUANTITY_GOOD && metrics_add(metrics, origin, name, quantity, &search->heading);
     shape_add(&metrics->shape, start, added ? metrics->simply_added : NULL, quantity);
-    if (!added && (status == QUANTITY_NOT_FINITE || !name_is_id(name)))
-        metrics_unread(metrics, status, name,
-                       quantity->dimension == DIMENSION_RATE || name_is_rate(name),
-                       slice(line, name_start, skip_word(line, quantity->end)));
+    if (added || (status != QUANTITY_NOT_FINITE && name_is_id(name)))
+        return;
+    bool is_rate = quantity->dimension == DIMENSION_RATE || name_is_rate(name);
+    bool is_time = quantity->dimension == DIMENSION_TIME;
+    metrics_unread(metrics, status, name,
+                   is_rate   ? METRIC_RESULT
+                   : is_time ? METRIC_DURATION
+                             : METRIC_OTHER,
+                   slice(line, name_start, skip_word(line, quantity->end)));
 }
 
 static bool in_key(char c)
@@ -204,7 +209,8 @@ static void read_json_scalar(struct metrics *metrics, struct json_value value)
         search_line(metrics, value.text, false, false, true);
     else if (name.size &&
              (status != QUANTITY_GOOD || !metrics_add(metrics, ORIGIN_JSON, name, &quantity, NULL)))
-        metrics_unread(metrics, status, name, name_is_rate(name), name);
+        metrics_unread(metrics, status, name, name_is_rate(name) ? METRIC_RESULT : METRIC_OTHER,
+                       name);
 }
 
 /* Members of inner objects are named by their path, as in http.latency_ms. */
@@ -263,7 +269,7 @@ static void apply_rule(struct metrics *metrics, struct metric_rule *rule, struct
         return;
     metrics->name.size = 0;
     buffer_printf(&metrics->name, "%s=%.*s", rule->name, TEXT_ARGS(value));
-    metrics_unread(metrics, status, text_of(rule->name), false, buffer_text(&metrics->name));
+    metrics_unread(metrics, status, text_of(rule->name), METRIC_RULE, buffer_text(&metrics->name));
 }
 
 /* What a terminal would show: carriage returns overwrite a progress report. */

@@ -179,7 +179,7 @@ bool read_google_json(struct metrics *metrics, struct text line)
         if (json_read(buffer_text(object), &members, &used) == JSON_OK)
             read_google_object(metrics, &members);
         else if (contains(buffer_text(object), "\"real_time\""))
-            metrics_unread(metrics, QUANTITY_AMBIGUOUS, text_of("real_time"), true,
+            metrics_unread(metrics, QUANTITY_AMBIGUOUS, text_of("real_time"), METRIC_RESULT,
                            buffer_text(object));
         buffer_free(&members);
         object->size = 0;

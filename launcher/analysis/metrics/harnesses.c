@@ -21,7 +21,8 @@ void add_figure(struct metrics *metrics, enum origin origin, struct text what,
     metrics->line_was_result |= origin == ORIGIN_RESULT;
     if (status != QUANTITY_GOOD || !metrics->harness.benchmark.size ||
         !metrics_add(metrics, origin, name, figure, &metrics->harness.suite))
-        metrics_unread(metrics, status, name, origin == ORIGIN_RESULT,
+        metrics_unread(metrics, status, name,
+                       origin == ORIGIN_RESULT ? METRIC_RESULT : METRIC_OTHER,
                        name.size ? name : text_of("a result with no name"));
 }
 

@@ -250,15 +250,26 @@ static struct losses *obtain_losses(struct metrics *metrics, struct text name, b
 }
 
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
-                    bool is_result, struct text shown)
+                    enum metric_kind kind, struct text shown)
 {
     bool not_finite = status == QUANTITY_NOT_FINITE;
     count_unread(not_finite ? &metrics->not_finite : &metrics->ambiguous, shown);
-    struct losses *losses = obtain_losses(metrics, name, is_result);
+    struct losses *losses = obtain_losses(metrics, name, kind == METRIC_RESULT);
     if (!losses)
         return;
     losses->not_finite += not_finite;
     losses->refused += !not_finite;
+    losses->of_shown |= kind != METRIC_OTHER;
+}
+
+bool metrics_refused_shown(const struct metrics *metrics)
+{
+    map_each (const struct losses, losses, &metrics->losses) {
+        const struct metric *metric = map_find(&metrics->by_name, map_key(losses));
+        if (losses->refused && (losses->of_shown || (metric && metric_is_shown(metric))))
+            return true;
+    }
+    return false;
 }
 
 void metrics_error(struct metrics *metrics, struct text name)

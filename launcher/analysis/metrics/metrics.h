@@ -53,6 +53,7 @@ struct losses {
     int64_t not_finite; /* NaN and infinity */
     int64_t errors;     /* times that a harness said that this benchmark failed */
     bool of_result;     /* a lost value was a harness's result or a rate */
+    bool of_shown;      /* one was of a kind that the summary shows */
 };
 
 /* The same for a whole run, with the first case to quote. */
@@ -146,6 +147,9 @@ struct losses metrics_losses(const struct metrics *metrics, struct text name);
 /* False, with the value unchanged, if the units measure different things. */
 bool metric_convert(double *value, const char *from_unit, const char *to_unit);
 
+/* Whether a refused value would have been in the summary. */
+bool metrics_refused_shown(const struct metrics *metrics);
+
 /* For the readers of lines. */
 
 /* `heading` may be NULL. False if the unit does not fit the earlier values of that name; the caller
@@ -156,9 +160,10 @@ bool metrics_add(struct metrics *metrics, enum origin origin, struct text name,
 /* False if the unit does not fit. */
 bool metric_accumulate(struct metric *metric, double value, const char *unit);
 
-/* Counts a value that could not be read. `shown` is the piece of the line to quote. */
+/* Counts a value that could not be read, of the kind that it seems to be. `shown` is the piece of
+ * the line to quote. */
 void metrics_unread(struct metrics *metrics, enum quantity_status status, struct text name,
-                    bool is_result, struct text shown);
+                    enum metric_kind kind, struct text shown);
 
 /* Counts a benchmark that its harness reported as failed. */
 void metrics_error(struct metrics *metrics, struct text name);

@@ -1,10 +1,12 @@
 /* --export-html: the text and tables as markup, the chart as JSON, and the script that draws it. */
+#include "analysis/findings/findings.h"
 #include "base/utf8.h"
 #include "views/chart/scene.h"
 #include "views/text/repeats.h"
 #include "views/text/summary.h"
 
 #define FINDING_WIDTH 600
+#define COMMAND_TAG "<code class=\"command\">"
 #define CELL_WIDTH 160
 #define PAGE_BYTES_MAX ((size_t)9500 * 1000)
 #define REMARKS_MAX ((size_t)128 * 1024)
@@ -41,8 +43,14 @@ static void put_finding(struct buffer *out, const char *whose, size_t others, co
     if (others)
         buffer_printf(&text, " (and likewise %zu more)", others);
     buffer_puts(&text, text.size ? ": " : "");
-    utf8_show_short(&text, text_of(words), FINDING_WIDTH);
-    put_element(out, "<li>", buffer_text(&text), "</li>\n");
+    struct text command = finding_command(words);
+    utf8_show_short(&text, (struct text){words, strlen(words) - command.size}, FINDING_WIDTH);
+    put_element(out, "<li>", buffer_text(&text), "");
+    text.size = 0;
+    utf8_show_short(&text, command, FINDING_WIDTH);
+    if (text.size)
+        put_element(out, COMMAND_TAG, buffer_text(&text), "</code>");
+    buffer_puts(out, "</li>\n");
     buffer_free(&text);
 }
 
@@ -163,6 +171,20 @@ static void put_block(struct buffer *out, const struct document *document, const
                 "</pre>\n</section>\n");
 }
 
+static void put_remarks(struct buffer *out, struct text lines)
+{
+    for (size_t at = 0; at < lines.size;) {
+        struct text line = {lines.data + at,
+                            min_size(strcspn(lines.data + at, "\n"), lines.size - at)};
+        struct text command = command_in_line(line);
+        if (command.size)
+            put_element(out, COMMAND_TAG, command, "</code>");
+        else
+            put_element(out, "", line, "\n");
+        at += line.size + 1;
+    }
+}
+
 /* Its tables and sentences. Frees the document. */
 static void put_document(struct buffer *out, struct document *document)
 {
@@ -172,8 +194,9 @@ static void put_document(struct buffer *out, struct document *document)
         if (table->rows.size)
             put_table(out, table);
     struct text sentences = text_of(text + document->sentences_from);
-    put_element(out, "</div>\n<p class=\"remarks\">", utf8_cut(sentences, REMARKS_MAX),
-                sentences.size > REMARKS_MAX ? "…\n(cut here)</p>\n" : "</p>\n");
+    buffer_puts(out, "</div>\n<p class=\"remarks\">");
+    put_remarks(out, utf8_cut(sentences, REMARKS_MAX));
+    buffer_puts(out, sentences.size > REMARKS_MAX ? "…\n(cut here)</p>\n" : "</p>\n");
     document_free(document);
 }
 

@@ -1,5 +1,5 @@
 /* --export-markdown, in GitHub's dialect. It has the headline, the aligned figures as a block of
- * code, the tables, and a paragraph for each warning and note.
+ * code, the tables, and a paragraph for each warning and note, with any command as code.
  *
  * GitHub links @name and #12 even after a backslash, but not inside code. So each word that
  * could mean something in Markdown or HTML is written as code. */
@@ -115,6 +115,11 @@ static void put_paragraphs(struct buffer *out, struct text lines)
 {
     for (const char *at = lines.data, *end = at + lines.size, *next; at < end; at = next + 1) {
         next = memchr(at, '\n', (size_t)(end - at));
+        struct text command = command_in_line((struct text){at, (size_t)(next - at)});
+        if (command.size) {
+            put_block(out, (struct text){command.data, command.size + strlen("\n")});
+            continue;
+        }
         bool warning = *at == '!';
         buffer_puts(out, warning ? "\n**Warning:**" : "\n");
         put_words(out, (struct text){at + warning, (size_t)(next - at) - warning}, false);

@@ -6,7 +6,8 @@
 
 #define UNFINISHED_SHOWN 3
 #define SITES_OF_AN_OP 3
-#define SITES_IN_ALL 6 /* past that, each op shows only its costliest */
+#define SITES_IN_ALL 6        /* past that, each op shows only its costliest */
+#define MORE_SITES_SHARE 0.02 /* of an op's time; sites that took less go unmentioned */
 #define COPIED_ONCE_FROM 0.95
 #define SLIGHT_SHARE 0.01 /* of the run */
 #define WAITING_SHARE 0.25
@@ -101,25 +102,28 @@ static void site_rows(struct table *table, const struct analysis *run, const str
                       : (size_t)min64(SITES_OF_AN_OP, max64(SITES_IN_ALL - *shown_in_all, 1));
     size_t shown = 0;
     int64_t more = 0;
-    int64_t unplaced = account_of(&run->accounts, op)->totals.count;
+    int64_t more_ns = 0;
+    const struct op_account *account = account_of(&run->accounts, op);
+    int64_t unplaced = account->totals.count;
     buffer_each (const struct site, site, &run->sites.sorted) {
         if (site->op != op)
             continue;
         unplaced -= site->totals.count;
         if (shown == most) {
             more++;
+            more_ns = sum64(more_ns, site->totals.total_ns);
             continue;
         }
         site_row(table, run, site);
         shown++;
         ++*shown_in_all;
     }
-    if (more)
+    if (more && (table->is_full || ratio(more_ns, account->totals.total_ns) >= MORE_SITES_SHARE))
         table_add_note(table, true, "and %" PRId64 " more %s, in --export-json", more,
                        plural(more, "site", "sites"));
     if (shown && unplaced > 0 && cause_is_counted(op->cause))
-        table_add_note(table, true, "and %" PRId64 " %s only counted", unplaced,
-                       plural(unplaced, "call that was", "calls that were"));
+        table_add_note(table, true, "and %" PRId64 " %s with no site recorded", unplaced,
+                       plural(unplaced, "call", "calls"));
 }
 
 static void waiting_note(struct table *table, const struct op_account *account, bool traced)
@@ -197,7 +201,7 @@ static void put_unseen(struct buffer *out, const struct analysis *run)
     if (helpers)
         buffer_puts(out, others ? ", short helpers)" : ", a short helper)");
     else
-        buffer_puts(out, ": static with no libc found, as in Go; --pty if lines are late)");
+        buffer_puts(out, ": static with no libc, as in Go)");
 }
 
 static bool has_minor_gap(const struct analysis *run)
@@ -230,7 +234,7 @@ void no_calls_line(struct buffer *out, const struct analysis *run, const struct 
 {
     static const char *const NO_CALLS[] = {
         [RUN_COVERED_FULL] = "0 calls of malloc_trim or CUDA pinning",
-        [RUN_COVERED_PARTIAL] = "none in the processes observed, but others could not be seen",
+        [RUN_COVERED_PARTIAL] = "0 in the processes observed; others could not be seen",
         [RUN_COVERED_NONE] = "could not be seen",
     };
     if (any_calls(run))
@@ -287,8 +291,8 @@ void calls_table(struct table *table, const struct analysis *run)
         (or_zero(run->memory.highest.swap_bytes) >= MIB ||
          ratio(run->memory.highest.memory_pressure_ns, run->wall_ns) > TIGHT_MEMORY_SHARE))
         table_add_note(table, false,
-                       "memory was tight, so some of what trims seem to release may be the "
-                       "kernel reclaiming pages");
+                       "Memory was tight, so some of what trims seem to release may be the "
+                       "kernel reclaiming pages.");
 }
 
 static void put_matches(struct buffer *out, const struct timed_function *function)

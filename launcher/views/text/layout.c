@@ -1,4 +1,5 @@
-/* Writes a document as text, with its tables in aligned columns. */
+/* Writes a document as text, with its tables in aligned columns. On a terminal, other lines wrap
+ * between words. */
 #include <stdlib.h>
 
 #include "base/utf8.h"
@@ -7,6 +8,7 @@
 #define GAP 2 /* between columns; a suffix has one space */
 #define INDENT_STEP 2
 #define FRAME_NAME_WIDTH 72
+#define WRAP_WIDTH_MIN 40
 
 static bool starts_character(char c)
 {
@@ -21,6 +23,61 @@ static int characters_in(const char *text)
     return count;
 }
 
+/* The length in bytes of the start of a line that fits `room` columns and ends with a word. A word
+ * that is longer stays whole, as it may be a path. Colour takes no room. */
+static size_t fitting_part(struct text line, int room)
+{
+    size_t fits = 0;
+    bool in_colour = false;
+    for (size_t at = 0; at < line.size; at++) {
+        char c = line.data[at];
+        if (c == ' ' && at && line.data[at - 1] != ' ')
+            fits = at;
+        in_colour |= c == '\x1b';
+        room -= !in_colour && starts_character(c);
+        in_colour &= c != 'm';
+        if (room < 0 && fits)
+            return fits;
+    }
+    return line.size;
+}
+
+/* Lines after the first start with `indent` spaces. */
+static void put_wrapped(struct buffer *out, struct text line, int indent, const struct style *style)
+{
+    int room = style->width;
+    while (style->width >= WRAP_WIDTH_MIN) {
+        size_t size = fitting_part(line, room);
+        buffer_append(out, line.data, size);
+        while (size < line.size && line.data[size] == ' ')
+            size++;
+        line = (struct text){line.data + size, line.size - size};
+        if (!line.size)
+            break;
+        buffer_printf(out, "\n%*s", indent, "");
+        room = style->width - indent;
+    }
+    buffer_put(out, line);
+    buffer_putc(out, '\n');
+}
+
+/* Figures continue under their labels, and sentences a little indented. A command is never broken,
+ * so that it can be pasted. */
+static void put_lines(struct buffer *out, const struct document *document, size_t from, size_t to)
+{
+    while (from < to) {
+        const char *start = document->text.data + from;
+        struct text line = {start, strcspn(start, "\n")};
+        bool is_sentence = document->sentences_from && from >= document->sentences_from;
+        if (command_in_line(line).size)
+            buffer_printf(out, "%.*s\n", TEXT_ARGS(line));
+        else
+            put_wrapped(out, line, is_sentence ? INDENT_STEP : (int)strlen(INDENT),
+                        &document->style);
+        from += line.size + 1;
+    }
+}
+
 static int gap_before(const struct table *table, size_t column)
 {
     return !column ? 0 : column_is_suffix(table, column) ? 1 : GAP;
@@ -29,7 +86,9 @@ static int gap_before(const struct table *table, size_t column)
 static int width_of(const struct table *table, size_t column)
 {
     const struct column *heading = table_column(table, column);
-    if (heading->width || !column_is_shown(table, column))
+    if (!column_is_shown(table, column))
+        return 0;
+    if (heading->width)
         return heading->width;
     int widest = characters_in(heading->heading);
     buffer_each (const struct table_row, row, &table->rows)
@@ -108,6 +167,16 @@ static bool has_figures(const struct table *table)
     return false;
 }
 
+static void put_note(struct buffer *out, const struct table *table, const struct table_row *row,
+                     const struct style *style)
+{
+    int indent = indent_of(table, row->is_nested);
+    struct buffer line = {0};
+    buffer_printf(&line, "%*s%s", indent, "", row_cell(row, 0).text);
+    put_wrapped(out, buffer_text(&line), indent, style);
+    buffer_free(&line);
+}
+
 static void put_table(struct buffer *out, const struct table *table, const struct style *style)
 {
     int *widths = allocate(table_columns(table) * sizeof *widths);
@@ -120,11 +189,11 @@ static void put_table(struct buffer *out, const struct table *table, const struc
                       TEXT_ARGS(buffer_text(&table->caption)));
     }
     buffer_each (const struct table_row, row, &table->rows) {
-        if (row->is_note)
-            buffer_printf(out, "%*s%s", indent_of(table, row->is_nested), "",
-                          row_cell(row, 0).text);
-        else
-            put_cells(out, table, row, widths);
+        if (row->is_note) {
+            put_note(out, table, row, style);
+            continue;
+        }
+        put_cells(out, table, row, widths);
         buffer_putc(out, '\n');
     }
     if (table->left_out) {
@@ -138,16 +207,19 @@ static void put_table(struct buffer *out, const struct table *table, const struc
 void document_write(struct buffer *out, struct document *document)
 {
     const struct style *style = &document->style;
-    buffer_printf(out, "%sbenchline:%s %s\n", style->bold, style->plain,
+    struct buffer headline = {0};
+    buffer_printf(&headline, "%sbenchline:%s %s", style->bold, style->plain,
                   buffer_string(&document->headline));
-    const char *text = buffer_string(&document->text);
+    put_wrapped(out, buffer_text(&headline), (int)strlen(INDENT), style);
+    buffer_free(&headline);
+    buffer_string(&document->text); /* put_lines relies on the closing NUL */
     size_t written = 0;
     map_each (const struct table, table, &document->tables) {
-        buffer_append(out, text + written, table->position - written);
+        put_lines(out, document, written, table->position);
         written = table->position;
         if (table->rows.size)
             put_table(out, table, style);
     }
-    buffer_puts(out, text + written);
+    put_lines(out, document, written, document->text.size);
     document_free(document);
 }

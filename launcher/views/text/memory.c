@@ -100,6 +100,24 @@ static void unique_line(struct buffer *out, const struct memory *memory)
     buffer_puts(out, "\n" INDENT "summed RSS: ");
 }
 
+/* A whole run starts from nothing and ends with its clean-up, so those levels say little. They do
+ * for a part of a run, and the last does after a trim or a death. */
+static void put_levels(struct buffer *out, const struct analysis *run, bool is_full)
+{
+    const struct memory *memory = &run->memory;
+    if (memory->settled.min_bytes == ABSENT)
+        return;
+    bool shows_all = is_full || run->from_ns || run->run.attach_pid != ABSENT;
+    bool ended =
+        run->complete && !run->goes_on && run->exit.signal == ABSENT && !run->exit.timed_out;
+    if (shows_all)
+        buffer_printf(out, "   first %s  min %s", label_bytes(memory->settled.first_bytes).s,
+                      label_bytes(memory->settled.min_bytes).s);
+    if (shows_all || !ended || account_of(&run->accounts, &OPS[OP_TRIM])->totals.count)
+        buffer_printf(out, "%slast %s", shows_all ? "  " : "   ",
+                      label_bytes(memory->last_bytes).s);
+}
+
 void memory_lines(struct buffer *out, const struct analysis *run, const struct style *style)
 {
     const struct memory *memory = &run->memory;
@@ -116,10 +134,7 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
     else
         buffer_printf(out, "%s (the kernel's high-water mark; no sample was taken)",
                       label_bytes(run->peak_rss_bytes).s);
-    if (memory->settled.min_bytes != ABSENT)
-        buffer_printf(out, "   first %s  min %s  last %s",
-                      label_bytes(memory->settled.first_bytes).s,
-                      label_bytes(memory->settled.min_bytes).s, label_bytes(memory->last_bytes).s);
+    put_levels(out, run, style->is_full);
     if (memory->samples >= SPARK_FROM_SAMPLES && !memory->shares_much)
         sparkline(out, &memory->rss, memory->peak_bytes);
     buffer_putc(out, '\n');
@@ -129,7 +144,8 @@ void memory_lines(struct buffer *out, const struct analysis *run, const struct s
                       INDENT "before benchline attached, its largest process had peaked at %s\n",
                       label_bytes(run->run.earlier_peak_bytes).s);
     bool has_pss = memory->highest.pss_bytes != ABSENT;
-    if (peak_is_a_sum(run) && memory->peak_unique_bytes == ABSENT)
+    if (peak_is_a_sum(run) && memory->peak_unique_bytes == ABSENT &&
+        (style->is_full || run->peak_rss_bytes >= MUCH_FROM_BYTES))
         buffer_printf(out,
                       INDENT "the peak is a sum over %" PRId64
                              " processes: pages that they share count in each%s\n",
@@ -156,8 +172,9 @@ void peak_processes_table(struct table *table, const struct analysis *run)
         COLUMN("share", 11),        COLUMN("CPU in all", 11),
     };
     const struct processes *processes = &run->processes;
+    bool is_small_job = run->peak_rss_bytes < MUCH_FROM_BYTES && run->cpu_ns < SECOND;
     if (processes->count < 2 || !processes->at_peak_count ||
-        (command_held_it_all(run) && !table->is_full))
+        (!table->is_full && (command_held_it_all(run) || is_small_job)))
         return;
     table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
     int64_t peak_bytes = run->peak.base_bytes;

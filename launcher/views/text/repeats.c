@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/findings/findings.h"
 #include "base/utf8.h"
 #include "views/text/summary.h"
 
@@ -40,13 +41,14 @@ static void repeats_cells(struct table *table, const struct row *row)
 }
 
 /* The notes that every run has, in the words of the first. */
-static void put_shared_notes(struct buffer *out, struct runs runs)
+static void put_shared_notes(struct buffer *out, struct runs runs, bool is_full)
 {
     map_each (const struct note, note, &runs.items[0]->notes) {
         size_t having = 0;
         while (having < runs.count && map_find(&runs.items[having]->notes, map_key(note)))
             having++;
-        if (having == runs.count && !text_is(map_key(note), "window"))
+        bool is_worth_it = is_full || !note_is_minor(runs.items[0], note);
+        if (having == runs.count && is_worth_it && !text_is(map_key(note), "window"))
             put_line_of(out, "note: ", text_of(note->text));
     }
 }
@@ -73,7 +75,7 @@ static void repeats_build(struct document *document, struct runs runs)
     compare_free(&alone);
     rows_put_gaps(&document->text, "", runs, &document->style);
     put_findings(&document->text, runs, &document->style);
-    put_shared_notes(&document->text, runs);
+    put_shared_notes(&document->text, runs, document->is_full);
     rows_put_window(&document->text, "", runs);
 }
 

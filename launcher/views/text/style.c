@@ -3,8 +3,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/ioctl.h>
 
+#include "analysis/findings/findings.h"
 #include "base/units.h"
 #include "base/utf8.h"
 
@@ -12,9 +13,11 @@ struct style style_for(int fd)
 {
     const char *refusal = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    if (fd < 0 || (refusal && refusal[0]) || (terminal && !strcmp(terminal, "dumb")) || !isatty(fd))
-        return (struct style){"", "", "", ""};
-    return (struct style){"\x1b[1m", "\x1b[2m", "\x1b[33m", "\x1b[0m"};
+    struct winsize size = {0};
+    bool is_terminal = fd >= 0 && !ioctl(fd, TIOCGWINSZ, &size);
+    if (!is_terminal || (refusal && refusal[0]) || (terminal && !strcmp(terminal, "dumb")))
+        return (struct style){"", "", "", "", .width = size.ws_col};
+    return (struct style){"\x1b[1m", "\x1b[2m", "\x1b[33m", "\x1b[0m", .width = size.ws_col};
 }
 
 void put_command(struct buffer *out, const struct analysis *run, size_t width)
@@ -82,9 +85,21 @@ void put_warning(struct buffer *out, const struct style *style, const char *form
     struct buffer text = {0};
     BUFFER_FORMAT(&text, format);
     buffer_printf(out, "%s!%s ", style->warning, style->plain);
-    utf8_show(out, buffer_text(&text));
-    buffer_putc(out, '\n');
+    struct text command = finding_command(buffer_string(&text));
+    struct text words = {text.data, text.size - command.size - (command.size > 0)};
+    put_line_of(out, "", words);
+    if (command.size)
+        put_line_of(out, COMMAND_INDENT, command);
     buffer_free(&text);
+}
+
+struct text command_in_line(struct text line)
+{
+    size_t indent = strlen(COMMAND_INDENT);
+    if (line.size <= indent || memcmp(line.data, COMMAND_INDENT, indent) != 0 ||
+        line.data[indent] == ' ')
+        return text_of("");
+    return (struct text){line.data + indent, line.size - indent};
 }
 
 void put_line_of(struct buffer *out, const char *prefix, struct text text)

@@ -4,15 +4,17 @@
 
 #include "analysis/runs.h"
 
-/* Escape sequences, all empty without colour. */
 struct style {
-    const char *bold;
+    const char *bold; /* these four are escape sequences, all empty without colour */
     const char *dim;
     const char *warning;
     const char *plain;
+    bool is_full; /* on the page, which shows the figures that say little as well */
+    int width; /* of the terminal, at which lines wrap; 0 keeps them whole, so logs can be searched
+                */
 };
 
-/* Colour on a terminal, unless NO_COLOR is set or TERM is dumb. -1 gives none. */
+/* A terminal gets its width, and colour unless NO_COLOR is set or TERM is dumb. -1 is none. */
 struct style style_for(int fd);
 
 /* The command line, safe to show and cut to `width` characters. */
@@ -33,9 +35,14 @@ static inline const char *bytes_word(const struct op *op)
     return op->bytes == BYTES_RELEASED ? " released" : "";
 }
 
-/* A line that starts with "!". The text is escaped. */
+/* A line that starts with "!". The text is escaped. If it ends in a command to try (see
+ * FINDING_COMMAND), that goes on the next line, after COMMAND_INDENT. */
+#define COMMAND_INDENT "    "
 void put_warning(struct buffer *out, const struct style *style, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* The command, if this line of a document is one. Otherwise it is empty. */
+struct text command_in_line(struct text line);
 
 /* A line of the prefix and the text, which is escaped. */
 void put_line_of(struct buffer *out, const char *prefix, struct text text);

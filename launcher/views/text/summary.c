@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/findings/findings.h"
 #include "analysis/metrics/names.h"
 #include "base/utf8.h"
 #include "views/text/threads.h"
@@ -15,6 +16,9 @@
 #define STILL_HELD_SHARE 0.9 /* of the most that was freed but held */
 #define GROWTH_SHARE 0.05    /* of a repeated phase's peak */
 #define SLIGHT_SHARE 0.01    /* of a phase */
+#define KERNEL_SHARE 0.25    /* of the CPU time */
+#define KERNEL_FROM_NS (100 * MILLISECOND)
+#define MANY_MAJOR_FAULTS 1000 /* more than loading a program takes */
 
 static void put_headline(struct buffer *out, const struct analysis *run)
 {
@@ -53,9 +57,19 @@ static void heap_line(struct buffer *out, const struct analysis *run, const stru
     buffer_putc(out, '\n');
 }
 
+/* What trims cost shows in these figures. */
+static bool kernel_matters(const struct analysis *run)
+{
+    int64_t system_ns = run->exit.system_cpu_ns;
+    return (system_ns >= KERNEL_FROM_NS && ratio(system_ns, run->cpu_ns) >= KERNEL_SHARE) ||
+           run->major_faults >= MANY_MAJOR_FAULTS ||
+           account_of(&run->accounts, &OPS[OP_TRIM])->totals.count;
+}
+
 static void kernel_line(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    if (run->exit.system_cpu_ns == ABSENT || run->faults == ABSENT)
+    if (run->exit.system_cpu_ns == ABSENT || run->faults == ABSENT ||
+        !(style->is_full || kernel_matters(run)))
         return;
     put_label(out, style, "kernel");
     buffer_printf(out, "system time %s   %" PRId64 " page faults",
@@ -197,29 +211,43 @@ static bool has_sum(const struct metric *metric)
            !name_is_statistic(map_key(whole));
 }
 
+/* A value that was printed once fills only the last column, and empty columns are left out. */
+static void metric_cells(struct table *table, const struct metric *metric)
+{
+    bool has_range = table->is_full || metric->count > 1;
+    if (has_range)
+        cell_count(table, metric->count);
+    else
+        cell_empty(table);
+    cell_printf(table, "%s", has_range ? label_number(metric->min).s : "");
+    cell_printf(table, "%s", has_range ? label_number(metric->max).s : "");
+    cell_printf(table, "%s",
+                has_range && has_sum(metric) ? label_number(metric->sum).s
+                : table->is_full             ? "-"
+                                             : "");
+    cell_printf(table, "%s", label_number(metric->last).s);
+    cell_printf(table, "%s", metric->unit);
+}
+
 static void metrics_table(struct table *table, const struct analysis *run)
 {
-    static const struct column COLUMNS[] = {
+    enum { COUNT_COLUMN = 1, LAST_COLUMN = 5 };
+    struct column columns[] = {
         NAME_COLUMN("metrics"), COLUMN("count", 7), COLUMN("min", 11), COLUMN("max", 11),
         COLUMN("sum", 11),      COLUMN("last", 11), SUFFIX_COLUMN,
     };
-    table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
+    table_set_columns(table, columns, COUNT_OF(columns));
     size_t count;
     const struct metric **ranked = metrics_ranked(&run->metrics, &count);
-    for (size_t i = 0; i < count; i++) {
-        const struct metric *metric = ranked[i];
-        if (!table->is_full && !metric_is_shown(metric))
-            table->room = 0; /* those that the summary shows are ranked first */
-        if (!table_add_row(table, map_key(metric)))
-            continue;
-        cell_count(table, metric->count);
-        cell_printf(table, "%s", label_number(metric->min).s);
-        cell_printf(table, "%s", label_number(metric->max).s);
-        cell_printf(table, "%s", has_sum(metric) ? label_number(metric->sum).s : "-");
-        cell_printf(table, "%s", label_number(metric->last).s);
-        cell_printf(table, "%s", metric->unit);
-    }
+    for (size_t i = 0; i < count; i++)
+        if ((table->is_full || metric_is_shown(ranked[i])) &&
+            table_add_row(table, map_key(ranked[i])))
+            metric_cells(table, ranked[i]);
     free(ranked);
+    if (!table->is_full && !column_is_shown(table, COUNT_COLUMN)) {
+        columns[LAST_COLUMN] = (struct column)COLUMN("value", 11);
+        table_set_columns(table, columns, COUNT_OF(columns));
+    }
 }
 
 static void missing_metric_lines(struct buffer *out, const struct analysis *run,
@@ -262,7 +290,8 @@ static void finding_lines(struct buffer *out, const struct analysis *run, const 
     buffer_each (const struct finding, finding, &run->findings)
         put_warning(out, style, "%s", finding->text);
     map_each (const struct note, note, &run->notes)
-        put_line_of(out, "note: ", text_of(note->text));
+        if (style->is_full || !note_is_minor(run, note))
+            put_line_of(out, "note: ", text_of(note->text));
 }
 
 static void timeline_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -328,6 +357,7 @@ void summary_add_tables(struct document *document, const struct analysis *run, c
 
 void summary_build(struct document *document, const struct analysis *run)
 {
+    document->style.is_full = document->is_full;
     put_headline(&document->headline, run);
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         if (SECTIONS[i].put_lines == finding_lines)
