@@ -11,7 +11,7 @@
 #include "common/ops.h"
 
 /* Changes with any layout below, so that a shim of another build stays silent. */
-#define WIRE_MAGIC 0xb1e7001bU
+#define WIRE_MAGIC 0xb1e7001cU
 
 #define WIRE_ENV_FOLDER "BENCHLINE_FOLDER"   /* holds the two files below */
 #define WIRE_ENV_BUFFER "BENCHLINE_BUFFER"   /* the argument of -b */
@@ -66,7 +66,8 @@ enum wire_kind {
     WIRE_COUNTS,     /* detail: the subject; text: a struct wire_totals */
     WIRE_RANGE,      /* the pinned range at `addr` has gone with its context */
     WIRE_CUDA,       /* detail: wire_cuda */
-    WIRE_KERNELS,    /* result: a count; text: that many of struct wire_kernel, then their symbol */
+    WIRE_KERNELS,    /* result: a count; text: that many of struct wire_kernel, then their symbol.
+                        With a count of 0, `detail` says whether more will follow */
     WIRE_ASK_PLAN,   /* addr: its key (plan.h); result: a descriptor of the file; text: its path */
     WIRE_UNPATCHED,  /* detail: why (plan.h); addr: a bit for each name; text: the file's path */
     WIRE_SAMPLE,     /* result: how many periods it stands for; addr: the link register, if any. The
@@ -275,6 +276,7 @@ struct wire_page {
     _Atomic uint64_t heartbeat; /* rises with each turn of the launcher's loop; never 0 */
     _Atomic uint64_t stuck_at;  /* the heartbeat at which a sender found the launcher stopped */
     _Atomic uint64_t dropped;
+    _Atomic int64_t lost_cpu_ns; /* of samples that found the ring full; the launcher takes it */
     _Atomic uint32_t tickets;
     _Atomic uint32_t acks[WIRE_ACKS]; /* futex words: acks[ticket % WIRE_ACKS] becomes the ticket */
     struct wire_answer answers[WIRE_ANSWERS]; /* each at question % WIRE_ANSWERS */

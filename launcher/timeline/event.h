@@ -306,6 +306,7 @@ struct thread_event { THREAD_FIELDS(MEMBER) };
 #define PROFILE_FIELDS(X) \
     X(profile, AMOUNT, start_ns) \
     X(profile, AMOUNT, samples) \
+    X(profile, AMOUNT, lost_ns) \
     X(profile, LIST, stacks)
 struct profile_event { PROFILE_FIELDS(MEMBER) };
 

@@ -287,6 +287,7 @@ static void accept_profile(struct window *window, struct event event)
         weighted_read(&stacks, profile->stacks, share, SIZE_MAX);
         profile->stacks = weighted_write(&storage, &stacks);
         profile->samples = share_of(profile->samples, share);
+        profile->lost_ns = share_of(profile->lost_ns, share);
     }
     pass(window, event);
     weighted_list_free(&storage);

@@ -78,7 +78,7 @@ void profile_stop(const char *why)
     errno = saved_errno;
 }
 
-static void send_sample(const mcontext_t *machine, int periods)
+static void send_sample(struct wire_page *page, const mcontext_t *machine, int periods)
 {
     struct wire_record record;
     channel_quick_record(&record, WIRE_SAMPLE);
@@ -93,7 +93,8 @@ static void send_sample(const mcontext_t *machine, int periods)
     record.caller.fp = machine->regs[29];
     record.addr = machine->regs[30];
 #endif
-    stack_send_sample(&record);
+    if (!stack_send_sample(&record))
+        page->lost_cpu_ns += (int64_t)periods * WIRE_SAMPLE_NS;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -101,8 +102,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     ucontext_t *interrupted = context;
     int saved_errno = errno;
     if (info->si_code == SI_TIMER && info->si_value.sival_ptr == (void *)timers) {
-        if (channel_page()) /* a long system call may have used up several periods */
-            send_sample(&interrupted->uc_mcontext, 1 + info->si_overrun);
+        struct wire_page *page = channel_page();
+        if (page) /* a long system call may have used up several periods */
+            send_sample(page, &interrupted->uc_mcontext, 1 + info->si_overrun);
         else
             sampling_stop_thread();
     } else if (signals_seems_blocked) {

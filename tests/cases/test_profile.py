@@ -2,10 +2,11 @@
 import json
 import random
 import shutil
+import signal
 from pathlib import Path
 
-from support import (BENCHLINE, BUILD, MS, PYTHON, ROOT, cases, facts, near, need, record, report,
-                     run, slow, target, timeout)
+from support import (BENCHLINE, BUILD, MS, PYTHON, ROOT, Recorded, cases, facts, near, need, record,
+                     report, run, slow, start, target, timeout, wait_for)
 from support.synthetic import Timeline
 
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -50,7 +51,7 @@ def comparison(*sides):
     return text.decode(), json.loads(Path("c.json").read_text())["comparison"]
 
 
-def made(path, **samples):
+def made(path, lost_ms=0, **samples):
     """A run whose functions, all called by main, have these numbers of samples."""
     timeline = Timeline(options={"profile": True})
     timeline.add("frame", id=1, function="main", module="/job")
@@ -59,7 +60,8 @@ def made(path, **samples):
         timeline.add("frame", id=number, function=name, module="/job")
         stacks.append(f"1;{number} {count * 10 * MS}")
     total = sum(samples.values())
-    timeline.wait(10 * total).add("profile", start_ns=0, samples=total, stacks=stacks)
+    timeline.wait(10 * total).add("profile", start_ns=0, samples=total, stacks=stacks,
+                                  lost_ns=lost_ms * MS)
     return timeline.sample(10).end().save(path)
 
 
@@ -87,6 +89,46 @@ def test_a_stripped_function_is_one_row_whatever_its_addresses():
         check=True)
     top = record("--profile", "./job", "compute=200").facts["profile"]["functions"][0]
     assert top["function"].startswith("job+0x") and top["self_ns"] >= 160 * MS
+
+
+def test_the_programs_entry_is_nobodys_function():
+    timeline = Timeline(options={"profile": True})
+    timeline.add("frame", id=1, function="_start", module="/usr/bin/python3")
+    timeline.add("frame", id=2, function="Py_Finalize", module="/usr/lib/libpython3.so")
+    timeline.add("frame", id=3, function="_start", file="/job.py", line=7)
+    timeline.add("frame", id=4, function="free", module="/usr/lib/libc.so.6")
+    stacks = [f"1;2 {600 * MS}", f"3;4 {400 * MS}"]
+    timeline.wait(1000).add("profile", start_ns=0, samples=100, stacks=stacks)
+    text = report(timeline.end().save())
+    assert "Py_Finalize" in text and "_start job.py:7" in text and text.count("_start") == 1
+
+
+def test_a_jump_to_a_library_counts_for_its_caller():
+    Path("job.c").write_text("int abs(int);\n"
+                             "int main(void) { for (int i = 0; i < 100000000; i++) abs(i); }")
+    run("cc", "-fno-builtin", "job.c", "-o", "job", check=True)
+    seen = totals(record("--profile", "./job").facts)
+    assert "main" in seen and not [name for name in seen if name.startswith("job+")]
+
+
+@slow
+def test_samples_that_find_no_room_are_counted():
+    launcher = start("--profile", "sh", "-c", 'echo; read go; "$0" compute=1600; touch done',
+                     shares_program())
+    launcher.stdout.readline()
+    launcher.send_signal(signal.SIGSTOP)
+    launcher.stdin.write(b"\n")
+    wait_for(Path("done").exists)
+    launcher.send_signal(signal.SIGCONT)
+    launcher.communicate()
+    lost_ns = sum(each.get("lost_ns", 0) for each in Recorded("t.jsonl").of("profile"))
+    assert 50 * MS < lost_ns < 550 * MS
+    assert "benchline fell behind" in report("t.jsonl")
+
+
+def test_lost_samples_make_no_function_faster():
+    _, result = comparison(made("a.jsonl", f=900, g=300), made("b.jsonl", 6000, f=300, g=300))
+    assert "profile_cause" not in result
 
 
 def test_calls_from_more_stacks_than_can_be_kept_have_their_site():

@@ -27,7 +27,7 @@ int main(void)
     struct text stack = text_of("3;7 400");
     for (int64_t start_ns = 0; start_ns < 500; start_ns += 100) {
         struct event event = event_blank(EVENT_PROFILE, start_ns + 100);
-        event.profile = (struct profile_event){start_ns, 8, {&stack, 1}};
+        event.profile = (struct profile_event){start_ns, 8, ABSENT, {&stack, 1}};
         window_accept(&window, &event);
     }
     CHECK(window_finish(&window));

@@ -56,9 +56,16 @@ static bool is_cuda_entry(const struct stack_frame *frame)
            isupper((unsigned char)frame->function[strlen("cuda")]);
 }
 
+/* It is linked into the program, but belongs to libc. */
+static bool is_program_entry(const struct stack_frame *frame)
+{
+    return frame->module && frame->function && !strcmp(frame->function, "_start");
+}
+
 static enum frame_owner owner_of(const struct stack_frame *frame)
 {
-    if (is_cuda_entry(frame) || begins_with_any(frame->function, SYSTEM_FUNCTIONS) ||
+    if (is_program_entry(frame) || is_cuda_entry(frame) ||
+        begins_with_any(frame->function, SYSTEM_FUNCTIONS) ||
         (frame->module && begins_with_any(basename(frame->module), SYSTEM_MODULES)))
         return OWNER_SYSTEM;
     return is_installed(frame->file) || is_installed(frame->module) ? OWNER_PACKAGE : OWNER_USER;

@@ -9,6 +9,7 @@
 #define MOST_SHARE 2.0     /* more than this has only moved here from another function */
 #define WHOLE_PROGRAM 0.95 /* the share of a function such as main */
 #define LIBRARY_SHARE 0.5
+#define MOST_LOST 0.05 /* of a run's samples; more could pass for a change */
 
 /* One side's time in one function. */
 struct estimate {
@@ -91,9 +92,11 @@ static bool is_users(const struct function_weight *function)
 
 static bool all_have_samples(struct runs runs)
 {
-    for (size_t i = 0; i < runs.count; i++)
-        if (!runs.items[i]->profile.stacks.total)
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct profile *profile = &runs.items[i]->profile;
+        if (!profile->stacks.total || ratio(profile->lost_ns, profile->stacks.total) > MOST_LOST)
             return false;
+    }
     return runs.count;
 }
 

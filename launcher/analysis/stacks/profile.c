@@ -13,6 +13,7 @@ void profile_accept(struct profile *profile, struct phases *phases, const struct
     struct weights stacks = {0};
     weighted_read(&stacks, event->profile.stacks, 1, STACKS_MAX);
     profile->samples = sum64(profile->samples, event->profile.samples);
+    profile->lost_ns = sum64(profile->lost_ns, or_zero(event->profile.lost_ns));
     weights_join(&profile->stacks, &stacks, STACKS_MAX);
     phases_profile(phases, &stacks, interval.start_ns);
     struct buffer key = {0};

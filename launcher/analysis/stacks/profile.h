@@ -13,6 +13,7 @@ struct profile_interval {
 
 struct profile {
     int64_t samples;
+    int64_t lost_ns;       /* CPU time whose samples found no room */
     struct weights stacks; /* CPU time */
     struct weights timed;  /* the same by interval, more coarsely, for a view that zooms */
 

@@ -45,8 +45,10 @@ void sampler_flush(struct sampler *sampler, int64_t t_ns)
         return;
     weights_thin(&sampler->cpu_ns, RECORD_STACKS_MAX);
     struct weighted_list storage = {0};
+    int64_t lost_ns = atomic_exchange(&sampler->stacks->page->lost_cpu_ns, 0);
     struct event event = {EVENT_PROFILE, max64(t_ns, sampler->first_ns),
                           .profile = {sampler->first_ns, sampler->samples,
+                                      lost_ns > 0 ? lost_ns : ABSENT,
                                       weighted_write(&storage, &sampler->cpu_ns)}};
     emit_event(sampler->stacks->frames.emitter, &event);
     weighted_list_free(&storage);

@@ -93,7 +93,18 @@ static bool is_named(const struct module *module, const char *prefix)
     return !strncmp(basename(module->path), prefix, strlen(prefix));
 }
 
-/* Leaves out the shim's frames, and under Python those of the interpreter and its callers. */
+/* The stubs through which a module calls libraries have no symbols. */
+static bool is_stub(const struct native_frame *frame)
+{
+    static const char *const SECTIONS[] = {".plt", ".plt.sec", ".plt.got"};
+    for (size_t i = 0; frame->function && i < COUNT_OF(SECTIONS); i++)
+        if (frame->function == elf_section_address(&frame->module->elf, SECTIONS[i]))
+            return true;
+    return false;
+}
+
+/* Leaves out stubs and the shim's frames, and under Python those of the interpreter and its
+ * callers. */
 static void read_stack(struct stacks *stacks, const struct message *message, struct stack *stack)
 {
     struct backtrace *trace = &stack->native;
@@ -106,7 +117,9 @@ static void read_stack(struct stacks *stacks, const struct message *message, str
             python_names_find(&stacks->python, &stacks->frames, message->record.pid, message->text,
                               stack->python, COUNT_OF(stack->python));
     size_t kept = 0;
-    for (size_t i = 0; i < trace->certain; i++) {
+    bool skips_first =
+        message->record.kind == WIRE_SAMPLE && trace->certain > 1 && is_stub(trace->frames);
+    for (size_t i = skips_first; i < trace->certain; i++) {
         const struct module *module = trace->frames[i].module;
         if (stack->python_count && (is_named(module, "python") || is_named(module, "libpython")))
             break;

@@ -36,6 +36,16 @@ static bool misses_much(const struct analysis *run)
            run->profile.unsampled_ns > 2 * run->profile.stacks.total / run->profile.samples;
 }
 
+static const char *why_unsampled(const struct analysis *run)
+{
+    if (run->profile.lost_ns > run->profile.unsampled_ns / 2)
+        return "benchline fell behind";
+    if (run->coverage != RUN_COVERED_FULL)
+        return "not every process was covered";
+    return analysis_note(run, NOTE_NO_PROFILE) ? "a process was left alone"
+                                               : "short threads and processes get few";
+}
+
 void profile_table(struct table *table, const struct analysis *run)
 {
     static const struct column COLUMNS[] = {
@@ -52,11 +62,9 @@ void profile_table(struct table *table, const struct analysis *run)
     void **sorted = map_sorted(&profile->functions, by_own_time);
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct function_weight *function = sorted[i];
-        if (!function->own)
-            break;
         const struct function_weight *first = sorted[0];
-        if (!table->is_full && ratio(function->own, first->own) < SLIGHT_SHARE)
-            table->room = 0;
+        if (!function->own || (!table->is_full && ratio(function->own, first->own) < SLIGHT_SHARE))
+            break;
         bool has_line = function->frame && function->frame->file;
         if (has_line ? !table_add_frame(table, &run->sites, function->frame, ABSENT)
                      : !table_add_row(table, map_key(function)))
@@ -69,11 +77,7 @@ void profile_table(struct table *table, const struct analysis *run)
     if (misses_much(run))
         table_add_note(table, false, "%s of CPU time (%s) had no samples: %s.",
                        label_duration(profile->unsampled_ns).s,
-                       label_percent(ratio(profile->unsampled_ns, whole)).s,
-                       run->coverage != RUN_COVERED_FULL ? "not every process was covered"
-                       : analysis_note(run, NOTE_NO_PROFILE)
-                           ? "a process was left alone"
-                           : "threads or processes were too short, or samples came too fast");
+                       label_percent(ratio(profile->unsampled_ns, whole)).s, why_unsampled(run));
     if (profile->samples < FEW_SAMPLES)
         table_add_note(table, false, "From only %" PRId64 " %s, so the shares are rough.",
                        profile->samples, plural(profile->samples, "sample", "samples"));
@@ -87,6 +91,6 @@ void no_profile_line(struct buffer *out, const struct analysis *run, const struc
     buffer_printf(out, "no samples: %s\n",
                   analysis_note(run, NOTE_NO_PROFILE) ? "the job was left alone"
                   : run->coverage != RUN_COVERED_FULL
-                      ? "they need the shim, which cannot enter a static program"
+                      ? "they need the shim, which did not reach every process"
                       : "no thread used 10 ms of CPU time");
 }
