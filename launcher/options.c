@@ -83,7 +83,7 @@ static const struct option OPTIONS[] = {
 
     {0, "profile", NULL, FLAG, AT(profile), RUN, "sample which functions use the CPU"},
     {0, "time", "FUNCTION", LIST, AT(functions), RUN, "time this function too; * matches any text"},
-    {0, "heap", NULL, FLAG, AT(heap), RUN, "also glibc's heap: in use, and freed but held"},
+    {0, "heap", NULL, FLAG, AT(heap), RUN, "which code holds the memory at the peak"},
     {0, "pss", NULL, FLAG, AT(pss), RECORDING, "also PSS, which counts shared pages once"},
     {0, "gpu", NULL, FLAG, AT(gpu), RECORDING, "also NVIDIA memory and utilisation"},
     {'i', "interval", "DURATION", DURATION, AT(interval_ns), RECORDING, "sample at this rate, and keep every sample"},

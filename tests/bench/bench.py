@@ -290,6 +290,25 @@ def profile():
             f"{ours / theirs:.2f} × perf, target 0.1", ours <= theirs / 10)
 
 
+def heap():
+    need("heaptrack", "g++")
+    Path("regex.cc").write_text('#include <regex>\nint main() { std::regex pattern("a+b"); }')
+    Path("loop.c").write_text(
+        "#include <stdlib.h>\nint main(void) { static void *volatile kept[1024];\n"
+        "for (long i = 0; i < 30000000; i++) free(kept[i % 1024]), kept[i % 1024] = malloc(30); }")
+    wall(["cc", "-O2", "loop.c", "-o", "loop"])
+    words = "d = {str(i): [i] * (i % 90) for i in range(500000)}; sorted(d)"
+    for work, argv, limit in (
+        ("a C++ compilation", ["g++", "-c", "regex.cc"], 1.05),
+        ("Python that fills a dict", [support.PYTHON, "-c", words], 1.05),
+        ("a loop of `malloc` and `free`", ["./loop"], 1.5),
+    ):
+        results = interleave(9, benchline=timing(*B, "--heap", *argv), bare=timing(*argv))
+        if argv[0] != "g++":  # heaptrack does not follow it into the compiler proper
+            results["heaptrack"] = [wall(["heaptrack", "-o", "trace", *argv])]
+        ratio_row(f"`--heap` of {work}", results, "bare", limit)
+
+
 def refaults():
     """The estimate from one run, beside the difference between runs with and without trims."""
     batches = target(support.ROOT / "examples/batches.c", "-O2")
@@ -405,7 +424,7 @@ def buffering():
 
 def main():
     rows = [start_up, series, lines, keep, bulk, calls, functions, sampling, jobs, real_jobs,
-            profile, refaults, memory, report, stamps, buffering]
+            profile, heap, refaults, memory, report, stamps, buffering]
     with tempfile.TemporaryDirectory(prefix="bl-bench-") as folder:
         support.enter(Path(folder))
         del os.environ["TMPDIR"]

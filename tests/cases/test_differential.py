@@ -7,8 +7,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from support import (BENCHLINE, BUILT, PYTHON, TARGETS, Recorded, cases, findings, need, run, slow,
-                     target, timeout)
+from support import (BENCHLINE, BUILT, PYTHON, TARGETS, Recorded, Skip, cases, findings, need, run,
+                     slow, target, timeout)
 from support.terminal import Terminal
 
 SCRIPTS = r"""
@@ -112,6 +112,27 @@ def test_commands_behave_the_same(where):
         assert outcome([BENCHLINE, "-q", "-o", "../t.jsonl", *argv]) == outcome(
             ["env", *argv]
         ), argv
+
+
+@cases("glibc", "jemalloc")
+def test_commands_behave_the_same_with_their_allocations_sampled(allocator):
+    prepare()
+    if allocator == "jemalloc":
+        os.environ["LD_PRELOAD"] = system_library("libjemalloc.so.2")
+    busy = [target("holders.c", "-g", "-O0"), "threads", "churn", "fork", "threads", "realloc"]
+    for argv in [*commands(), busy]:
+        # With a process's second thread, glibc starts to handle a signal of its own.
+        argv = [word.replace("Sig(Blk|Ign)", "SigBlk") for word in argv]
+        assert on_pipes([BENCHLINE, "-q", "--heap", "-o", "../t.jsonl", *argv]) == on_pipes(
+            ["env", *argv]
+        ), argv
+
+
+def system_library(name):
+    found = list(Path("/usr/lib").glob(f"*/{name}"))
+    if not found:
+        raise Skip(f"{name} is not installed")
+    return str(found[0])
 
 
 def go_program():

@@ -54,6 +54,13 @@ def test_processes_are_summed_while_they_live():
         "peak_in_use_bytes": 30, "last_in_use_bytes": 15, "last_held_bytes": 3}
 
 
+def test_a_reading_that_is_out_of_date_is_not_shown_as_the_last():
+    timeline = Timeline().sample(300).add("heap", pid=100, in_use_bytes=MIB, held_bytes=200 * MIB)
+    path = timeline.wait(10).add("heap", pid=100).wait(10_000).sample(300).end().save()
+    assert facts(path)["heap"] == {"peak_in_use_bytes": MIB}
+    assert "out of date" in report(path) and "heap_held" not in findings(path)
+
+
 @cases("leak", "held", "child")
 def test_real_heaps(mode):
     large, small = ["in_use_bytes", "held_bytes"][::-1 if mode == "held" else 1]

@@ -1,10 +1,11 @@
 """--heap: who holds the memory at the peak, and that the hooks on the allocator do no harm."""
+import json
 import os
 import signal
 from pathlib import Path
 
-from support import (MIB, PYTHON, Skip, cases, facts, near, record, report, run, start, target,
-                     wait_for_timeline)
+from support import (BENCHLINE, MIB, PYTHON, Skip, cases, facts, findings, near, record, report,
+                     run, start, target, wait_for_timeline)
 from support.synthetic import Timeline
 
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
@@ -166,3 +167,34 @@ def test_a_helper_is_shown_with_its_callers():
     at = rows.index(["grab", "job.c:4", "90.0", "MiB", "90%"])
     assert [row[-5:-2] for row in rows[at + 1:at + 4]] == [
         ["load", "job.c:2", "60.0"], ["cache", "job.c:3", "30.0"], ["not", "attributed", "10.0"]]
+
+
+def test_the_reading_at_the_peak_counts_and_a_window_has_its_own():
+    path = made([{"1;2": 50}, {"1;3": 90}, {"1;2": 20}, {"1;2": 30}])
+    assert by_function(facts(path)) == {"cache": 90 * MIB}
+    assert by_function(facts(path, "--from", "0.19s")) == {"load": 30 * MIB}
+    assert "Held at the peak" in report(path, "--export-html", "-")
+
+
+def test_a_peak_that_no_reading_caught_is_not_attributed():
+    timeline = Timeline(options={"heap": True}).add("frame", id=1, function="load").sample(50)
+    timeline.add("holders", rss_bytes=50 * MIB, stacks=[f"1 {45 * MIB}"]).wait(10).sample(200)
+    path = timeline.end().save()
+    assert facts(path)["memory"]["peak_unattributed_bytes"] == 155 * MIB
+    assert "No reading caught the peak" in report(path)
+
+
+def test_growth_names_the_site_that_grew_and_not_the_largest():
+    path = made([{"1;2": 500, "1;3": 1 + step} for step in range(300)])
+    assert "allocated by cache job.c:3" in findings(path)["rss_growth"]
+
+
+def test_a_comparison_names_the_site_behind_a_higher_peak():
+    before = made([{"1;2": 500, "1;3": 20}], "before.jsonl")
+    after = made([{"1;2": 500, "1;3": 220}], "after.jsonl")
+    compared = [BENCHLINE, "--compare", before, after]
+    assert b"cache job.c:3  +200.0 MiB held at the peak, 100% of" in run(*compared).stdout
+    rows = json.loads(run(*compared, "--export-json", "-").stdout)["comparison"]["rows"]
+    assert {row["name"]: row["change"] for row in rows if row["kind"] == "peak_site"} == {
+        "cache (job.c)": 200 * MIB, "load (job.c)": 0}
+    assert b"held at the peak," not in run(BENCHLINE, "--compare", after, after).stdout

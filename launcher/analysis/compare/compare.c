@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 
 #define PROFILE_ROW_SHARE 0.03
+#define PEAK_SITE_ROW_SHARE 0.05
 #define NOTABLE_FACTOR 1.05
 #define MATERIAL_SHARE 0.02 /* of the wall time */
 #define MATERIAL_NS MILLISECOND
@@ -20,8 +21,8 @@ const char *const CAUSE_NAMES[] = {"pinning",  "trimming", "gpu_init",
                                    "gpu_wait", "copies",   "timed calls"};
 CHECK_ROWS(CAUSE_NAMES, CAUSE_COUNT);
 
-const char *const ROW_PREFIXES[] = {"",         "call ",   "function ", "phase ",
-                                    "peak in ", "metric ", "kernel ",   "CPU in "};
+const char *const ROW_PREFIXES[] = {"",        "call ",   "function ", "phase ",  "peak in ",
+                                    "metric ", "kernel ", "CPU in ",   "held by "};
 CHECK_ROWS(ROW_PREFIXES, ROW_KIND_COUNT);
 
 enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
@@ -80,6 +81,13 @@ static double read_profile(const struct analysis *run, const struct row *row, in
     (void)index;
     const struct function_weight *function = map_find(&run->profile.functions, row->name);
     return !run->profile.samples ? MISSING : function ? (double)function->own : 0;
+}
+
+static double read_peak_site(const struct analysis *run, const struct row *row, int index)
+{
+    (void)index;
+    const struct function_weight *function = map_find(&run->holders.functions, row->name);
+    return !run->holders.count ? MISSING : function ? (double)function->own : 0;
 }
 
 static double read_gpu(const struct analysis *run, const struct row *row, int index)
@@ -260,6 +268,12 @@ static void add_rows_of(struct comparison *comparison, const struct analysis *ru
             is_new(&seen[ROW_PROFILE], function))
             add_row(comparison,
                     make_row(comparison, ROW_PROFILE, UNIT_NS, map_key(function), read_profile, 0));
+    map_each (const struct function_weight, function, &run->holders.functions)
+        if (function->frame && function->frame->function &&
+            ratio(function->own, run->peak_rss_bytes) >= PEAK_SITE_ROW_SHARE &&
+            is_new(&seen[ROW_PEAK_SITE], function))
+            add_row(comparison, make_row(comparison, ROW_PEAK_SITE, UNIT_BYTES, map_key(function),
+                                         read_peak_site, 0));
     map_each (const struct kernel, kernel, &run->kernels.by_name)
         if (is_new(&seen[ROW_KERNEL], kernel))
             add_row(comparison,

@@ -13,6 +13,7 @@ enum row_kind {
     ROW_METRIC,
     ROW_KERNEL,
     ROW_PROFILE,
+    ROW_PEAK_SITE,
     ROW_KIND_COUNT
 };
 enum row_unit { UNIT_NS, UNIT_BYTES, UNIT_PLAIN, UNIT_COUNT };

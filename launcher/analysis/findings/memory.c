@@ -240,9 +240,13 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
     const struct trend *lazy = &analysis->memory.lazy;
     int64_t in_use = heap->in_use.used ? rise_of(&heap->in_use, from, to) : 0;
     int64_t held = heap->held.used ? rise_of(&heap->held, from, to) : 0;
-    if (in_use >= half && in_use >= held)
+    struct buffer site = {0};
+    holders_put_growth(&site, &analysis->holders, &analysis->sites,
+                       round64(from * (double)analysis->wall_ns),
+                       round64(to * (double)analysis->wall_ns), 2 * half);
+    if (in_use >= half && in_use >= held && !site.size)
         buffer_printf(out, "The heap in use grew by %s. " LOOK_FOR_LEAK, label_bytes(in_use).s);
-    else if (held >= half)
+    else if (held >= half && held > in_use)
         buffer_printf(out, "That is no leak: %s of the rise is freed, but held by glibc.",
                       label_bytes(held).s);
     else if (lazy->used && rise_of(lazy, from, to) >= half)
@@ -250,21 +254,25 @@ static void explain_growth(struct buffer *out, const struct analysis *analysis, 
                       "That is no leak: %s of the rise was freed lazily (MADV_FREE), and the "
                       "kernel can take it back.",
                       label_bytes(rise_of(lazy, from, to)).s);
+    else if (site.size)
+        buffer_printf(out, "%s" LOOK_FOR_LEAK, buffer_string(&site));
     else if (analysis->allocator[0])
         buffer_printf(
             out,
             "The job takes malloc from %s, which may be holding freed memory; or it is a leak. "
             "%s shows what its purges release.",
             analysis->allocator, purge_option(analysis->allocator));
-    else if (heap->in_use.used && !analysis_note(analysis, NOTE_NO_HEAP))
+    else if (heap->in_use.used && !heap->last_is_stale && !analysis_note(analysis, NOTE_NO_HEAP))
         buffer_printf(out,
                       "Most of that is not in malloc's heap: look at what the job or a library "
                       "maps itself.%s",
                       lazy->used ? "" : " --pss tells whether it was freed lazily.");
     else
-        buffer_printf(
-            out, LOOK_FOR_LEAK "%s",
-            analysis->run.heap ? "" : " --heap tells a leak from memory that is freed but held.");
+        buffer_printf(out, LOOK_FOR_LEAK "%s",
+                      analysis->run.heap
+                          ? ""
+                          : " --heap tells which code holds it, or that it is freed but held.");
+    buffer_free(&site);
 }
 
 static void rss_growth(struct findings *findings, const struct analysis *analysis)

@@ -124,6 +124,7 @@ static void find_callers(struct holders *holders, const struct sites *sites, int
 void holders_finish(struct holders *holders, const struct sites *sites, int64_t peak_bytes)
 {
     group_by_site(&holders->at_peak, sites, &holders->peak.stacks);
+    functions_weigh(&holders->functions, sites, &holders->peak.stacks);
     for (int level = 1; level <= CALLER_LEVELS; level++)
         find_callers(holders, sites, level);
     int64_t attributed = 0;
@@ -198,6 +199,7 @@ void holders_free(struct holders *holders)
     map_each (struct holding, site, &holders->at_peak)
         map_free(&site->callers);
     map_free(&holders->at_peak);
+    functions_weights_free(&holders->functions);
     weights_free(&holders->peak.stacks);
     for (size_t i = 0; i < holders->count; i++)
         weights_free(&holders->readings[i].stacks);

@@ -28,6 +28,7 @@ struct holders {
 
     /* After holders_finish. */
     struct map at_peak;         /* struct holding, by what frame_put gives with whole paths */
+    struct map functions;       /* struct function_weight: the same, for comparing two builds */
     int64_t unattributed_bytes; /* the rest of the peak; ABSENT if there was no reading */
 };
 

@@ -136,7 +136,10 @@ void charts_event(struct export_file *file, const struct analysis *run, const st
             add_totals(chart, account, min64(event->counts.start_ns, end_ns), end_ns);
     }
     add(chart, SERIES_PINNED, t_ns, kib(run->pins.current_bytes));
-    if (run->heap.in_use.used) {
+    if (run->heap.stale) {
+        chart_add_gap(chart, &chart->series[SERIES_HEAP_IN_USE], t_ns);
+        chart_add_gap(chart, &chart->series[SERIES_HEAP_HELD], t_ns);
+    } else if (run->heap.in_use.used) {
         add(chart, SERIES_HEAP_IN_USE, t_ns, kib(run->heap.now.in_use_bytes));
         add(chart, SERIES_HEAP_HELD, t_ns, kib(run->heap.now.held_bytes));
     }

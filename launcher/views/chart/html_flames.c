@@ -23,6 +23,7 @@ static const struct flame_kind {
     size_t timed;     /* the same by struct profile_interval and stack; 0 if there are none */
 } KINDS[] = {
     {"CPU time", "time", MICROSECOND, OF_RUN(profile.stacks), OF_RUN(profile.timed)},
+    {"Held at the peak", "size", KIB, OF_RUN(holders.peak.stacks), 0},
 };
 
 struct tree {

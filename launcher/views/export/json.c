@@ -468,8 +468,8 @@ static void put_figure(struct buffer *out, const char *key, struct figure figure
 
 static void put_row(struct buffer *out, const char *key, const struct row *row)
 {
-    static const char *const KINDS[] = {"total",      "call",   "function", "phase",
-                                        "phase_peak", "metric", "kernel",   "profile"};
+    static const char *const KINDS[] = {"total",  "call",   "function", "phase",    "phase_peak",
+                                        "metric", "kernel", "profile",  "peak_site"};
     static const char *const UNITS[] = {"ns", "bytes", NULL};
     CHECK_ROWS(KINDS, ROW_KIND_COUNT);
     CHECK_ROWS(UNITS, UNIT_COUNT);

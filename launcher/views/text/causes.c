@@ -107,7 +107,31 @@ static void kernel(struct buffer *out, const struct comparison *comparison)
     buffer_putc(out, '\n');
 }
 
-/* Comes last, and speaks only if no cause was found. */
+/* The function that has most of the change in the peak, at its line on the side that has more. */
+static void peak_site(struct buffer *out, const struct comparison *comparison)
+{
+    const struct row *peak = compare_memory(comparison);
+    const struct row *most = NULL;
+    buffer_each (const struct row, row, &comparison->rows)
+        if (!most && row->kind == ROW_PEAK_SITE && row_is_notable(peak) && row_is_notable(row) &&
+            row->change / peak->change >= MOST_SHARE)
+            most = row;
+    struct runs larger = peak->change > 0 ? comparison->after : comparison->before;
+    const struct function_weight *function = NULL;
+    for (size_t i = 0; most && !function && i < larger.count; i++)
+        function = map_find(&larger.items[i]->holders.functions, most->name);
+    if (!function)
+        return;
+    struct buffer name = {0};
+    frame_put(&name, function->frame, false);
+    utf8_show_short(out, buffer_text(&name), NAME_WIDTH);
+    buffer_free(&name);
+    buffer_printf(out, "  %s held at the peak, %s of the change\n",
+                  row_signed_label(most, most->change).s,
+                  label_percent(most->change / peak->change).s);
+}
+
+/* Comes last of those about time, and speaks only if no cause was found. */
 static void unseen_calls(struct buffer *out, const struct comparison *comparison)
 {
     if (out->size || share_of_wall(comparison, comparison->wall.change) <= 0)
@@ -121,7 +145,7 @@ static void unseen_calls(struct buffer *out, const struct comparison *comparison
 void causes_put(struct buffer *out, const struct comparison *comparison)
 {
     static void (*const CAUSES[])(struct buffer *, const struct comparison *) = {
-        timed_calls, timed_function, profile, kernel, unseen_calls,
+        timed_calls, timed_function, profile, kernel, unseen_calls, peak_site,
     };
     for (size_t i = 0; i < COUNT_OF(CAUSES); i++)
         CAUSES[i](out, comparison);
