@@ -7,7 +7,7 @@
 #include "sources/ptrace/tracer.h"
 #include "views/export/export.h"
 
-#define BENCHLINE_VERSION "0.2.0"
+#define BENCHLINE_VERSION "0.3.0"
 
 /* benchline's own exit statuses. */
 enum {
