@@ -1,6 +1,7 @@
 """--profile: true shares, no harm to the job, and the function behind a change."""
 import json
 import random
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -101,6 +102,13 @@ def test_the_programs_entry_is_nobodys_function():
     timeline.wait(1000).add("profile", start_ns=0, samples=100, stacks=stacks)
     text = report(timeline.end().save())
     assert "Py_Finalize" in text and "_start job.py:7" in text and text.count("_start") == 1
+
+
+def test_the_entry_of_a_stripped_program_is_no_function_either():
+    Path("job.c").write_text("int main(void) { for (volatile int i = 0; i < 50000000; i++); }")
+    run("cc", "-s", "job.c", "-o", "job", check=True)
+    folded = report(record("--profile", "./job").path, "--export-folded", "-")
+    assert "job+" in folded and not re.search(r"^job\+\w+;", folded, re.M)
 
 
 def test_a_jump_to_a_library_counts_for_its_caller():

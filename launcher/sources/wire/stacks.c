@@ -116,6 +116,9 @@ static void read_stack(struct stacks *stacks, const struct message *message, str
         stack->python_count =
             python_names_find(&stacks->python, &stacks->frames, message->record.pid, message->text,
                               stack->python, COUNT_OF(stack->python));
+    /* The outermost is _start or clone. Stripped of its name, _start would pass for the user's. */
+    if (message->record.kind != WIRE_CALL && trace->end == STACK_WHOLE && trace->certain > 1)
+        trace->certain--;
     size_t kept = 0;
     bool skips_first =
         message->record.kind == WIRE_SAMPLE && trace->certain > 1 && is_stub(trace->frames);
