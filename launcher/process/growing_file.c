@@ -14,7 +14,7 @@
 #define NOTIFIER_AFTER_IDLE_READS 100
 /* Writes through a mapping, or from another machine, cause no notification. */
 #define READ_UNNOTIFIED_EVERY (100 * MILLISECOND)
-#define LINE_SEARCH_BYTES 4096
+#define SEARCH_BYTES 4096
 
 /* Unlike fstat, this does not make an NFS client write the file's pages out. */
 static int64_t size_of(int fd)
@@ -53,7 +53,7 @@ void growing_file_start(struct growing_file *file, int fd, int64_t offset)
 {
     *file = NO_GROWING_FILE;
     file->fd = fd;
-    file->size = offset;
+    file->size = file->length = offset;
     move_to(file, offset);
 }
 
@@ -78,10 +78,59 @@ bool growing_file_is_intact(const struct growing_file *file)
     return is_unchanged(file->fd, &file->last);
 }
 
+/* The kernel counts space that was set aside as a hole until it is read. The last byte is tried
+ * first, since that takes none of the writer's locks. */
+static bool ends_in_room(const struct growing_file *file, int64_t length)
+{
+    char last;
+    if (length <= file->offset || pread(file->fd, &last, 1, length - 1) != 1 || last)
+        return false;
+    int64_t hole = lseek(file->fd, file->offset, SEEK_HOLE);
+    return hole >= 0 && hole < length;
+}
+
+/* The position of the first zero from `at` on, or of a place about a MiB further. */
+static int64_t next_zero(int fd, int64_t at)
+{
+    char piece[SEARCH_BYTES];
+    size_t text = sizeof piece;
+    for (int64_t end = at + MIB; text == sizeof piece && at < end; at += (int64_t)text)
+        text = strnlen(piece, (size_t)max64(pread(fd, piece, sizeof piece, at), 0));
+    return at;
+}
+
+/* The position after the last byte that is no zero, or `at` if there is none from there on. */
+static int64_t end_of_data(int fd, int64_t at)
+{
+    char piece[SEARCH_BYTES];
+    int64_t end = at;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); /* reading ahead would turn the hole into data */
+    for (ssize_t size;
+         (at = lseek(fd, at, SEEK_DATA)) >= 0 && (size = pread(fd, piece, sizeof piece, at)) > 0;
+         at += size) {
+        ssize_t used = size;
+        while (used && !piece[used - 1])
+            used--;
+        end = used ? at + used : end;
+    }
+    return end;
+}
+
+/* In a file with room, the output so far ends at the first zero. Binary output may have more after
+ * that, which is found when the file is frozen. */
+static int64_t size_of_output(struct growing_file *file)
+{
+    int64_t length = or_zero(size_of(file->fd));
+    if (length != file->length)
+        file->has_room = ends_in_room(file, length);
+    file->length = length;
+    return file->has_room && !file->frozen ? next_zero(file->fd, file->offset) : length;
+}
+
 static void look(struct growing_file *file)
 {
     int64_t earlier_size = file->size;
-    int64_t size = or_zero(size_of(file->fd));
+    int64_t size = size_of_output(file);
     file->size = file->frozen ? min64(size, earlier_size) : size;
     if (file->size == earlier_size ||
         (file->size >= file->offset && is_unchanged(file->fd, &file->last)))
@@ -149,7 +198,7 @@ int64_t growing_file_skip_lines(struct growing_file *file, int64_t kept)
     int64_t size = growing_file_backlog(file) - kept;
     if (size <= 0)
         return 0;
-    char next[LINE_SEARCH_BYTES];
+    char next[SEARCH_BYTES];
     ssize_t got = pread(file->fd, next, sizeof next, file->offset + size);
     const char *newline = memchr(next, '\n', (size_t)max64(got, 0));
     size += newline ? newline + 1 - next : 0;
@@ -171,6 +220,8 @@ void growing_file_freeze(struct growing_file *file)
     if (file->fd < 0)
         return;
     look(file);
+    if (file->has_room && !file->frozen)
+        file->size = end_of_data(file->fd, file->size);
     file->frozen = true;
     file->rewritten |=
         !is_unchanged(file->fd, &file->first) || !is_unchanged(file->fd, &file->last);

@@ -23,7 +23,9 @@ struct growing_file {
     int idle_reads; /* how many reads have found nothing */
     int64_t due;    /* the clock at which to read without a notification */
     int64_t offset; /* of the next byte to read */
-    int64_t size;   /* at the latest look */
+    int64_t size;   /* of the output, at the latest look */
+    int64_t length; /* of the file */
+    bool has_room;  /* it ends in space that was set aside, as by fallocate, and not yet written */
     bool frozen;    /* what is added after `size` is no part of the run */
     bool rewritten; /* it has shrunk, or bytes that were read have changed */
     bool may_have_holes;

@@ -154,6 +154,19 @@ def test_a_file_that_loses_its_end_is_not_read_twice():
     assert len(result.lines) == 200 and "output_rewritten" in notes(result)
 
 
+@cases("os.posix_fallocate(1, 0, 1 << 26)", "os.ftruncate(1, 1 << 34)")
+def test_lines_that_go_into_space_that_was_set_aside(call):
+    job = started(PYTHON, "-c", f"import os; print('a'); {call}; print('b'); input(); print('c'); "
+                  "input(); os.write(1, b'd' + bytes(9) + b'e')", stdin=subprocess.PIPE)
+    for lines in "ab", "abc":
+        lines_are(*lines)
+        os.write(job.stdin.fileno(), b"\n")
+    assert job.wait() == 0
+    result = Recorded("t.jsonl")
+    os.unlink("out")
+    assert result.lines[3:] == ["d" + "\0" * 9 + "e"] and not notes(result)
+
+
 def test_a_flood_is_recorded_whole():
     result = to_file("seq", 500_000)
     assert result.lines == [str(i) for i in range(1, 500_001)]
