@@ -5,11 +5,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -20,7 +18,7 @@
 /* GNU's first answer gives an inlined static C++ function the name of its caller. */
 #define TIMES_ASKED 2
 
-static pid_t start(const char *path, const uint64_t *addresses, size_t count, int output)
+static pid_t spawn(const char *path, const uint64_t *addresses, size_t count, int output)
 {
     enum { FIXED = 3 };
     char **argv = allocate((FIXED + TIMES_ASKED * count + 1) * sizeof *argv);
@@ -45,18 +43,27 @@ static pid_t start(const char *path, const uint64_t *addresses, size_t count, in
     return error ? 0 : pid;
 }
 
-/* Returns whether the output came to its end. */
-static bool collect(int fd, int64_t deadline, struct buffer *output)
+void addr2line_start(struct addr2line *run, const char *path, const uint64_t *addresses,
+                     size_t count)
 {
-    for (int64_t left; (left = deadline - clock_now()) > 0 && output->size < OUTPUT_MAX;) {
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(left / MILLISECOND) + 1) <= 0)
-            continue;
-        ssize_t size = read(fd, buffer_reserve(output, READ_STEP), READ_STEP);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    *run = (struct addr2line){spawn(path, addresses, count, ends[1]), ends[0], .count = count};
+    close(ends[1]);
+    if (!run->pid)
+        fd_close(&run->fd);
+}
+
+bool addr2line_read(struct addr2line *run)
+{
+    while (run->output.size < OUTPUT_MAX && poll(&(struct pollfd){run->fd, POLLIN, 0}, 1, 0) > 0) {
+        ssize_t size = read(run->fd, buffer_reserve(&run->output, READ_STEP), READ_STEP);
         if (size <= 0)
-            return true;
-        output->size += (size_t)size;
+            fd_close(&run->fd);
+        run->output.size += (size_t)max64(size, 0);
     }
-    return false;
+    return run->fd >= 0 && run->output.size < OUTPUT_MAX;
 }
 
 static void parse(char *text, size_t count, struct buffer *lines)
@@ -83,25 +90,13 @@ static void parse(char *text, size_t count, struct buffer *lines)
     }
 }
 
-void addr2line_run(const char *path, const uint64_t *addresses, size_t count, int64_t deadline,
-                   struct buffer *output, struct buffer *lines)
+void addr2line_finish(struct addr2line *run, struct buffer *lines)
 {
-    int ends[2];
-    if (clock_now() >= deadline || pipe2(ends, O_CLOEXEC) != 0)
-        return;
-    pid_t pid = start(path, addresses, count, ends[1]);
-    close(ends[1]);
-    bool ended = pid && collect(ends[0], deadline, output);
-    close(ends[0]);
-    if (pid) { /* left unreaped during a run, it would be counted as part of the job */
-        kill(pid, SIGKILL);
-        waitpid(pid, NULL, 0);
-    }
     /* The last answer of an output that was cut may lack its outer functions. */
-    char *text = buffer_string(output);
-    while (!ended && output->size && strncmp(text + --output->size, "\n0x", 3) != 0)
-        continue;
-    if (!ended)
-        text[output->size + (output->size > 0)] = '\0';
-    parse(text, count, lines);
+    struct buffer *output = &run->output;
+    while (run->fd >= 0 && output->size &&
+           !strstr(buffer_string(output) + output->size - min_size(output->size, 3), "\n0x"))
+        output->size--;
+    fd_close(&run->fd);
+    parse(buffer_string(output), run->count, lines);
 }

@@ -11,9 +11,24 @@ struct source_line {
     int64_t line;
 };
 
-/* Runs it on return addresses of one file, and kills it when the clock reaches `deadline`. Appends
- * a struct source_line to `lines` for each answer; their texts point into `output`. */
-void addr2line_run(const char *path, const uint64_t *addresses, size_t count, int64_t deadline,
-                   struct buffer *output, struct buffer *lines);
+/* One run of the program. A zeroed struct is none. */
+struct addr2line {
+    pid_t pid;
+    int fd; /* its output; -1 once that has ended */
+    size_t count;
+    struct buffer output;
+};
+
+/* Starts it on return addresses of one file. If `pid` is then set, the caller must end and reap
+ * that process. */
+void addr2line_start(struct addr2line *run, const char *path, const uint64_t *addresses,
+                     size_t count);
+
+/* Takes in what has come, without waiting. Returns whether more may come. */
+bool addr2line_read(struct addr2line *run);
+
+/* Appends a struct source_line to `lines` for each whole answer. Their texts point into `output`,
+ * which the caller frees. */
+void addr2line_finish(struct addr2line *run, struct buffer *lines);
 
 #endif

@@ -383,6 +383,19 @@ def test_the_lines_of_a_blocked_run_survive_a_kill():
         line_of("hangs.c", "take_both"), line_of("hangs.c", "evictor")]
 
 
+def test_the_job_does_not_wait_for_addr2line_which_is_no_part_of_it():
+    program = hangs("-O0")
+    Path("addr2line").write_text("#!/bin/sh\necho start >>log\n"
+                                 "until [ -e ended ]; do sleep 0.01; done; echo saw >>log\n")
+    Path("addr2line").chmod(0o755)
+    os.environ["PATH"] = f"{Path.cwd()}:{os.environ['PATH']}"
+    result = at_timeout("sh", "-c", f"trap ': >ended' TERM; {program} twice & echo; wait",
+                        until=lambda job: wait_for_timeline(
+                            lambda so_far: so_far.of("process", name=Path(program).name[:15])))
+    assert Path("log").read_text().split()[:2] == ["start", "saw"]
+    assert len({each["pid"] for each in result.of("process")}) == 2
+
+
 def test_a_recording_without_the_right_to_trace_says_what_would_give_it():
     other = users.as_user()
     job = launch(hangs(), "twice")
@@ -391,6 +404,16 @@ def test_a_recording_without_the_right_to_trace_says_what_would_give_it():
     wait_for_timeline(lambda so_far: so_far.of("thread"))
     watcher.terminate()
     assert b"another user: run benchline with sudo" in watcher.communicate()[0]
+
+
+def test_a_sleep_that_ends_well_has_no_table_of_threads_and_waits_for_no_lock():
+    job = start("sh", "-c", "sleep 3600; :")
+    wait_for_timeline(lambda so_far: so_far.of("thread", name="sleep"))
+    assert "threads" in report("t.jsonl")
+    sleep = Recorded("t.jsonl").of("thread", name="sleep")[0]
+    os.kill(sleep["pid"], signal.SIGKILL)
+    assert job.wait() == 0 and sleep["state"] == "waiting for a sleep to end"
+    assert "threads" not in report("t.jsonl") and len(facts("t.jsonl")["threads"]) == 2
 
 
 def test_a_job_that_sleeps_between_lines_has_no_thread_records():

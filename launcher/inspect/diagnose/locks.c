@@ -83,7 +83,7 @@ static struct statx file_of(pid_t pid, int fd)
     char link[64];
     struct statx status = {0};
     snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status);
+    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_TYPE, &status);
     return status;
 }
 
@@ -107,6 +107,8 @@ pid_t locks_find_rival(struct buffer *table, pid_t pid, int *fd)
     pid_t rival = 0;
     while (!rival && (*fd = folder_next_number(folder)) >= 0) {
         struct statx file = file_of(pid, *fd);
+        if (!S_ISREG(file.stx_mode)) /* the launcher has a lock on the event pipe */
+            continue;
         struct lock lock;
         for (const char *cursor = table->data; !rival && next_lock(&cursor, &lock);)
             if (!lock.waits && lock.writes && lock.inode == file.stx_ino &&

@@ -193,7 +193,8 @@ static pid_t mutex_owner(const struct call *call)
  * On x86-64, a descriptor starts with its own address. */
 static const struct thread_reading *joined_thread(const struct call *call, pid_t value)
 {
-    enum { ALIGNMENT = 64, DESCRIPTOR_BYTES = 2304 };
+    /* Less than the smallest descriptor: a shared semaphore may be mapped right after one. */
+    enum { ALIGNMENT = 64, DESCRIPTOR_BYTES = 2048 };
     const struct thread_reading *thread = snapshot_find(call->snapshot, call->thread, value);
     uint64_t words[DESCRIPTOR_BYTES / sizeof(uint64_t) + 1];
     uint64_t lowest = call->arguments[0] / ALIGNMENT * ALIGNMENT - DESCRIPTOR_BYTES;

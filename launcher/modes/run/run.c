@@ -177,7 +177,7 @@ static void note_problems(struct emitter *emitter, const struct start *start)
                   strerror(start->trace_error));
 }
 
-void run_begin(struct run *run, int64_t origin_ns, pid_t root, const struct children *children,
+void run_begin(struct run *run, int64_t origin_ns, pid_t root, struct children *children,
                struct lifecycle_setting coverage)
 {
     const struct options *options = run->options;

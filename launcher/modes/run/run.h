@@ -61,7 +61,7 @@ struct run {
 };
 
 /* Starts the timeline and its sources. `children` is NULL if the job is not the launcher's own. */
-void run_begin(struct run *run, int64_t origin_ns, pid_t root, const struct children *children,
+void run_begin(struct run *run, int64_t origin_ns, pid_t root, struct children *children,
                struct lifecycle_setting coverage);
 
 /* Waits for something to happen, but not past `deadline`, and deals with it. */

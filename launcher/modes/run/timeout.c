@@ -62,7 +62,8 @@ void timeout_tend(struct timeout *timeout, struct recording *recording, struct s
         watch_signal(watch, SIGTERM);
         watch_signal(watch, SIGCONT);
         timeout->stage = TIMEOUT_TERMINATING;
-        timeout->due = now + options->kill_after_ns;
+        /* Reading the threads may have taken a while, which must not shorten the grace period. */
+        timeout->due = clock_now() + options->kill_after_ns;
     } else {
         if (timeout->stage == TIMEOUT_TERMINATING)
             copy_stdout_buffers(timeout, sources);

@@ -16,8 +16,10 @@
 #define STALL (3 * SECOND)
 #define STALL_ONE_IN 5
 #define LONG_STALL (60 * SECOND)
-#define RECORDS_BEFORE_DOUBLING 10000    /* of that length, so that a timeline stays bounded */
-#define LINES_WITHIN (500 * MILLISECOND) /* any that are left are looked up when the run ends */
+#define RECORDS_BEFORE_DOUBLING 10000 /* of that length, so that a timeline stays bounded */
+/* addr2line takes its memory and CPU time beside the job. What it has not found by then is looked
+ * up when the run ends. */
+#define LINES_WITHIN SECOND
 
 void states_init(struct states *states, struct emitter *emitter, const struct tree *tree)
 {
@@ -110,7 +112,8 @@ static void write_threads(struct states *states, bool may_pause)
     if (!states->frames)
         return;
     threads_read(&states->last, states->frames, may_pause);
-    frames_add_lines(states->frames, LINES_WITHIN);
+    states->frames->children = states->children;
+    frames_find_lines(states->frames, LINES_WITHIN);
     states->threads_read_at = states->last.at;
     states->thread_records += states->last.threads.count;
 }
@@ -129,6 +132,8 @@ static bool are_threads_due(const struct states *states)
 
 void states_tick(struct states *states, int64_t now)
 {
+    if (states->frames)
+        frames_tend(states->frames);
     if (now < states->due || !states->tree->has_proc)
         return;
     struct buffer text = {0};

@@ -9,7 +9,8 @@
 struct states {
     struct emitter *emitter;
     const struct tree *tree;
-    struct frames *frames; /* without it, no threads are recorded */
+    struct frames *frames;     /* without it, no threads are recorded */
+    struct children *children; /* NULL under -p */
     struct snapshot last;
     struct observation seen; /* in the latest window */
     int64_t due;

@@ -26,6 +26,7 @@ void watch_init(struct watch *watch, struct emitter *emitter, struct watch_setti
     lifecycle_init(&watch->lifecycle, emitter, &watch->tree, setting.lifecycle);
     samples_init(&watch->samples, emitter, &watch->tree, setting.samples);
     states_init(&watch->states, emitter, &watch->tree);
+    watch->states.children = setting.children;
     watch->interval_ns = watch->longest_interval_ns = DEFAULT_INTERVAL;
     watch->tick_cost_ns = 0;
     /* A program that has only just been started has not been loaded yet. */

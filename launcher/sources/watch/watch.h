@@ -24,7 +24,7 @@ struct watch {
 
 struct watch_setting {
     pid_t root;
-    const struct children *children; /* NULL when the job is not the launcher's own */
+    struct children *children; /* NULL when the job is not the launcher's own */
     const struct probe *probe;
     struct samples_setting samples;
     struct lifecycle_setting lifecycle;

@@ -2,11 +2,15 @@
  * has names, and is written again at the end with its source line. */
 #include "sources/wire/frames.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
-#include "symbols/addr2line.h"
 #include "symbols/chosen.h"
 #include "symbols/names.h"
+
+#define CLOCK_CHECKED_EVERY_MS 20
 
 struct frame {
     int64_t id;
@@ -147,39 +151,72 @@ bool frames_have_lines(struct frames *frames, const struct module *module)
     return *known;
 }
 
-void frames_add_lines(struct frames *frames, int64_t within_ns)
+static void start_lookup(struct frames *frames, const struct module *module)
 {
-    size_t most = frames->written.count;
-    int64_t deadline = clock_now() + within_ns;
-    struct frame **chosen = allocate(most * sizeof(void *));
-    uint64_t *addresses = allocate(most * sizeof *addresses);
-    map_each (const struct module, module, &frames->modules.files) {
-        const char *path = frames_have_lines(frames, module) ? module_path_now(module) : NULL;
-        if (!path)
-            continue;
-        size_t count = 0;
-        map_each (struct frame, frame, &frames->written) {
-            if (frame->native.module == module && frame->native.address && !frame->looked_up) {
-                addresses[count] = frame->native.address;
-                chosen[count++] = frame;
-            }
+    const char *path = frames_have_lines(frames, module) ? module_path_now(module) : NULL;
+    if (!path)
+        return;
+    struct buffer addresses = {0};
+    frames->asked.size = 0;
+    map_each (struct frame, frame, &frames->written) {
+        if (frame->native.module == module && frame->native.address && !frame->looked_up) {
+            buffer_put(&addresses, KEY_OF(frame->native.address));
+            buffer_append(&frames->asked, &frame, sizeof(void *));
         }
-        struct buffer output = {0};
-        struct buffer lines = {0};
-        if (count)
-            addr2line_run(path, addresses, count, deadline, &output, &lines);
-        if (lines.size)
-            emit_lines(frames->emitter, chosen, &lines, &frames->last_id);
-        buffer_free(&output);
-        buffer_free(&lines);
     }
-    free(chosen);
-    free(addresses);
+    if (addresses.size)
+        addr2line_start(&frames->lookup, path, BUFFER_ITEMS(&addresses, uint64_t),
+                        BUFFER_COUNT(&addresses, uint64_t));
+    if (frames->children)
+        children_exclude(frames->children, frames->lookup.pid);
+    buffer_free(&addresses);
+}
+
+static void end_lookup(struct frames *frames)
+{
+    pid_t pid = frames->lookup.pid;
+    if (!frames->children) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    } else if (children_is_excluded(frames->children, pid)) { /* or else the loop has reaped it */
+        kill(pid, SIGKILL);
+        children_await(frames->children, pid);
+    }
+    struct buffer lines = {0};
+    addr2line_finish(&frames->lookup, &lines);
+    if (lines.size)
+        emit_lines(frames->emitter, BUFFER_ITEMS(&frames->asked, struct frame *), &lines,
+                   &frames->last_id);
+    buffer_free(&lines);
+    buffer_free(&frames->lookup.output);
+    frames->lookup.pid = 0;
+}
+
+bool frames_tend(struct frames *frames)
+{
+    if (frames->lookup.pid &&
+        (!addr2line_read(&frames->lookup) || clock_now() >= frames->give_up_at))
+        end_lookup(frames);
+    for (; !frames->lookup.pid && frames->next_module;
+         frames->next_module = map_next(frames->next_module))
+        if (clock_now() < frames->give_up_at)
+            start_lookup(frames, frames->next_module);
+    return frames->lookup.pid;
+}
+
+void frames_find_lines(struct frames *frames, int64_t within_ns)
+{
+    frames->give_up_at = clock_now() + within_ns;
+    frames->next_module = map_first(&frames->modules.files);
+    frames_tend(frames);
 }
 
 void frames_finish(struct frames *frames, int64_t within_ns)
 {
-    frames_add_lines(frames, within_ns);
+    frames_find_lines(frames, within_ns);
+    while (frames_tend(frames))
+        poll(&(struct pollfd){frames->lookup.fd, POLLIN, 0}, 1, CLOCK_CHECKED_EVERY_MS);
+    buffer_free(&frames->asked);
     modules_free(&frames->modules);
     map_free(&frames->written);
     map_free(&frames->with_lines);

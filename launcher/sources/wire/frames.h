@@ -3,6 +3,8 @@
 #ifndef SOURCES_WIRE_FRAMES_H
 #define SOURCES_WIRE_FRAMES_H
 
+#include "process/children.h"
+#include "symbols/addr2line.h"
 #include "symbols/backtrace.h"
 #include "timeline/emitter.h"
 
@@ -13,6 +15,13 @@ struct frames {
     struct map with_lines; /* a bool for each module */
     struct buffer key;
     int64_t last_id;
+    /* The search for source lines, which takes one module at a time. */
+    struct children
+        *children; /* set in a run, so that addr2line is not taken for part of the job */
+    struct addr2line lookup;
+    struct buffer asked; /* a pointer to the frame of each address in it */
+    const struct module *next_module;
+    int64_t give_up_at;
 };
 
 struct source_place {
@@ -32,10 +41,14 @@ int64_t frames_python(struct frames *frames, int64_t caller, const struct source
 /* Whether frames_finish will look for source lines in this module. */
 bool frames_have_lines(struct frames *frames, const struct module *module);
 
-/* Writes the frames that lack source lines again, with those that it can find in that time. */
-void frames_add_lines(struct frames *frames, int64_t within_ns);
+/* Starts to look for the source lines that frames lack, for that long. */
+void frames_find_lines(struct frames *frames, int64_t within_ns);
 
-/* Does that a last time, and frees everything. */
+/* Goes on with that, and writes frames again that have got their lines. It does not wait for
+ * addr2line, and returns whether that is still at work. */
+bool frames_tend(struct frames *frames);
+
+/* Looks for lines a last time, waits for them, and frees everything. */
 void frames_finish(struct frames *frames, int64_t within_ns);
 
 #endif

@@ -140,10 +140,19 @@ const struct threads *threads_to_report(const struct analysis *run)
     return is_wanted && run->threads.latest.groups.size ? &run->threads.latest : NULL;
 }
 
+/* Of a job that slept or waited and then ended well, rows with no source line say nothing new. */
+static bool is_worth_showing(const struct threads *threads, const struct analysis *run)
+{
+    buffer_each (const struct thread_group, group, &threads->groups)
+        if (!group->first->record.routine || (group->first->site && group->first->site->file))
+            return true;
+    return run->exit.code != 0 || run->exit.timed_out;
+}
+
 void run_threads_table(struct table *table, const struct analysis *run)
 {
     const struct threads *threads = threads_to_report(run);
-    if (!threads)
+    if (!threads || !is_worth_showing(threads, run))
         return;
     threads_table(table, threads, &run->sites);
     threads_add_advice(table, threads);
