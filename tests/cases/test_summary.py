@@ -25,7 +25,9 @@ def on_terminal(path, columns):
 def test_sentences_wrap_on_a_terminal_and_commands_do_not(columns):
     path = with_a_finding()
     wrapped = on_terminal(path, int(columns))
-    assert wrapped.split() == report(path).split()
+    assert wrapped.partition("\nmemory")[2].split() == report(path).partition("\nmemory")[2].split()
+    assert not re.search(r"\d\n +(ms|MiB)", wrapped)
+    assert columns != "80" or wrapped.splitlines()[0].endswith("cores)")
     lines = wrapped[wrapped.index("\n! "):].splitlines()
     lines.remove("    " + COMMAND)
     assert int(columns) - len(" wörds") <= max(map(len, lines)) <= int(columns)

@@ -291,12 +291,12 @@ static void rss_growth(struct findings *findings, const struct analysis *analysi
             ratio(floors.high - floors.low, length - length / GROWTH_WINDOWS) * 60 * SECOND;
         struct buffer cause = {0};
         explain_growth(&cause, analysis, STARTS[i], end);
-        findings_add(findings, "rss_growth",
-                     "RSS kept rising for %s: its floor went from %s to %s, about %s a minute (an "
-                     "estimate). %s",
-                     label_duration(length).s, label_bytes(floors.low).s,
-                     label_bytes(floors.high).s, label_bytes(round64(per_minute)).s,
-                     buffer_string(&cause));
+        findings_add(
+            findings, "rss_growth",
+            "RSS kept rising for %s: its low points went from %s to %s, about %s a minute (an "
+            "estimate). %s",
+            label_duration(length).s, label_bytes(floors.low).s, label_bytes(floors.high).s,
+            label_bytes(round64(per_minute)).s, buffer_string(&cause));
         buffer_free(&cause);
         return;
     }

@@ -49,7 +49,7 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
                   "--heap cannot tell who holds the memory of process %d: %.*s.", record->pid,
                   TEXT_ARGS(message->text));
     } else if (record->kind == WIRE_UNSAMPLED) {
-        emit_note(emitter, NOTE_NO_PROFILE, "--profile left process %d alone, since %.*s.",
+        emit_note(emitter, NOTE_NO_PROFILE, "--profile did not sample process %d, since %.*s.",
                   record->pid, TEXT_ARGS(message->text));
     } else if (record->kind == WIRE_RANGE) {
         struct event event = {EVENT_RANGE, t_ns,

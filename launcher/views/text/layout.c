@@ -1,5 +1,6 @@
 /* Writes a document as text, with its tables in aligned columns. On a terminal, other lines wrap
  * between words. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "base/utf8.h"
@@ -24,14 +25,16 @@ static int characters_in(const char *text)
 }
 
 /* The length in bytes of the start of a line that fits `room` columns and ends with a word. A word
- * that is longer stays whole, as it may be a path. Colour takes no room. */
+ * that is longer stays whole, as it may be a path. A number stays with its unit. Colour takes no
+ * room. */
 static size_t fitting_part(struct text line, int room)
 {
     size_t fits = 0;
     bool in_colour = false;
     for (size_t at = 0; at < line.size; at++) {
         char c = line.data[at];
-        if (c == ' ' && at && line.data[at - 1] != ' ')
+        if (c == ' ' && at && line.data[at - 1] != ' ' &&
+            !isdigit((unsigned char)line.data[at - 1]))
             fits = at;
         in_colour |= c == '\x1b';
         room -= !in_colour && starts_character(c);

@@ -13,6 +13,7 @@
 #define ALL_ROWS SIZE_MAX
 #define PAGE_ROWS 500 /* of one table, shared among the runs */
 #define COMMAND_WIDTH 48
+#define COMMAND_WIDTH_MIN 16
 #define STILL_HELD_SHARE 0.9 /* of the most that was freed but held */
 #define GROWTH_SHARE 0.05    /* of a repeated phase's peak */
 #define SLIGHT_SHARE 0.01    /* of a phase */
@@ -20,14 +21,19 @@
 #define KERNEL_FROM_NS (100 * MILLISECOND)
 #define MANY_MAJOR_FAULTS 1000 /* more than loading a program takes */
 
-static void put_headline(struct buffer *out, const struct analysis *run)
+/* On a terminal, the command is cut further so that the figures fit on the line. */
+static void put_headline(struct buffer *out, const struct analysis *run, const struct style *style)
 {
-    put_command(out, run, COMMAND_WIDTH);
-    buffer_putc(out, ' ');
-    put_outcome_and_time(out, run);
+    struct buffer figures = {0};
+    put_outcome_and_time(&figures, run);
     if (run->cpu_ns != ABSENT)
-        buffer_printf(out, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
+        buffer_printf(&figures, ", CPU %s (%.2f cores)", label_duration(run->cpu_ns).s,
                       ratio(run->cpu_ns, run->wall_ns));
+    int64_t room = style->width - (int64_t)(strlen("benchline:  ") + figures.size);
+    put_command(out, run,
+                room < COMMAND_WIDTH_MIN ? COMMAND_WIDTH : (size_t)min64(room, COMMAND_WIDTH));
+    buffer_printf(out, " %s", buffer_string(&figures));
+    buffer_free(&figures);
 }
 
 static void heap_line(struct buffer *out, const struct analysis *run, const struct style *style)
@@ -358,7 +364,7 @@ void summary_add_tables(struct document *document, const struct analysis *run, c
 void summary_build(struct document *document, const struct analysis *run)
 {
     document->style.is_full = document->is_full;
-    put_headline(&document->headline, run);
+    put_headline(&document->headline, run, &document->style);
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         if (SECTIONS[i].put_lines == finding_lines)
             document->sentences_from = document->text.size;
