@@ -19,6 +19,7 @@ typedef void *any_function(uintptr_t, uintptr_t, uintptr_t);
  * a `new` that is not the allocator's own, since it will call malloc. */
 static bool samples_malloc;
 static bool samples_new;
+static bool is_glibcs;
 
 /* The frame of the hook that this thread is in, or 0. What the allocator calls from there is part
  * of the same allocation. If `new` throws, freeing the exception clears it. */
@@ -64,22 +65,64 @@ static inline bool may_be_sample(const void *block)
     return atomic_load_explicit(&blocks_marks[block_hash(block)], memory_order_relaxed);
 }
 
-#define ALLOCATOR(name, symbol, is_sampled, size)                                     \
-    EXPORT any_function name __asm__(symbol);                                         \
-    void *name(uintptr_t a, uintptr_t b, uintptr_t c)                                 \
-    {                                                                                 \
-        any_function *real = (any_function *)NEXT_NAMED(symbol);                      \
-        return enter(is_sampled) ? leave(real(a, b, c), size, false) : real(a, b, c); \
+struct hook {
+    const char *name;
+    const bool *is_sampled;
+    void *_Atomic next;
+};
+
+static any_function *next_of(struct hook *hook)
+{
+    void *next = hook->next;
+    return (any_function *)(next ? next : find_next(hook->name, &hook->next));
+}
+
+/* This and the next are the slow paths. They are kept apart, so that a hook needs no frame. */
+static __attribute__((noinline)) void *allocate(uintptr_t a, uintptr_t b, uintptr_t c,
+                                                struct hook *hook, size_t size)
+{
+    any_function *real = next_of(hook);
+    return enter(*hook->is_sampled) ? leave(real(a, b, c), size, false) : real(a, b, c);
+}
+
+static __attribute__((noinline)) void *deallocate(uintptr_t a, uintptr_t b, uintptr_t c,
+                                                  struct hook *hook)
+{
+    if (may_be_sample((void *)a))
+        blocks_free((void *)a);
+    return next_of(hook)(a, b, c);
+}
+
+/* Counts a block that will be no sample. Only glibc is known to call no hook from within. */
+static inline bool passes(size_t size)
+{
+    if (!is_glibcs || size + BLOCK_OVERHEAD > (size_t)blocks_countdown)
+        return false;
+    blocks_countdown -= (int64_t)(size + BLOCK_OVERHEAD);
+    return true;
+}
+
+#define ALLOCATOR(name, symbol, sampled, size)                        \
+    EXPORT any_function name __asm__(symbol);                         \
+    void *name(uintptr_t a, uintptr_t b, uintptr_t c)                 \
+    {                                                                 \
+        static struct hook hook = {symbol, .is_sampled = &(sampled)}; \
+        void *next = hook.next;                                       \
+        if (next && (!(sampled) || passes(size)))                     \
+            return ((any_function *)next)(a, b, c);                   \
+        return allocate(a, b, c, &hook, size);                        \
     }
 
-#define DEALLOCATOR(name, symbol)                             \
-    EXPORT any_function name __asm__(symbol);                 \
-    void *name(uintptr_t a, uintptr_t b, uintptr_t c)         \
-    {                                                         \
-        outer_frame = 0;                                      \
-        if (may_be_sample((void *)a))                         \
-            blocks_free((void *)a);                           \
-        return ((any_function *)NEXT_NAMED(symbol))(a, b, c); \
+#define DEALLOCATOR(function, symbol)                     \
+    EXPORT any_function function __asm__(symbol);         \
+    void *function(uintptr_t a, uintptr_t b, uintptr_t c) \
+    {                                                     \
+        static struct hook hook = {.name = (symbol)};     \
+        void *next = hook.next;                           \
+        outer_frame = 0;                                  \
+        if (next && !may_be_sample((void *)a))            \
+            return ((any_function *)next)(a, b, c);       \
+        return deallocate(a, b, c, &hook);                \
     }
 
 ALLOCATOR(hook_malloc, "malloc", samples_malloc, a)
@@ -207,6 +250,7 @@ const char *hooks_start(bool malloc_is_glibcs)
     blocks_start(sizer.object == allocator.object ? (size_t(*)(void *))sizer.address : NULL,
                  malloc_is_glibcs ? sizeof(size_t) : 0);
     samples_new = symbols_at_start("_Znwm").object == allocator.object;
+    is_glibcs = malloc_is_glibcs;
     samples_malloc = true;
     return NULL;
 }
