@@ -2,17 +2,12 @@
 #include "modes/folders.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-
-static int is_timeline(const struct dirent *entry)
-{
-    const char *extension = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && extension && !strcmp(extension, ".jsonl");
-}
 
 PRINTF_LIKE(2)
 static void add_path(struct paths *paths, const char *format, ...)
@@ -29,21 +24,49 @@ static void end_group(struct paths *paths)
     buffer_append(&paths->ends, &end, sizeof end);
 }
 
-/* Returns whether there were any. */
-static bool add_timelines(struct paths *paths, const char *folder)
+/* The paths of the folder's entries that match the pattern. */
+static struct paths list_entries(const char *folder, const char *pattern)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_timeline, versionsort);
-    if (count < 0)
-        return false;
+    struct paths found = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, versionsort);
     for (int i = 0; i < count; i++) {
-        add_path(paths, "%s/%s", folder, entries[i]->d_name);
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+            add_path(&found, "%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
-    if (count)
+    return found;
+}
+
+/* A run that was interrupted, or whose --prepare or warm-up failed, leaves a log and no timeline.
+ */
+static bool has_lone_log(const char *folder)
+{
+    struct paths logs = list_entries(folder, "run-[0-9]*.log");
+    struct buffer timeline = {0};
+    bool found = false;
+    buffer_each (char *, log, &logs.items) {
+        timeline.size = 0;
+        buffer_printf(&timeline, "%.*s.jsonl", (int)(strlen(*log) - strlen(".log")), *log);
+        found |= access(buffer_string(&timeline), F_OK) != 0;
+    }
+    buffer_free(&timeline);
+    paths_free(&logs);
+    return found;
+}
+
+/* Returns whether there were any. */
+static bool add_timelines(struct paths *paths, const char *folder)
+{
+    struct paths found = list_entries(folder, "*.jsonl");
+    bool any = paths_count(&found);
+    buffer_put(&paths->items, buffer_text(&found.items));
+    buffer_free(&found.items);
+    if (any)
         end_group(paths);
-    return count > 0;
+    paths->series_stopped |= has_lone_log(folder);
+    return any;
 }
 
 struct label folder_of_side(size_t side, size_t sides)
@@ -56,23 +79,17 @@ struct label folder_of_side(size_t side, size_t sides)
     return name;
 }
 
-static bool add_side(struct paths *paths, const char *folder, size_t side, size_t sides)
-{
-    struct buffer inner = {0};
-    buffer_printf(&inner, "%s/%s", folder, folder_of_side(side, sides).s);
-    bool any = add_timelines(paths, buffer_string(&inner));
-    buffer_free(&inner);
-    return any;
-}
-
 void folder_list(struct paths *paths, const char *folder)
 {
+    static const char *const SIDES[] = {"before", "after", "side-[0-9]*"};
     if (add_timelines(paths, folder))
         return;
-    add_side(paths, folder, 0, 2);
-    add_side(paths, folder, 1, 2);
-    for (size_t side = 0; add_side(paths, folder, side, SIZE_MAX);)
-        side++;
+    for (size_t i = 0; i < COUNT_OF(SIDES); i++) {
+        struct paths sides = list_entries(folder, SIDES[i]);
+        buffer_each (char *, side, &sides.items)
+            add_timelines(paths, *side);
+        paths_free(&sides);
+    }
 }
 
 bool is_folder(const char *path)

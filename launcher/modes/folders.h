@@ -10,6 +10,7 @@
 struct paths {
     struct buffer items; /* char *, owned */
     struct buffer ends;  /* size_t: how many items there are up to the end of each group */
+    bool series_stopped; /* in a folder, before all of its runs were made */
 };
 
 static inline size_t paths_count(const struct paths *paths)

@@ -20,14 +20,16 @@ static int summarise(struct loading *loading, const char *folder)
 }
 
 /* The sides come with only their counts. */
-static int compare(struct loading *loading, struct runs *sides, size_t count, const char *folder)
+static int compare(struct loading *loading, struct runs *sides, const struct paths *paths,
+                   const char *folder)
 {
+    size_t count = paths_groups(paths);
     for (size_t i = 0; i < count; i++)
         sides[i].items = i ? sides[i - 1].items + sides[i - 1].count : loading_runs(loading).items;
     struct comparison *first = compare_sides(sides, count);
     int status = 0;
     for (struct comparison *comparison = first; comparison; comparison = comparison->next)
-        if (!gate_judge(comparison, &loading->options->limits))
+        if (!gate_judge(comparison, &loading->options->limits, paths->series_stopped))
             status = STATUS_OVER;
     struct style style = style_for(STDOUT_FILENO);
     comparison_write(&loading->text.buffer, first, &style);
@@ -77,7 +79,7 @@ static int report_paths(const struct options *options, const struct paths *paths
     if (!read_groups(&loading, paths, groups))
         status = loading_finish(&loading, NULL, STATUS_UNREADABLE);
     else
-        status = compares ? compare(&loading, groups, count, folder) : summarise(&loading, folder);
+        status = compares ? compare(&loading, groups, paths, folder) : summarise(&loading, folder);
     free(groups);
     return status;
 }

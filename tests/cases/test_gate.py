@@ -1,5 +1,6 @@
 """--fail-over: on made-up timelines, and on real harnesses."""
 import json
+import os
 import re
 import shlex
 
@@ -201,3 +202,51 @@ def test_a_real_load_generator_is_gated_on_its_rate():
         "--events=40", "--cpu-max-prime={limit}", "run", check=True)
     assert "failed: events per second" in gate("r/before", "r/after", 50, status=1)
     assert "passed: events per second" in gate("r/after", "r/before", "events*=50")
+
+
+def test_a_limit_that_no_rate_can_pass_is_not_a_pass():
+    job("a", "Requests/sec: 2000"), job("b", "Requests/sec: 100")
+    for limit in (100, "Req*=200"):
+        assert "failed: Requests/sec (a rate cannot fall" in gate("a", "b", limit, status=1)
+    gate("a", "a", 200, "Req*=50")
+    gate("a", "b", 10, "Requests/sec=100")  # which exempts it
+
+
+def test_runs_that_are_cut_short_on_both_sides_have_no_time_to_judge():
+    job("timeout", code=None, signal=15, timed_out=True), job("crash", code=None, signal=11)
+    Timeline().sample(100).wait(5).line("cut").save("cut")
+    for side in "timeout", "crash", "cut":
+        assert "failed: wall time (no run after" in gate(side, side, 5, status=1)
+    gate("timeout", "timeout", "peak RSS=5")
+
+
+def test_a_series_that_stopped_does_not_pass():
+    done = run(BENCHLINE, "-o", "r", "--runs", 2, "--each", "x=0,1", "--fail-over", "peak RSS=900",
+               "--prepare", "test {x} = 0 || ! test -e r/after/run-1.jsonl", "true")
+    assert b"failed: runs (the series stopped" in done.stdout
+    assert "the series stopped" in gate("r/before", "r/after", "peak RSS=900", status=1)
+
+
+def test_a_missing_side_does_not_hide_the_later_ones():
+    os.mkdir("r")
+    folder("r/side-1", 100), folder("r/side-2", 100), folder("r/side-10", 900)
+    assert run(BENCHLINE, "--report", "r", "--fail-over", 5).returncode == 1
+
+
+def test_unique_memory_can_be_named_when_nothing_is_shared():
+    assert gate(job("a"), "a", "peak unique memory=5").startswith("passed: peak unique memory")
+    gate("a", job("b", mib=200), "peak unique memory=5", status=1)
+
+
+def test_sides_with_one_value_have_different_names():
+    done = run(BENCHLINE, "-o", "r", "--runs", 1, "--each", "x=a b,,a b", "true", check=True)
+    assert re.findall(r"^(x=a b|x=|side 3) +[\d.]+ ", done.stdout.decode(), re.M) == [
+        "x=a b", "x=", "side 3"]
+    assert re.search(rb"^side 3 +x=a b true$", done.stdout, re.M)
+
+
+def test_a_single_run_marks_a_labelled_rate_as_a_result():
+    job("a", "Requests/sec: 2000", "load=3s")
+    result = json.loads(run(BENCHLINE, "--report", "a", "--export-json", "-").stdout)["runs"][0]
+    assert [name for name, each in result["metrics"].items() if each.get("benchmark")] == [
+        "Requests/sec"]

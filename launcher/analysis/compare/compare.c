@@ -388,9 +388,12 @@ static void name_side(char *name, size_t capacity, const struct runs *sides, siz
 {
     struct buffer text = {0};
     struct text each = sides[index].items[0]->run.each;
+    bool is_repeated = false;
+    for (size_t i = 0; i < index; i++)
+        is_repeated |= text_equal(each, sides[i].items[0]->run.each);
     if (count == 2)
         buffer_puts(&text, index ? "after" : "before");
-    else if (each.size)
+    else if (!is_repeated)
         utf8_show(&text, each);
     /* Cutting a long value could give two sides one name. */
     if (text.size && text.size < capacity)

@@ -52,7 +52,7 @@ static bool has_same_ending(struct runs runs, const struct analysis *run)
 }
 
 /* A job that fails early is quick and small, which must not pass for good news. */
-static void judge_endings(struct gate *gate)
+static void judge_endings(struct gate *gate, bool series_stopped)
 {
     struct runs before = gate->comparison->before;
     struct runs after = gate->comparison->after;
@@ -63,6 +63,8 @@ static void judge_endings(struct gate *gate)
         fail(gate, text_of("runs"), "more of them failed or are incomplete than before");
     else if (is_new)
         fail(gate, text_of("runs"), "they failed in a way that none did before");
+    else if (series_stopped)
+        fail(gate, text_of("runs"), "the series stopped early: a run has a log and no timeline");
 }
 
 static bool has_error(struct runs runs, struct text name)
@@ -143,9 +145,22 @@ static const char *doubt_in_run(const struct analysis *run, const struct row *ro
     return run->metrics.cut_lines && !row->from_harness ? "lines with values were cut" : NULL;
 }
 
+/* The wall time of such runs is that of a timeout or a crash, even if the runs before agree. */
+static bool all_were_cut_short(struct runs runs)
+{
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct analysis *run = runs.items[i];
+        if (run->goes_on || (run->complete && !run->exit.timed_out && run->exit.signal == ABSENT))
+            return false;
+    }
+    return true;
+}
+
 /* Why the row's figures cannot be trusted, or NULL. */
 static const char *doubt_in_row(const struct comparison *comparison, const struct row *row)
 {
+    if (row == &comparison->wall && all_were_cut_short(comparison->after))
+        return "no run after reached its end";
     for (size_t i = 0; i < compare_count_runs(comparison); i++) {
         const char *doubt = doubt_in_run(compare_run_at(comparison, i), row);
         if (doubt)
@@ -198,6 +213,10 @@ static void judge_row(struct gate *gate, const struct row *row, const struct rul
     double percent = rule->limit.percent;
     struct judgement judgement = {OUTCOME_FAILED, row, .limit = on_fall ? -percent : percent,
                                   .reason = doubt_in_row(comparison, row)};
+    /* A limit of 100 is a doubling for a time. It must not exempt the rates that it also covers. */
+    if (row->comparable && on_fall && percent >= 100 && row->worse == WORSE_LOWER &&
+        rule->reach != REACH_EXACT)
+        judgement.reason = "a rate cannot fall by over 100%; give it a lower limit";
     if (!judgement.reason && row->comparable) {
         weigh(&judgement, percent / 100, on_fall);
     } else if (!judgement.reason) {
@@ -230,6 +249,8 @@ static struct rule rule_of(struct limit limit)
 
 static bool names(struct gate *gate, const struct rule *rule, const struct row *row)
 {
+    if (row == &gate->comparison->unique && rule->reach != REACH_EXACT)
+        return false;
     if (rule->reach == REACH_GENERAL)
         return row->is_result || row_is_main_total(gate->comparison, row);
     gate->title.size = 0;
@@ -274,7 +295,7 @@ static void judge_idle_rule(struct gate *gate, const struct rule *rule)
         fail(gate, rule->limit.name, "the sides share no such row; --export-json has the names");
 }
 
-bool gate_judge(struct comparison *comparison, const struct buffer *limits)
+bool gate_judge(struct comparison *comparison, const struct buffer *limits, bool series_stopped)
 {
     if (!limits->size)
         return true;
@@ -285,13 +306,15 @@ bool gate_judge(struct comparison *comparison, const struct buffer *limits)
             rule.covers_results |= row->is_result && row->before.runs && names(&gate, &rule, row);
         buffer_append(&gate.rules, &rule, sizeof rule);
     }
-    judge_endings(&gate);
+    judge_endings(&gate, series_stopped);
     judge_losses(&gate);
     judge_lost_names(&gate);
     const struct row *totals[] = {&comparison->wall, &comparison->cpu, &comparison->system,
                                   &comparison->peak, &comparison->faults};
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         apply_rules(&gate, totals[i]);
+    if (!comparison->shares_much) /* so it is not among the rows, but a limit may name it */
+        apply_rules(&gate, &comparison->unique);
     buffer_each (const struct row, row, &comparison->rows)
         apply_rules(&gate, row);
     buffer_each (const struct rule, rule, &gate.rules) {

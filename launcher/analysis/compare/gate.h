@@ -31,7 +31,7 @@ struct judgement {
 };
 
 /* Fills in the comparison's `judged`, and returns whether it passed. `limits` has struct limit. */
-bool gate_judge(struct comparison *comparison, const struct buffer *limits);
+bool gate_judge(struct comparison *comparison, const struct buffer *limits, bool series_stopped);
 
 bool gate_has_passed(const struct comparison *comparison);
 

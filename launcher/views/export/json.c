@@ -318,7 +318,7 @@ static void put_metrics(struct buffer *out, const struct metrics *metrics)
         json_double(out, "sum", metric->sum);
         json_double(out, "last", metric->last);
         json_string(out, "unit", metric->unit[0] ? metric->unit : NULL);
-        if (metric->from_harness)
+        if (metric->from_harness || metric_kind(metric) == METRIC_RESULT)
             json_bool(out, "benchmark", true);
         if (metric->mixed)
             json_bool(out, "mixed", true);

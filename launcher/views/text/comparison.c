@@ -211,8 +211,9 @@ static void put_method(struct buffer *out, const struct comparison *first)
         most = comparison->after.count > most ? comparison->after.count : most;
     }
     if (fewest < 2) {
-        buffer_puts(out, "note: With a single run on a side, benchline cannot tell a change from "
-                         "noise. Use --baseline, or compare folders of repeats.\n");
+        buffer_puts(out,
+                    "note: With a single run on a side, benchline cannot tell a change from "
+                    "noise. Use --baseline with several runs, or compare folders of repeats.\n");
         return;
     }
     buffer_printf(out, "note: Medians of %zu", fewest);

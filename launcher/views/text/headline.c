@@ -190,18 +190,23 @@ static void put_two_sides(struct buffer *out, const struct comparison *compariso
     }
 }
 
-/* The sides of --each differ only in the value that the table names them by. */
+static bool is_named_by_value(const char *name)
+{
+    return strchr(name, '=');
+}
+
+/* A side of --each needs no line if the table names it by its value. */
 static void put_many_sides(struct buffer *out, const struct comparison *first,
                            const struct style *style)
 {
     const struct run_event *reference = &first->before.items[0]->run;
     size_t skipped = arguments_to_skip(first);
-    put_label(out, style, reference->each.size ? "first" : first->before_name);
+    put_label(out, style, is_named_by_value(first->before_name) ? "first" : first->before_name);
     put_side(out, reference, skipped);
     buffer_putc(out, '\n');
     comparison_each (comparison, first) {
         const struct run_event *run = &comparison->after.items[0]->run;
-        if (run->each.size)
+        if (is_named_by_value(comparison->after_name))
             continue;
         put_label(out, style, comparison->after_name);
         put_side(out, run, skipped);
