@@ -18,18 +18,17 @@ int main(void)
     madvise(memory, PAGES * page, MADV_NOHUGEPAGE);
     uint64_t start = (uintptr_t)memory;
     int own = pages_open(getpid());
-    CHECK_EQUAL(pages_resident_bytes(own, start, PAGES * page, 64), 0);
+    struct page_state state;
+    CHECK(pages_probe(own, start, &state) && !state.resident);
 
     /* Probes at even steps would find all of this pattern, or none. */
     for (size_t i = 0; i < PAGES; i += 4)
         memory[i * page] = 1;
-    CHECK_EQUAL(pages_resident_bytes(own, start, PAGES * page, PAGES), PAGES / 4 * page);
-    double share = ratio(pages_resident_bytes(own, start, PAGES * page, 512), PAGES * (int)page);
-    CHECK(share > 0.15 && share < 0.35);
-    CHECK_EQUAL(pages_resident_bytes(own, start + page - 10, 100, 8), 10);
-    CHECK_EQUAL(pages_resident_bytes(own, start + 1, 0, 8), 0);
+    int found = 0;
+    for (size_t i = 0; i < PAGES; i += 8)
+        found += pages_probe(own, pages_pick(start / page + i, 8) * page, &state) && state.resident;
+    CHECK(ratio(found, PAGES / 8) > 0.15 && ratio(found, PAGES / 8) < 0.35);
 
-    struct page_state state;
     CHECK(pages_probe(own, start, &state) && state.resident && state.exclusive && !state.of_file);
     pid_t child = fork();
     if (!child)
@@ -39,6 +38,6 @@ int main(void)
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     CHECK(shared);
-    CHECK_EQUAL(pages_resident_bytes(childs, start, page, 8), ABSENT);
+    CHECK(!pages_probe(childs, start, &state));
     return 0;
 }

@@ -31,25 +31,3 @@ uint64_t pages_pick(uint64_t first, uint64_t count)
     mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15;
     return first + (mixed >> 24) % count;
 }
-
-/* The range is cut into equal parts, and one page stands for each. */
-int64_t pages_resident_bytes(int pagemap, uint64_t address, uint64_t size, unsigned probes)
-{
-    uint64_t page_bytes = (uint64_t)getpagesize();
-    uint64_t end = address + size;
-    uint64_t first = address / page_bytes;
-    uint64_t count = size ? (end - 1) / page_bytes + 1 - first : 0;
-    uint64_t parts = count < probes ? count : probes;
-    int64_t resident = 0;
-    for (uint64_t part = 0; part < parts; part++) {
-        uint64_t from = first + count * part / parts;
-        uint64_t to = first + count * (part + 1) / parts;
-        struct page_state state;
-        if (!pages_probe(pagemap, pages_pick(from, to - from) * page_bytes, &state))
-            return ABSENT;
-        if (state.resident)
-            resident += min64((int64_t)(to * page_bytes), (int64_t)end) -
-                        max64((int64_t)(from * page_bytes), (int64_t)address);
-    }
-    return resident;
-}

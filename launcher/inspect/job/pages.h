@@ -25,8 +25,4 @@ bool pages_probe(int pagemap, uint64_t address, struct page_state *state);
  * same arguments, so that repeated readings differ only where the memory does. */
 uint64_t pages_pick(uint64_t first, uint64_t count);
 
-/* How many of the `size` bytes at `address` are resident, or ABSENT if the process has gone. It is
- * exact for a range of up to `probes` pages, and otherwise an estimate from that many. */
-int64_t pages_resident_bytes(int pagemap, uint64_t address, uint64_t size, unsigned probes);
-
 #endif
