@@ -8,7 +8,7 @@
 #include "preload/core/objects.h"
 #include "preload/core/parts.h"
 #include "preload/cuda/gpu.h"
-#include "preload/process/terminal.h"
+#include "preload/process/process.h"
 #include "preload/timing/timing.h"
 
 __attribute__((constructor)) static void shim_start(void)

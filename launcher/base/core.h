@@ -62,6 +62,11 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+static inline bool starts_with(const char *string, const char *start)
+{
+    return !strncmp(string, start, strlen(start));
+}
+
 /* How many of its bytes lie between `low` and `high`, both included. */
 int64_t text_count(struct text text, unsigned char low, unsigned char high);
 

@@ -85,6 +85,13 @@ void fd_close_all_but(const int *kept, size_t count)
     close_some(false, kept, count);
 }
 
+struct path path_of(const char *format, ...)
+{
+    struct path path;
+    ARRAY_FORMAT(path.s, format);
+    return path;
+}
+
 int file_open(int flags, const char *path_format, ...)
 {
     char path[PATH_MAX];
@@ -106,6 +113,18 @@ bool file_read(char *text, size_t capacity, const char *path_format, ...)
     errno = saved_errno;
     text[size > 0 ? size : 0] = '\0';
     return size > 0;
+}
+
+bool file_read_whole(const char *path, struct buffer *out)
+{
+    out->size = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const size_t step = 16 * KIB;
+    for (ssize_t size; fd >= 0 && (size = read(fd, buffer_reserve(out, step), step)) > 0;)
+        out->size += (size_t)size;
+    fd_close(&fd);
+    buffer_string(out);
+    return out->size > 0;
 }
 
 DIR *folder_open(const char *path_format, ...)

@@ -3,6 +3,7 @@
 #define BASE_FD_H
 
 #include <dirent.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -29,11 +30,21 @@ void fd_close_inherited(void);
 /* Closes every descriptor above 2 but these. */
 void fd_close_all_but(const int *kept, size_t count);
 
+/* Returned by value, so that path_of("/proc/%d/exe", pid).s can stand in a call. */
+struct path {
+    char s[PATH_MAX];
+};
+
+struct path path_of(const char *format, ...) PRINTF_LIKE(1);
+
 /* open, with O_CLOEXEC added. */
 int file_open(int flags, const char *path_format, ...) PRINTF_LIKE(2);
 
 /* Reads the start of a small file as a string. Returns false if there is nothing to read. */
 bool file_read(char *text, size_t capacity, const char *path_format, ...) PRINTF_LIKE(3);
+
+/* Replaces the content of `out` with the whole file, terminated. */
+bool file_read_whole(const char *path, struct buffer *out);
 
 /* The next entry of a folder whose name is a number, or -1. `folder` may be NULL. */
 int folder_next_number(DIR *folder);

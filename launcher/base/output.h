@@ -60,4 +60,14 @@ bool output_close(struct output *output);
 /* Closes, and removes a file that output_open created. */
 void output_discard(struct output *output);
 
+/* For a file that something else has removed or cut while it was open. */
+
+/* If the file's path no longer leads to it, appends what became of it to `story`. A deleted file is
+ * copied back, or to PATH.recovered if the path is taken, and the output goes on there. */
+void output_recover(struct output *output, struct buffer *story);
+
+/* For a file that has been cut to `size`: cuts it after its last whole line, and returns that size.
+ * It is emptied unless it still begins with `start`. */
+int64_t output_keep_whole_lines(const struct output *output, int64_t size, struct text start);
+
 #endif

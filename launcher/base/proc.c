@@ -2,12 +2,11 @@
 #include "base/proc.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-#include "base/fd.h"
 
 #define FLAG_FORKED_ONLY 0x40 /* PF_FORKNOEXEC */
 #define NUMBER_LIMIT (INT64_MAX / 16)
@@ -136,14 +135,7 @@ int64_t proc_reaped_write_calls(void)
 
 bool proc_read_whole(pid_t pid, const char *file, struct buffer *out)
 {
-    out->size = 0;
-    int fd = file_open(O_RDONLY, "/proc/%d/%s", pid, file);
-    const size_t step = 16 * KIB;
-    for (ssize_t size; fd >= 0 && (size = read(fd, buffer_reserve(out, step), step)) > 0;)
-        out->size += (size_t)size;
-    fd_close(&fd);
-    buffer_string(out);
-    return out->size > 0;
+    return file_read_whole(path_of("/proc/%d/%s", pid, file).s, out);
 }
 
 bool proc_read_status(pid_t tid, char text[PROC_FILE_MAX])
@@ -202,11 +194,26 @@ bool proc_has_mapped(pid_t pid, const char *part)
 
 bool proc_read_link(pid_t pid, const char *link, char *target, size_t capacity)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, link);
-    ssize_t size = readlink(path, target, capacity - 1);
+    ssize_t size = readlink(path_of("/proc/%d/%s", pid, link).s, target, capacity - 1);
     target[size > 0 ? size : 0] = '\0';
     return size > 0;
+}
+
+struct statx proc_fd_status(pid_t pid, int fd)
+{
+    struct statx status = {0};
+    statx(AT_FDCWD, path_of("/proc/%d/fd/%d", pid, fd).s, AT_STATX_DONT_SYNC,
+          STATX_INO | STATX_TYPE, &status);
+    return status;
+}
+
+struct path proc_deleted_file(pid_t pid, const struct proc_mapping *mapping)
+{
+    char executable[PATH_MAX];
+    if (proc_read_link(pid, "exe", executable, sizeof executable) &&
+        !strncmp(executable, mapping->path.data, mapping->path.size))
+        return path_of("/proc/%d/exe", pid);
+    return path_of("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
 }
 
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size)

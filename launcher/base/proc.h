@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/buffer.h"
+#include "base/fd.h"
 
 #define PROC_NAME_MAX 32
 #define PROC_FILE_MAX 8192
@@ -72,13 +72,21 @@ bool proc_has_mapped(pid_t pid, const char *part);
 /* Where a link under /proc/PID leads. Returns false, and an empty string, if that is hidden. */
 bool proc_read_link(pid_t pid, const char *link, char *target, size_t capacity);
 
+/* Where a descriptor leads, or zeros. From the cache only: the process may be stuck on a file
+ * server that would hold this up too. */
+struct statx proc_fd_status(pid_t pid, int fd);
+
+/* A way to the file of a mapping that is marked as deleted. The kernel keeps the executable for its
+ * owner, and libraries for root. */
+struct path proc_deleted_file(pid_t pid, const struct proc_mapping *mapping);
+
 /* Copies from another process's memory. */
 bool proc_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
 /* Whether a process of this name is benchline or one of its helpers. */
 static inline bool proc_is_benchline(const char *name)
 {
-    return !strcmp(name, "benchline") || !strncmp(name, "bl-", 3);
+    return !strcmp(name, "benchline") || starts_with(name, "bl-");
 }
 
 /* Whether /proc is there and numbers processes as this one does. */

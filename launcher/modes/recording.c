@@ -13,7 +13,6 @@
 #include "analysis/what_if.h"
 #include "base/fd.h"
 #include "base/move.h"
-#include "base/recover.h"
 #include "base/units.h"
 #include "inspect/diagnose/footprint.h"
 #include "modes/naming.h"
@@ -52,7 +51,7 @@ static void repair_if_truncated(struct recording *recording)
     if (fstat(timeline->fd, &status) != 0 || status.st_size >= recording->timeline_bytes)
         return;
     struct text first = buffer_text(&recording->first_record);
-    recording->timeline_bytes = recover_whole_lines(timeline, status.st_size, first);
+    recording->timeline_bytes = output_keep_whole_lines(timeline, status.st_size, first);
     if (!recording->timeline_bytes && fd_write_all(timeline->fd, first.data, first.size))
         recording->timeline_bytes = (int64_t)first.size;
     recording->was_truncated = true;
@@ -378,7 +377,7 @@ static void recover_files(struct recording *recording)
     note_truncation(recording);
     struct buffer text = {0};
     for (int i = 0; i < FILES; i++)
-        recover_path(FILE_AT(recording, i), &text);
+        output_recover(FILE_AT(recording, i), &text);
     note_location(recording, NOTE_FILE_REMOVED, &text);
     buffer_free(&recording->first_record);
 }

@@ -3,7 +3,6 @@
 #include "process/growing_file.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
@@ -156,9 +155,8 @@ void growing_file_plan(struct growing_file *file, bool found_any)
         ++file->idle_reads == NOTIFIER_AFTER_IDLE_READS)
         file->notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (file->notifier >= 0) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", file->fd);
-        file->watching = inotify_add_watch(file->notifier, path, IN_MODIFY | IN_ONESHOT) >= 0;
+        file->watching = inotify_add_watch(file->notifier, path_of("/proc/self/fd/%d", file->fd).s,
+                                           IN_MODIFY | IN_ONESHOT) >= 0;
         file->due = file->watching ? now : file->due;
     }
 }

@@ -2,7 +2,6 @@
 #include "process/sharing.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,14 +9,10 @@
 #include "base/proc.h"
 #include "common/sys.h"
 
-/* From the cache only: the other process may be stuck on a file server. */
 bool descriptor_leads_to(pid_t pid, int fd, struct wire_identity file)
 {
-    char link[48];
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    struct statx status;
-    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
-           sys_statx_is(&file, &status);
+    struct statx status = proc_fd_status(pid, fd);
+    return status.stx_mask && sys_statx_is(&file, &status);
 }
 
 static bool writes_to(pid_t pid, struct wire_identity file)
@@ -40,9 +35,7 @@ static pid_t other_child_that_writes(pid_t parent, pid_t known_child, struct wir
     struct buffer children = {0};
     DIR *threads = folder_open("/proc/%d/task", parent);
     for (pid_t tid; !found && (tid = folder_next_number(threads)) >= 0;) {
-        char name[48];
-        snprintf(name, sizeof name, "task/%d/children", tid);
-        proc_read_whole(parent, name, &children);
+        proc_read_whole(parent, path_of("task/%d/children", tid).s, &children);
         char *next = buffer_string(&children);
         for (pid_t child; !found && (child = (pid_t)strtol(next, &next, 10)) > 0;)
             if (child != known_child && writes_to(child, file) &&

@@ -23,13 +23,13 @@ _Static_assert(sizeof(struct wire_page) <= WIRE_RING_OFFSET, "the ring follows t
 /* LD_PRELOAD splits at spaces and colons and expands $; RUBYOPT splits at any white space. */
 #define UNSAFE_IN_PRELOAD " \t\n:$"
 
-struct path {
+struct entry_path {
     char s[WIRE_FOLDER_MAX + 16];
 };
 
-static struct path inside(const struct workspace *workspace, const char *name)
+static struct entry_path inside(const struct workspace *workspace, const char *name)
 {
-    struct path path;
+    struct entry_path path;
     stpcpy(stpcpy(stpcpy(path.s, workspace->folder), "/"), name);
     return path;
 }
@@ -138,7 +138,7 @@ const char *workspace_create(struct workspace *workspace, const char *shim_suffi
     bool out_of_descriptors = errno == EMFILE;
     umask(mask);
 
-    struct path link = inside(workspace, LIBRARY_LINK);
+    struct entry_path link = inside(workspace, LIBRARY_LINK);
     workspace->shim_is_linked = needs_link && workspace->page && symlink(library, link.s) == 0;
     if (found && needs_link == workspace->shim_is_linked)
         name_shim(workspace, needs_link ? link.s : library, shim_suffix);
@@ -181,9 +181,7 @@ static bool check_missing(struct workspace *workspace)
 
 static bool link_to_fd(const struct workspace *workspace, const char *name, int fd)
 {
-    char target[48];
-    snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), fd);
-    return symlink(target, inside(workspace, name).s) == 0;
+    return symlink(path_of("/proc/%d/fd/%d", getpid(), fd).s, inside(workspace, name).s) == 0;
 }
 
 /* Running processes hold the old pipe and page, so new ones must get the same. A deleted file

@@ -70,7 +70,7 @@ static void parse(char *text, size_t count, struct buffer *lines)
 {
     size_t addresses = 0;
     for (char *end; (end = strchr(text, '\n')); text = end + 1) {
-        if (!strncmp(text, "0x", 2)) {
+        if (starts_with(text, "0x")) {
             addresses++;
             continue;
         }

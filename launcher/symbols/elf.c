@@ -324,16 +324,10 @@ struct text elf_bytes_at(const struct elf *elf, uint64_t address)
     return (struct text){0};
 }
 
-uint64_t elf_unwind_index(const struct elf *elf)
+uint64_t elf_segment_address(const struct elf *elf, uint32_t type)
 {
     Elf64_Phdr segment;
-    return find_segment(elf, PT_GNU_EH_FRAME, &segment) ? segment.p_vaddr : 0;
-}
-
-uint64_t elf_dynamic_address(const struct elf *elf)
-{
-    Elf64_Phdr segment;
-    return find_segment(elf, PT_DYNAMIC, &segment) ? segment.p_vaddr : 0;
+    return find_segment(elf, type, &segment) ? segment.p_vaddr : 0;
 }
 
 bool elf_next_segment(const struct elf *elf, size_t *cursor, struct elf_segment *segment)

@@ -2,6 +2,8 @@
 #ifndef SYMBOLS_ELF_H
 #define SYMBOLS_ELF_H
 
+#include <elf.h>
+
 #include "base/buffer.h"
 
 struct elf {
@@ -62,9 +64,8 @@ uint64_t elf_code_address_of(const struct elf *elf, uint64_t file_offset);
 /* The bytes from an address to the end of its segment. */
 struct text elf_bytes_at(const struct elf *elf, uint64_t address);
 
-/* The address of the index of its unwind tables. */
-uint64_t elf_unwind_index(const struct elf *elf);
-uint64_t elf_dynamic_address(const struct elf *elf);
+/* Of the first segment of a type such as PT_DYNAMIC. */
+uint64_t elf_segment_address(const struct elf *elf, uint32_t type);
 bool elf_has_section(const struct elf *elf, const char *name);
 uint64_t elf_section_address(const struct elf *elf, const char *name);
 

@@ -1,10 +1,10 @@
 /* From a process's mappings to files. A file is opened when an address in it is first asked for. */
 #include "symbols/modules.h"
 
+#include <dlfcn.h>
 #include <elf.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
+#include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
@@ -96,23 +96,15 @@ int64_t modules_read_at(const struct modules *modules, pid_t pid)
     return known ? known->read_at : ABSENT;
 }
 
-/* As the process sees it, or as the launcher does once that has gone. The kernel keeps a deleted
- * file for root, and the executable for its owner too. */
-static bool locate(char path[PATH_MAX], pid_t pid, const struct proc_mapping *mapping,
+/* As the process sees it, or as the launcher does once that has gone. */
+static bool locate(struct path *path, pid_t pid, const struct proc_mapping *mapping,
                    struct stat *status)
 {
-    snprintf(path, PATH_MAX, "/proc/%d/root%.*s", pid, TEXT_ARGS(mapping->path));
-    if (!mapping->deleted) {
-        if (stat(path, status) != 0)
-            snprintf(path, PATH_MAX, "%.*s", TEXT_ARGS(mapping->path));
-    } else if (proc_read_link(pid, "exe", path, PATH_MAX) &&
-               !strncmp(path, mapping->path.data, mapping->path.size)) {
-        snprintf(path, PATH_MAX, "/proc/%d/exe", pid);
-    } else {
-        snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-                 mapping->end);
-    }
-    return stat(path, status) == 0;
+    *path = mapping->deleted ? proc_deleted_file(pid, mapping)
+                             : path_of("/proc/%d/root%.*s", pid, TEXT_ARGS(mapping->path));
+    if (!mapping->deleted && stat(path->s, status) != 0)
+        *path = path_of("%.*s", TEXT_ARGS(mapping->path));
+    return stat(path->s, status) == 0;
 }
 
 /* The kernel gives every process the same vDSO, so ours stands for theirs. */
@@ -126,10 +118,10 @@ static struct elf own_vdso(void)
 static struct module *open_module(struct modules *modules, pid_t pid,
                                   const struct proc_mapping *mapping)
 {
-    char path[PATH_MAX];
+    struct path path;
     struct stat status = {0};
     bool is_vdso = text_is(mapping->path, VDSO);
-    bool found = !is_vdso && locate(path, pid, mapping, &status);
+    bool found = !is_vdso && locate(&path, pid, mapping, &status);
     struct buffer key = {0};
     buffer_printf(&key, "%ju %jd.%ld %.*s", (uintmax_t)status.st_ino,
                   (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
@@ -142,9 +134,9 @@ static struct module *open_module(struct modules *modules, pid_t pid,
         if (is_vdso)
             module->elf = own_vdso();
         /* The process may end at any moment, and take its view of the file with it. */
-        if (found && !elf_open(&module->elf, path) && locate(path, pid, mapping, &status))
-            elf_open(&module->elf, path);
-        module->opened_as = found ? text_copy(text_of(path)) : NULL;
+        if (found && !elf_open(&module->elf, path.s) && locate(&path, pid, mapping, &status))
+            elf_open(&module->elf, path.s);
+        module->opened_as = found ? text_copy(text_of(path.s)) : NULL;
     }
     return module;
 }
@@ -171,13 +163,48 @@ bool modules_place(struct modules *modules, pid_t pid, uint64_t pc, struct place
     return true;
 }
 
-struct text module_symbol(struct module *module, uint64_t address)
+/* Of several names for one function, memcpy is better than memmove, and strchr than index. */
+static size_t obscurity(struct text name)
 {
-    if (++module->lookups < LOOKUPS_BEFORE_SORTING)
-        return elf_function_at(&module->elf, address - 1);
-    if (module->lookups == LOOKUPS_BEFORE_SORTING)
+    bool is_usual = starts_with(name.data, "mem") || starts_with(name.data, "str");
+    return name.size + (is_usual ? 0 : 100) + (name.data[0] == '_' ? 100 : 0);
+}
+
+/* Only glibc's debug files have symbols for the functions that it chooses at load time, such as its
+ * memcpy for this CPU. If the job has the launcher's own glibc, dlsym makes the same choice here as
+ * it did there, which gives the exported name that leads to the function at `start`. */
+static struct text chosen_symbol(const struct module *module, uint64_t start)
+{
+    const char *name = basename(module->path);
+    const char *own = starts_with(name, "libc.so") || starts_with(name, "libc-2")   ? "libc.so.6"
+                      : starts_with(name, "libm.so") || starts_with(name, "libm-2") ? "libm.so.6"
+                                                                                    : NULL;
+    void *library = own ? dlopen(own, RTLD_LAZY | RTLD_NODELETE) : NULL;
+    struct link_map *loaded;
+    struct stat status;
+    struct text best = {0};
+    if (library && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0 &&
+        stat(loaded->l_name, &status) == 0 && same_file(&status, &module->status)) {
+        struct elf_symbol symbol;
+        for (struct elf_cursor cursor = {0}; elf_next_symbol(&module->elf, &cursor, &symbol);)
+            if (symbol.is_chosen_at_load &&
+                (uintptr_t)dlsym(library, symbol.name.data) == loaded->l_addr + start &&
+                (!best.size || obscurity(symbol.name) < obscurity(best)))
+                best = symbol.name;
+    }
+    if (library)
+        dlclose(library);
+    return best;
+}
+
+struct text module_symbol(struct module *module, uint64_t address, uint64_t function)
+{
+    if (++module->lookups == LOOKUPS_BEFORE_SORTING)
         elf_sort_functions(&module->elf, &module->functions);
-    return elf_sorted_function_at(&module->functions, address - 1);
+    struct text symbol = module->lookups < LOOKUPS_BEFORE_SORTING
+                             ? elf_function_at(&module->elf, address - 1)
+                             : elf_sorted_function_at(&module->functions, address - 1);
+    return symbol.size ? symbol : chosen_symbol(module, function);
 }
 
 uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library, const char *name,
@@ -194,7 +221,7 @@ uint64_t modules_symbol(struct modules *modules, pid_t pid, const char *library,
         const char *slash = memrchr(path.data, '/', path.size);
         bool is_executable = !strncmp(executable, path.data, path.size);
         bool is_library = slash && (size_t)(path.data + path.size - slash) > strlen(library) &&
-                          !strncmp(slash + 1, library, strlen(library));
+                          starts_with(slash + 1, library);
         if (!is_executable && (!is_library || found))
             continue;
         if (!code->module)

@@ -40,8 +40,9 @@ int64_t modules_read_at(const struct modules *modules, pid_t pid);
 /* False for an address in no file, such as a JIT's, and past the limit on files. */
 bool modules_place(struct modules *modules, pid_t pid, uint64_t pc, struct place *place);
 
-/* The symbol of the function that holds the byte before an address, or a text left out. */
-struct text module_symbol(struct module *module, uint64_t address);
+/* The symbol of the function that holds the byte before an address, or a text left out. `function`
+ * is where the unwind tables say that it starts. */
+struct text module_symbol(struct module *module, uint64_t address, uint64_t function);
 
 /* The address in the process of a symbol that its executable defines, or else a library whose name
  * starts with `library`; or 0. `module` may be NULL. */

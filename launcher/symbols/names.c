@@ -2,11 +2,8 @@
  * Rust's newer ones are read in rust_names.c. */
 #include "symbols/names.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
-
-#include "symbols/rust_names.h"
 
 #define FORTRAN_MODULE "_MOD_"
 #define RUST_HASH "::h0123456789abcdef"
@@ -29,7 +26,7 @@ char *names_demangle(const char *symbol)
 
 static bool skip(const char **at, const char *word)
 {
-    bool found = !strncmp(*at, word, strlen(word));
+    bool found = starts_with(*at, word);
     *at += found ? strlen(word) : 0;
     return found;
 }
@@ -48,11 +45,6 @@ static void put_rust_unescaped(struct buffer *out, const char *at, const char *e
         else
             buffer_putc(out, *at++);
     }
-}
-
-static bool is_in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
 }
 
 /* Whether the keyword starts here, rather than a part of a name such as linear_operator. */
@@ -111,7 +103,7 @@ void names_readable(struct buffer *out, struct text symbol)
     const char *hash = strrchr(text, ':');
     const char *in_module = strncmp(text, "__", 2) ? NULL : strstr(text + 2, FORTRAN_MODULE);
     size_t start = out->size;
-    if (!strncmp(text, "_R", 2) && isupper((unsigned char)text[2]))
+    if (starts_with(text, "_R") && isupper((unsigned char)text[2]))
         rust_names_put(out, text + 2);
     else if (hash && hash > text && hash[1] == 'h' &&
              strspn(hash + 2, "0123456789abcdef") == strlen(RUST_HASH) - 3)

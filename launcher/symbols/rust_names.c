@@ -1,8 +1,7 @@
 /* Follows the grammar of Rust's v0 mangling, where a letter says what comes next. Generic arguments
  * and traits are read only to get past them: `out` is then NULL. */
-#include "symbols/rust_names.h"
+#include "symbols/names.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #define DEPTH_MAX 100

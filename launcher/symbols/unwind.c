@@ -6,6 +6,8 @@
  * saved registers are. Only the frame pointer and the return address are followed here. */
 #include "symbols/unwind.h"
 
+#include "base/proc.h"
+
 #if defined(__x86_64__)
 enum { REGISTER_FP = 6, REGISTER_SP = 7 };
 #define ADDRESS_BITS (~0ULL)
@@ -265,7 +267,7 @@ static uint64_t scan_entries(const struct elf *elf, uint64_t address, uint64_t *
 /* The address of the last entry that starts at or before `address`, or 0. */
 static uint64_t find_entry(const struct elf *elf, uint64_t address, uint64_t *function)
 {
-    uint64_t index = elf_unwind_index(elf);
+    uint64_t index = elf_segment_address(elf, PT_GNU_EH_FRAME);
     if (!index)
         return scan_entries(elf, address, function);
     struct text rows = index_rows(elf, index);
@@ -312,7 +314,7 @@ struct unwind_rule unwind_rule_at(const struct elf *elf, uint64_t address)
 
 struct unwind_gap unwind_widest_gap(const struct elf *elf)
 {
-    uint64_t index = elf_unwind_index(elf);
+    uint64_t index = elf_segment_address(elf, PT_GNU_EH_FRAME);
     struct text rows = index_rows(elf, index);
     struct unwind_gap widest = {0};
     int32_t pair[2][2];
@@ -326,6 +328,27 @@ struct unwind_gap unwind_widest_gap(const struct elf *elf)
             widest = gap;
     }
     return widest;
+}
+
+static bool in_copy(const struct remote *memory, uint64_t address)
+{
+    return memory->copy.size >= sizeof(uint64_t) &&
+           address - memory->start <= memory->copy.size - sizeof(uint64_t);
+}
+
+/* A live process is read a block at a time, as the words of a stack lie close together. */
+bool remote_word(struct remote *memory, uint64_t address, uint64_t *value)
+{
+    *value = 0;
+    if (memory->pid && !in_copy(memory, address)) {
+        memory->start = address - address % REMOTE_BLOCK;
+        bool read = proc_read_memory(memory->pid, memory->start, memory->block, REMOTE_BLOCK);
+        memory->copy = (struct text){memory->block, read ? REMOTE_BLOCK : 0};
+    }
+    if (!in_copy(memory, address))
+        return false;
+    memcpy(value, memory->copy.data + (address - memory->start), sizeof *value);
+    return true;
 }
 
 /* The address at which a register was saved, or 0. */

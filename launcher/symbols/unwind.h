@@ -4,7 +4,20 @@
 #define SYMBOLS_UNWIND_H
 
 #include "symbols/elf.h"
-#include "symbols/remote.h"
+
+#define REMOTE_BLOCK 4096
+
+/* The memory of another process: a copy of part of it, or the live process. Set either `pid` and
+ * `block`, or `start` and `copy`. */
+struct remote {
+    pid_t pid;
+    char *block;    /* REMOTE_BLOCK bytes, in which the last block that was read is kept */
+    uint64_t start; /* the address of the copy's first byte */
+    struct text copy;
+};
+
+/* Reads eight bytes. False, and 0, if they are not in the copy or not mapped. */
+bool remote_word(struct remote *memory, uint64_t address, uint64_t *value);
 
 enum saved {
     SAVED_NOWHERE, /* it is still in its register */

@@ -49,9 +49,10 @@ static bool fill(struct reader *reader, size_t wanted)
     return true;
 }
 
-static bool starts_with(struct text text, const char *start, size_t size)
+static bool is_next(const struct reader *reader, const char *bytes)
 {
-    return text.size >= size && memcmp(text.data, start, size) == 0;
+    struct text rest = unread(reader);
+    return text_is((struct text){rest.data, min_size(rest.size, strlen(bytes))}, bytes);
 }
 
 /* Moves to the next record. NULs count as space: a crash of the machine can leave a run of them. */
@@ -66,7 +67,7 @@ static bool skip_space(struct reader *reader)
         char c = rest.data[0];
         if (c == '{')
             return true;
-        if (starts_with(rest, BYTE_ORDER_MARK, 3))
+        if (is_next(reader, BYTE_ORDER_MARK))
             reader->at += 2;
         else if (!json_is_space(c) && (c || !reader->in_run))
             return true;
@@ -93,7 +94,7 @@ static enum read_result refuse_other_file(struct reader *reader)
               "jq -c '.[]' FILE | benchline --report -"},
     };
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        if (starts_with(unread(reader), KINDS[i].magic, strlen(KINDS[i].magic)))
+        if (is_next(reader, KINDS[i].magic))
             return refuse(reader, 0, "%s", KINDS[i].problem);
     return refuse(reader, 0, "not a benchline timeline: it does not start with a run record");
 }

@@ -61,3 +61,14 @@ struct event event_blank(enum event_type type, int64_t t_ns)
     event_reset(&event, type, t_ns);
     return event;
 }
+
+#define NOTE_KIND(id, ...) {__VA_ARGS__},
+const struct note_kind NOTE_KINDS[NOTE_CODE_COUNT] = {NOTE_CODES(NOTE_KIND)};
+
+const struct note_kind *note_kind_of(struct text code)
+{
+    for (size_t i = 0; i < NOTE_CODE_COUNT; i++)
+        if (text_is(code, NOTE_KINDS[i].code))
+            return &NOTE_KINDS[i];
+    return NULL;
+}

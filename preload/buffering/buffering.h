@@ -36,6 +36,10 @@ void fortran_start(void);
 /* Sees each call of isatty. True if a starting interpreter asks about stdout or stderr. */
 bool python_wants_terminal(int fd);
 
+/* Makes Python's sys.stdout.buffer write each line at once. Called with the GIL, once for each
+ * start of the interpreter. */
+void python_replace_methods(void);
+
 /* Whether the stream leads to a file of --follow, and -b allows a remedy. */
 bool logs_include(FILE *stream);
 

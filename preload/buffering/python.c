@@ -10,7 +10,6 @@
 
 #include "preload/buffering/buffering.h"
 #include "preload/buffering/python_api.h"
-#include "preload/buffering/python_writer.h"
 #include "preload/core/objects.h"
 #include "preload/core/shim.h"
 

@@ -1,7 +1,6 @@
 /* sys.stdout.buffer stays the same object, but gets methods that put python_queue.c in the place of
  * its own buffer. Its `close` and `detach` need none, as they call `flush`. The methods are in C,
  * so that tracebacks and profiles gain no frame. */
-#include "preload/buffering/python_writer.h"
 
 #include <string.h>
 

@@ -7,7 +7,6 @@
 #include "common/run_state.h"
 #include "common/sys.h"
 #include "preload/core/channel.h"
-#include "preload/core/confinement.h"
 #include "preload/core/shim.h"
 
 static struct recorded_files known;
@@ -46,7 +45,7 @@ enum destination recorded_destination(int fd)
     struct recorded_files recorded = known;
     recorded.page = channel_page();
     struct stat file;
-    enum destination destination = confinement_applies() ? DESTINATION_RECORDED : DESTINATION_NONE;
+    enum destination destination = confined ? DESTINATION_RECORDED : DESTINATION_NONE;
     if (sys_call(SYS_fstat, fd, &file) == 0)
         destination = destination_of(&file, &recorded);
     errno = saved_errno;

@@ -8,7 +8,6 @@
 
 #include "common/sys.h"
 #include "preload/core/clock.h"
-#include "preload/core/confinement.h"
 #include "preload/core/identity.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
@@ -272,7 +271,7 @@ struct wire_page *channel_page(void)
     if (!tried)
         connect_once();
     struct wire_page *current = page;
-    return current && !current->closed && !confinement_applies() ? current : NULL;
+    return current && !current->closed && !confined ? current : NULL;
 }
 
 const struct wire_stream *channel_stream_of(int fd)

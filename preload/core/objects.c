@@ -10,7 +10,6 @@
 #include <errno.h>
 
 #include "common/sys.h"
-#include "preload/core/confinement.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 
@@ -61,8 +60,7 @@ static bool must_not_lock(void)
     if (!&_r_debug)
         return false;
     int saved_errno = errno;
-    bool forked =
-        startup_pid <= 0 || confinement_applies() || self_ids(sys_now()).pid != startup_pid;
+    bool forked = startup_pid <= 0 || confined || self_ids(sys_now()).pid != startup_pid;
     errno = saved_errno;
     return forked;
 }

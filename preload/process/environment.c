@@ -2,7 +2,6 @@
  * root, where the loader would complain on the program's stderr; and when the loader is only to
  * list the program's libraries. And sets or removes gfortran's variable, by where the program's
  * streams lead. */
-#include "preload/process/environment.h"
 
 #include <errno.h>
 
@@ -11,6 +10,7 @@
 #include "preload/core/objects.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
+#include "preload/process/process.h"
 
 #define PRELOAD "LD_PRELOAD"
 #define FORTRAN_SETTING WIRE_ENV_FORTRAN "=" WIRE_FORTRAN_VALUE

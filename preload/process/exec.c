@@ -1,6 +1,5 @@
 /* Announces each fork, exec and spawn. After the last two the launcher expects a load record from
  * the new program, and so learns of one that the shim cannot enter, however short its life. */
-#include "preload/process/exec.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -18,7 +17,7 @@
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
 #include "preload/core/symbols.h"
-#include "preload/process/environment.h"
+#include "preload/process/process.h"
 
 enum path_kind { PATH_EXACT, PATH_SEARCHED };
 

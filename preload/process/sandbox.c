@@ -10,13 +10,11 @@
 
 #include "common/sys.h"
 #include "preload/core/channel.h"
-#include "preload/core/confinement.h"
 #include "preload/core/libc.h"
 #include "preload/core/parts.h"
 #include "preload/core/self.h"
 #include "preload/core/shim.h"
-#include "preload/process/exec.h"
-#include "preload/process/seccomp.h"
+#include "preload/process/process.h"
 
 /* A system call has up to six arguments, and reading more than were passed is harmless. */
 #define TAKE_ARGUMENTS(array, last)              \

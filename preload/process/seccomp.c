@@ -1,12 +1,13 @@
 /* Runs a filter's BPF program for a system call whose arguments are not known. Where a jump depends
  * on them, both ways are followed. */
-#include "preload/process/seccomp.h"
 
 #include <linux/audit.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
 #include "preload/core/shim.h"
+
+#include "preload/process/process.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE AUDIT_ARCH_X86_64

@@ -1,7 +1,6 @@
 /* On a terminal, the command writes to a pty that carries output only. Modes, size and job control
  * belong to the real terminal, so calls about them that name the pty are sent there. Without that,
  * pagers, curses programs and interactive shells hang. */
-#include "preload/process/terminal.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -12,6 +11,7 @@
 #include "preload/core/channel.h"
 #include "preload/core/libc.h"
 #include "preload/core/shim.h"
+#include "preload/process/process.h"
 
 /* struct termios2 cannot be declared beside <termios.h>. Its flags lie where those of termios do.
  */

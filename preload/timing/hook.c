@@ -13,8 +13,8 @@
  * it; counts stay exact, as each is one atomic addition. */
 #if defined(__x86_64__)
 
+#include "common/shim_syscall.h"
 #include "preload/core/clock.h"
-#include "preload/core/confinement.h"
 #include "preload/core/shim.h"
 #include "preload/timing/state.h"
 
@@ -64,7 +64,7 @@ static int64_t now(void)
 /* Seccomp's strict mode makes even reading the clock fatal. */
 static bool is_stopped(void)
 {
-    return timing.stopped || confinement_applies();
+    return timing.stopped || confined;
 }
 
 /* Does nothing where it would interrupt itself. */

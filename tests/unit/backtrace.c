@@ -33,7 +33,7 @@ static bool passes_through(const struct backtrace *trace, const char *function)
 {
     for (size_t i = 0; i < trace->count; i++) {
         const struct native_frame *frame = &trace->frames[i];
-        if (text_is(module_symbol(frame->module, frame->address), function))
+        if (text_is(module_symbol(frame->module, frame->address, frame->function), function))
             return frame->function == elf_symbol(&frame->module->elf, function);
     }
     return false;

@@ -145,6 +145,17 @@ static void an_unannounced_program_is_judged_by_what_was_seen_of_it(void)
     CHECK_STORY(CHILD + 2, "start link brief, exit link brief");
 }
 
+static void a_program_that_was_exiting_at_the_first_look_is_brief(void)
+{
+    struct fake_process *tool = start_with_child();
+    tool->stat = (struct proc_stat){.name = "asm", .state = 'R', .ppid = ROOT, .threads = 1};
+    tree_add(&job.watch.tree, CHILD, ROOT);
+    tick();
+    tool->alive = false;
+    pass_time(100 * MS);
+    CHECK_STORY(CHILD, "start asm brief, exit asm brief");
+}
+
 static void a_fork_that_soon_execs_has_one_record(void)
 {
     start_with_child()->stat.forked_only = true;
@@ -160,6 +171,7 @@ int main(void)
 {
     a_fork_that_soon_execs_has_one_record();
     an_unannounced_program_is_judged_by_what_was_seen_of_it();
+    a_program_that_was_exiting_at_the_first_look_is_brief();
     each_program_has_one_record();
     for (int flag = 0; flag < 2; flag++) {
         a_static_command_is_named_soon_unless_the_tracer_may_speak(flag);

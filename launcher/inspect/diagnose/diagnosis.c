@@ -2,7 +2,6 @@
 #include "inspect/diagnose/diagnosis.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "inspect/diagnose/idle.h"
@@ -39,30 +38,13 @@ static bool is_new(struct map *seen, struct text key)
 /* Each runtime is reported once, and each executable is searched once. */
 static const struct runtime *find_new_runtime(struct survey *survey, pid_t tid, struct text maps)
 {
-    char link[32];
     char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/exe", tid);
     if (!proc_read_link(tid, "exe", path, sizeof path) ||
         !is_new(&survey->executables, text_of(path)))
         return NULL;
-    const struct runtime *runtime = runtime_identify(link, maps);
+    const struct runtime *runtime = runtime_identify(path_of("/proc/%d/exe", tid).s, maps);
     uintptr_t address = (uintptr_t)runtime;
     return is_new(&survey->runtimes, KEY_OF(address)) ? runtime : NULL;
-}
-
-static void peek_files(struct output_state *state, pid_t tid)
-{
-    struct buffer streams = {0};
-    stdio_peek_files(tid, &streams);
-    buffer_each (const struct pending_file, stream, &streams) {
-        struct file_state file = {.stream = *stream};
-        char link[32];
-        snprintf(link, sizeof link, "fd/%d", stream->fd);
-        if (!proc_read_link(tid, link, file.path, sizeof file.path))
-            snprintf(file.path, sizeof file.path, "closed descriptor %d", stream->fd);
-        buffer_append(&state->files, &file, sizeof file);
-    }
-    buffer_free(&streams);
 }
 
 /* Within the job, only a reading ancestor is reported; any other reader is part of a pipeline. */
@@ -83,7 +65,7 @@ static void peek(struct output_state *state, const struct job_process *process,
            sizeof state->name);
     pid_t tid = live_thread(survey->snapshot, process->pid);
     state->mode = stdio_peek(tid, &state->pending, &state->pending_bytes);
-    peek_files(state, tid);
+    stdio_peek_files(tid, &state->files);
     find_readers(state, survey, tid);
     struct buffer maps = {0};
     proc_read_whole(tid, "maps", &maps);
@@ -94,8 +76,8 @@ static void peek(struct output_state *state, const struct job_process *process,
 
 static void free_state(struct output_state *state)
 {
-    buffer_each (struct file_state, file, &state->files)
-        buffer_free(&file->stream.pending);
+    buffer_each (struct pending_file, file, &state->files)
+        buffer_free(&file->pending);
     buffer_free(&state->files);
     buffer_free(&state->pending);
     buffer_free(&state->readers);

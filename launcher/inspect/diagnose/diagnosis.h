@@ -9,12 +9,6 @@
 #include "inspect/diagnose/stdio_peek.h"
 #include "inspect/diagnose/waits.h"
 
-/* A stream other than stdout that holds text. */
-struct file_state {
-    struct pending_file stream;
-    char path[PATH_MAX];
-};
-
 /* Where the output of one process may be. */
 struct output_state {
     pid_t pid;
@@ -23,7 +17,7 @@ struct output_state {
     enum peek_result mode; /* this and the next two are of C's stdout */
     int64_t pending_bytes;
     struct buffer pending;
-    struct buffer files;           /* struct file_state */
+    struct buffer files;           /* struct pending_file */
     const struct runtime *runtime; /* may be NULL */
     struct buffer readers;         /* struct reader, of the pipe that stdout leads to */
 };

@@ -27,11 +27,10 @@ static void list_sockets(struct buffer *inodes, pid_t pid)
     static const char PREFIX[] = "socket:[";
     DIR *folder = folder_open("/proc/%d/fd", pid);
     for (int fd; (fd = folder_next_number(folder)) >= 0;) {
-        char link[32];
         char target[64];
-        snprintf(link, sizeof link, "fd/%d", fd);
-        if (fd > STDERR_FILENO && proc_read_link(pid, link, target, sizeof target) &&
-            !strncmp(target, PREFIX, strlen(PREFIX)))
+        if (fd > STDERR_FILENO &&
+            proc_read_link(pid, path_of("fd/%d", fd).s, target, sizeof target) &&
+            starts_with(target, PREFIX))
             buffer_append(inodes, &(int64_t){strtoll(target + strlen(PREFIX), NULL, 10)},
                           sizeof(int64_t));
     }
@@ -64,8 +63,7 @@ static void read_row(struct map *sockets, char *line, bool is_tcp)
 static void read_table(struct map *sockets, pid_t pid, const char *name)
 {
     char line[512];
-    snprintf(line, sizeof line, "/proc/%d/net/%s", pid, name);
-    FILE *table = fopen(line, "re");
+    FILE *table = fopen(path_of("/proc/%d/net/%s", pid, name).s, "re");
     while (table && fgets(line, sizeof line, table))
         read_row(sockets, line, strcmp(name, "unix") != 0);
     if (table)

@@ -1,7 +1,6 @@
 /* Searches what is running, which need not be what is on disk. */
 #include "inspect/diagnose/loaded.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +17,6 @@ struct search {
     pid_t pid;
     struct text wanted;
     int64_t started_unix_ns;
-    char executable[PATH_MAX];
 };
 
 static int64_t start_time(pid_t pid)
@@ -64,27 +62,20 @@ static void search_memory(const struct search *search, const struct proc_mapping
 static void search_program(const struct search *search, const struct proc_mapping *mapping,
                            struct loaded_file *file)
 {
-    char on_disk[PATH_MAX + 32];
-    snprintf(on_disk, sizeof on_disk, "/proc/%d/root%.*s", search->pid, TEXT_ARGS(mapping->path));
+    struct path on_disk = path_of("/proc/%d/root%.*s", search->pid, TEXT_ARGS(mapping->path));
     struct stat status;
-    if (stat(on_disk, &status) != 0)
+    if (stat(on_disk.s, &status) != 0)
         file->on_disk = mapping->deleted ? DISK_DELETED : DISK_SAME;
     else if (mapping->deleted || is_newer(&status, search))
         file->on_disk = DISK_REBUILT;
     if (!mapping->deleted) {
-        file->searched = search_file(on_disk, search->wanted, &file->contains);
+        file->searched = search_file(on_disk.s, search->wanted, &file->contains);
         file->new_file_contains = file->contains;
         return;
     }
-    search_file(on_disk, search->wanted, &file->new_file_contains);
-    /* The kernel keeps the old file: the executable for its owner, libraries for root. */
-    char kept[96];
-    if (!strncmp(search->executable, mapping->path.data, mapping->path.size))
-        snprintf(kept, sizeof kept, "/proc/%d/exe", search->pid);
-    else
-        snprintf(kept, sizeof kept, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, search->pid,
-                 mapping->start, mapping->end);
-    file->searched = search_file(kept, search->wanted, &file->contains);
+    search_file(on_disk.s, search->wanted, &file->new_file_contains);
+    file->searched =
+        search_file(proc_deleted_file(search->pid, mapping).s, search->wanted, &file->contains);
 }
 
 static bool is_interpreter(const char *executable)
@@ -105,21 +96,20 @@ static bool is_interpreter(const char *executable)
 /* False unless the argument names a text file. */
 static bool search_script(struct map *files, const struct search *search, const char *argument)
 {
-    char seen_from_here[PATH_MAX + 32];
     char path[PATH_MAX];
-    snprintf(seen_from_here, sizeof seen_from_here, "/proc/%d/%s/%s", search->pid,
-             argument[0] == '/' ? "root" : "cwd", argument);
+    struct path seen_from_here =
+        path_of("/proc/%d/%s/%s", search->pid, argument[0] == '/' ? "root" : "cwd", argument);
     struct elf script;
     struct stat status;
-    bool is_text = elf_open(&script, seen_from_here) && stat(seen_from_here, &status) == 0 &&
+    bool is_text = elf_open(&script, seen_from_here.s) && stat(seen_from_here.s, &status) == 0 &&
                    !memchr(script.image.data, '\0', min_size(script.image.size, TEXT_JUDGED_BYTES));
     elf_close(&script);
-    const char *name = argument[0] != '/' && realpath(seen_from_here, path) ? path : argument;
+    const char *name = argument[0] != '/' && realpath(seen_from_here.s, path) ? path : argument;
     if (is_text && !map_find(files, text_of(name))) {
         struct loaded_file *file = map_add(files, text_of(name), sizeof *file);
         file->is_script = true;
         file->on_disk = is_newer(&status, search) ? DISK_REBUILT : DISK_SAME;
-        file->searched = search_file(seen_from_here, search->wanted, &file->contains);
+        file->searched = search_file(seen_from_here.s, search->wanted, &file->contains);
     }
     return is_text;
 }
@@ -148,7 +138,8 @@ static void search_arguments(struct map *files, const struct search *search)
 bool loaded_search(struct map *files, pid_t pid, struct text wanted)
 {
     struct search search = {.pid = pid, .wanted = wanted, .started_unix_ns = start_time(pid)};
-    proc_read_link(pid, "exe", search.executable, sizeof search.executable);
+    char executable[PATH_MAX];
+    proc_read_link(pid, "exe", executable, sizeof executable);
     struct buffer maps = {0};
     bool readable = proc_read_whole(pid, "maps", &maps);
     struct proc_mapping mapping;
@@ -165,7 +156,7 @@ bool loaded_search(struct map *files, pid_t pid, struct text wanted)
         if (file && file->only_in_memory)
             search_memory(&search, &mapping, file);
     }
-    if (is_interpreter(search.executable))
+    if (is_interpreter(executable))
         search_arguments(files, &search);
     buffer_free(&maps);
     return readable;

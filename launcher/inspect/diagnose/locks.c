@@ -5,7 +5,6 @@
 #include "inspect/diagnose/locks.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
@@ -22,12 +21,9 @@ struct lock {
 
 static const char *read_table(struct buffer *table)
 {
-    FILE *file = table->data ? NULL : fopen("/proc/locks", "re");
-    for (size_t size = 1; file && size; table->size += size)
-        size = fread(buffer_reserve(table, BUFSIZ), 1, BUFSIZ, file);
-    if (file)
-        fclose(file);
-    return buffer_string(table);
+    if (!table->data)
+        file_read_whole("/proc/locks", table);
+    return table->data;
 }
 
 static bool next_lock(const char **cursor, struct lock *lock)
@@ -77,19 +73,9 @@ static pid_t holder_of(const struct lock *lock)
     return pid > 0 ? pid : 0;
 }
 
-/* From the cache only, as the job may be stuck on a file server. */
-static struct statx file_of(pid_t pid, int fd)
-{
-    char link[64];
-    struct statx status = {0};
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_TYPE, &status);
-    return status;
-}
-
 pid_t locks_find_blocker(struct buffer *table, pid_t pid, int fd)
 {
-    uint64_t inode = file_of(pid, fd).stx_ino;
+    uint64_t inode = proc_fd_status(pid, fd).stx_ino;
     struct lock held = {0};
     struct lock lock;
     for (const char *cursor = read_table(table); next_lock(&cursor, &lock);) {
@@ -106,7 +92,7 @@ pid_t locks_find_rival(struct buffer *table, pid_t pid, int *fd)
     DIR *folder = *read_table(table) ? folder_open("/proc/%d/fd", pid) : NULL;
     pid_t rival = 0;
     while (!rival && (*fd = folder_next_number(folder)) >= 0) {
-        struct statx file = file_of(pid, *fd);
+        struct statx file = proc_fd_status(pid, *fd);
         if (!S_ISREG(file.stx_mode)) /* the launcher has a lock on the event pipe */
             continue;
         struct lock lock;

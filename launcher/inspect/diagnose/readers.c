@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -15,12 +14,11 @@ static bool reads_pipe(pid_t pid, const char *pipe)
     DIR *folder = folder_open("/proc/%d/fd", pid);
     bool found = false;
     for (int fd; !found && (fd = folder_next_number(folder)) >= 0;) {
-        char link[32];
         char target[PATH_MAX];
         struct stat status;
-        snprintf(link, sizeof link, "fd/%d", fd);
-        found = proc_read_link(pid, link, target, sizeof target) && !strcmp(target, pipe) &&
-                fstatat(dirfd(folder), link + strlen("fd/"), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        found = proc_read_link(pid, path_of("fd/%d", fd).s, target, sizeof target) &&
+                !strcmp(target, pipe) &&
+                fstatat(dirfd(folder), path_of("%d", fd).s, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
                 status.st_mode & S_IRUSR;
     }
     folder_close(folder);

@@ -143,8 +143,7 @@ const struct runtime *runtime_identify(const char *executable, struct text mappi
 void runtime_name_stack_tool(char *text, size_t capacity, pid_t pid, pid_t tid)
 {
     struct elf elf;
-    snprintf(text, capacity, "/proc/%d/exe", tid);
-    elf_open(&elf, text);
+    elf_open(&elf, path_of("/proc/%d/exe", tid).s);
     text[0] = '\0';
     if (proc_has_mapped(tid, "/libjvm.so"))
         snprintf(text, capacity, "These are native stacks. For Java's, run jstack %d", pid);

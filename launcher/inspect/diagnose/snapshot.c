@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -45,11 +44,11 @@ static int open_page_of(pid_t pid)
     proc_read_whole(pid, "environ", &environment);
     const char *found =
         environment.size ? memmem(environment.data, environment.size, key, strlen(key)) : NULL;
-    char path[PATH_MAX] = "";
-    if (found)
-        snprintf(path, sizeof path, "/proc/%d/root%s/" WIRE_PAGE_NAME, pid, found + strlen(key));
+    int fd = found ? file_open(O_RDONLY | O_NONBLOCK | O_NOCTTY, "/proc/%d/root%s/" WIRE_PAGE_NAME,
+                               pid, found + strlen(key))
+                   : -1;
     buffer_free(&environment);
-    return found ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return fd;
 }
 
 /* From outside, a thread that waits for the GPU only spins or sleeps on a futex. But in a job under

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ struct glibc_file {
 
 struct search {
     pid_t pid;
-    bool (*fits)(const struct glibc_file *file);
+    int fd;                 /* of the stream that is wanted */
     struct glibc_file file; /* what was found */
     uint64_t address;
 };
@@ -48,15 +49,9 @@ static bool is_file(const struct glibc_file *file)
            file->write_base <= file->write_pointer && file->write_pointer <= file->buffer_end;
 }
 
-static bool is_standard(const struct glibc_file *file)
+static bool is_stream_of(const struct glibc_file *file, int fd)
 {
-    return is_file(file) && file->flags & ON_DESCRIPTOR && file->fileno >= 0 &&
-           file->fileno <= STDERR_FILENO;
-}
-
-static bool is_stdout(const struct glibc_file *file)
-{
-    return is_standard(file) && file->fileno == STDOUT_FILENO;
+    return is_file(file) && file->flags & ON_DESCRIPTOR && file->fileno == fd;
 }
 
 static enum peek_result scan(struct search *search, const struct proc_mapping *mapping)
@@ -75,7 +70,7 @@ static enum peek_result scan(struct search *search, const struct proc_mapping *m
              offset += 8) {
             memcpy(file, chunk + offset, sizeof *file);
             search->address = at + offset;
-            result = search->fits(file) ? PEEK_FULL : PEEK_NOT_FOUND;
+            result = is_stream_of(file, search->fd) ? PEEK_FULL : PEEK_NOT_FOUND;
         }
     }
     free(chunk);
@@ -126,25 +121,6 @@ static bool was_used(pid_t pid, const struct glibc_file *file)
                                  !proc_read_memory(pid, file->buffer_base, &first, 1) || first);
 }
 
-enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_bytes)
-{
-    pending->size = 0;
-    *pending_bytes = ABSENT;
-    struct search search = {.pid = pid, .fits = is_stdout};
-    enum peek_result result = find(&search);
-    const struct glibc_file *file = &search.file;
-    if (result != PEEK_FULL)
-        return result;
-    if (file->orientation > 0)
-        return PEEK_NOT_FOUND;
-    *pending_bytes = copy_pending(pid, file, pending);
-    if (file->flags & GLIBC_UNBUFFERED)
-        return PEEK_NONE;
-    if (file->flags & GLIBC_LINE_BUFFERED)
-        return was_used(pid, file) ? PEEK_LINE : PEEK_UNUSED;
-    return file->buffer_base ? PEEK_FULL : PEEK_UNUSED;
-}
-
 /* Follows the list of streams from an address, and returns their number. Collects, if `files` is
  * given, those that hold text, apart from the one at `stdout_address`. */
 static size_t walk(pid_t pid, uint64_t address, uint64_t stdout_address, struct buffer *files)
@@ -157,7 +133,9 @@ static size_t walk(pid_t pid, uint64_t address, uint64_t stdout_address, struct 
         if (!files || address == stdout_address || file.fileno < 0 || file.orientation > 0 ||
             !(file.flags & WRITING) || file.write_pointer == file.write_base)
             continue;
-        struct pending_file found = {.fd = file.fileno};
+        struct pending_file found = {0};
+        if (!proc_read_link(pid, path_of("fd/%d", file.fileno).s, found.path, sizeof found.path))
+            snprintf(found.path, sizeof found.path, "closed descriptor %d", file.fileno);
         found.pending_bytes = copy_pending(pid, &file, &found.pending);
         buffer_append(files, &found, sizeof found);
     }
@@ -182,12 +160,34 @@ static uint64_t find_first_stream(pid_t pid, uint64_t standard_stream)
     return first;
 }
 
+enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_bytes)
+{
+    pending->size = 0;
+    *pending_bytes = ABSENT;
+    struct search search = {.pid = pid, .fd = STDOUT_FILENO};
+    enum peek_result result = find(&search);
+    const struct glibc_file *file = &search.file;
+    if (result != PEEK_FULL)
+        return result;
+    if (file->orientation > 0)
+        return PEEK_NOT_FOUND;
+    *pending_bytes = copy_pending(pid, file, pending);
+    if (file->flags & GLIBC_UNBUFFERED)
+        return PEEK_NONE;
+    if (file->flags & GLIBC_LINE_BUFFERED)
+        return was_used(pid, file) ? PEEK_LINE : PEEK_UNUSED;
+    return file->buffer_base ? PEEK_FULL : PEEK_UNUSED;
+}
+
 void stdio_peek_files(pid_t pid, struct buffer *files)
 {
-    struct search output = {.pid = pid, .fits = is_stdout};
-    struct search other = {.pid = pid, .fits = is_standard};
-    if (find(&output) == PEEK_FULL)
-        walk(pid, find_first_stream(pid, output.address), output.address, files);
-    else if (find(&other) == PEEK_FULL) /* stdout has been closed */
-        walk(pid, find_first_stream(pid, other.address), 0, files);
+    static const int STANDARD[] = {STDOUT_FILENO, STDERR_FILENO,
+                                   STDIN_FILENO}; /* any may be closed */
+    for (size_t i = 0; i < COUNT_OF(STANDARD); i++) {
+        struct search search = {.pid = pid, .fd = STANDARD[i]};
+        if (find(&search) == PEEK_FULL) {
+            walk(pid, find_first_stream(pid, search.address), i ? 0 : search.address, files);
+            return;
+        }
+    }
 }

@@ -3,6 +3,7 @@
 #ifndef INSPECT_DIAGNOSE_STDIO_PEEK_H
 #define INSPECT_DIAGNOSE_STDIO_PEEK_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -18,7 +19,7 @@ enum peek_result { PEEK_FULL, PEEK_LINE, PEEK_NONE, PEEK_UNUSED, PEEK_NOT_FOUND,
 enum peek_result stdio_peek(pid_t pid, struct buffer *pending, int64_t *pending_bytes);
 
 struct pending_file {
-    int fd;
+    char path[PATH_MAX];
     int64_t pending_bytes;
     struct buffer pending; /* as above */
 };

@@ -42,22 +42,18 @@ static bool inspect_pipe(struct descriptor *descriptor, const char *link)
 void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
 {
     *descriptor = (struct descriptor){.kind = "a device", .queued_bytes = ABSENT};
-    char link[64];
-    int folder_size = snprintf(link, sizeof link, "/proc/%d/", pid);
-    snprintf(link + folder_size, sizeof link - (size_t)folder_size, "fd/%d", fd);
     const char *target = descriptor->target;
-    if (!proc_read_link(pid, link + folder_size, descriptor->target, sizeof descriptor->target)) {
+    if (!proc_read_link(pid, path_of("fd/%d", fd).s, descriptor->target,
+                        sizeof descriptor->target)) {
         descriptor->kind = errno == ENOENT ? "closed" : "hidden";
         snprintf(descriptor->words, sizeof descriptor->words, "%s", descriptor->kind);
         return;
     }
-    /* From the cache only: the job may be stuck on a file server that would hold this up too. */
-    struct statx status = {0};
-    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status);
+    struct statx status = proc_fd_status(pid, fd);
     char state[96] = "";
     if (S_ISFIFO(status.stx_mode)) {
         descriptor->kind = "a pipe";
-        if (inspect_pipe(descriptor, link))
+        if (inspect_pipe(descriptor, path_of("/proc/%d/fd/%d", pid, fd).s))
             snprintf(state, sizeof state, " with no reader");
         else if (descriptor->queued_bytes != ABSENT)
             snprintf(state, sizeof state,
@@ -66,7 +62,7 @@ void descriptor_inspect(struct descriptor *descriptor, pid_t pid, int fd)
                      label_bytes(descriptor->queued_bytes).s);
     } else if (S_ISSOCK(status.stx_mode)) {
         descriptor->kind = "a socket";
-    } else if (!strncmp(target, "/dev/pts/", 9) || !strncmp(target, "/dev/tty", 8)) {
+    } else if (starts_with(target, "/dev/pts/") || starts_with(target, "/dev/tty")) {
         descriptor->kind = "a terminal";
     } else if (target[0] == '/' && !S_ISCHR(status.stx_mode)) {
         descriptor->kind = "a file";
@@ -229,10 +225,9 @@ static void put_futex(struct buffer *out, struct wait *wait, const struct call *
         buffer_puts(out, "a lock held by ");
         put_thread(out, wait, owner);
     } else if (owner_id) {
-        char task[64];
-        snprintf(task, sizeof task, "/proc/%d/task/%d", call->thread->pid, owner_id);
+        struct path task = path_of("/proc/%d/task/%d", call->thread->pid, owner_id);
         buffer_printf(out, "a lock held by thread %d%s", owner_id,
-                      is_private && access(task, F_OK) != 0
+                      is_private && access(task.s, F_OK) != 0
                           ? ", which has ended or took it before a fork"
                           : "");
     } else {
@@ -331,7 +326,7 @@ struct wait wait_read(struct buffer *out, struct snapshot *snapshot,
     char line[256];
     if (!file_read(line, sizeof line, "/proc/%d/task/%d/syscall", thread->pid, thread->tid))
         wait.refused = errno == EPERM || errno == EACCES;
-    wait.awake = !strncmp(line, "running", strlen("running"));
+    wait.awake = starts_with(line, "running");
     if (line[0] && !wait.awake) {
         char *rest;
         call.number = strtol(line, &rest, 10);

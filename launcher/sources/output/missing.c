@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "base/utf8.h"
@@ -90,10 +91,8 @@ void missing_hear(struct missing_output *missing, const struct watch *watch,
 /* The inode of the pipe that is the process's stdin, or 0. */
 static ino_t input_pipe(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/0", pid);
-    struct stat status;
-    return !stat(path, &status) && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+    struct statx status = proc_fd_status(pid, STDIN_FILENO);
+    return S_ISFIFO(status.stx_mode) ? status.stx_ino : 0;
 }
 
 void missing_hear_own_output(struct missing_output *missing, const struct message *message,

@@ -21,7 +21,7 @@ static void find_collector(struct rescue *rescue, pid_t writer)
 {
     char target[PATH_MAX];
     struct buffer readers = {0};
-    if (proc_read_link(writer, "fd/1", target, sizeof target) && !strncmp(target, "pipe:", 5))
+    if (proc_read_link(writer, "fd/1", target, sizeof target) && starts_with(target, "pipe:"))
         readers_find(&readers, writer, target, true);
     if (readers.size)
         memcpy(&rescue->collector, readers.data, sizeof rescue->collector);

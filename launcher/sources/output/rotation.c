@@ -18,18 +18,10 @@ struct generation {
     uint32_t rename;         /* the cookie of that rename */
 };
 
-static const char *name_in(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The path of another name in the same folder. */
-static const char *beside(struct buffer *result, const char *path, const char *name)
+static struct path beside(const char *path, const char *name)
 {
-    result->size = 0;
-    buffer_printf(result, "%.*s%s", (int)(name_in(path) - path), path, name);
-    return buffer_string(result);
+    return path_of("%.*s%s", (int)(basename(path) - path), path, name);
 }
 
 static void apply(struct rotation *rotation, const char *path, const struct inotify_event *event)
@@ -39,7 +31,7 @@ static void apply(struct rotation *rotation, const char *path, const struct inot
         rotation->is_watching = false;
     if (!event->len)
         return;
-    bool is_new = event->mask & (IN_CREATE | IN_MOVED_TO) && !strcmp(event->name, name_in(path));
+    bool is_new = event->mask & (IN_CREATE | IN_MOVED_TO) && !strcmp(event->name, basename(path));
     buffer_each (struct generation, file, &rotation->files) {
         if (event->mask & IN_MOVED_TO && !file->name[0] && file->rename == event->cookie) {
             snprintf(file->name, sizeof file->name, "%s", event->name);
@@ -55,14 +47,6 @@ static void apply(struct rotation *rotation, const char *path, const struct inot
     }
 }
 
-static void start_watch(struct rotation *rotation, const char *path)
-{
-    struct buffer folder = {0};
-    rotation->is_watching = inotify_add_watch(rotation->fd, beside(&folder, path, "."),
-                                              IN_CREATE | IN_MOVE | IN_DELETE) >= 0;
-    buffer_free(&folder);
-}
-
 void rotation_update(struct rotation *rotation, const char *path)
 {
     if (!rotation->is_set_up)
@@ -71,7 +55,8 @@ void rotation_update(struct rotation *rotation, const char *path)
     if (rotation->fd < 0)
         return;
     if (!rotation->is_watching)
-        start_watch(rotation, path);
+        rotation->is_watching = inotify_add_watch(rotation->fd, beside(path, ".").s,
+                                                  IN_CREATE | IN_MOVE | IN_DELETE) >= 0;
     _Alignas(struct inotify_event) char events[EVENT_BYTES];
     for (ssize_t size; (size = read(rotation->fd, events, sizeof events)) > 0;) {
         for (const char *at = events; at < events + size;) {
@@ -90,12 +75,12 @@ size_t rotation_count(const struct rotation *rotation)
 static const char *oldest_name(const struct rotation *rotation, const char *path)
 {
     return rotation_count(rotation) ? BUFFER_ITEMS(&rotation->files, struct generation)->name
-                                    : name_in(path);
+                                    : basename(path);
 }
 
 bool rotation_has_passed(const struct rotation *rotation, const char *path)
 {
-    return strcmp(oldest_name(rotation, path), name_in(path)) != 0;
+    return strcmp(oldest_name(rotation, path), basename(path)) != 0;
 }
 
 /* A file may be renamed again just before it is opened. If another has taken its name by then, the
@@ -103,20 +88,19 @@ bool rotation_has_passed(const struct rotation *rotation, const char *path)
 int rotation_open_next(struct rotation *rotation, const char *path,
                        int (*open_file)(const char *path))
 {
-    struct buffer present = {0};
     int fd = -1;
     int error = 0;
     for (int i = 0; i < TRIES_MAX; i++) {
-        fd = open_file(beside(&present, path, oldest_name(rotation, path)));
+        struct path present = beside(path, oldest_name(rotation, path));
+        fd = open_file(present.s);
         error = errno;
         rotation_update(rotation, path);
-        if (!strcmp(name_in(buffer_string(&present)), oldest_name(rotation, path)))
+        if (!strcmp(basename(present.s), oldest_name(rotation, path)))
             break;
         fd_close(&fd);
     }
     rotation->lost_some |= fd < 0 && rotation_has_passed(rotation, path);
     rotation_skip(rotation);
-    buffer_free(&present);
     errno = error;
     return fd;
 }

@@ -16,7 +16,6 @@
 
 #include <elf.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -74,16 +73,15 @@ static uint64_t auxiliary_value(pid_t tid, uint64_t type)
 static void learn_program(struct follower *follower, struct task *task)
 {
     struct breakpoints *breakpoints = &task->breakpoints;
-    char executable[32];
-    snprintf(executable, sizeof executable, "/proc/%d/exe", breakpoints->tid);
+    struct path executable = path_of("/proc/%d/exe", breakpoints->tid);
     struct stat status = {0};
-    stat(executable, &status);
+    stat(executable.s, &status);
     uint64_t key[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_nsec};
     struct known_image *known = map_find(&follower->images, KEY_OF(key));
     bool is_new = !known;
     if (is_new) {
         known = map_add(&follower->images, KEY_OF(key), sizeof *known);
-        image_inspect(&known->image, executable);
+        image_inspect(&known->image, executable.s);
     }
     *breakpoints =
         (struct breakpoints){.tid = breakpoints->tid, .image = &known->image, .plan = &known->plan};
@@ -104,7 +102,7 @@ static void send_load_record(const struct follower *follower, const struct task 
     record.detail = (uint8_t)(armed ? task->breakpoints.image->cover : COVER_NO_REGISTERS);
     record.flags = flags;
     record.result = stat.ppid;
-    task_send_text(follower->link, record, text_of(stat.name));
+    task_send(follower->link, record, text_of(stat.name));
 }
 
 /* So that a dynamic program which sends no load record is noticed, however short its life. */
@@ -117,7 +115,7 @@ static void announce_exec(const struct follower *follower, const struct task *ta
         return;
     struct wire_record record = task_record(task, WIRE_EXEC);
     record.result = stat.ppid;
-    task_send_text(follower->link, record, text_of(path));
+    task_send(follower->link, record, text_of(path));
 }
 
 static void set_bits(pid_t tid, uint64_t address, long bits)
@@ -130,12 +128,11 @@ static void set_bits(pid_t tid, uint64_t address, long bits)
 
 static enum destination destination_of_stdout(const struct wire_page *page, pid_t pid)
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/%d/fd/1", pid);
     struct recorded_files recorded = {
         {page->streams[0].identity, page->streams[1].identity}, getenv(WIRE_ENV_FOLLOW), page};
     struct stat file;
-    return stat(link, &file) == 0 ? destination_of(&file, &recorded) : DESTINATION_NONE;
+    return stat(path_of("/proc/%d/fd/1", pid).s, &file) == 0 ? destination_of(&file, &recorded)
+                                                             : DESTINATION_NONE;
 }
 
 static void report_own_output(const struct follower *follower, const struct task *task,
@@ -145,7 +142,7 @@ static void report_own_output(const struct follower *follower, const struct task
     struct wire_record record = task_record(task, WIRE_OWN_OUTPUT);
     record.detail = (uint8_t)destination;
     if (destination != DESTINATION_NONE && proc_read_stat(task->pid, &stat))
-        task_send_text(follower->link, record, text_of(stat.name));
+        task_send(follower->link, record, text_of(stat.name));
 }
 
 static void set_buffering(const struct follower *follower, const struct task *task)
@@ -174,10 +171,8 @@ static void set_buffering(const struct follower *follower, const struct task *ta
  * by the exec stop. So it is let go and made to exec itself again. */
 static bool restart_if_privileged(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/exe", pid);
     struct program program;
-    program_inspect(&program, path);
+    program_inspect(&program, path_of("/proc/%d/exe", pid).s);
     if (program.kind == PROGRAM_PRIVILEGED && geteuid() != 0)
         breakpoints_repeat_exec(pid, auxiliary_value(pid, AT_EXECFN));
     return program.kind == PROGRAM_PRIVILEGED;
@@ -191,7 +186,7 @@ static void report_blind_spots(const struct follower *follower, const struct tas
         if (task->breakpoints.plan->kinds[id] == TRAP_IMPOSSIBLE)
             buffer_printf(&names, "%s%s", names.size ? ", " : "", HOOKS[id].name);
     if (names.size)
-        task_send_text(follower->link, task_record(task, WIRE_BLIND_SPOT), buffer_text(&names));
+        task_send(follower->link, task_record(task, WIRE_BLIND_SPOT), buffer_text(&names));
     buffer_free(&names);
 }
 
@@ -355,9 +350,8 @@ void follow_run(pid_t pid, struct launcher_link *link, struct follow_setting set
         if (stops % TERM_CHECKED_EVERY == 0 && !follower.leaving &&
             limits_cpu_is_spent(cpu_allowance)) {
             struct task command = {.pid = pid, .breakpoints.tid = pid};
-            task_send_text(
-                link, task_record(&command, WIRE_BLIND_SPOT),
-                text_of("any function, from when the tracer neared its limit on CPU time,"));
+            task_send(link, task_record(&command, WIRE_BLIND_SPOT),
+                      text_of("any function, from when the tracer neared its limit on CPU time,"));
             start_leaving(&follower);
         }
         /* Busy threads always have a stop ready, and must not keep SIGTERM from being seen. */

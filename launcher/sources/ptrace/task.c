@@ -4,7 +4,6 @@
 #if defined(__x86_64__)
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -14,17 +13,13 @@
 
 #define TRAPS_AT_MOST_NS 50000
 
-enum thread_file { THREAD_SCHEDSTAT, THREAD_STATM, THREAD_STAT, THREAD_FILES };
-
 static int64_t position_in(struct launcher_link *link, int stream)
 {
     if (link->page->streams[stream].channel == CHANNEL_FILE)
         return sender_position(link->page, stream, link->streams[stream]);
-    if (link->opened[stream] < 0 && link->streams[stream] >= 0) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", link->streams[stream]);
-        link->opened[stream] = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    }
+    if (link->opened[stream] < 0 && link->streams[stream] >= 0)
+        link->opened[stream] =
+            file_open(O_WRONLY | O_NONBLOCK, "/proc/self/fd/%d", link->streams[stream]);
     return sender_position(link->page, stream, link->opened[stream]);
 }
 
@@ -34,11 +29,11 @@ void link_release_streams(struct launcher_link *link)
         fd_close(&link->opened[stream]);
 }
 
-static void send_record(struct launcher_link *link, struct wire_record *record, struct text text)
+void task_send(struct launcher_link *link, struct wire_record record, struct text text)
 {
     for (int stream = 0; stream < WIRE_STREAMS; stream++)
-        record->position[stream] = position_in(link, stream);
-    sender_post(link->page, link->pipe, record, text.data, text.size);
+        record.position[stream] = position_in(link, stream);
+    sender_post(link->page, link->pipe, &record, text.data, text.size);
 }
 
 struct wire_record task_record(const struct task *task, enum wire_kind kind)
@@ -49,45 +44,21 @@ struct wire_record task_record(const struct task *task, enum wire_kind kind)
     return record;
 }
 
-void task_send_text(struct launcher_link *link, struct wire_record record, struct text text)
-{
-    send_record(link, &record, text);
-}
-
-/* Opening costs several times as much as reading, so the latest thread's files stay open. */
-static bool read_file(pid_t tid, enum thread_file file, char *text, size_t capacity)
-{
-    static const char *const NAMES[THREAD_FILES] = {"schedstat", "statm", "stat"};
-    static struct {
-        pid_t tid;
-        int fd;
-    } opened[THREAD_FILES];
-    ssize_t size = opened[file].tid == tid ? pread(opened[file].fd, text, capacity - 1, 0) : 0;
-    if (size <= 0) { /* also if the tid has been used again */
-        if (opened[file].tid)
-            fd_close(&opened[file].fd);
-        opened[file].tid = tid;
-        opened[file].fd = file_open(O_RDONLY, "/proc/%d/task/%d/%s", tid, tid, NAMES[file]);
-        size = pread(opened[file].fd, text, capacity - 1, 0);
-    }
-    text[size > 0 ? size : 0] = '\0';
-    return size > 0;
-}
-
 static struct call_reading take_readings(const struct task *task, bool slow)
 {
     struct call_reading reading = CALL_NOT_READ;
     char text[1024];
     struct proc_stat stat;
     pid_t tid = task->breakpoints.tid;
-    if ((task->call.detailed || slow) && read_file(tid, THREAD_SCHEDSTAT, text, sizeof text) &&
+    if ((task->call.detailed || slow) &&
+        file_read(text, sizeof text, "/proc/%d/task/%d/schedstat", tid, tid) &&
         proc_column(text, 0) > 0)
         reading.cpu_ns = proc_column(text, 0);
-    if (task->call.detailed && read_file(tid, THREAD_STATM, text, sizeof text)) {
+    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/task/%d/statm", tid, tid)) {
         reading.rss = or_zero(proc_column(text, STATM_RESIDENT)) * getpagesize();
         reading.data = or_zero(proc_column(text, STATM_DATA)) * getpagesize();
     }
-    if (task->call.detailed && read_file(tid, THREAD_STAT, text, sizeof text) &&
+    if (task->call.detailed && file_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid) &&
         proc_parse_stat(text, &stat)) {
         reading.faults = stat.own_faults;
         reading.system_ns = stat.system_ns;
@@ -122,7 +93,7 @@ static void enter(struct task *task, struct launcher_link *link, const struct hi
     call->record = task_record(task, WIRE_ENTER);
     if (call_enter(call, &task->burst, (enum hook_id)hit->hook, hit->arguments[0],
                    hit->arguments[1]))
-        send_record(link, &call->record, (struct text){0});
+        task_send(link, call->record, (struct text){0});
     breakpoints_watch_return(&task->breakpoints, hit->return_address);
     call->record.caller.pc = hit->return_address;
     call->before = take_readings(task, false);
@@ -144,7 +115,7 @@ static void leave(struct task *task, struct launcher_link *link, const struct hi
     task->has_returned = true;
     leave_out_traps(task, &call->record);
     task->in_call = false;
-    send_record(link, &call->record, (struct text){0});
+    task_send(link, call->record, (struct text){0});
     call_sent(call, &task->burst, clock_now());
 }
 
@@ -202,10 +173,10 @@ void task_rescue(const struct task *task, struct launcher_link *link)
     int64_t whole;
     stdio_peek(task->breakpoints.tid, &pending, &whole);
     for (size_t at = 0; at < pending.size; at += WIRE_TEXT_MAX)
-        task_send_text(link, task_record(task, WIRE_RESCUED),
-                       (struct text){pending.data + at, pending.size - at});
+        task_send(link, task_record(task, WIRE_RESCUED),
+                  (struct text){pending.data + at, pending.size - at});
     if (pending.size)
-        task_send_text(link, task_record(task, WIRE_RESCUED), (struct text){0});
+        task_send(link, task_record(task, WIRE_RESCUED), (struct text){0});
     buffer_free(&pending);
 }
 

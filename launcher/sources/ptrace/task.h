@@ -29,8 +29,8 @@ struct task {
     int64_t last_work_ns;
 };
 
-/* Sends a record with no readings, only a text. */
-void task_send_text(struct launcher_link *link, struct wire_record record, struct text text);
+/* Adds the position in the output, and sends. */
+void task_send(struct launcher_link *link, struct wire_record record, struct text text);
 struct wire_record task_record(const struct task *task, enum wire_kind kind);
 
 /* Starts or finishes a call. */

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,13 +30,11 @@ static struct launcher_link make_link(const struct workspace *workspace, const s
 {
     struct launcher_link link = {workspace->page, workspace->pipe_fd, {-1, -1}, {-1, -1}};
     for (int i = 0; i < WIRE_STREAMS; i++) {
-        char path[32];
         int source = relay->streams[i].source;
         uint32_t channel = relay->streams[i].shared->channel;
-        snprintf(path, sizeof path, "/proc/self/fd/%d",
-                 channel == CHANNEL_FILE ? STDOUT_FILENO + i : source);
         if (channel == CHANNEL_PIPE || channel == CHANNEL_FILE)
-            link.streams[i] = open(path, O_PATH | O_CLOEXEC);
+            link.streams[i] = file_open(O_PATH, "/proc/self/fd/%d",
+                                        channel == CHANNEL_FILE ? STDOUT_FILENO + i : source);
         fd_close(&source);
     }
     return link;

@@ -2,7 +2,6 @@
  * so only the symbols that hold the name's longest word get that far. */
 #include "sources/timing/match.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "symbols/names.h"
@@ -14,11 +13,6 @@
     "u128 f32 f64"
 #define TYPOS_MAX 2
 #define LETTERS_PER_TYPO 4
-
-static bool is_in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
 
 struct wanted match_prepare(struct text name)
 {
@@ -58,15 +52,10 @@ static bool glob(struct text pattern, struct text text, bool any_case)
     return in_pattern == pattern.size;
 }
 
-static bool starts_with(struct text text, const char *start)
-{
-    return text.size >= strlen(start) && !memcmp(text.data, start, strlen(start));
-}
-
 /* A name that starts with `::` must match from the start. */
 static bool matches_path(struct text name, const char *path, bool any_case)
 {
-    if (starts_with(name, "::"))
+    if (name.size >= 2 && starts_with(name.data, "::"))
         return glob((struct text){name.data + 2, name.size - 2}, text_of(path), any_case);
     for (; !glob(name, text_of(path), any_case); path += 2)
         if (!(path = strstr(path, "::")))
@@ -81,7 +70,7 @@ static void drop_brackets(char *path)
     int depth = 0;
     bool in_type = *path == '<';
     for (const char *at = path + in_type; *at; at++) {
-        if (in_type && !depth && (*at == '>' || !strncmp(at, " as ", strlen(" as ")))) {
+        if (in_type && !depth && (*at == '>' || starts_with(at, " as "))) {
             in_type = false;
             depth++;
         }
@@ -95,7 +84,7 @@ static void drop_brackets(char *path)
 
 static bool is_mangled(struct text symbol)
 {
-    return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+    return starts_with(symbol.data, "_Z") || starts_with(symbol.data, "_R");
 }
 
 /* As in `Matrix::operator<`, whose bracket is no template's. */
@@ -142,7 +131,7 @@ enum piece match_piece(struct text symbol)
     for (size_t i = 0; i < COUNT_OF(HELPERS); i++)
         if (has_suffix(symbol, HELPERS[i]))
             return PIECE_HELPER;
-    if (starts_with(symbol, "_ZT") || starts_with(symbol, "_ZG"))
+    if (starts_with(symbol.data, "_ZT") || starts_with(symbol.data, "_ZG"))
         return PIECE_HELPER;
     return has_suffix(symbol, ".part.") ? PIECE_PART : PIECE_WHOLE;
 }

@@ -2,7 +2,6 @@
 #include "sources/timing/plans.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -245,7 +244,7 @@ static char *open_if_meant(struct elf *elf, const char *path, uint64_t key)
 {
     struct stat status;
     if (elf_open(elf, path) && stat(path, &status) == 0 &&
-        plan_key(&status, elf_dynamic_address(elf)) == key) {
+        plan_key(&status, elf_segment_address(elf, PT_DYNAMIC)) == key) {
         char *real = realpath(path, NULL);
         return real ? real : text_copy(text_of(path));
     }
@@ -256,10 +255,9 @@ static char *open_if_meant(struct elf *elf, const char *path, uint64_t key)
 /* By the sender's descriptor. Its pid may be one of another namespace, and then by the name. */
 static char *open_asked(struct elf *elf, const struct message *message)
 {
-    char link[64];
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", message->record.pid, (int)message->record.result);
+    struct path link = path_of("/proc/%d/fd/%d", message->record.pid, (int)message->record.result);
     char *named = text_copy(message->text);
-    char *path = open_if_meant(elf, link, message->record.addr);
+    char *path = open_if_meant(elf, link.s, message->record.addr);
     if (!path)
         path = open_if_meant(elf, named, message->record.addr);
     free(named);

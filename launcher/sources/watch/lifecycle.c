@@ -187,11 +187,10 @@ static int reason_for_static(struct lifecycle *lifecycle, const char *name, cons
 static int reason_in_file(struct lifecycle *lifecycle, const struct job_process *process,
                           bool alive)
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
+    struct path link = path_of("/proc/%d/exe", process->pid);
     const char *path = process->tracking.path;
     struct program program = {0};
-    lifecycle->probe->inspect(&program, alive || !path ? link : path);
+    lifecycle->probe->inspect(&program, alive || !path ? link.s : path);
     if (program.kind == PROGRAM_DYNAMIC && alive && path) /* a privileged process hides its link */
         lifecycle->probe->inspect(&program, path);
     if (program.kind == PROGRAM_DYNAMIC)
@@ -211,7 +210,10 @@ static void await_unannounced(struct lifecycle *lifecycle, struct job_process *p
     if (process->gone_at || lifecycle->setting.reason_for_all != UNKNOWN_CHOICE)
         return;
     process->tracking.seen_reason = reason_in_file(lifecycle, process, true);
-    process->tracking.was_seen = tree_state(lifecycle->tree, process);
+    /* A process that is exiting has no memory, and so no file, a moment before it is a zombie. */
+    struct proc_stat stat;
+    process->tracking.was_seen =
+        lifecycle->probe->read_stat(process->pid, &stat) && stat.stack_start;
 }
 
 static int reason_for(struct lifecycle *lifecycle, const struct job_process *process, bool alive)
@@ -378,9 +380,8 @@ bool lifecycle_unsettled(const struct lifecycle *lifecycle)
 
 static bool is_connected(const struct lifecycle *lifecycle, pid_t pid)
 {
-    char page[WIRE_FOLDER_MAX + 16];
-    snprintf(page, sizeof page, "%s/" WIRE_PAGE_NAME, lifecycle->setting.folder);
-    return lifecycle->probe->has_mapped(pid, page);
+    return lifecycle->probe->has_mapped(pid,
+                                        path_of("%s/" WIRE_PAGE_NAME, lifecycle->setting.folder).s);
 }
 
 static void judge_silence(struct lifecycle *lifecycle, struct job_process *process, int64_t now,

@@ -106,8 +106,7 @@ static int64_t write_frames(struct reading *reading, enum stack_end *end)
         has_room = id != ABSENT;
     }
     while (has_room && count--) {
-        if (!strncmp(basename(native->frames[count].module->path), WIRE_SHIM_NAME,
-                     strlen(WIRE_SHIM_NAME)))
+        if (starts_with(basename(native->frames[count].module->path), WIRE_SHIM_NAME))
             continue;
         id = frames_native(reading->frames, id, &native->frames[count], FRAMES_MAX);
         has_room = id != ABSENT;

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "symbols/chosen.h"
 #include "symbols/names.h"
 
 #define CLOCK_CHECKED_EVERY_MS 20
@@ -21,10 +20,8 @@ struct frame {
 
 static struct text symbol_of(const struct native_frame *native)
 {
-    if (!native->address)
-        return (struct text){0};
-    struct text symbol = module_symbol(native->module, native->address);
-    return symbol.size ? symbol : chosen_symbol(native->module, native->function);
+    return native->address ? module_symbol(native->module, native->address, native->function)
+                           : (struct text){0};
 }
 
 /* Fills in what the address alone tells. `name` holds the function's. */
@@ -143,8 +140,7 @@ bool frames_have_lines(struct frames *frames, const struct module *module)
     bool *known = map_find(&frames->with_lines, KEY_OF(key));
     if (known)
         return *known;
-    bool is_system = !strncmp(module->path, "/usr/lib", strlen("/usr/lib")) ||
-                     !strncmp(module->path, "/lib", strlen("/lib"));
+    bool is_system = starts_with(module->path, "/usr/lib") || starts_with(module->path, "/lib");
     known = map_add(&frames->with_lines, KEY_OF(key), sizeof *known);
     *known = elf_has_section(&module->elf, ".debug_line") ||
              (!is_system && elf_has_section(&module->elf, ".gnu_debuglink"));

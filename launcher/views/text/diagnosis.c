@@ -91,17 +91,17 @@ static void put_stdout(const struct page *page, const struct output_state *state
 static void put_files(const struct page *page, const struct output_state *state)
 {
     size_t shown = 0;
-    buffer_each (const struct file_state, file, &state->files) {
+    buffer_each (const struct pending_file, file, &state->files) {
         if (shown++ == FILES_SHOWN) {
             buffer_printf(page->out, INDENT "and %zu more, in --export-json\n",
-                          BUFFER_COUNT(&state->files, struct file_state) - FILES_SHOWN);
+                          BUFFER_COUNT(&state->files, struct pending_file) - FILES_SHOWN);
             break;
         }
         begin_row(page, state);
         buffer_printf(page->text, "the stream for %s holds %s not yet written:", file->path,
-                      label_bytes(file->stream.pending_bytes).s);
+                      label_bytes(file->pending_bytes).s);
         put_row(page->out, page->style, "file", page->text);
-        put_pending(page->out, buffer_text(&file->stream.pending), FILE_LINES_SHOWN);
+        put_pending(page->out, buffer_text(&file->pending), FILE_LINES_SHOWN);
     }
     if (shown)
         buffer_puts(page->out, INDENT "That text is lost if the process is killed. Call fflush, or "
@@ -303,12 +303,12 @@ static void put_readers_json(struct buffer *out, const struct output_state *stat
 
 static void put_files_json(struct buffer *out, const struct output_state *state)
 {
-    buffer_each (const struct file_state, file, &state->files) {
+    buffer_each (const struct pending_file, file, &state->files) {
         json_open(out, NULL, '{');
         json_int(out, "pid", state->pid);
         json_string(out, "target", file->path);
-        json_int(out, "pending_bytes", file->stream.pending_bytes);
-        json_text(out, "pending_text", buffer_text(&file->stream.pending));
+        json_int(out, "pending_bytes", file->pending_bytes);
+        json_text(out, "pending_text", buffer_text(&file->pending));
         buffer_putc(out, '}');
     }
 }
