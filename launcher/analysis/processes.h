@@ -60,7 +60,7 @@ struct processes {
 };
 
 /* For how long programs that were not covered ran. A short helper, such as the ldconfig that many
- * Python packages start, is not worth a warning. docs/coverage.md states the rule for users. */
+ * Python packages start, is not worth a warning. */
 struct helpers {
     struct map running; /* when each began, by pid */
     int64_t total_ns;

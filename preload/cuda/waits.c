@@ -1,5 +1,5 @@
 /* CUDA spins while it waits, so CPU time cannot tell waiting from work. Each way of waiting has
- * evidence of its own instead. docs/gpu.md states the rules for users. */
+ * evidence of its own instead. */
 #include "preload/cuda/waits.h"
 
 #include <sys/resource.h>

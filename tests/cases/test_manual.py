@@ -42,6 +42,10 @@ def test_the_man_page_has_each_option_and_no_other():
         for letter, name, argument in options())
 
 
+def test_the_man_page_has_this_version():
+    assert f'"{run(BENCHLINE, "--version").stdout.decode().strip()}"' in MANUAL.read_text()
+
+
 def test_the_man_page_formats_without_warnings():
     need("groff")
     done = run("groff", "-man", "-ww", "-Tutf8", "-P-cbou", MANUAL, check=True)

@@ -354,13 +354,13 @@ def test_a_deadlock_at_the_timeout():
     assert "14 threads" in Path("t.html").read_text() and "static" not in text
 
 
-def test_the_example_ends_at_the_lines_that_the_recipe_gives():
+def test_the_example_ends_at_the_lines_that_the_guide_gives():
     need("addr2line")
     _, text = why(launch(BUILD / "examples/deadlock").pid,
                   until=lambda threads: "deadlocked" in threads[0])
     places = re.findall(r"\w+ deadlock.c:\d+", text)
-    recipes = (ROOT / "docs/recipes.md").read_text()
-    assert len(places) == 4 and all(place in recipes for place in places)
+    guide = (ROOT / "docs/stuck.md").read_text()
+    assert len(places) == 4 and all(place in guide for place in places)
 
 
 def test_an_endless_loop_at_the_timeout_has_its_line_and_its_last_output():

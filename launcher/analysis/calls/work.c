@@ -1,5 +1,5 @@
 /* CUDA spins while it waits, so CPU time cannot tell a pin's waiting from its work. System time
- * can. docs/gpu.md states the rules for users. */
+ * can. */
 #include "analysis/calls/work.h"
 
 /* The kernel splits CPU time by ticks, so a shorter call is judged by its size, generously. */

@@ -1,4 +1,4 @@
-/* One function for each finding. docs/numbers.md states the thresholds for users. */
+/* One function for each finding. docs/numbers.md lists them for users. */
 #include "analysis/findings/findings.h"
 
 #include <inttypes.h>

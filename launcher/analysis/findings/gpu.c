@@ -1,5 +1,5 @@
 /* The findings on pins, copies and device memory. No interval counts in two findings, and waits
- * for the GPU count in none. docs/gpu.md states the thresholds for users. */
+ * for the GPU count in none. docs/gpu.md lists them for users. */
 #include <inttypes.h>
 
 #include "analysis/findings/findings.h"
