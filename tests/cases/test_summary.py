@@ -123,3 +123,9 @@ def test_memory_has_only_the_levels_that_say_something():
     assert levels(Timeline().call("trim", 1)) == ["last"]
     assert levels(Timeline(), code=None, signal=9) == ["last"]
     assert levels(Timeline(), "--from", "100ms") == ["first", "min", "last"]
+
+
+def test_the_prose_of_openssl_speed_invents_no_metric():
+    timeline = Timeline().line("Doing sha256 for 1s on 16 size blocks: 196838 sha256's in 0.30s")
+    timeline.line("The 'numbers' are in 1000s of bytes per second processed.")
+    assert list(facts(timeline.end().save())["metrics"]) == ["sha256's"]

@@ -22,10 +22,15 @@ static bool in_word(char c)
            c == '#' || c & 0x80;
 }
 
+static bool is_apostrophe(struct text line, size_t at)
+{
+    return line.data[at] == '\'' && in_word(peek_before(line, at)) && is_letter(peek(line, at + 1));
+}
+
 static size_t word_start(struct text line, size_t at)
 {
     for (;;) {
-        while (at && in_word(line.data[at - 1]))
+        while (at && (in_word(line.data[at - 1]) || is_apostrophe(line, at - 1)))
             at--;
         if (peek_before(line, at) != ':' || peek_before(line, at - 1) != ':')
             return at;

@@ -130,7 +130,8 @@ static size_t read_captioned(struct search *search, size_t start)
     bool after_sign = is_one_of(peek_before(line, skip_blanks_back(line, start)), ":=");
     if (!quantity.is_plain)
         shape_forget(&search->metrics->shape);
-    if (!after_sign && !dimension_is_measure(quantity.dimension))
+    bool is_plural = has_at(line, start, "100s of ") || has_at(line, start, "1000s of ");
+    if (!after_sign && (!dimension_is_measure(quantity.dimension) || is_plural))
         return quantity.end;
     struct caption own;
     caption_read(&own, slice(line, search->done, start));

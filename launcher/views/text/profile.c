@@ -42,7 +42,7 @@ static const char *why_unsampled(const struct analysis *run)
         return "benchline fell behind";
     if (run->coverage != RUN_COVERED_FULL)
         return "not every process was covered";
-    return analysis_note(run, NOTE_NO_PROFILE) ? "a process was left alone"
+    return analysis_note(run, NOTE_NO_PROFILE) ? "a process could not be sampled safely"
                                                : "short threads and processes get few";
 }
 
@@ -89,7 +89,7 @@ void no_profile_line(struct buffer *out, const struct analysis *run, const struc
         return;
     put_label(out, style, "profile");
     buffer_printf(out, "no samples: %s\n",
-                  analysis_note(run, NOTE_NO_PROFILE) ? "the job was left alone"
+                  analysis_note(run, NOTE_NO_PROFILE) ? "the job could not be sampled safely"
                   : run->coverage != RUN_COVERED_FULL
                       ? "they need the shim, which did not reach every process"
                       : "no thread used 10 ms of CPU time");
