@@ -35,7 +35,7 @@ static void show(struct runs runs)
     struct runs sides[] = {{runs.items, half}, {runs.items + runs.count / 2, half}, runs};
     struct comparison *comparison = compare_sides(sides, 2 + runs.count % 2);
     struct limit both[] = {{.percent = 5}, {.name = text_of("*")}};
-    gate_judge(comparison, &(struct buffer){(char *)both, sizeof both, sizeof both});
+    gate_judge(comparison, &(struct buffer){(char *)both, sizeof both, sizeof both}, false);
     summary_write(&text, runs.items[0], &style);
     runs_write(&text, runs, false, &style);
     comparison_write(&text, comparison, &style);
