@@ -5,7 +5,7 @@
  * stands for itself.
  *
  * Temporaries would make most of the samples and hold none of the memory. So each sample that is
- * freed young adds to a debt of time for blocks of its size. While there is such a debt, only some
+ * freed young adds to a debt of time for blocks of its size. While that debt is high, only some
  * of these blocks are kept, and each stands for that much more. */
 #include <errno.h>
 
@@ -21,6 +21,7 @@
 #define DOUBLINGS_MAX 20
 #define YOUNG_NS 20000000
 #define DEBT_NS 2000000
+#define DEBT_ALLOWED_NS (1024LL * DEBT_NS) /* so that one brief stage does not blur the next */
 #define DEBT_EACH_DOUBLING_NS (32 * DEBT_NS)
 #define FALL_STEPS 8 /* freeing this many may end a peak */
 #define NEW_PEAK_ONE_IN 20
@@ -62,7 +63,7 @@ void blocks_start(size_t (*usable_size)(void *), size_t header_bytes)
 static int64_t draw(int64_t end)
 {
     random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-    return (int64_t)((random_state >> 16) % (uint64_t)end);
+    return (int64_t)((double)(random_state >> 32) / (1ULL << 32) * (double)end);
 }
 
 static int64_t to_next_point(int64_t step)
@@ -100,7 +101,7 @@ static int64_t weigh(struct wire_page *page, size_t size, int64_t now)
     }
     for (; blocks_countdown < 0; blocks_countdown += to_next_point(step))
         weight += step;
-    int64_t debt = *debt_until(page, size) - now;
+    int64_t debt = *debt_until(page, size) - now - DEBT_ALLOWED_NS;
     int64_t least = debt < DEBT_EACH_DOUBLING_NS ? 0 : doubled(step, debt / DEBT_EACH_DOUBLING_NS);
     return weight >= least ? weight : draw(least) < weight ? least : 0;
 }
