@@ -48,8 +48,8 @@ static int print_about(enum mode mode)
 static _Noreturn void run_mode(void)
 {
     static int (*const MODES[])(const struct options *) = {
-        [MODE_RUN] = run_main,       [MODE_ATTACH] = attach_main,   [MODE_WHY] = why_main,
-        [MODE_REPORT] = report_main, [MODE_COMPARE] = compare_main, [MODE_SERIES] = series_main,
+        [MODE_RUN] = run_main,       [MODE_ATTACH] = attach_main,  [MODE_WHY] = why_main,
+        [MODE_REPORT] = report_main, [MODE_COMPARE] = report_main, [MODE_SERIES] = series_main,
     };
     CHECK_ROWS(MODES, MODE_HELP);
     sigprocmask(SIG_SETMASK, &given_mask, NULL);

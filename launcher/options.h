@@ -105,7 +105,6 @@ int run_main(const struct options *options);
 int attach_main(const struct options *options);
 int why_main(const struct options *options);
 int report_main(const struct options *options);
-int compare_main(const struct options *options);
 int series_main(const struct options *options);
 
 #endif

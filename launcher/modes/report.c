@@ -5,18 +5,20 @@
 #include "modes/folders.h"
 #include "modes/loading.h"
 #include "modes/naming.h"
-#include "views/text/comparison.h"
 #include "views/text/repeats.h"
 
-static int summarise(struct loading *loading, const char *folder)
+/* `comparison` and `folder` may be NULL. */
+static int summarise(struct loading *loading, const struct comparison *comparison,
+                     const char *folder, int status)
 {
     struct runs runs = loading_runs(loading);
     struct style style = style_for(STDOUT_FILENO);
     if (!loading->options->timeline) {
-        runs_write(&loading->text.buffer, runs, loading->plan.repeats, &style);
-        repeats_put_folder(&loading->text.buffer, runs.count > 1 ? folder : NULL);
+        runs_write(&loading->text.buffer, runs, loading->plan.repeats, comparison, &style);
+        if (folder && runs.count > 1)
+            put_line_of(&loading->text.buffer, "timelines: ", text_of(folder));
     }
-    return loading_finish(loading, NULL, 0);
+    return loading_finish(loading, comparison, status);
 }
 
 /* The sides come with only their counts. */
@@ -31,10 +33,7 @@ static int compare(struct loading *loading, struct runs *sides, const struct pat
     for (struct comparison *comparison = first; comparison; comparison = comparison->next)
         if (!gate_judge(comparison, &loading->options->limits, paths->series_stopped))
             status = STATUS_OVER;
-    struct style style = style_for(STDOUT_FILENO);
-    comparison_write(&loading->text.buffer, first, &style);
-    repeats_put_folder(&loading->text.buffer, folder);
-    status = loading_finish(loading, first, status);
+    status = summarise(loading, first, folder, status);
     compare_free_sides(first);
     return status;
 }
@@ -79,7 +78,8 @@ static int report_paths(const struct options *options, const struct paths *paths
     if (!read_groups(&loading, paths, groups))
         status = loading_finish(&loading, NULL, STATUS_UNREADABLE);
     else
-        status = compares ? compare(&loading, groups, paths, folder) : summarise(&loading, folder);
+        status = compares ? compare(&loading, groups, paths, folder)
+                          : summarise(&loading, NULL, folder, 0);
     free(groups);
     return status;
 }
@@ -118,9 +118,4 @@ int report_main(const struct options *options)
     int status = report_operands(&named);
     free(latest);
     return status;
-}
-
-int compare_main(const struct options *options)
-{
-    return report_operands(options);
 }

@@ -15,8 +15,8 @@ struct table *document_table(struct document *document, const char *id, const ch
 {
     struct table *table = map_obtain(&document->tables, text_of(id), sizeof *table, SIZE_MAX);
     if (!table->title)
-        *table = (struct table){title, document->text.size, document->is_full, .room = SIZE_MAX,
-                                .rest = "more"};
+        *table = (struct table){title, document->text.size, document->style.is_full,
+                                .room = SIZE_MAX, .rest = "more"};
     return table;
 }
 
@@ -73,19 +73,15 @@ struct table_row *table_add_row(struct table *table, struct text name)
 
 static void put_stack(struct buffer *out, const struct sites *sites, int64_t stack)
 {
-    struct buffer name = {0};
     int depth;
     stack_each (frame, depth, sites, stack) {
         if (depth == FRAMES_MAX) {
             buffer_puts(out, "…");
             break;
         }
-        name.size = 0;
-        frame_put(&name, frame, true);
-        utf8_show_short(out, buffer_text(&name), FRAME_WIDTH);
+        frame_show(out, frame, true, FRAME_WIDTH);
         buffer_putc(out, '\n');
     }
-    buffer_free(&name);
 }
 
 struct table_row *table_add_frame(struct table *table, const struct sites *sites,

@@ -44,10 +44,9 @@ struct table {
     size_t stack_bytes;
 };
 
-/* Set `style`, and for the page `is_full`, in a zeroed struct. All of its text is safe to show. */
+/* Set `style` in a zeroed struct. All of its text is safe to show. */
 struct document {
     struct style style;
-    bool is_full;
     struct buffer headline;
     struct buffer text; /* whole lines: figures aligned under labels, then sentences */
     size_t sentences_from;

@@ -37,8 +37,8 @@ static void show(struct runs runs)
     struct limit both[] = {{.percent = 5}, {.name = text_of("*")}};
     gate_judge(comparison, &(struct buffer){(char *)both, sizeof both, sizeof both}, false);
     summary_write(&text, runs.items[0], &style);
-    runs_write(&text, runs, false, &style);
-    comparison_write(&text, comparison, &style);
+    runs_write(&text, runs, false, NULL, &style);
+    runs_write(&text, runs, false, comparison, &style);
     check_harmless(&text);
 
     struct buffer members = {0};

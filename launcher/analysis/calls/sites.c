@@ -157,6 +157,14 @@ void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_p
         buffer_printf(out, "+0x%" PRIx64, (uint64_t)frame->offset);
 }
 
+void frame_show(struct buffer *out, const struct stack_frame *frame, bool whole_paths, size_t width)
+{
+    struct buffer name = {0};
+    frame_put(&name, frame, whole_paths);
+    utf8_show_short(out, buffer_text(&name), width);
+    buffer_free(&name);
+}
+
 void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack)
 {
     int depth;

@@ -64,7 +64,11 @@ bool frame_is_better_site(const struct stack_frame *frame, const struct stack_fr
 /* "function file:line", or the module and offset for what is missing. Not safe to show. */
 void frame_put(struct buffer *out, const struct stack_frame *frame, bool whole_paths);
 
-/* Likewise for all frames, from the innermost out. */
+/* The same, made safe to show and cut to `width` characters. */
+void frame_show(struct buffer *out, const struct stack_frame *frame, bool whole_paths,
+                size_t width);
+
+/* As frame_put, for all frames, from the innermost out. */
 void sites_put_stack(struct buffer *out, const struct sites *sites, int64_t stack);
 
 #endif

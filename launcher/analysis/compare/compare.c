@@ -25,89 +25,88 @@ const char *const ROW_PREFIXES[] = {"",        "call ",   "function ", "phase ",
                                     "metric ", "kernel ", "CPU in ",   "held by "};
 CHECK_ROWS(ROW_PREFIXES, ROW_KIND_COUNT);
 
-enum total { TOTAL_WALL, TOTAL_CPU, TOTAL_SYSTEM, TOTAL_PEAK, TOTAL_FAULTS, TOTAL_REFAULT };
+enum total {
+    TOTAL_WALL,
+    TOTAL_CPU,
+    TOTAL_SYSTEM,
+    TOTAL_PEAK,
+    TOTAL_FAULTS,
+    TOTAL_REFAULT,
+    TOTAL_UNIQUE,
+    TOTAL_GPU_MEMORY,
+    TOTAL_GPU_BUSY
+};
 
 /* One run's value for a row, or MISSING. */
-typedef double reader_fn(const struct analysis *run, const struct row *row, int index);
+typedef double reader_fn(const struct analysis *run, const struct row *row);
 
 static double known(int64_t value)
 {
     return value == ABSENT ? MISSING : (double)value;
 }
 
-static double read_total(const struct analysis *run, const struct row *row, int index)
+static double read_total(const struct analysis *run, const struct row *row)
 {
-    (void)row;
-    const int64_t totals[] = {run->wall_ns,        run->cpu_ns, run->exit.system_cpu_ns,
-                              run->peak_rss_bytes, run->faults, analysis_refault_wall_ns(run)};
-    return known(totals[index]);
-}
-
-static double read_unique(const struct analysis *run, const struct row *row, int index)
-{
-    (void)row;
-    (void)index;
     int64_t unique = run->memory.peak_unique_bytes;
-    return known(unique == ABSENT ? run->peak_rss_bytes : unique);
+    const int64_t totals[] = {
+        [TOTAL_WALL] = run->wall_ns,
+        [TOTAL_CPU] = run->cpu_ns,
+        [TOTAL_SYSTEM] = run->exit.system_cpu_ns,
+        [TOTAL_PEAK] = run->peak_rss_bytes,
+        [TOTAL_FAULTS] = run->faults,
+        [TOTAL_REFAULT] = analysis_refault_wall_ns(run),
+        [TOTAL_UNIQUE] = unique == ABSENT ? run->peak_rss_bytes : unique,
+        [TOTAL_GPU_MEMORY] = run->memory.highest.gpu_own_bytes,
+        [TOTAL_GPU_BUSY] = memory_gpu_mean_percent(&run->memory),
+    };
+    return known(totals[row->which]);
 }
 
-static double read_call(const struct analysis *run, const struct row *row, int index)
+static double read_call(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct op_account *account = map_find(&run->accounts.ops, row->name);
     if (!account || (!account->totals.count && analysis_cause_ns(run, account->op.cause) == ABSENT))
         return MISSING;
     return run->coverage == RUN_COVERED_NONE ? MISSING : known(account->time.covered_ns);
 }
 
-static double read_function(const struct analysis *run, const struct row *row, int wants_count)
+static double read_function(const struct analysis *run, const struct row *row)
 {
     const struct timed_function *function = map_find(&run->functions.names, row->name);
     const struct op_account *account =
         function ? functions_account(function, &run->accounts) : NULL;
-    return account ? known(wants_count ? account->totals.count : account->time.covered_ns)
-                   : MISSING;
+    return account
+               ? known(row->unit == UNIT_PLAIN ? account->totals.count : account->time.covered_ns)
+               : MISSING;
 }
 
-static double read_kernel(const struct analysis *run, const struct row *row, int index)
+static double read_kernel(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct kernel *kernel = map_find(&run->kernels.by_name, row->name);
     return !analysis_sees_kernels(run) ? MISSING : kernel ? (double)kernel->total_ns : 0;
 }
 
-static double read_profile(const struct analysis *run, const struct row *row, int index)
+static double read_profile(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct function_weight *function = map_find(&run->profile.functions, row->name);
     return !run->profile.samples ? MISSING : function ? (double)function->own : 0;
 }
 
-static double read_peak_site(const struct analysis *run, const struct row *row, int index)
+static double read_peak_site(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct function_weight *function = map_find(&run->holders.functions, row->name);
     return !run->holders.count ? MISSING : function ? (double)function->own : 0;
 }
 
-static double read_gpu(const struct analysis *run, const struct row *row, int index)
+static double read_cause(const struct analysis *run, const struct row *row)
 {
-    (void)index;
-    return row->unit == UNIT_BYTES ? known(run->memory.highest.gpu_own_bytes)
-                                   : known(memory_gpu_mean_percent(&run->memory));
-}
-
-static double read_cause(const struct analysis *run, const struct row *row, int cause)
-{
-    (void)row;
-    return known(analysis_cause_ns(run, (enum cause)cause));
+    return known(analysis_cause_ns(run, (enum cause)row->which));
 }
 
 /* All timed calls but copies and waits for the GPU. */
-static double read_recorded_causes(const struct analysis *run, const struct row *row, int index)
+static double read_recorded_causes(const struct analysis *run, const struct row *row)
 {
     (void)row;
-    (void)index;
     int64_t all = analysis_cause_ns(run, CAUSE_ALL);
     int64_t sum = 0;
     for (enum cause cause = 0; cause < CAUSE_ALL; cause++)
@@ -116,10 +115,11 @@ static double read_recorded_causes(const struct analysis *run, const struct row 
     return all == ABSENT ? MISSING : (double)min64(all, sum);
 }
 
-static double read_phase(const struct analysis *run, const struct row *row, int wants_peak)
+static double read_phase(const struct analysis *run, const struct row *row)
 {
     const struct phase *phase = map_find(&run->phases.by_name, row->name);
-    return phase ? known(wants_peak ? phase->peak_rss_bytes : phase->wall_ns) : MISSING;
+    return phase ? known(row->unit == UNIT_BYTES ? phase->peak_rss_bytes : phase->wall_ns)
+                 : MISSING;
 }
 
 /* "x=0" says nothing of its unit. */
@@ -135,37 +135,34 @@ static bool mean_in(const struct metric *metric, const char *unit, double *mean)
            metric_convert(mean, metric->unit, unit);
 }
 
-static double read_metric(const struct analysis *run, const struct row *row, int index)
+static double read_metric(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct metric *metric = map_find(&run->metrics.by_name, row->name);
     double mean;
     return metric && mean_in(metric, row->metric_unit, &mean) ? mean : MISSING;
 }
 
-static double read_count(const struct analysis *run, const struct row *row, int index)
+static double read_count(const struct analysis *run, const struct row *row)
 {
-    (void)index;
     const struct metric *metric = map_find(&run->metrics.by_name, row->name);
     return metric ? (double)metric->count : MISSING;
 }
 
 /* Free its values. */
-static struct repeats gather(struct runs runs, const struct row *row, reader_fn *read, int index)
+static struct repeats gather(struct runs runs, const struct row *row, reader_fn *read)
 {
     struct repeats side = {allocate(runs.count * sizeof *side.values), 0};
     for (size_t i = 0; i < runs.count; i++) {
-        side.values[side.count] = read(runs.items[i], row, index);
+        side.values[side.count] = read(runs.items[i], row);
         side.count += isfinite(side.values[side.count]) != 0;
     }
     return side;
 }
 
-static void fill_row(struct row *row, const struct comparison *comparison, reader_fn *read,
-                     int index)
+static void fill_row(struct row *row, const struct comparison *comparison, reader_fn *read)
 {
-    struct repeats before = gather(comparison->before, row, read, index);
-    struct repeats after = gather(comparison->after, row, read, index);
+    struct repeats before = gather(comparison->before, row, read);
+    struct repeats after = gather(comparison->after, row, read);
     row->before = figure_of(before.values, before.count);
     row->after = figure_of(after.values, after.count);
     row->comparable = before.count && after.count && !row->units_differ;
@@ -176,10 +173,10 @@ static void fill_row(struct row *row, const struct comparison *comparison, reade
 }
 
 static struct row make_row(const struct comparison *comparison, enum row_kind kind,
-                           enum row_unit unit, struct text name, reader_fn *read, int index)
+                           enum row_unit unit, struct text name, reader_fn *read, int which)
 {
-    struct row row = {.kind = kind, .unit = unit, .name = name, .metric_unit = ""};
-    fill_row(&row, comparison, read, index);
+    struct row row = {.kind = kind, .unit = unit, .name = name, .which = which, .metric_unit = ""};
+    fill_row(&row, comparison, read);
     return row;
 }
 
@@ -224,10 +221,10 @@ static struct row metric_row(const struct comparison *comparison, struct text na
         row.mixed |= metric->mixed;
     }
     row.metric_unit = row.metric_unit ? row.metric_unit : "";
-    fill_row(&row, comparison, read_count, 0);
+    fill_row(&row, comparison, read_count);
     row.counts[0] = row.before.median;
     row.counts[1] = row.after.median;
-    fill_row(&row, comparison, read_metric, 0);
+    fill_row(&row, comparison, read_metric);
     return row;
 }
 
@@ -250,41 +247,40 @@ static void add_metric_rows(struct comparison *comparison, const struct metrics 
             add_row(comparison, metric_row(comparison, map_key(metric), seen->count));
 }
 
+/* Adds a row for this value of a map, unless its name has one. */
+static void add_named(struct comparison *comparison, struct map seen[ROW_KIND_COUNT],
+                      enum row_kind kind, const void *value, reader_fn *read)
+{
+    enum row_unit unit = kind == ROW_PHASE_PEAK || kind == ROW_PEAK_SITE ? UNIT_BYTES : UNIT_NS;
+    if (is_new(&seen[kind], value))
+        add_row(comparison, make_row(comparison, kind, unit, map_key(value), read, 0));
+}
+
+static bool has_share(const struct function_weight *function, int64_t whole, double share)
+{
+    return function->frame && function->frame->function && ratio(function->own, whole) >= share;
+}
+
 /* Adds the rows for whatever this run has that no earlier one had. */
 static void add_rows_of(struct comparison *comparison, const struct analysis *run,
                         struct map seen[ROW_KIND_COUNT])
 {
     map_each (const struct op_account, account, &run->accounts.ops)
-        if (account->totals.count && !account->is_function && is_new(&seen[ROW_CALL], account))
-            add_row(comparison,
-                    make_row(comparison, ROW_CALL, UNIT_NS, map_key(account), read_call, 0));
+        if (account->totals.count && !account->is_function)
+            add_named(comparison, seen, ROW_CALL, account, read_call);
     map_each (const struct timed_function, function, &run->functions.names)
-        if (is_new(&seen[ROW_FUNCTION], function))
-            add_row(comparison, make_row(comparison, ROW_FUNCTION, UNIT_NS, map_key(function),
-                                         read_function, false));
+        add_named(comparison, seen, ROW_FUNCTION, function, read_function);
     map_each (const struct function_weight, function, &run->profile.functions)
-        if (function->frame && function->frame->function &&
-            ratio(function->own, run->profile.stacks.total) >= PROFILE_ROW_SHARE &&
-            is_new(&seen[ROW_PROFILE], function))
-            add_row(comparison,
-                    make_row(comparison, ROW_PROFILE, UNIT_NS, map_key(function), read_profile, 0));
+        if (has_share(function, run->profile.stacks.total, PROFILE_ROW_SHARE))
+            add_named(comparison, seen, ROW_PROFILE, function, read_profile);
     map_each (const struct function_weight, function, &run->holders.functions)
-        if (function->frame && function->frame->function &&
-            ratio(function->own, run->peak_rss_bytes) >= PEAK_SITE_ROW_SHARE &&
-            is_new(&seen[ROW_PEAK_SITE], function))
-            add_row(comparison, make_row(comparison, ROW_PEAK_SITE, UNIT_BYTES, map_key(function),
-                                         read_peak_site, 0));
+        if (has_share(function, run->peak_rss_bytes, PEAK_SITE_ROW_SHARE))
+            add_named(comparison, seen, ROW_PEAK_SITE, function, read_peak_site);
     map_each (const struct kernel, kernel, &run->kernels.by_name)
-        if (is_new(&seen[ROW_KERNEL], kernel))
-            add_row(comparison,
-                    make_row(comparison, ROW_KERNEL, UNIT_NS, map_key(kernel), read_kernel, 0));
+        add_named(comparison, seen, ROW_KERNEL, kernel, read_kernel);
     map_each (const struct phase, phase, &run->phases.by_name) {
-        if (!is_new(&seen[ROW_PHASE], phase))
-            continue;
-        struct text name = map_key(phase);
-        add_row(comparison, make_row(comparison, ROW_PHASE, UNIT_NS, name, read_phase, false));
-        add_row(comparison,
-                make_row(comparison, ROW_PHASE_PEAK, UNIT_BYTES, name, read_phase, true));
+        add_named(comparison, seen, ROW_PHASE, phase, read_phase);
+        add_named(comparison, seen, ROW_PHASE_PEAK, phase, read_phase);
     }
     add_metric_rows(comparison, &run->metrics, &seen[ROW_METRIC]);
 }
@@ -346,10 +342,8 @@ static void add_causes(struct comparison *comparison)
 
 static void add_gpu_rows(struct comparison *comparison)
 {
-    add_row(comparison, make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak device memory"),
-                                 read_gpu, 0));
-    struct row busy =
-        make_row(comparison, ROW_TOTAL, UNIT_PLAIN, text_of("GPU utilisation"), read_gpu, 0);
+    add_row(comparison, total_row(comparison, "peak device memory", UNIT_BYTES, TOTAL_GPU_MEMORY));
+    struct row busy = total_row(comparison, "GPU utilisation", UNIT_PLAIN, TOTAL_GPU_BUSY);
     busy.metric_unit = "%";
     add_row(comparison, busy);
 }
@@ -363,8 +357,7 @@ void compare_runs(struct comparison *comparison, struct runs before, struct runs
     comparison->peak = total_row(comparison, "peak RSS", UNIT_BYTES, TOTAL_PEAK);
     comparison->faults = total_row(comparison, "page faults", UNIT_PLAIN, TOTAL_FAULTS);
     comparison->refault = total_row(comparison, "faulting back", UNIT_NS, TOTAL_REFAULT);
-    comparison->unique =
-        make_row(comparison, ROW_TOTAL, UNIT_BYTES, text_of("peak unique memory"), read_unique, 0);
+    comparison->unique = total_row(comparison, "peak unique memory", UNIT_BYTES, TOTAL_UNIQUE);
     for (size_t i = 0; i < compare_count_runs(comparison); i++)
         comparison->shares_much |= compare_run_at(comparison, i)->memory.shares_much;
     if (comparison->shares_much)
@@ -507,7 +500,7 @@ const struct row *compare_main_function(const struct comparison *comparison)
 
 struct row compare_function_calls(const struct comparison *comparison, const struct row *function)
 {
-    return make_row(comparison, ROW_FUNCTION, UNIT_PLAIN, function->name, read_function, true);
+    return make_row(comparison, ROW_FUNCTION, UNIT_PLAIN, function->name, read_function, 0);
 }
 
 /* A stall becomes a finding only after STALL_MIN_NS. So the runs before may have had the same

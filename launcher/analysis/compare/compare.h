@@ -28,6 +28,7 @@ struct row {
     enum row_kind kind;
     enum row_unit unit;
     struct text name; /* borrowed from the runs */
+    int which;        /* of the totals, or of the causes */
     struct figure before;
     struct figure after;
     bool comparable;   /* both sides have it, in one unit */

@@ -205,7 +205,8 @@ static void put_document(struct buffer *out, struct document *document)
 static void put_figures(struct buffer *out, const struct scene *scene, struct runs runs,
                         bool repeats, const struct comparison *comparison)
 {
-    struct document summary = {style_for(-1), .is_full = true};
+    struct document summary = {.style = style_for(-1)};
+    summary.style.is_full = true;
     struct document details = summary;
     runs_build(&summary, runs, repeats, comparison);
     if (!comparison) /* whose block is in the header */
@@ -218,7 +219,7 @@ static void put_figures(struct buffer *out, const struct scene *scene, struct ru
         left_out |= shown->faint;
         if (shown->faint)
             continue;
-        struct document own = {.style = summary.style};
+        struct document own = {.style = style_for(-1)};
         summary_build(&own, shown->run);
         put_block(out, &own, shown->name);
         document_free(&own);

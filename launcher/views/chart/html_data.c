@@ -107,7 +107,6 @@ static void put_functions(struct buffer *out, const struct scene *scene,
 
 static void put_sites(struct buffer *out, const struct sites *sites, size_t most)
 {
-    struct buffer name = {0};
     struct buffer shown = {0};
     json_open(out, "sites", '[');
     map_each (const struct site, site, &sites->by_stack) {
@@ -116,16 +115,14 @@ static void put_sites(struct buffer *out, const struct sites *sites, size_t most
             continue;
         if (!most--)
             break;
-        name.size = shown.size = 0;
-        frame_put(&name, frame, false);
-        utf8_show_short(&shown, buffer_text(&name), SITE_WIDTH);
+        shown.size = 0;
+        frame_show(&shown, frame, false, SITE_WIDTH);
         json_open(out, NULL, '[');
         json_int(out, NULL, site->stack);
         json_text(out, NULL, buffer_text(&shown));
         buffer_putc(out, ']');
     }
     buffer_putc(out, ']');
-    buffer_free(&name);
     buffer_free(&shown);
 }
 

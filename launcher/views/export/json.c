@@ -1,11 +1,9 @@
-/* --export-json: the facts of the summary, and of a comparison. Its names are promised to users:
+/* --export-json: the facts of the summary. Its names are promised to users:
  * add, but never rename or remove. */
+#include "views/export/json.h"
 
 #include <stdlib.h>
 
-#include "analysis/compare/gate.h"
-#include "base/json_write.h"
-#include "views/export/export.h"
 #include "views/text/threads.h"
 
 #define JSON_FORMAT 1
@@ -99,20 +97,23 @@ static void put_place(struct buffer *out, const struct stack_frame *frame)
     json_string(out, "module", frame->module);
 }
 
+static void put_frame(struct buffer *out, const struct stack_frame *frame)
+{
+    struct buffer text = {0};
+    frame_put(&text, frame, true);
+    json_text(out, NULL, buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void put_site(struct buffer *out, const struct sites *sites, const struct site *site)
 {
     json_open(out, NULL, '{');
     json_string(out, "op", site->op->name);
     put_place(out, site->frame);
     json_open(out, "stack", '[');
-    struct buffer text = {0};
     int depth;
-    stack_each (each, depth, sites, site->stack) {
-        text.size = 0;
-        frame_put(&text, each, true);
-        json_text(out, NULL, buffer_text(&text));
-    }
-    buffer_free(&text);
+    stack_each (each, depth, sites, site->stack)
+        put_frame(out, each);
     buffer_putc(out, ']');
     json_int(out, "count", site->totals.count);
     json_int(out, "total_ns", site->totals.total_ns);
@@ -153,7 +154,7 @@ static int by_self_time(const void *first, const void *second)
     return order ? order : strcmp(map_key(a).data, map_key(b).data);
 }
 
-static void put_function(struct buffer *out, const struct function_weight *function)
+void json_put_function(struct buffer *out, const struct function_weight *function)
 {
     const struct stack_frame *frame = function->frame;
     json_text(out, "function",
@@ -175,7 +176,7 @@ static void put_profile(struct buffer *out, const struct analysis *run)
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct function_weight *function = sorted[i];
         json_open(out, NULL, '{');
-        put_function(out, function);
+        json_put_function(out, function);
         json_int(out, "self_ns", function->self);
         json_int(out, "total_ns", function->total);
         buffer_putc(out, '}');
@@ -216,17 +217,12 @@ static void put_heap(struct buffer *out, const struct heap *heap)
 static void put_holding(struct buffer *out, const struct sites *sites, const struct holding *site)
 {
     struct frame_list list;
-    struct buffer text = {0};
     frame_list_resolve(&list, sites, map_key(site->stack));
     json_open(out, NULL, '{');
     put_place(out, site->frame);
     json_open(out, "stack", '[');
-    for (size_t i = 0; i < list.count; i++) {
-        text.size = 0;
-        frame_put(&text, list.frames[i], true);
-        json_text(out, NULL, buffer_text(&text));
-    }
-    buffer_free(&text);
+    for (size_t i = 0; i < list.count; i++)
+        put_frame(out, list.frames[i]);
     buffer_putc(out, ']');
     json_int(out, "bytes", site->bytes);
     buffer_putc(out, '}');
@@ -454,106 +450,6 @@ static void put_run(struct buffer *out, const struct analysis *run)
     buffer_puts(out, "]}");
 }
 
-static void put_figure(struct buffer *out, const char *key, struct figure figure)
-{
-    if (!figure.runs)
-        return;
-    json_open(out, key, '{');
-    json_int(out, "runs", (int64_t)figure.runs);
-    json_double(out, "median", figure.median);
-    if (figure.runs > 1)
-        json_double(out, "spread", figure.spread);
-    buffer_putc(out, '}');
-}
-
-static void put_row(struct buffer *out, const char *key, const struct row *row)
-{
-    static const char *const KINDS[] = {"total",  "call",   "function", "phase",    "phase_peak",
-                                        "metric", "kernel", "profile",  "peak_site"};
-    static const char *const UNITS[] = {"ns", "bytes", NULL};
-    CHECK_ROWS(KINDS, ROW_KIND_COUNT);
-    CHECK_ROWS(UNITS, UNIT_COUNT);
-    json_open(out, key, '{');
-    json_string(out, "kind", KINDS[row->kind]);
-    json_text(out, "name", row->name);
-    json_string(out, "unit", row->metric_unit[0] ? row->metric_unit : UNITS[row->unit]);
-    put_figure(out, "before", row->before);
-    put_figure(out, "after", row->after);
-    if (row->comparable)
-        json_double(out, "change", row->change);
-    if (row_count_changed(row)) {
-        json_double(out, "before_count", row->counts[0]);
-        json_double(out, "after_count", row->counts[1]);
-    }
-    if (row->units_differ)
-        json_bool(out, "units_differ", true);
-    json_double(out, "ratio", row->contrast.ratio);
-    json_double(out, "ratio_low", row->contrast.interval.low);
-    json_double(out, "ratio_high", row->contrast.interval.high);
-    if (row->contrast.noise != NOISE_UNKNOWN)
-        json_bool(out, "within_noise", row->contrast.noise == NOISE_WITHIN);
-    buffer_putc(out, '}');
-}
-
-static void put_judged(struct buffer *out, const struct comparison *comparison)
-{
-    json_bool(out, "passed", gate_has_passed(comparison));
-    json_open(out, "judged", '[');
-    struct buffer name = {0};
-    buffer_each (const struct judgement, judgement, &comparison->judged) {
-        if (judgement->outcome == OUTCOME_NOT_JUDGED)
-            continue;
-        name.size = 0;
-        judgement_put_name(&name, judgement);
-        json_open(out, NULL, '{');
-        json_text(out, "name", buffer_text(&name));
-        json_double(out, "limit", judgement->limit);
-        json_string(out, "outcome", OUTCOME_NAMES[judgement->outcome]);
-        json_string(out, "reason", judgement->reason);
-        json_int(out, "runs_needed",
-                 judgement->runs_needed ? (int64_t)judgement->runs_needed : ABSENT);
-        buffer_putc(out, '}');
-    }
-    buffer_free(&name);
-    buffer_putc(out, ']');
-}
-
-static void put_comparison(struct buffer *out, const char *key, const struct comparison *comparison)
-{
-    json_open(out, key, '{');
-    json_string(out, "before_name", comparison->before_name);
-    json_string(out, "after_name", comparison->after_name);
-    json_int(out, "before_runs", (int64_t)comparison->before.count);
-    json_int(out, "after_runs", (int64_t)comparison->after.count);
-    if (comparison->judged.size)
-        put_judged(out, comparison);
-    put_row(out, "wall", &comparison->wall);
-    put_row(out, "cpu", &comparison->cpu);
-    put_row(out, "peak_rss", &comparison->peak);
-    put_row(out, "system_cpu", &comparison->system);
-    put_row(out, "faults", &comparison->faults);
-    const struct row *all = &comparison->causes[CAUSE_ALL];
-    if (all->comparable) {
-        json_int(out, "explained_ns", round64(all->change));
-        json_int(out, "unexplained_ns", round64(comparison->wall.change - all->change));
-        json_open(out, "causes_ns", '{');
-        for (int cause = 0; cause < CAUSE_ALL; cause++)
-            if (comparison->causes[cause].comparable)
-                json_int(out, CAUSE_NAMES[cause], round64(comparison->causes[cause].change));
-        buffer_putc(out, '}');
-    }
-    if (comparison->profile.function) {
-        json_open(out, "profile_cause", '{');
-        put_function(out, comparison->profile.function);
-        json_int(out, "change_ns", round64(comparison->profile.change_ns));
-        buffer_putc(out, '}');
-    }
-    json_open(out, "rows", '[');
-    buffer_each (const struct row, row, &comparison->rows)
-        put_row(out, NULL, row);
-    buffer_puts(out, "]}");
-}
-
 static void json_finish(struct export_file *file, struct runs runs,
                         const struct comparison *comparison)
 {
@@ -564,15 +460,7 @@ static void json_finish(struct export_file *file, struct runs runs,
     for (size_t i = 0; i < runs.count; i++)
         put_run(out, runs.items[i]);
     buffer_putc(out, ']');
-    if (comparison && comparison->next) {
-        json_open(out, "comparisons", '[');
-        comparison_each (pair, comparison)
-            put_comparison(out, NULL, pair);
-        buffer_putc(out, ']');
-    }
-    comparison_each (pair, comparison)
-        if (!pair->next)
-            put_comparison(out, "comparison", pair);
+    json_put_comparisons(out, comparison);
     buffer_puts(out, "}\n");
 }
 

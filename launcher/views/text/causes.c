@@ -87,10 +87,7 @@ static void profile(struct buffer *out, const struct comparison *comparison)
             buffer_puts(out, "no single function stands out in the profile\n");
         return;
     }
-    struct buffer name = {0};
-    frame_put(&name, cause->function->frame, false);
-    utf8_show_short(out, buffer_text(&name), NAME_WIDTH);
-    buffer_free(&name);
+    frame_show(out, cause->function->frame, false, NAME_WIDTH);
     buffer_printf(out, "  %s of CPU, %s of the change%s",
                   row_signed_label(&comparison->cpu, cause->change_ns).s,
                   label_percent(cause->share).s, cause->library.size ? ", mostly in " : "");
@@ -122,10 +119,7 @@ static void peak_site(struct buffer *out, const struct comparison *comparison)
         function = map_find(&larger.items[i]->holders.functions, most->name);
     if (!function)
         return;
-    struct buffer name = {0};
-    frame_put(&name, function->frame, false);
-    utf8_show_short(out, buffer_text(&name), NAME_WIDTH);
-    buffer_free(&name);
+    frame_show(out, function->frame, false, NAME_WIDTH);
     buffer_printf(out, "  %s held at the peak, %s of the change\n",
                   row_signed_label(most, most->change).s,
                   label_percent(most->change / peak->change).s);

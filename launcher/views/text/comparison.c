@@ -244,10 +244,3 @@ void comparison_build(struct document *document, const struct comparison *first)
     put_shared_findings(out, first);
     put_method(out, first);
 }
-
-void comparison_write(struct buffer *out, const struct comparison *first, const struct style *style)
-{
-    struct document document = {.style = *style};
-    comparison_build(&document, first);
-    document_write(out, &document);
-}

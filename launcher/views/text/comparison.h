@@ -7,8 +7,6 @@
 
 /* These take the first of a list. */
 void comparison_build(struct document *document, const struct comparison *first);
-void comparison_write(struct buffer *out, const struct comparison *first,
-                      const struct style *style);
 
 /* The headline, with no newline: a failure, or else the change in speed and in memory. */
 void comparison_explain(struct buffer *out, const struct comparison *first);
@@ -16,6 +14,10 @@ void comparison_explain(struct buffer *out, const struct comparison *first);
 /* The labelled lines under it: the commands, the causes and the gate. */
 void comparison_put_lines(struct buffer *out, const struct comparison *first,
                           const struct style *style);
+
+/* The command with its --each and --what-if, and without `skipped` arguments after the program.
+ * Returns the number of characters. */
+size_t put_side(struct buffer *out, const struct run_event *run, size_t skipped);
 
 /* Whole lines about one pair of sides, safe to show; perhaps none. */
 void causes_put(struct buffer *out, const struct comparison *comparison);

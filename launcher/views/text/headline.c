@@ -155,8 +155,7 @@ static void put_word(struct buffer *out, struct text word)
         buffer_put(out, word);
 }
 
-/* Returns the number of characters. */
-static size_t put_side(struct buffer *out, const struct run_event *run, size_t skipped)
+size_t put_side(struct buffer *out, const struct run_event *run, size_t skipped)
 {
     struct buffer whole = {0};
     buffer_printf(&whole, "%.*s%s", TEXT_ARGS(run->each), run->each.size ? " " : "");

@@ -1,7 +1,6 @@
 /* The summary's table of who holds the memory at the peak. */
 #include <stdlib.h>
 
-#include "base/utf8.h"
 #include "views/text/summary.h"
 
 #define SLIGHT_SHARE 0.02 /* of the peak: such a site is left to the page */
@@ -14,15 +13,11 @@
 static void put_stack(struct buffer *out, const struct sites *sites, const struct holding *holder)
 {
     struct frame_list list;
-    struct buffer name = {0};
     frame_list_resolve(&list, sites, map_key(holder->stack));
     for (size_t i = 0; i < list.count && i < STACK_DEPTH_MAX; i++) {
-        name.size = 0;
-        frame_put(&name, list.frames[i], true);
-        utf8_show_short(out, buffer_text(&name), FRAME_WIDTH);
+        frame_show(out, list.frames[i], true, FRAME_WIDTH);
         buffer_putc(out, '\n');
     }
-    buffer_free(&name);
 }
 
 static struct table_row *add_holder(struct table *table, const struct analysis *run,

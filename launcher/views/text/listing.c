@@ -95,12 +95,9 @@ static void list_call(struct listing *listing, struct buffer *out, const struct 
     const struct stack_frame *site = sites_choose(&run->sites, call->record->stack);
     if (!site)
         return;
-    struct buffer name = {0};
-    frame_put(&name, site, false);
     buffer_puts(out, "  from ");
-    utf8_show(out, buffer_text(&name));
+    frame_show(out, site, false, SIZE_MAX);
     buffer_printf(out, " (stack %" PRId64 ")", call->record->stack);
-    buffer_free(&name);
 }
 
 /* Stacks are listed at the end, when their files and lines are known. */

@@ -59,13 +59,8 @@ static void repeats_build(struct document *document, struct runs runs)
         TEXT_COLUMN("", 0), COLUMN("median", 0), SUFFIX_COLUMN,
         COLUMN("min", 0),   COLUMN("max", 0),    SUFFIX_COLUMN,
     };
-    const struct analysis *first = runs.items[0];
     buffer_printf(&document->headline, "%zu runs of ", runs.count);
-    utf8_show_short(&document->headline, first->run.each, COMMAND_WIDTH);
-    buffer_puts(&document->headline, first->run.each.size ? " " : "");
-    put_command(&document->headline, first, COMMAND_WIDTH);
-    buffer_puts(&document->headline, first->run.what_if.size ? " with --what-if " : "");
-    utf8_show_short(&document->headline, first->run.what_if, COMMAND_WIDTH);
+    put_side(&document->headline, &runs.items[0]->run, 0);
 
     struct table *table = document_table(document, "repeats", "Repeats");
     table_set_columns(table, COLUMNS, COUNT_OF(COLUMNS));
@@ -75,7 +70,7 @@ static void repeats_build(struct document *document, struct runs runs)
     compare_free(&alone);
     rows_put_gaps(&document->text, "", runs, &document->style);
     put_findings(&document->text, runs, &document->style);
-    put_shared_notes(&document->text, runs, document->is_full);
+    put_shared_notes(&document->text, runs, document->style.is_full);
     rows_put_window(&document->text, "", runs);
 }
 
@@ -187,15 +182,10 @@ void runs_build(struct document *document, struct runs runs, bool repeats,
         rows_put_input(&document->text, runs, &document->style);
 }
 
-void runs_write(struct buffer *out, struct runs runs, bool repeats, const struct style *style)
+void runs_write(struct buffer *out, struct runs runs, bool repeats,
+                const struct comparison *comparison, const struct style *style)
 {
     struct document document = {.style = *style};
-    runs_build(&document, runs, repeats, NULL);
+    runs_build(&document, runs, repeats, comparison);
     document_write(out, &document);
-}
-
-void repeats_put_folder(struct buffer *out, const char *folder)
-{
-    if (folder)
-        put_line_of(out, "timelines: ", text_of(folder));
 }

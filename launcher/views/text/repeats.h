@@ -8,9 +8,7 @@
  * and the runs are alike; or else a row for each run. */
 void runs_build(struct document *document, struct runs runs, bool repeats,
                 const struct comparison *comparison);
-void runs_write(struct buffer *out, struct runs runs, bool repeats, const struct style *style);
-
-/* A line that names the folder, unless that is NULL. */
-void repeats_put_folder(struct buffer *out, const char *folder);
+void runs_write(struct buffer *out, struct runs runs, bool repeats,
+                const struct comparison *comparison, const struct style *style);
 
 #endif

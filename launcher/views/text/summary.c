@@ -348,7 +348,7 @@ static void add_table(struct document *document, const struct section *section,
                       const struct analysis *run, const char *label, size_t runs)
 {
     struct table *table = document_table(document, section->id, section->title);
-    table->room = document->is_full ? PAGE_ROWS / runs : section->rows;
+    table->room = document->style.is_full ? PAGE_ROWS / runs : section->rows;
     table->run = label;
     section->fill_table(table, run);
 }
@@ -363,7 +363,6 @@ void summary_add_tables(struct document *document, const struct analysis *run, c
 
 void summary_build(struct document *document, const struct analysis *run)
 {
-    document->style.is_full = document->is_full;
     put_headline(&document->headline, run, &document->style);
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         if (SECTIONS[i].put_lines == finding_lines)
