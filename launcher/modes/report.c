@@ -5,7 +5,7 @@
 #include "modes/folders.h"
 #include "modes/loading.h"
 #include "modes/naming.h"
-#include "views/text/repeats.h"
+#include "views/runs/repeats.h"
 
 /* `comparison` and `folder` may be NULL. */
 static int summarise(struct loading *loading, const struct comparison *comparison,

@@ -10,9 +10,9 @@
 #include "timeline/reader.h"
 #include "timeline/window.h"
 #include "views/export/export.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
+#include "views/runs/repeats.h"
 #include "views/text/listing.h"
-#include "views/text/repeats.h"
 #include "views/text/summary.h"
 
 #define RUNS_MAX 4

@@ -2,7 +2,7 @@
 #include "analysis/findings/findings.h"
 #include "base/utf8.h"
 #include "views/chart/scene.h"
-#include "views/text/repeats.h"
+#include "views/runs/repeats.h"
 #include "views/text/summary.h"
 
 #define FINDING_WIDTH 600

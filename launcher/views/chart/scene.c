@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #define RUNS_MAX 1024
 #define TITLE_WIDTH 80

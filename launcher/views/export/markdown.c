@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 #include "views/export/export.h"
-#include "views/text/repeats.h"
+#include "views/runs/repeats.h"
 
 #define HARMLESS_PUNCTUATION "+-.,;%()/'="
 #define CLOSING_PUNCTUATION ".,;:"

@@ -1,6 +1,6 @@
 /* The answer first, then the table, then warnings about what else could differ between the sides.
  */
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* What --fail-over judged, by outcome. */
 #include "analysis/compare/gate.h"
 #include "base/utf8.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #define NAMED_MAX 5 /* of each outcome */
 #define NAME_WIDTH 60

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #define ROWS_OF_A_UNIT 8
 #define HARNESS_ROWS 12

@@ -1,6 +1,6 @@
 /* The top of a comparison: the answer in a few words, then the commands, the cause and the gate. */
 #include "base/utf8.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #define COMMAND_WIDTH 64
 #define NAME_WIDTH 60

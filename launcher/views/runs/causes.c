@@ -1,6 +1,6 @@
 /* Why the sides differ. Each function of CAUSES adds a line, or nothing if it has no answer. */
 #include "base/utf8.h"
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 #define NAME_WIDTH 72
 #define NAMED_FROM_SHARE 0.1

@@ -1,6 +1,6 @@
 /* A comparison's document, and the rows that it shares with the summary of repeats. */
-#ifndef VIEWS_TEXT_COMPARISON_H
-#define VIEWS_TEXT_COMPARISON_H
+#ifndef VIEWS_RUNS_COMPARISON_H
+#define VIEWS_RUNS_COMPARISON_H
 
 #include "analysis/compare/compare.h"
 #include "views/table.h"

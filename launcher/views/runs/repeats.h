@@ -1,8 +1,8 @@
 /* The summaries of several runs, and the choice among all the summaries. */
-#ifndef VIEWS_TEXT_REPEATS_H
-#define VIEWS_TEXT_REPEATS_H
+#ifndef VIEWS_RUNS_REPEATS_H
+#define VIEWS_RUNS_REPEATS_H
 
-#include "views/text/comparison.h"
+#include "views/runs/comparison.h"
 
 /* The comparison, unless that is NULL; the summary of a single run; medians, if `repeats` is set
  * and the runs are alike; or else a row for each run. */

@@ -1,6 +1,6 @@
 /* Repeats of one command are summarised by medians and spread, in the rows of a comparison that has
  * one side. Ranks, and runs that differ, get a row each. */
-#include "views/text/repeats.h"
+#include "views/runs/repeats.h"
 
 #include <stdlib.h>
 
