@@ -334,9 +334,6 @@ void phases_free(struct phases *phases)
     map_free(&phases->by_name);
     free_phase(&phases->unnamed);
     buffer_free(&phases->ended);
-    map_free(&phases->by_name);
-    map_free(&phases->unnamed.calls);
-    map_free(&phases->unnamed.kernels);
     buffer_free(&phases->active);
     buffer_free(&phases->name);
 }
