@@ -222,6 +222,20 @@ def test_a_lock_taken_twice_and_one_that_a_fork_left_behind():
     assert "took it before a fork" in text and "Deadlock" not in text
 
 
+def test_a_shared_semaphore_just_above_a_thread_is_no_join():
+    """Up to glibc 2.33, a thread's descriptor is the last 2304 bytes of its stack's mapping."""
+    job = launch(PYTHON, "-c", """import ctypes, mmap, os, struct, threading
+pages = mmap.mmap(-1, 8192)
+top = ctypes.addressof(ctypes.c_char.from_buffer(pages)) + 4096
+struct.pack_into("P712xi", pages, 4096 - 2304, top - 2304, os.getpid())
+libc = ctypes.CDLL(None)
+libc.sem_init(ctypes.c_void_p(top), 1, 0)
+threading.Thread(target=libc.sem_wait, args=[ctypes.c_void_p(top)]).start()
+input()""")
+    threads, _ = why(job.pid, until=asleep(2))
+    assert not any("waits_for_tid" in each for each in threads)
+
+
 def test_a_wait_with_a_time_limit_is_no_deadlock():
     _, text = why(launch(hangs(), "timed").pid,
                   until=lambda threads: sum("waits_for_tid" in each for each in threads) == 2)

@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
     struct cgroup group;
     cgroup_locate(&group, "/dev/null", text, "memory"); /* under which no path exists */
-    check_amount(cgroup_memory_limit(&group));
+    check_amount(cgroup_reached_limit(&group));
     free(text);
     return 0;
 }
