@@ -60,8 +60,8 @@ enum wire_kind {
     WIRE_BLIND_SPOT, /* text: functions that this process calls without being timed */
     WIRE_ALLOCATOR,  /* text: the library whose malloc it uses; detail: whether it is about to trim
                       */
-    WIRE_HEAP,       /* bytes: in use; result: freed but held; both unknown once they are
- stale. Or text: why they cannot be read */
+    WIRE_HEAP,       /* bytes: in use; result: free; both unknown once they are stale; data_before:
+                        in use since before its fork; text: why they cannot be read */
     WIRE_OWN_OUTPUT, /* its stdout keeps its buffering; detail: the destination; text: its name */
     WIRE_COUNTS,     /* detail: the subject; text: a struct wire_totals */
     WIRE_RANGE,      /* the pinned range at `addr` has gone with its context */

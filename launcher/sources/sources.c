@@ -78,6 +78,7 @@ static void dispatch(struct sources *sources, const struct message *message, int
     case WIRE_SAMPLE:
         sampler_hear(&sources->sampler, message, t_ns);
         break;
+    case WIRE_HEAP:
     case WIRE_ALLOCATED:
     case WIRE_FREED:
         lifecycle_heard_from(&sources->watch->lifecycle, record->pid, t_ns);
@@ -101,7 +102,6 @@ static void dispatch(struct sources *sources, const struct message *message, int
         break;
 
     case WIRE_ALLOCATOR:
-    case WIRE_HEAP:
     case WIRE_HEAP_UNSAMPLED:
     case WIRE_RANGE:
     case WIRE_CUDA:

@@ -12,7 +12,7 @@
     X(fork) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(system)      \
     X(popen) X(posix_spawn) X(posix_spawnp) X(pidfd_spawn) X(pidfd_spawnp) X(pidfd_getpid) \
     X(ioctl) X(tcgetattr) X(tcsetattr) X(tcgetpgrp) X(tcsetpgrp) X(tcgetsid) X(tcflush)   \
-    X(ttyname) X(ttyname_r) X(syscall) X(prctl) X(unshare) X(setns)                       \
+    X(ttyname) X(ttyname_r) X(syscall) X(prctl)                                           \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)                                 \
     X(sigaction) X(signal) X(__sysv_signal) X(sysv_signal) X(sigaltstack) X(sigprocmask)  \
     X(pthread_sigmask) X(pthread_create) X(pthread_key_create) X(pthread_setspecific)     \

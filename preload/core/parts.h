@@ -13,11 +13,10 @@ OPTIONAL void profile_start(void);
 OPTIONAL void profile_after_fork(void);
 OPTIONAL void profile_stop(const char *why);
 
-/* --heap. heap_stop ends its thread, for what a process may do only while it has a single one, and
- * returns whether there was one. */
+/* --heap. heap_stop comes before a seccomp filter that ends the readings. */
 OPTIONAL void heap_start(bool malloc_is_glibcs);
 OPTIONAL void heap_after_fork(void);
-OPTIONAL bool heap_stop(void);
+OPTIONAL void heap_stop(void);
 OPTIONAL void heap_before_exit(void);
 
 #endif

@@ -171,6 +171,10 @@ void blocks_consider(void *block, size_t size, bool is_mapping)
         fallen = fallen > weight ? fallen - weight : 0;
         has_mappings |= is_mapping;
         send_sample(block, size, weight, is_mapping);
+        if (!is_mapping) {
+            totals_move(weight);
+            totals_update();
+        }
     }
     errno = saved_errno;
 }
@@ -226,19 +230,21 @@ static int64_t forget(struct wire_page *page, const void *block)
     return weight;
 }
 
-static void end_block(void *block, bool may_end_peak)
+static bool end_block(void *block, bool may_end_peak)
 {
     int saved_errno = errno;
     struct wire_page *page = is_on ? channel_page() : NULL;
     int64_t weight = forget(page, block);
+    totals_move(-weight);
     if (page && weight)
         send_free(page, block, 0, may_end_peak ? weight : 0);
     errno = saved_errno;
+    return weight;
 }
 
-void blocks_free(void *block)
+bool blocks_free(void *block)
 {
-    end_block(block, true);
+    return end_block(block, true);
 }
 
 void blocks_moved(void *block)

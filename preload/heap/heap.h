@@ -1,6 +1,6 @@
 /* --heap in the job. Hooks on the allocator pick about one block for each step of bytes, and tell
  * the launcher where it is, who made it and when it is freed. The launcher finds out how much of
- * it is resident. Besides, a thread reads the totals of glibc's heap. */
+ * it is resident. Besides, the totals of glibc's heap are read as the samples come and go. */
 #ifndef PRELOAD_HEAP_HEAP_H
 #define PRELOAD_HEAP_HEAP_H
 
@@ -30,8 +30,8 @@ void blocks_start(size_t (*usable_size)(void *), size_t header_bytes);
 
 void blocks_consider(void *block, size_t size, bool is_mapping);
 
-/* Each comes before the memory can go to anyone else. */
-void blocks_free(void *block);
+/* Each comes before the memory can go to anyone else. The first returns whether it is a sample. */
+bool blocks_free(void *block);
 void blocks_unmap(void *start, size_t size);
 
 /* Whether this is a large sampled block, whose sample is still good at this size. */
@@ -39,6 +39,14 @@ bool blocks_still_fits(void *block, size_t size);
 
 /* Such a block has been moved by realloc, and so is gone already. */
 void blocks_moved(void *block);
+
+/* totals.c */
+
+/* A sampled block has come, or with a negative weight, is about to go. */
+void totals_move(int64_t bytes);
+
+/* After the allocator has made or freed a sampled block. Preserves errno. */
+void totals_update(void);
 
 /* hooks.c */
 

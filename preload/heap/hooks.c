@@ -88,9 +88,11 @@ static __attribute__((noinline)) void *allocate(uintptr_t a, uintptr_t b, uintpt
 static __attribute__((noinline)) void *deallocate(uintptr_t a, uintptr_t b, uintptr_t c,
                                                   struct hook *hook)
 {
-    if (may_be_sample((void *)a))
-        blocks_free((void *)a);
-    return next_of(hook)(a, b, c);
+    bool is_sample = may_be_sample((void *)a) && blocks_free((void *)a);
+    next_of(hook)(a, b, c);
+    if (is_sample)
+        totals_update();
+    return NULL;
 }
 
 /* Counts a block that will be no sample. Only glibc is known to call no hook from within. */
@@ -163,14 +165,15 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 EXPORT void *realloc(void *old, size_t size)
 {
     bool fits = may_be_sample(old) && blocks_still_fits(old, size);
-    if (may_be_sample(old) && !fits)
-        blocks_free(old);
+    bool is_freed = may_be_sample(old) && !fits && blocks_free(old);
     if (!enter(samples_malloc))
         return REAL(realloc)(old, size);
     void *block = REAL(realloc)(old, size);
     if (fits && block && block != old)
         blocks_moved(old);
     leave(fits && block == old ? NULL : block, size, false);
+    if (is_freed)
+        totals_update();
     return block;
 }
 

@@ -1,4 +1,4 @@
-"""--heap: what it reads, what follows from that, and that its thread does no harm."""
+"""--heap: what it reads, what follows from that, and that reading does no harm."""
 import json
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def test_a_reading_that_is_out_of_date_is_not_shown_as_the_last():
 def test_real_heaps(mode):
     large, small = ["in_use_bytes", "held_bytes"][::-1 if mode == "held" else 1]
     recorded = held("--heap", target("heaper.c"), mode, until=lambda so_far: any(
-        heap[large] > 127 * MIB and heap[small] < MIB for heap in so_far.of("heap")))
+        heap.get(large, 0) > 126 * MIB and heap[small] < 2 * MIB for heap in so_far.of("heap")))
     assert near(recorded.facts["heap"][f"last_{large}"], 128 * MIB, 0.02)
     assert " in use, " in report("t.jsonl")
     assert "heap held" in report("t.jsonl", "--export-svg", "-")
@@ -73,15 +73,27 @@ def test_real_heaps(mode):
     assert any(event["name"] == "heap in use" for event in trace)
 
 
-@cases("forks", "signal", "unshare", "pthread_exit")
-def test_the_thread_does_no_harm(mode):
+@cases("forks", "signal", "unshare", "pthread_exit", "exit_in_handler")
+def test_reading_does_no_harm(mode):
     assert record("--heap", "--timeout", 60, target("heaper.c"), mode).err == b""
 
 
-def test_there_is_a_thread_only_on_request():
-    count = ["grep", "Threads", "/proc/self/status"]
-    assert record(*count).out == b"Threads:\t1\n"
-    assert record("--heap", *count).out == b"Threads:\t2\n"
+def test_the_job_gets_no_thread():
+    assert record("--heap", "grep", "Threads", "/proc/self/status").out == b"Threads:\t1\n"
+
+
+def test_what_forks_inherit_counts_once():
+    recorded = held("--heap", target("heaper.c"), "workers", until=lambda so_far: len({
+        heap["pid"] for heap in so_far.of("heap") if heap.get("in_use_bytes", 0) > 7 * MIB}) == 5)
+    assert near(recorded.facts["heap"]["peak_in_use_bytes"], (128 + 4 * 8) * MIB, 0.05)
+
+
+def test_a_trim_lowers_what_is_held_though_nothing_is_allocated_after_it():
+    recorded = held("--heap", target("heaper.c"), "trimmed", until=lambda so_far: any(
+        heap.get("in_use_bytes", MIB) < MIB and heap["held_bytes"] < 8 * MIB
+        and heap["t_ns"] > call["t_ns"]
+        for heap in so_far.of("heap") for call in so_far.of("call")))
+    assert recorded.facts["heap"]["last_held_bytes"] < 8 * MIB
 
 
 def test_under_another_allocator_it_says_that_it_cannot():

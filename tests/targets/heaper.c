@@ -76,6 +76,35 @@ static int wait_for_signal(void)
     return sigwaitinfo(&set, NULL) != SIGTERM;
 }
 
+static void leave(int signal_number)
+{
+    exit(signal_number != SIGALRM);
+}
+
+/* The handler is likely to find an arena locked by its own thread. */
+static int exit_in_handler(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, churn, NULL);
+    pthread_join(thread, NULL);
+    touched(8 * MIB);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
+    ualarm(60000, 0);
+    for (;;)
+        malloc_trim(0);
+}
+
+static int fork_workers(void)
+{
+    fill(128, 0);
+    for (int i = 0; i < 4; i++)
+        if (fork() == 0)
+            exit(!touched(8 * MIB) || getchar() != EOF);
+    while (wait(NULL) > 0)
+        continue;
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[argc - 1];
@@ -83,6 +112,10 @@ int main(int argc, char **argv)
         return churn((void *)20) != NULL;
     if (!strcmp(mode, "forks"))
         return fork_among_threads();
+    if (!strcmp(mode, "workers"))
+        return fork_workers();
+    if (!strcmp(mode, "exit_in_handler"))
+        return exit_in_handler();
     if (!strcmp(mode, "signal"))
         return wait_for_signal();
     if (!strcmp(mode, "unshare")) /* which a process with two threads may not do */
@@ -91,7 +124,9 @@ int main(int argc, char **argv)
         pthread_exit(NULL);
     if (!strcmp(mode, "child") && fork() > 0)
         return wait(NULL) < 0;
-    fill(128, !strcmp(mode, "held") || !strcmp(mode, "fresh"));
+    fill(128, !strcmp(mode, "held") || !strcmp(mode, "fresh") || !strcmp(mode, "trimmed"));
+    if (!strcmp(mode, "trimmed"))
+        malloc_trim(0);
     if (!strcmp(mode, "fresh")) { /* RSS comes back, but in other pages */
         malloc_trim(0);
         kept = mmap(NULL, 128 * MIB, PROT_READ | PROT_WRITE,

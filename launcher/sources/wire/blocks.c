@@ -71,9 +71,8 @@ static void unmap(struct blocks *blocks, struct map *mapped, uint64_t start, uin
     }
 }
 
-void blocks_forget(struct blocks *blocks, pid_t pid)
+static void forget_process(struct blocks *blocks, struct process_blocks *process)
 {
-    struct process_blocks *process = map_find(&blocks->by_pid, KEY_OF(pid));
     if (!process)
         return;
     struct map *maps[] = {&process->allocated, &process->mapped};
@@ -86,16 +85,32 @@ void blocks_forget(struct blocks *blocks, pid_t pid)
     blocks->has_changed = true;
 }
 
+static void forget_samples(struct blocks *blocks)
+{
+    while (blocks->by_pid.count)
+        forget_process(blocks, map_first(&blocks->by_pid));
+}
+
+void blocks_forget(struct blocks *blocks, pid_t pid)
+{
+    heaps_forget(&blocks->heaps, pid);
+    forget_process(blocks, map_find(&blocks->by_pid, KEY_OF(pid)));
+}
+
 void blocks_free(struct blocks *blocks)
 {
-    for (struct process_blocks *process; (process = map_first(&blocks->by_pid));)
-        blocks_forget(blocks, process->pid);
+    forget_samples(blocks);
     map_free(&blocks->by_pid);
+    map_free(&blocks->heaps.by_pid);
 }
 
 void blocks_hear(struct blocks *blocks, const struct message *message)
 {
     const struct wire_record *record = &message->record;
+    if (record->kind == WIRE_HEAP) {
+        heaps_hear(&blocks->heaps, blocks->samples->emitter, message);
+        return;
+    }
     struct process_blocks *process =
         map_obtain(&blocks->by_pid, KEY_OF(record->pid), sizeof *process, SIZE_MAX);
     process->pid = record->pid;
@@ -215,7 +230,7 @@ static void forget_if_unsure(struct blocks *blocks)
 {
     const struct wire_page *page = blocks->stacks->page;
     if (page->dropped != blocks->dropped || page->confined_pid != blocks->confined_pid)
-        blocks_free(blocks);
+        forget_samples(blocks);
     blocks->dropped = page->dropped;
     blocks->confined_pid = page->confined_pid;
 }
@@ -260,6 +275,7 @@ static int64_t job_rss(const struct blocks *blocks)
 void blocks_read_peak(struct blocks *blocks, int64_t t_ns)
 {
     samples_refresh(blocks->samples, blocks->samples->emitter->clock());
+    heaps_emit(&blocks->heaps, blocks->samples, t_ns);
     int64_t rss = job_rss(blocks);
     if (rss && rss >= blocks->highest_rss - blocks->highest_rss / NEW_PEAK_ONE_IN &&
         (blocks->has_changed || rss != blocks->last_rss))
@@ -275,6 +291,7 @@ void blocks_tick(struct blocks *blocks, int64_t t_ns)
         if (!live || live->gone_at)
             blocks_forget(blocks, process->pid);
     }
+    heaps_emit(&blocks->heaps, blocks->samples, t_ns);
     if (!blocks->by_pid.count || t_ns < blocks->rests_until_ns)
         return;
     int64_t rss = job_rss(blocks);

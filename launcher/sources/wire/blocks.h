@@ -4,12 +4,14 @@
 #define SOURCES_WIRE_BLOCKS_H
 
 #include "sources/watch/samples.h"
+#include "sources/wire/heaps.h"
 #include "sources/wire/stacks.h"
 
 struct blocks {
     struct stacks *stacks;
     struct samples *samples;
     struct map by_pid; /* struct process_blocks */
+    struct heaps heaps;
     size_t count;
     uint64_t dropped; /* the page's, when they were last looked at */
     pid_t confined_pid;
@@ -21,7 +23,7 @@ struct blocks {
     bool pagemap_noted;
 };
 
-/* For WIRE_ALLOCATED and WIRE_FREED. */
+/* For WIRE_ALLOCATED, WIRE_FREED and WIRE_HEAP. */
 void blocks_hear(struct blocks *blocks, const struct message *message);
 
 /* The process is about to run another program, or does. */

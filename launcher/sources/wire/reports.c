@@ -36,14 +36,6 @@ void reports_emit(struct emitter *emitter, const struct message *message, int64_
     if (record->kind == WIRE_ALLOCATOR && record->detail) {
         emit_note(emitter, NOTE_OTHER_ALLOCATOR, "Process %d takes malloc from %.*s.", record->pid,
                   TEXT_ARGS(library));
-    } else if (record->kind == WIRE_HEAP && message->text.size) {
-        emit_note(emitter, NOTE_NO_HEAP,
-                  "--heap cannot read the heap's totals in process %d: %.*s.", record->pid,
-                  TEXT_ARGS(message->text));
-    } else if (record->kind == WIRE_HEAP) {
-        struct event event = {EVENT_HEAP, t_ns,
-                              .heap = {record->pid, record->bytes, record->result}};
-        emit_event(emitter, &event);
     } else if (record->kind == WIRE_HEAP_UNSAMPLED) {
         emit_note(emitter, NOTE_NO_HEAP_SITES,
                   "--heap cannot tell who holds the memory of process %d: %.*s.", record->pid,

@@ -46,7 +46,7 @@ static void heap_line(struct buffer *out, const struct analysis *run, const stru
         buffer_printf(out, "its totals could not be read%s\n",
                       analysis_note(run, NOTE_NO_HEAP)
                           ? ""
-                          : ": no process ran with the shim for long enough");
+                          : ": no process with the shim held enough of it for long enough");
         return;
     }
     if (heap->last_is_stale) {
