@@ -21,6 +21,11 @@ void python_copy_start(void)
     layout = runtime ? python_layout() : NULL;
 }
 
+bool python_copy_has_interpreter(void)
+{
+    return layout;
+}
+
 static bool read_words(uint64_t address, uint64_t *words, size_t size)
 {
     struct iovec to = {words, size};

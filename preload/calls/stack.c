@@ -61,9 +61,11 @@ bool stack_send_sample(struct wire_record *record)
         return false;
     if (mappings_read_for != record->pid)
         record->flags |= WIRE_FIRST_STACK;
-    struct python_frame frames[PYTHON_FRAMES_MAX];
+    /* A thread of another language may have little stack to spare. */
+    size_t capacity = python_copy_has_interpreter() ? PYTHON_FRAMES_MAX : 1;
+    struct python_frame frames[capacity];
     channel_send_bytes(record, (const char *)frames,
-                       python_copy_frames(frames, COUNT_OF(frames)) * sizeof *frames);
+                       python_copy_frames(frames, capacity) * sizeof *frames);
     mappings_read_for = record->pid;
     return true;
 }

@@ -172,7 +172,7 @@ void blocks_consider(void *block, size_t size, bool is_mapping)
         has_mappings |= is_mapping;
         send_sample(block, size, weight, is_mapping);
         if (!is_mapping) {
-            totals_move(weight);
+            totals_move(weight, size);
             totals_update();
         }
     }
@@ -213,7 +213,7 @@ static void send_free(const struct wire_page *page, void *start, size_t size, in
 }
 
 /* Returns its weight, or 0 if it is no sample. */
-static int64_t forget(struct wire_page *page, const void *block)
+static int64_t forget(struct wire_page *page, const void *block, bool is_mapping)
 {
     struct sample *sample = find(block);
     if (!sample)
@@ -224,6 +224,8 @@ static int64_t forget(struct wire_page *page, const void *block)
         *until = (*until > now ? *until : now) + DEBT_NS;
     }
     int64_t weight = sample->weight;
+    if (!is_mapping)
+        totals_move(-weight, sample->size);
     blocks_marks[block_hash(block)]--;
     sample_count--;
     sample->key = 0;
@@ -234,8 +236,7 @@ static bool end_block(void *block, bool may_end_peak)
 {
     int saved_errno = errno;
     struct wire_page *page = is_on ? channel_page() : NULL;
-    int64_t weight = forget(page, block);
-    totals_move(-weight);
+    int64_t weight = forget(page, block, false);
     if (page && weight)
         send_free(page, block, 0, may_end_peak ? weight : 0);
     errno = saved_errno;
@@ -258,7 +259,7 @@ void blocks_unmap(void *start, size_t size)
     int saved_errno = errno;
     struct wire_page *page = has_mappings && size && size < WIRE_BLOCK_MAX ? channel_page() : NULL;
     if (page) {
-        forget(page, start);
+        forget(page, start, true);
         send_free(page, start, size, (int64_t)size);
     }
     errno = saved_errno;

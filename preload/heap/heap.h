@@ -43,7 +43,7 @@ void blocks_moved(void *block);
 /* totals.c */
 
 /* A sampled block has come, or with a negative weight, is about to go. */
-void totals_move(int64_t bytes);
+void totals_move(int64_t weight, size_t size);
 
 /* After the allocator has made or freed a sampled block. Preserves errno. */
 void totals_update(void);

@@ -88,6 +88,18 @@ def test_what_forks_inherit_counts_once():
     assert near(recorded.facts["heap"]["peak_in_use_bytes"], (128 + 4 * 8) * MIB, 0.05)
 
 
+def test_a_heap_that_is_costly_to_read_follows_the_samples():
+    recorded = held("--heap", target("heaper.c"), "fragments", until=lambda so_far: any(
+        heap.get("held_bytes", 0) > 108 * MIB and heap["in_use_bytes"] < 36 * MIB
+        for heap in so_far.of("heap")))
+    assert recorded.facts["heap"]["last_held_bytes"] < 140 * MIB
+
+
+def test_a_sample_takes_little_of_a_threads_stack():
+    job = target("heaper.c", "-Wl,-z,now"), "stack"
+    assert int(record("--heap", *job).out) - int(record(*job).out) < 1536
+
+
 def test_a_trim_lowers_what_is_held_though_nothing_is_allocated_after_it():
     recorded = held("--heap", target("heaper.c"), "trimmed", until=lambda so_far: any(
         heap.get("in_use_bytes", MIB) < MIB and heap["held_bytes"] < 8 * MIB

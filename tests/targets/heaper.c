@@ -105,6 +105,40 @@ static int fork_workers(void)
     return 0;
 }
 
+/* So many free chunks make a reading costly. */
+static void free_most(void)
+{
+    static void *blocks[1 << 20];
+    for (size_t i = 0; i < 1 << 20; i++)
+        blocks[i] = touched(136);
+    for (size_t i = 0; i < 1 << 20; i++)
+        if (i % 8)
+            free(blocks[i]);
+}
+
+static void *allocate_once(void *unused)
+{
+    free(kept = malloc(40 * MIB));
+    return unused;
+}
+
+/* Prints how much of its stack a thread takes to make and free a large block. */
+static int measure_stack(void)
+{
+    static _Alignas(4096) char stack[1 << 18];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    size_t unused = 0;
+    allocate_once(NULL);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, memset(stack, 1, sizeof stack), sizeof stack);
+    pthread_create(&thread, &attributes, allocate_once, NULL);
+    pthread_join(thread, NULL);
+    while (stack[unused] == 1)
+        unused++;
+    return printf("%zu\n", sizeof stack - unused) < 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[argc - 1];
@@ -112,6 +146,12 @@ int main(int argc, char **argv)
         return churn((void *)20) != NULL;
     if (!strcmp(mode, "forks"))
         return fork_among_threads();
+    if (!strcmp(mode, "stack"))
+        return measure_stack();
+    if (!strcmp(mode, "fragments")) {
+        free_most();
+        return getchar() != EOF;
+    }
     if (!strcmp(mode, "workers"))
         return fork_workers();
     if (!strcmp(mode, "exit_in_handler"))

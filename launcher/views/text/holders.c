@@ -93,6 +93,6 @@ void no_holders_line(struct buffer *out, const struct analysis *run, const struc
     buffer_printf(out, "none of the peak is attributed: %s\n",
                   analysis_note(run, NOTE_NO_HEAP_SITES) ? "the allocations could not be sampled"
                   : run->coverage != RUN_COVERED_FULL || run->processes.traced_programs
-                      ? "that needs the shim, which cannot enter a static program"
+                      ? "the shim did not enter every program; it cannot enter a static program"
                       : "too little came from malloc or mmap, or too briefly");
 }
