@@ -44,7 +44,7 @@ struct uncovered {
 
 struct processes {
     struct map live; /* struct process_figures, by pid */
-    int64_t count;
+    int64_t count;   /* the command included. A fork that ends between two samples is not seen */
     int64_t covered_programs;
     int64_t uncovered_programs;
     int64_t traced_programs;

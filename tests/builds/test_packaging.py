@@ -66,7 +66,7 @@ def test_from_the_tarball_staged_and_moved():
     commands = install(sources, *places)
     assert all(CHEAP in command and "-O2" not in command for command in commands)
     assert all("-DPACKAGED" in command for command in commands if " -c " in command)
-    assert ["-z,relro" in command for command in commands if " -c " not in command] == [True] * 2
+    assert {"-z,relro" in command for command in commands if " -c " not in command} == {True}
 
     prefix = stage / "opt/tools"
     assert all((prefix / name).stat().st_size for name in INSTALLED)

@@ -93,11 +93,16 @@ def test_a_timeout_ends_the_wait_for_a_reader(stalled):
         assert not job.stderr or b"reader" in job.stderr.read()
 
 
+def says_it_crashed(job):
+    """ASan may first remark on the launcher's unlimited stack."""
+    return any(b"crashed" in line for line in job.stderr)
+
+
 def test_a_timeout_after_a_hand_over_ends_the_whole_job():
     script = f"(trap '' TERM; exec sleep 600) & echo $!; {CRASH}; wait"
     job = start("--timeout", 2, "--kill-after", 0.2, "sh", "-c", script, env=faulty())
     child = int(job.stdout.readline())
-    assert job.wait(20) == 124 and b"crashed" in job.stderr.readline()
+    assert job.wait(20) == 124 and says_it_crashed(job)
     assert state_of(child) is None
 
 
@@ -108,7 +113,7 @@ def test_a_stalled_reader_after_a_hand_over_does_not_stop(what):
                   f"{CRASH}; read x; head -c 100000 /dev/zero"):
         job = start(*options, "sh", "-c", f"{stall}; touch ready; exec sleep 600", env=faulty())
         if "read x" in stall:
-            assert b"crashed" in job.stderr.readline()
+            assert says_it_crashed(job)
             job.stdin.write(b"\n")
         if not options:
             wait_for(Path("ready").exists)

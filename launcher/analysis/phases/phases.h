@@ -12,7 +12,7 @@
 
 struct phase {
     int64_t count;
-    int64_t wall_ns;
+    int64_t wall_ns; /* ranges that overlap count once */
     int64_t cpu_ns;
     int64_t rss_start_bytes; /* when it first began */
     int64_t peak_rss_bytes;
