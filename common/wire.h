@@ -74,7 +74,7 @@ enum wire_kind {
                         copy of the stack includes the red zone */
     WIRE_UNSAMPLED,  /* text: why --profile leaves this process alone */
     WIRE_ALLOCATED,  /* a sample of --heap: `bytes` at `addr`; result: the bytes that it stands for;
-                        detail: whether it is a mapping; text: as for WIRE_SAMPLE */
+                        detail: an enum wire_block; text: as for WIRE_SAMPLE */
     WIRE_FREED,      /* the block at `addr`; or, with `bytes`, whatever is mapped there */
     WIRE_HEAP_PEAK,  /* its memory is about to fall, and it waits for a reading */
     WIRE_HEAP_UNSAMPLED, /* text: why its allocations are not sampled */
@@ -103,6 +103,9 @@ enum wire_cover {
     COVER_NO_REGISTERS,
     COVER_COUNT
 };
+
+/* What mremap returns may be the mapping of a file. */
+enum wire_block { WIRE_FROM_MALLOC, WIRE_FROM_MMAP, WIRE_FROM_MREMAP };
 
 enum wire_mark { WIRE_POINT, WIRE_PUSH, WIRE_POP, WIRE_START, WIRE_END, WIRE_MARK_COUNT };
 

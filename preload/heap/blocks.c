@@ -136,15 +136,16 @@ static bool remember(const void *block, size_t size, int64_t weight, int64_t now
 
 /* The stack starts at this function's caller. The launcher leaves the shim's frames out. */
 static __attribute__((noinline)) void send_sample(void *block, size_t size, int64_t weight,
-                                                  bool is_mapping)
+                                                  enum wire_block origin)
 {
     struct wire_record record;
     channel_quick_record(&record, WIRE_ALLOCATED);
     record.caller = (struct wire_caller){(uintptr_t)__builtin_return_address(0),
                                          (uintptr_t)__builtin_dwarf_cfa(),
                                          .fp = *(uintptr_t *)__builtin_frame_address(0)};
-    size_t taken = is_mapping || !usable_size_of ? size : usable_size_of(block) + header;
-    record.detail = is_mapping;
+    size_t taken =
+        origin == WIRE_FROM_MALLOC && usable_size_of ? usable_size_of(block) + header : size;
+    record.detail = (uint8_t)origin;
     record.addr = (uintptr_t)block;
     record.bytes = (int64_t)size;
     record.result = (int64_t)((double)weight * (double)taken / (double)(size + BLOCK_OVERHEAD));
@@ -157,7 +158,7 @@ static __attribute__((noinline)) void send_sample(void *block, size_t size, int6
     stack_send_sample(&record);
 }
 
-void blocks_consider(void *block, size_t size, bool is_mapping)
+void blocks_consider(void *block, size_t size, enum wire_block origin)
 {
     struct wire_page *page = is_on && block ? channel_page() : NULL;
     if (!page || page->restricted) {
@@ -169,9 +170,9 @@ void blocks_consider(void *block, size_t size, bool is_mapping)
     int64_t weight = weigh(page, size, now);
     if (weight && remember(block, size, weight, now)) {
         fallen = fallen > weight ? fallen - weight : 0;
-        has_mappings |= is_mapping;
-        send_sample(block, size, weight, is_mapping);
-        if (!is_mapping) {
+        has_mappings |= origin != WIRE_FROM_MALLOC;
+        send_sample(block, size, weight, origin);
+        if (origin == WIRE_FROM_MALLOC) {
             totals_move(weight, size);
             totals_update();
         }

@@ -28,7 +28,7 @@ static inline size_t block_hash(const void *block)
 /* Until this is called, no block is sampled. `usable_size` is the allocator's, or NULL. */
 void blocks_start(size_t (*usable_size)(void *), size_t header_bytes);
 
-void blocks_consider(void *block, size_t size, bool is_mapping);
+void blocks_consider(void *block, size_t size, enum wire_block origin);
 
 /* Each comes before the memory can go to anyone else. The first returns whether it is a sample. */
 bool blocks_free(void *block);

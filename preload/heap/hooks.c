@@ -52,10 +52,10 @@ static inline bool enter(bool is_sampled)
     return true;
 }
 
-static inline void *leave(void *block, size_t size, bool is_mapping)
+static inline void *leave(void *block, size_t size, enum wire_block origin)
 {
     if (block && (blocks_countdown -= (int64_t)size + BLOCK_OVERHEAD) < 0)
-        blocks_consider(block, size, is_mapping);
+        blocks_consider(block, size, origin);
     outer_frame = 0;
     return block;
 }
@@ -82,7 +82,7 @@ static __attribute__((noinline)) void *allocate(uintptr_t a, uintptr_t b, uintpt
                                                 struct hook *hook, size_t size)
 {
     any_function *real = next_of(hook);
-    return enter(*hook->is_sampled) ? leave(real(a, b, c), size, false) : real(a, b, c);
+    return enter(*hook->is_sampled) ? leave(real(a, b, c), size, WIRE_FROM_MALLOC) : real(a, b, c);
 }
 
 static __attribute__((noinline)) void *deallocate(uintptr_t a, uintptr_t b, uintptr_t c,
@@ -157,7 +157,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     if (!enter(samples_malloc))
         return REAL(posix_memalign)(block, alignment, size);
     int error = REAL(posix_memalign)(block, alignment, size);
-    leave(error ? NULL : *block, size, false);
+    leave(error ? NULL : *block, size, WIRE_FROM_MALLOC);
     return error;
 }
 
@@ -171,7 +171,7 @@ EXPORT void *realloc(void *old, size_t size)
     void *block = REAL(realloc)(old, size);
     if (fits && block && block != old)
         blocks_moved(old);
-    leave(fits && block == old ? NULL : block, size, false);
+    leave(fits && block == old ? NULL : block, size, WIRE_FROM_MALLOC);
     if (is_freed)
         totals_update();
     return block;
@@ -184,7 +184,7 @@ EXPORT void *mmap(void *at, size_t size, int protection, int flags, int fd, off_
     if (!enter(samples_malloc && flags & MAP_ANONYMOUS && !(flags & MAP_HUGETLB)))
         return REAL(mmap)(at, size, protection, flags, fd, offset);
     void *start = REAL(mmap)(at, size, protection, flags, fd, offset);
-    leave(start == MAP_FAILED ? NULL : start, size, true);
+    leave(start == MAP_FAILED ? NULL : start, size, WIRE_FROM_MMAP);
     return start;
 }
 
@@ -209,7 +209,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     if (!enter(samples_malloc))
         return REAL(mremap)(old, old_size, size, flags, at);
     void *start = REAL(mremap)(old, old_size, size, flags, at);
-    leave(start == MAP_FAILED ? NULL : start, size, true);
+    leave(start == MAP_FAILED ? NULL : start, size, WIRE_FROM_MREMAP);
     return start;
 }
 

@@ -14,6 +14,7 @@ WORKLOADS = {
     "freed small": ["64_small"],
     "calloc zeros read populate huge": ["32_of_calloc", "32_read", "32_populated", "32_huge"],
     "hole mremap realloc": ["32_around_a_hole", "16_in_the_hole", "32_remapped", "32_grown"],
+    "file small": ["64_small"],
     "brief": ["64_briefly"],
     "small release": ["64_small"],
     "churn small threads": ["64_small", "32_in_threads"],

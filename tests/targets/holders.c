@@ -100,6 +100,15 @@ SITE holds_32_remapped(void *old)
     return memset(mremap(old, 16 * MIB, 32 * MIB, MREMAP_MAYMOVE), 1, 32 * MIB);
 }
 
+SITE grows_a_file(void)
+{
+    int fd = open("mapped", O_RDWR | O_CREAT, 0600);
+    if (ftruncate(fd, 32 * MIB) != 0)
+        abort();
+    void *old = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return memset(mremap(old, MIB, 32 * MIB, MREMAP_MAYMOVE), 1, 32 * MIB);
+}
+
 SITE holds_32_grown(void)
 {
     char *block = NULL;
@@ -161,6 +170,7 @@ int main(int argc, char **argv)
         ON("huge") holds_32_huge();
         ON("hole") holds_16_in_the_hole((char *)holds_32_around_a_hole() + 16 * MIB);
         ON("mremap") holds_32_remapped(maps());
+        ON("file") grows_a_file();
         ON("realloc") holds_32_grown();
         ON("brief") free(holds_64_briefly());
         ON("churn") churns();

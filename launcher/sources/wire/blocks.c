@@ -25,6 +25,7 @@ struct block {
     uint64_t size;
     double factor; /* how many bytes each of its own stands for */
     char *stack;   /* in the form of timeline/weighted.h */
+    bool may_be_file;
 };
 
 /* Both hold struct block, by its start. */
@@ -62,7 +63,8 @@ static void unmap(struct blocks *blocks, struct map *mapped, uint64_t start, uin
         bool overlaps = block->start < end && block_end > start;
         if (overlaps && block_end > end && !map_find(mapped, KEY_OF(end)))
             add_block(blocks, mapped,
-                      (struct block){end, block_end - end, block->factor, block->stack});
+                      (struct block){end, block_end - end, block->factor, block->stack,
+                                     block->may_be_file});
         next = map_next(block);
         if (overlaps && block->start < start)
             block->size = start - block->start;
@@ -124,9 +126,10 @@ void blocks_hear(struct blocks *blocks, const struct message *message)
         struct buffer ids = {0};
         int64_t size = max64(record->bytes, 1);
         stacks_list(blocks->stacks, message, &ids);
-        add_block(blocks, record->detail ? &process->mapped : &process->allocated,
+        add_block(blocks,
+                  record->detail == WIRE_FROM_MALLOC ? &process->allocated : &process->mapped,
                   (struct block){record->addr, (uint64_t)size, ratio(record->result, size),
-                                 buffer_string(&ids)});
+                                 buffer_string(&ids), record->detail == WIRE_FROM_MREMAP});
         buffer_free(&ids);
     }
 }
@@ -162,6 +165,8 @@ static bool probe_block(struct probing *probing, const struct block *block, doub
         struct page_state state;
         if (!pages_probe(probing->pagemap, pages_pick(from, to - from) * page, &state))
             return false;
+        if (state.of_file && block->may_be_file)
+            continue;
         own += state.resident && state.exclusive;
         shared += state.resident && !state.exclusive;
     }
