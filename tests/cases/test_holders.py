@@ -143,6 +143,8 @@ def test_a_lost_free_keeps_nothing_attributed():
     wait_for_timeline(lambda _: Path("done").exists())
     os.kill(job.pid, signal.SIGCONT)
     wait_for_timeline(lambda so_far: so_far.of("note", code="events_dropped"))
+    wait_for_timeline(lambda so_far: all(
+        "in_use_bytes" not in heap for heap in so_far.of("heap")[-1:]))
     os.write(job.stdin.fileno(), b"\n")
     wait_for_timeline(lambda so_far: so_far.of("holders")[-1]["rss_bytes"] > 85 * MIB)
     job.communicate()

@@ -81,6 +81,11 @@ def sandboxed():
     return x86_target("sandboxed.c", "-lseccomp", optional=True)
 
 
+def test_a_sandbox_ends_the_heaps_totals_with_a_note():
+    result = record("--heap", sandboxed(), "prctl")
+    assert result.out == b"before\nconfined\n" and result.of("note", code="no_heap")
+
+
 @cases("prctl", "syscall", "library", "strict")
 def test_a_sandboxed_program_lives_and_is_not_called_covered(how):
     result = record(sandboxed(), how)

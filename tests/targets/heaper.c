@@ -81,17 +81,23 @@ static void leave(int signal_number)
     exit(signal_number != SIGALRM);
 }
 
-/* The handler is likely to find an arena locked by its own thread. */
-static int exit_in_handler(void)
+static ssize_t await_alarm(void *cookie, const char *bytes, size_t size)
 {
-    pthread_t thread;
-    pthread_create(&thread, NULL, churn, NULL);
-    pthread_join(thread, NULL);
-    touched(8 * MIB);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
+    (void)cookie, (void)bytes, (void)size;
     ualarm(60000, 0);
     for (;;)
-        malloc_trim(0);
+        pause();
+}
+
+/* malloc_stats prints while it has an arena locked, so the handler finds it so. */
+static int exit_in_handler(void)
+{
+    stderr = fopencookie(NULL, "w", (cookie_io_functions_t){.write = await_alarm});
+    setvbuf(stderr, NULL, _IONBF, 0);
+    touched(8 * MIB);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = leave}, NULL);
+    malloc_stats();
+    return 1;
 }
 
 static int fork_workers(void)

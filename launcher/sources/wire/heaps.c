@@ -86,6 +86,12 @@ static void emit_if_moved(struct process_heap *process, struct heap_event readin
 
 void heaps_emit(struct heaps *heaps, const struct samples *samples, int64_t t_ns)
 {
+    /* A record that was lost may have had newer totals. */
+    uint64_t dropped = samples->tree->page ? samples->tree->page->dropped : 0;
+    if (dropped != heaps->dropped)
+        map_each (struct process_heap, process, &heaps->by_pid)
+            process->in_use_bytes = ABSENT;
+    heaps->dropped = dropped;
     for (struct process_heap *process = map_first(&heaps->by_pid), *next; process; process = next) {
         const struct job_process *live = tree_find(samples->tree, (pid_t)process->written.pid);
         next = map_next(process);

@@ -7,6 +7,7 @@
 
 struct heaps {
     struct map by_pid; /* struct process_heap */
+    uint64_t dropped;  /* the page's, when it was last looked at */
 };
 
 /* For WIRE_HEAP. */
