@@ -66,6 +66,7 @@ enum note_scope { WHOLE_RUN, END_OF_RUN };
     X(OWN_COST,           "own_cost",           WHOLE_RUN,  NULL) \
     X(METRICS_NOT_FINITE, "metrics_not_finite", WHOLE_RUN,  NULL) \
     X(METRICS_AMBIGUOUS,  "metrics_ambiguous",  WHOLE_RUN,  NULL) \
+    X(BENCHMARK_ERROR,    "benchmark_error",    WHOLE_RUN,  NULL) \
     X(METRICS_CUT,        "metrics_cut",        WHOLE_RUN,  NULL) \
     X(METRICS_LIMIT,      "metrics_limit",      WHOLE_RUN,  NULL) \
     X(PHASE_AFTER_RESULT, "phase_after_result", WHOLE_RUN,  NULL) \

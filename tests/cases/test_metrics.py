@@ -251,7 +251,8 @@ def test_google_benchmark():
     assert result["metrics"]["BM_Nothing/repeats:3"]["count"] == 3
     assert {"BM_Sum/64 cpu": "57.3 ns", "BM_Sum/64 bytes_per_second": "4.16312 Gi/s",
             "items_per_second": "1.24166 G/s"}.items() <= values(result).items()
-    assert all(name.startswith("BM_") for name in shown()) and not notes(result)
+    assert all(name.startswith("BM_") for name in shown())
+    assert list(notes(result)) == ["benchmark_error"]
 
 
 def test_google_statistics_are_told_from_benchmarks_of_that_name():
@@ -273,7 +274,8 @@ def test_google_json():
     result = of_output("google_json")
     assert values(result, "benchmark") == {"BM_Add": "741.988 ns",
                                            "BM_Nothing/repeats:2": "0.00076257 us"}
-    assert result["metrics"]["BM_Nothing/repeats:2"]["count"] == 2 and not notes(result)
+    assert result["metrics"]["BM_Nothing/repeats:2"]["count"] == 2
+    assert list(notes(result)) == ["benchmark_error"]
     assert {"BM_Add cpu": "741.191 ns", "BM_Add rows": "1500"}.items() <= values(result).items()
 
 
@@ -309,7 +311,8 @@ def test_pytest_benchmark():
 
 def test_catch2():
     result = of_output("catch2")
-    assert result["metrics"].pop("fill baskets")["mixed"] and not notes(result)
+    assert result["metrics"].pop("fill baskets")["mixed"]
+    assert notes(result) == {"benchmark_error": "A benchmark reported an error: broken."}
     assert values(result) == {
         "baskets fill baskets": "4.98465 us", "carts fill baskets": "31.1065 ns",
         "empty all of the baskets that were filled before 12 o'clock": "2.5399 ms"}

@@ -15,6 +15,12 @@ static void note_limits(struct findings *findings, const struct analysis *analys
 {
     const struct unread *ambiguous = &analysis->metrics.ambiguous;
     const struct unread *not_finite = &analysis->metrics.not_finite;
+    const struct unread *errors = &analysis->metrics.errors;
+    if (errors->count)
+        findings_note(findings, NOTE_BENCHMARK_ERROR, "%s %s.",
+                      plural(errors->count, "A benchmark reported an error:",
+                             "Benchmarks reported errors; the first was"),
+                      errors->first);
     if (not_finite->count)
         findings_note(findings, NOTE_METRICS_NOT_FINITE,
                       "%" PRId64
@@ -24,7 +30,7 @@ static void note_limits(struct findings *findings, const struct analysis *analys
     if (ambiguous->count)
         findings_note(findings, NOTE_METRICS_AMBIGUOUS,
                       "%" PRId64 " %s left out of the metrics, since the number or its unit was "
-                                 "unclear; the first was %s.",
+                      "unclear; the first was %s.",
                       ambiguous->count, plural(ambiguous->count, "value was", "values were"),
                       ambiguous->first);
     if (analysis->metrics.cut_lines)
