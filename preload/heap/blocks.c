@@ -23,7 +23,8 @@
 #define DEBT_NS 2000000
 #define DEBT_ALLOWED_NS (1024LL * DEBT_NS) /* so that one brief stage does not blur the next */
 #define DEBT_EACH_DOUBLING_NS (32 * DEBT_NS)
-#define FALL_STEPS 8 /* freeing this many may end a peak */
+#define FALL_STEPS 4 /* freeing this many may end a peak */
+#define LEAST_PEAK_STEPS 8
 #define NEW_PEAK_ONE_IN 20
 
 struct sample {
@@ -186,7 +187,7 @@ static void read_if_above(const struct wire_page *page, int64_t least_rss)
     struct wire_record record;
     channel_quick_record(&record, WIRE_HEAP_PEAK);
     int64_t rss = self_memory(record.pid, false).anonymous;
-    if (rss < least_rss || rss < FALL_STEPS * page->heap_step)
+    if (rss < least_rss || rss < LEAST_PEAK_STEPS * page->heap_step)
         return;
     peak_rss = rss;
     channel_send(&record, NULL);

@@ -179,6 +179,13 @@ def test_the_reading_at_the_peak_counts_and_a_window_has_its_own():
     assert "Held at the peak" in report(path, "--export-html", "-")
 
 
+def test_readings_during_a_slow_release_do_not_replace_that_of_the_peak():
+    timeline = Timeline(options={"heap": True}).add("frame", id=1, function="load").sample(110)
+    for mib in range(100, 0, -2):
+        timeline.add("holders", rss_bytes=110 * MIB, stacks=[f"1 {mib * MIB}"]).wait(100)
+    assert by_function(facts(timeline.end().save()))["load"] >= 98 * MIB
+
+
 def test_a_peak_that_no_reading_caught_is_not_attributed():
     timeline = Timeline(options={"heap": True}).add("frame", id=1, function="load").sample(50)
     timeline.add("holders", rss_bytes=50 * MIB, stacks=[f"1 {45 * MIB}"]).wait(10).sample(200)

@@ -6,7 +6,7 @@
 
 #define STACKS_MAX 500
 #define SAME_PEAK 0.98   /* of the highest RSS */
-#define SAME_BYTES 0.9   /* of what is attributed */
+#define SAME_BYTES 0.97  /* of the most that is attributed there */
 #define CALLER_LEVELS 6  /* of the user's frames, in which a site's stacks may part */
 #define ONE_CALLER 0.85  /* of a site's bytes */
 #define GROWTH_WINDOWS 5 /* the first and the last are compared */
@@ -26,11 +26,18 @@ static void make_room(struct holders *holders)
 
 /* RSS often stays at its peak after the memory is freed. Of the readings there, the latest counts,
  * unless it has lost much to such frees. */
-static bool is_better_peak(const struct holders *holders, const struct holder_reading *reading)
+static void consider_as_peak(struct holders *holders, const struct holder_reading *reading)
 {
-    return ratio(reading->rss_bytes, holders->highest_rss_bytes) >= SAME_PEAK &&
-           (ratio(holders->peak.rss_bytes, holders->highest_rss_bytes) < SAME_PEAK ||
-            (double)reading->stacks.total >= SAME_BYTES * (double)holders->peak.stacks.total);
+    holders->highest_rss_bytes = max64(holders->highest_rss_bytes, reading->rss_bytes);
+    if (ratio(holders->peak.rss_bytes, holders->highest_rss_bytes) < SAME_PEAK)
+        holders->most_bytes = 0;
+    if (ratio(reading->rss_bytes, holders->highest_rss_bytes) < SAME_PEAK ||
+        (double)reading->stacks.total < SAME_BYTES * (double)holders->most_bytes)
+        return;
+    holders->most_bytes = max64(holders->most_bytes, reading->stacks.total);
+    weights_free(&holders->peak.stacks);
+    holders->peak = (struct holder_reading){reading->t_ns, .rss_bytes = reading->rss_bytes};
+    weights_join(&holders->peak.stacks, &reading->stacks, STACKS_MAX);
 }
 
 void holders_accept(struct holders *holders, const struct holders_event *event, int64_t t_ns)
@@ -42,12 +49,7 @@ void holders_accept(struct holders *holders, const struct holders_event *event, 
     struct holder_reading *reading = &holders->readings[holders->count++];
     *reading = (struct holder_reading){t_ns, .rss_bytes = event->rss_bytes};
     weighted_read(&reading->stacks, event->stacks, 1, STACKS_MAX);
-    holders->highest_rss_bytes = max64(holders->highest_rss_bytes, event->rss_bytes);
-    if (!is_better_peak(holders, reading))
-        return;
-    weights_free(&holders->peak.stacks);
-    holders->peak = (struct holder_reading){t_ns, .rss_bytes = event->rss_bytes};
-    weights_join(&holders->peak.stacks, &reading->stacks, STACKS_MAX);
+    consider_as_peak(holders, reading);
 }
 
 static struct holding *add_to(struct map *map, const struct stack_frame *frame,

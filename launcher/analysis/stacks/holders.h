@@ -23,6 +23,7 @@ struct holding {
 struct holders {
     struct holder_reading peak; /* its RSS is 0 if there was no reading */
     int64_t highest_rss_bytes;
+    int64_t most_bytes;                              /* attributed by any reading at that peak */
     struct holder_reading readings[HOLDER_READINGS]; /* spread over the run, in order */
     size_t count;
 
