@@ -96,6 +96,20 @@ def test_a_parent_that_keeps_all_the_output_is_named_at_a_timeout():
         assert "output_held" not in hung(*arguments).findings
 
 
+@cases("1", "1000000")
+def test_a_parent_that_does_not_read_is_not_said_to_keep_the_output(lines):
+    child = ["sh", "-c", f"seq {lines}; read line"]
+    code = f"import subprocess as s; s.Popen({child}, stdout=s.PIPE).wait()"
+    assert "keeping it" not in hung(PYTHON, "-c", code).findings.get("output_held", "")
+
+
+def test_a_guess_about_buffers_comes_after_the_hang():
+    program = target("producers/holds.c", '-DMARKER="RUST_BACKTRACE"')
+    findings = hung("sh", "-c", "exec $0 wait >log 2>&1", program).findings
+    assert list(findings) == ["blocked", "output_held"]
+    assert "if it uses one" in findings["output_held"]
+
+
 def test_a_healthy_run_and_b_keep_get_no_warning():
     assert not record(haskell(), "exit", input=b"").findings
     assert not record("-b", "keep", haskell(), status=-9).findings

@@ -358,7 +358,6 @@ void findings_derive(struct analysis *analysis)
     struct findings *findings = &(struct findings){analysis};
     findings_add_notes(findings, analysis);
     promote_note(findings, NOTE_OOM_KILL);
-    promote_note(findings, NOTE_OUTPUT_HELD);
     not_covered(findings, analysis);
     functions_not_covered(findings, analysis);
     events_dropped(findings, analysis);
@@ -367,6 +366,7 @@ void findings_derive(struct analysis *analysis)
     idle_at_timeout(findings, analysis);
     gpu_hang(findings, analysis);
     silent_at_timeout(findings, analysis);
+    promote_note(findings, NOTE_OUTPUT_HELD); /* a guess, so it follows what was seen of a hang */
     findings_on_gpu(findings, analysis);
     promote_note(findings, NOTE_GPU_WORK_UNAWAITED);
     findings_on_memory(findings, analysis);

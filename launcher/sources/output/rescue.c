@@ -3,10 +3,10 @@
  * them. */
 #include "sources/output/rescue.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "inspect/diagnose/stdio_peek.h"
+#include "inspect/diagnose/waits.h"
 #include "process/sharing.h"
 
 #define PROCESSES_PEEKED 256
@@ -17,12 +17,14 @@ struct copy {
     enum stdio_content content;
 };
 
+/* A parent that leaves output in the pipe is not collecting it. */
 static void find_collector(struct rescue *rescue, pid_t writer)
 {
-    char target[PATH_MAX];
+    struct descriptor output;
     struct buffer readers = {0};
-    if (proc_read_link(writer, "fd/1", target, sizeof target) && starts_with(target, "pipe:"))
-        readers_find(&readers, writer, target, true);
+    descriptor_inspect(&output, writer, STDOUT_FILENO);
+    if (output.queued_bytes == 0)
+        readers_find(&readers, writer, output.target, true);
     if (readers.size)
         memcpy(&rescue->collector, readers.data, sizeof rescue->collector);
     buffer_free(&readers);
