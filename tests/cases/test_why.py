@@ -136,7 +136,18 @@ def test_names_the_runtimes_own_buffer(name):
     need(argv[0])
     answer, text = why(waiting(*argv).pid)
     assert answer["runtime"] == name and f"{name}'s" in text and "holds nothing" not in text
-    assert re.search(r"^runtime .* cannot be read here$", text, re.M), "no advice unless asked"
+    advice = re.search(r"^runtime .* cannot be read here(.*)$", text, re.M)[1]
+    assert bool(advice) == (name != "Node"), "Node writes its lines by itself"
+    assert ("run it under benchline" in advice) == (name not in ("Node", "OCaml"))
+
+
+def test_says_first_that_a_mostly_blocked_process_writes():
+    code = "import time\nwhile True: print('tick', flush=True); time.sleep(0.1)"
+    ticking = subprocess.Popen([PYTHON, "-c", code], stdout=subprocess.PIPE)
+    ticking.stdout.readline()
+    said = r"wrote \d+ B just now, and otherwise is blocked\n"
+    wait_for(lambda: re.search(said, why(ticking.pid)[1]))
+    assert "wrote" not in why(waiting("sh", "-c", READY).pid)[1]
 
 
 def test_does_not_send_a_wrapped_job_to_benchline():

@@ -52,6 +52,7 @@ static void find_readers(struct output_state *state, struct survey *survey, pid_
 {
     struct descriptor output;
     descriptor_inspect(&output, tid, STDOUT_FILENO);
+    state->on_terminal = !strcmp(output.kind, "a terminal");
     if (output.queued_bytes != ABSENT && is_new(&survey->pipes, text_of(output.target)))
         readers_find(&state->readers, state->pid, output.target, state->pid != survey->tree->root);
 }
@@ -156,6 +157,18 @@ static void find_waits(struct diagnosis *diagnosis, const struct tree *tree,
         diagnosis->verdict = VERDICT_COMPUTING;
 }
 
+/* A child's count passes to the parent that reaps it, so the sum holds when children end. */
+static int64_t count_written(const struct tree *tree)
+{
+    int64_t bytes = 0;
+    char text[PROC_FILE_MAX];
+    map_each (const struct job_process, process, &tree->processes)
+        if (!proc_is_benchline(process->name) &&
+            file_read(text, sizeof text, "/proc/%d/io", process->pid))
+            bytes += or_zero(proc_field(text, "wchar"));
+    return bytes;
+}
+
 bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
 {
     struct tree tree;
@@ -164,11 +177,13 @@ bool diagnosis_make(struct diagnosis *diagnosis, pid_t pid, const char *expect)
     tree_init(&tree, pid, NULL, &SYSTEM_PROBE);
     tree_list(&tree);
     snapshot_take(&before, &tree);
+    int64_t written_before = count_written(&tree);
     if (expect)
         search(diagnosis, &tree, &before, expect);
     poll(NULL, 0, (int)(max64(before.at + WINDOW - clock_now(), 0) / MILLISECOND));
     tree_list(&tree);
     snapshot_take(&after, &tree);
+    diagnosis->written_bytes = max64(count_written(&tree) - written_before, 0);
     struct observation seen = snapshot_compare(&before, &after);
     diagnosis->verdict = verdict_judge(&seen);
     diagnosis->gpu_wait = verdict_is_gpu_wait(diagnosis->verdict, &seen);

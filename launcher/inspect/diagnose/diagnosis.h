@@ -14,6 +14,7 @@ struct output_state {
     pid_t pid;
     char name[PROC_NAME_MAX];
     bool has_shim;
+    bool on_terminal;
     enum peek_result mode; /* this and the next two are of C's stdout */
     int64_t pending_bytes;
     struct buffer pending;
@@ -29,7 +30,8 @@ struct diagnosis {
     bool has_cuda;
     struct buffer evidence;
     enum verdict verdict;
-    bool gpu_wait; /* shown in place of the verdict, which is then computing or blocked */
+    bool gpu_wait;         /* shown in place of the verdict, which is then computing or blocked */
+    int64_t written_bytes; /* within the window, to any descriptor; 0 if that is hidden */
     struct waits waits;
     struct snapshot snapshot; /* the latest */
     struct footprint memory;

@@ -46,7 +46,7 @@ struct page {
     const struct style *style;
     struct buffer *text;
     const struct output_state *own;
-    bool asks_for_output; /* with --expect, even buffers that cannot be read get advice */
+    bool asks_for_output; /* with --expect, even unlikely buffers get advice */
 };
 
 static void begin_row(const struct page *page, const struct output_state *state)
@@ -108,6 +108,15 @@ static void put_files(const struct page *page, const struct output_state *state)
                                       "run it under benchline --follow FILE.\n");
 }
 
+/* Whether whole lines wait in the runtime's buffer, as the process is run now. */
+static bool may_hold_lines(const struct output_state *state)
+{
+    const struct runtime *runtime = state->runtime;
+    if (runtime->reach == REACH_REMEDIED)
+        return !state->has_shim && !state->on_terminal;
+    return runtime->reach <= REACH_UNSURE && !(state->on_terminal && runtime->helps & HELP_PTY);
+}
+
 static void put_runtime(const struct page *page, const struct output_state *state)
 {
     const struct runtime *runtime = state->runtime;
@@ -115,12 +124,12 @@ static void put_runtime(const struct page *page, const struct output_state *stat
         return;
     begin_row(page, state);
     buffer_printf(page->text, "text may wait in %s, which cannot be read here", runtime->buffer);
-    if (page->asks_for_output) {
+    if (page->asks_for_output || may_hold_lines(state)) {
         buffer_printf(page->text, ". %s", runtime->advice);
         if (runtime->helps & HELP_PTY)
             buffer_puts(page->text, ", or run it under benchline --pty");
         else if (runtime->reach == REACH_REMEDIED && !state->has_shim)
-            buffer_puts(page->text, ". Under benchline, its stdout is line-buffered");
+            buffer_puts(page->text, ", or run it under benchline, which line-buffers its stdout");
     }
     put_row(page->out, page->style, "runtime", page->text);
 }
@@ -238,7 +247,11 @@ void diagnosis_write(struct buffer *result, const struct diagnosis *diagnosis,
     struct document document = {.style = *style};
     struct buffer *out = &document.text;
     utf8_show(&document.headline, text_of(diagnosis->own.name));
-    buffer_printf(&document.headline, " (pid %d) is %s", diagnosis->own.pid,
+    buffer_printf(&document.headline, " (pid %d) ", diagnosis->own.pid);
+    if (diagnosis->verdict == VERDICT_BLOCKED && diagnosis->written_bytes)
+        buffer_printf(&document.headline, "wrote %s just now, and otherwise ",
+                      label_bytes(diagnosis->written_bytes).s);
+    buffer_printf(&document.headline, "is %s",
                   diagnosis->gpu_wait ? "waiting for the GPU" : VERDICT_NAMES[diagnosis->verdict]);
     buffer_put(&text, buffer_text(&diagnosis->evidence));
     put_row(out, style, "evidence", &text);
