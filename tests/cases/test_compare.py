@@ -59,6 +59,37 @@ def test_shares_of_the_change():
     assert "cause    pinning  -5.40 s, 90%" in compare(*reversed(sides))
 
 
+def test_no_share_is_above_the_whole():
+    assert causes(job("a"), job("b", pin_ms=5700, work_ms=9200)) == [
+        "pinning  +5.40 s, all of the change"]
+
+
+def script(path, name, work_ms, module=None):
+    """A profile of a Python script whose functions may be in a module that it imports."""
+    timeline = Timeline(options={"profile": True}).wait(1000 + work_ms)
+    timeline.add("frame", id=1, function="<module>", file=f"/src/{name}", line=9)
+    for id, function in (2, "steady"), (3, "work"):
+        timeline.add("frame", id=id, caller=1, function=function, file=f"/src/{module or name}",
+                     line=id)
+    timeline.add("profile", start_ns=0, samples=1000 + work_ms,
+                 stacks=[f"2 {1000 * MS}", f"3 {work_ms * MS}"])
+    return timeline.end().save(path)
+
+
+def test_a_renamed_main_script_matches_across_sides():
+    def changes(*sides):
+        return {row["name"]: row["change"] / MS for row in figures(*sides)["rows"]
+                if row["kind"] == "profile"}
+
+    sides = script("a", "old.py", 1000), script("b", "new.py", 3000)
+    assert changes(*sides) == {"steady (__main__)": 0, "work (__main__)": 2000}
+    assert causes(*sides) == ["work new.py:3  +2.00 s of CPU, 100% of the change"]
+    page = compare(*sides, "--export-html", "-")
+    assert "steady (__main__)" in page and "steady (old.py)" not in page
+    for same in script("c", "old.py", 3000), script("d", "new.py", 3000, module="old.py"):
+        assert changes("a", same) == {"steady (old.py)": 0, "work (old.py)": 2000}
+
+
 def test_no_cause_is_named_for_a_change_elsewhere():
     assert "cause" not in compare(job("a"), job("b", pin_ms=350, work_ms=20_000))
     assert "cause" not in compare("a", "a")

@@ -98,7 +98,7 @@ void sites_frame(struct sites *sites, const struct frame_event *given)
                                   copy_if_known(given->function),
                                   copy_if_known(given->file),
                                   copy_if_known(given->module),
-                                  OWNER_USER};
+                                  .owner = OWNER_USER};
     frame->owner = owner_of(frame);
 }
 

@@ -20,6 +20,7 @@ struct stack_frame {
     char *file;
     char *module;
     enum frame_owner owner;
+    bool in_renamed_script; /* a main script that has another name on another side */
 };
 
 /* The calls of one op, from one stack or one site. */

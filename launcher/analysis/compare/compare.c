@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/compare/scripts.h"
 #include "analysis/metrics/names.h"
 #include "base/utf8.h"
 
@@ -398,6 +399,7 @@ static void name_side(char *name, size_t capacity, const struct runs *sides, siz
 
 struct comparison *compare_sides(const struct runs *sides, size_t count)
 {
+    scripts_match(sides, count);
     struct comparison *all = allocate((count - 1) * sizeof *all);
     for (size_t i = 1; i < count; i++) {
         struct comparison *comparison = &all[i - 1];

@@ -35,7 +35,8 @@ void function_put_name(struct buffer *out, const struct stack_frame *frame)
     if (frame && frame->function) {
         buffer_puts(out, frame->function);
         if (!frame->module && frame->file)
-            buffer_printf(out, " (%s)", basename(frame->file));
+            buffer_printf(out, " (%s)",
+                          frame->in_renamed_script ? "__main__" : basename(frame->file));
     } else if (frame && frame->module) {
         buffer_puts(out, basename(frame->module));
         if (frame->start != ABSENT)

@@ -5,6 +5,7 @@
 #define NAME_WIDTH 72
 #define NAMED_FROM_SHARE 0.1
 #define MOST_SHARE 0.5
+#define ALL_FROM_SHARE 1.005          /* what would round to more than 100% */
 #define KERNEL_NAMED_FROM_SHARE 0.001 /* of the wall time, most of which may be start-up */
 
 /* The part of the change in wall time that this much accounts for. 0 where that would mean nothing:
@@ -17,6 +18,12 @@ static double share_of_wall(const struct comparison *comparison, double ns)
     return moved && !(result && result->from_harness) ? ns / wall->change : 0;
 }
 
+/* A share is above the whole where something else changed the other way. */
+static struct label label_share(double share)
+{
+    return share >= ALL_FROM_SHARE ? (struct label){"all"} : label_percent(share);
+}
+
 /* "function parse  +221 ms, 99% of the change", without the newline. */
 static void put_cause(struct buffer *out, const char *prefix, const struct row *row, double share)
 {
@@ -24,7 +31,7 @@ static void put_cause(struct buffer *out, const char *prefix, const struct row *
     utf8_show_short(out, row->name, NAME_WIDTH);
     buffer_printf(out, "  %s", row_signed_label(row, row->change).s);
     if (share >= NAMED_FROM_SHARE)
-        buffer_printf(out, ", %s of the change", label_percent(share).s);
+        buffer_printf(out, ", %s of the change", label_share(share).s);
     else
         buffer_printf(out, ", from %s to %s", row_label(row, row->before.median).s,
                       row_label(row, row->after.median).s);
@@ -90,7 +97,7 @@ static void profile(struct buffer *out, const struct comparison *comparison)
     frame_show(out, cause->function->frame, false, NAME_WIDTH);
     buffer_printf(out, "  %s of CPU, %s of the change%s",
                   row_signed_label(&comparison->cpu, cause->change_ns).s,
-                  label_percent(cause->share).s, cause->library.size ? ", mostly in " : "");
+                  label_share(cause->share).s, cause->library.size ? ", mostly in " : "");
     utf8_show_short(out, cause->library, NAME_WIDTH);
     buffer_putc(out, '\n');
 }
@@ -122,7 +129,7 @@ static void peak_site(struct buffer *out, const struct comparison *comparison)
     frame_show(out, function->frame, false, NAME_WIDTH);
     buffer_printf(out, "  %s held at the peak, %s of the change\n",
                   row_signed_label(most, most->change).s,
-                  label_percent(most->change / peak->change).s);
+                  label_share(most->change / peak->change).s);
 }
 
 /* Comes last of those about time, and speaks only if no cause was found. */
