@@ -146,14 +146,15 @@ static void put_option(struct buffer *out, const struct option *option)
 
 void options_help(struct buffer *out)
 {
-    buffer_puts(out, "Usage: benchline [OPTIONS] [--] COMMAND [ARG...]\n"
-                     "       benchline [OPTIONS] --baseline 'OLD COMMAND' COMMAND [ARG...]\n"
-                     "       benchline [OPTIONS] -p PID\n"
-                     "       benchline --why PID [--pause] [--expect TEXT]\n"
-                     "       benchline --report [FILE...] [--timeline]\n"
-                     "       benchline --compare BEFORE AFTER\n\n"
-                     "Runs a command and writes one timeline of its output, its memory, and its\n"
-                     "calls of malloc_trim and CUDA pinning.\n");
+    buffer_puts(out,
+                "Usage: benchline [OPTIONS] [--] COMMAND [ARG...]\n"
+                "       benchline [OPTIONS] --baseline 'OLD COMMAND' COMMAND [ARG...]\n"
+                "       benchline [OPTIONS] -p PID\n"
+                "       benchline --why PID [--pause] [--expect TEXT]\n"
+                "       benchline --report [FILE...] [--timeline]\n"
+                "       benchline --compare BEFORE AFTER\n\n"
+                "Runs a command and records its output, memory and CPU time on one timeline.\n"
+                "Says where the time and the memory went, and why it hangs or prints nothing.\n");
     for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
         put_option(out, &OPTIONS[i]);
     buffer_puts(

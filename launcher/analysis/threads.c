@@ -114,7 +114,7 @@ static void form_groups(struct threads *threads)
     }
     map_each (const struct thread_group, group, &groups)
         buffer_append(&threads->groups, group, sizeof *group);
-    if (groups.count)
+    if (threads->groups.data)
         qsort(threads->groups.data, groups.count, sizeof(struct thread_group), by_rank);
     map_free(&groups);
     buffer_free(&key);

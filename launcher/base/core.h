@@ -59,7 +59,7 @@ static inline bool text_equal(struct text a, struct text b)
 
 static inline bool text_is(struct text text, const char *string)
 {
-    return text_equal(text, text_of(string));
+    return text_equal(text, text_of(string ? string : ""));
 }
 
 static inline bool starts_with(const char *string, const char *start)
