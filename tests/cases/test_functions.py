@@ -136,7 +136,7 @@ def test_operator_may_be_a_part_of_a_name():
     Path("a.cc").write_text(
         "template <class T> struct linear_operator { T apply(T x) { return x * x; } };\n"
         "template <class T> T apply_operator(T x) { return x * 3; }\n"
-        'int main() { __builtin_printf("%d", linear_operator<int>().apply(2) + apply_operator(1));}')
+        'int main() { __builtin_printf("%d", linear_operator<int>().apply(apply_operator(1))); }')
     run("g++", "a.cc", "-o", "a", check=True)
     check_counts({"linear_operator::apply": 1, "apply_operator": 1}, "./a")
 
