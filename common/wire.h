@@ -294,8 +294,7 @@ struct wire_page {
     bool has_ring;                  /* and the counters */
     _Atomic uint32_t counters_used; /* these have disk space, and may be read */
     bool skips_trims;               /* --what-if no-trim */
-    _Atomic bool
-        restricted; /* some seccomp filter may forbid copying a stack or starting a thread */
+    _Atomic bool restricted; /* some seccomp filter may forbid copying a stack, or sampling */
     _Atomic bool slots_taken[WIRE_STACK_SLOTS]; /* by a sender; the launcher gives them back */
     _Atomic uint32_t tees_added;
     struct wire_identity tees[WIRE_TEES]; /* the latest pipes into a tee whose stdout is recorded */

@@ -122,7 +122,7 @@ void utf8_show(struct buffer *out, struct text text)
 size_t utf8_show_short(struct buffer *out, struct text text, size_t width)
 {
     size_t start = out->size;
-    utf8_show(out, utf8_cut(text, 4 * width + 4));
+    utf8_show(out, utf8_cut(text, 4 * min_size(width, text.size) + 4));
     size_t characters = 0;
     size_t last_start = start;
     for (size_t at = start; at < out->size; at++) {

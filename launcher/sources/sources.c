@@ -52,6 +52,8 @@ static void emit_call(struct sources *sources, const struct message *message, in
                         ? stacks_add_to_tree(&sources->stacks, message)
                         : ABSENT;
     struct call_kind kind = calls_kind(record, sources->counters.functions);
+    if (kind.bytes == BYTES_RELEASED && record->kind == WIRE_CALL)
+        samples_before_release(&sources->watch->samples);
     calls_emit(sources->emitter, record, kind, stack, t_ns);
     sources->has_trims |= kind.bytes == BYTES_RELEASED;
     if (kind.bytes == BYTES_RELEASED && record->rss_after >= 0 &&

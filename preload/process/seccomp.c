@@ -27,12 +27,10 @@ static const uint32_t USED[] = {
     SYS_statx,         SYS_write,   SYS_writev,
 };
 
-#define CLONE3 435 /* the same on every architecture, and missing from old headers */
-static const uint32_t EXTRAS[] = {SYS_process_vm_readv, SYS_clone,           CLONE3,  SYS_exit,
-                                  SYS_rt_sigprocmask,   SYS_set_robust_list, SYS_rseq};
-static const uint32_t SAMPLING[] = {SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
-                                    SYS_sigaltstack,  SYS_rt_sigaction,  SYS_rt_sigreturn,
-                                    SYS_kill};
+static const uint32_t EXTRAS[] = {SYS_process_vm_readv};
+static const uint32_t SAMPLING[] = {SYS_timer_create,   SYS_timer_settime, SYS_timer_delete,
+                                    SYS_sigaltstack,    SYS_rt_sigaction,  SYS_rt_sigreturn,
+                                    SYS_rt_sigprocmask, SYS_kill};
 
 struct machine {
     const struct sock_fprog *filter;

@@ -1,11 +1,12 @@
 """--heap: who holds the memory at the peak, and that the hooks on the allocator do no harm."""
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
-from support import (BENCHLINE, MIB, PYTHON, Skip, cases, facts, findings, near, record, report,
-                     run, start, target, wait_for_timeline)
+from support import (BENCHLINE, MIB, PYTHON, Skip, cases, facts, findings, near, need, record,
+                     report, run, start, target, wait_for_timeline)
 from support.synthetic import Timeline
 
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
@@ -107,10 +108,12 @@ def test_a_plug_in_keeps_its_own_operator_new():
 
 
 def test_nothing_stands_before_malloc_without_the_option():
-    script = ("from ctypes import *; print(len({cast(CDLL(name).malloc, c_void_p).value "
-              "for name in (None, 'libc.so.6')}))")
-    assert record(PYTHON, "-c", script).out == b"1\n"
-    assert record("--heap", PYTHON, "-c", script).out == b"2\n"
+    need("nm")
+    for options in ([], ["--profile"], ["--heap"]):
+        (shim,) = set(re.findall(r"/\S+/libbenchline\S+",
+                                 record(*options, "cat", "/proc/self/maps").out.decode()))
+        exports = run("nm", "-D", "--defined-only", shim).stdout
+        assert (b" malloc\n" in exports) == (options == ["--heap"])
 
 
 def attributed(reading):

@@ -50,6 +50,17 @@ static void a_small_extreme_is_written_at_its_own_time(int64_t direction)
     CHECK_EQUAL(nth_event(EVENT_SAMPLE, 1)->sample.anon_bytes, ABSENT);
 }
 
+static void an_unwritten_extreme_does_not_follow_a_trim(void)
+{
+    start_job(ABSENT);
+    read_rss(0);
+    read_rss(SMALL);
+    samples_before_release(&job.watch.samples);
+    CHECK_EQUAL(count_events(EVENT_SAMPLE), 2);
+    read_rss(-90 * MIB);
+    CHECK_EQUAL(rss_of(2), 10 * MIB);
+}
+
 static void an_unwritten_extreme_is_written_at_the_end_but_not_once_it_is_passed(void)
 {
     start_job(ABSENT);
@@ -177,6 +188,7 @@ int main(void)
     a_change_in_cpu_use_is_written_and_a_steady_rate_is_not();
     a_small_extreme_is_written_at_its_own_time(1);
     a_small_extreme_is_written_at_its_own_time(-1);
+    an_unwritten_extreme_does_not_follow_a_trim();
     an_unwritten_extreme_is_written_at_the_end_but_not_once_it_is_passed();
     a_reading_that_was_delayed_counts_only_for_the_peak();
     a_fixed_interval_writes_each_reading_on_its_grid();

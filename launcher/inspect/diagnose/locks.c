@@ -5,6 +5,8 @@
 #include "inspect/diagnose/locks.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
@@ -60,14 +62,14 @@ static bool has_lock_open(pid_t pid, const struct lock *lock)
 
 /* A lock can outlive the process that took it, in another that shares the descriptor. That is how
  * a shell script uses flock(1). */
-static pid_t holder_of(const struct lock *lock)
+static pid_t holder_of(const struct lock *lock, pid_t except)
 {
     struct proc_stat stat;
     if (lock->pid > 0 && proc_read_stat(lock->pid, &stat) && stat.state != 'Z')
         return lock->pid;
     DIR *all = folder_open("/proc");
     pid_t pid = folder_next_number(all);
-    while (pid >= 0 && !has_lock_open(pid, lock))
+    while (pid >= 0 && (pid == except || !has_lock_open(pid, lock)))
         pid = folder_next_number(all);
     folder_close(all);
     return pid > 0 ? pid : 0;
@@ -82,9 +84,12 @@ pid_t locks_find_blocker(struct buffer *table, pid_t pid, int fd)
         if (!lock.waits)
             held = lock;
         else if (held.words.size && lock.inode == inode && (lock.pid == pid || lock.pid < 0))
-            return holder_of(&held);
+            return holder_of(&held, 0);
     }
-    return 0;
+    /* In a pid namespace, the table leaves out a lock whose taker has ended. */
+    char words[32];
+    snprintf(words, sizeof words, ":%" PRIu64 " ", inode);
+    return holder_of(&(struct lock){.words = text_of(words)}, pid);
 }
 
 pid_t locks_find_rival(struct buffer *table, pid_t pid, int *fd)
@@ -100,7 +105,7 @@ pid_t locks_find_rival(struct buffer *table, pid_t pid, int *fd)
             if (!lock.waits && lock.writes && lock.inode == file.stx_ino &&
                 lock.device == makedev(file.stx_dev_major, file.stx_dev_minor) &&
                 !has_lock_open(pid, &lock) && lock.pid != pid)
-                rival = holder_of(&lock);
+                rival = holder_of(&lock, 0);
     }
     folder_close(folder);
     return rival;

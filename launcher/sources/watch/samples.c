@@ -369,6 +369,11 @@ void samples_before_text(struct samples *samples, int64_t t_ns)
     take(samples, now, t_ns, false);
 }
 
+void samples_before_release(struct samples *samples)
+{
+    write_extreme(samples, ABSENT);
+}
+
 void samples_refresh(struct samples *samples, int64_t now)
 {
     struct usage_pace pace = pace_at(samples, now);

@@ -61,6 +61,10 @@ void samples_tick(struct samples *samples, int64_t now);
  * fallen behind and would attribute a later phase's memory to this moment. */
 void samples_before_text(struct samples *samples, int64_t t_ns);
 
+/* Writes a reading that was kept back. After the record of a trim, it would pass for memory that
+ * had come back. */
+void samples_before_release(struct samples *samples);
+
 /* Reads every process without writing a sample. */
 void samples_refresh(struct samples *samples, int64_t now);
 
