@@ -285,6 +285,7 @@ def profile():
         results = interleave(rounds, benchline=timing(*B, "--profile", *argv), bare=timing(*argv),
                              **{"perf record": timing(*perf, *argv)})
         ratio_row(f"`--profile` of {work}", results, "bare", 1.02)
+        wall([*B, "--profile", *argv])  # each run deletes the timeline of the one before
         ours, theirs = (Path(name).stat().st_size / 1024 for name in ("t.jsonl", "perf.data"))
         row("Its file", f"{ours:.0f} KiB", f"perf {theirs:.0f} KiB",
             f"{ours / theirs:.2f} × perf, target 0.1", ours <= theirs / 10)
