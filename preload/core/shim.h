@@ -2,7 +2,8 @@
  * and exec, under sanitizers, on glibc and on musl. Its rules:
  *
  * - No heap, lock, thread or stdio on the event path, and no cancellation point.
- * - It installs no signal handler. Only --time patches code, and only --heap takes a lock.
+ * - Only --profile installs a signal handler, only --time patches code, and only --heap takes a
+ *   lock.
  * - errno and dlerror come out as the real function left them.
  * - It never kills, hangs or talks over the program. Without a launcher it only passes calls on.
  * - Its system calls go through sys_call, and are listed in seccomp.c.
