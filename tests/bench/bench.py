@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What benchline costs, beside its peers. Prints the tables of docs/performance.md and
+"""What benchline costs, beside its peers. Prints the figures of docs/performance.md and
 docs/buffering.md. Arguments pick rows by the names of the functions below."""
 import json
 import os
