@@ -17,8 +17,8 @@
 static sigset_t given_mask;
 static char **arguments;
 
-/* Runs before the constructors of all libraries. A tool such as ncu preloads one that starts a
- * thread, which must not take the signals that benchline waits for. It inherits this mask. */
+/* A tool such as ncu preloads a library that starts a thread, which must not take the signals that
+ * benchline waits for. It inherits this mask. */
 static void block_signals(void)
 {
     sigset_t all;
@@ -28,8 +28,11 @@ static void block_signals(void)
     sigprocmask(SIG_BLOCK, &all, &given_mask);
 }
 
-__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES)(void) =
-    block_signals;
+/* These run before the constructors of all libraries. */
+__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES[])(void) = {
+    block_signals,
+    fd_note_inherited,
+};
 
 static int print_about(enum mode mode)
 {

@@ -7,9 +7,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define GUESSED_DESCRIPTORS 1024 /* are tried where /proc cannot list them */
+
+/* The lowest descriptors as the caller left them. Those that libraries open land among these. */
+static struct pollfd at_start[64];
 
 bool fd_write_all(int fd, const void *data, size_t size)
 {
@@ -54,9 +58,22 @@ void fd_fill_standard(void)
             open_placeholder();
 }
 
+void fd_note_inherited(void)
+{
+    for (size_t fd = 0; fd < COUNT_OF(at_start); fd++)
+        at_start[fd].fd = (int)fd;
+    /* A library that hooks poll is not ready for a call yet. */
+    syscall(SYS_ppoll, at_start, COUNT_OF(at_start), &(struct timespec){0}, NULL, 0);
+}
+
 bool fd_inherited(int fd)
 {
     return fcntl(fd, F_GETFD) == 0;
+}
+
+static bool opened_since_start(int fd)
+{
+    return (size_t)fd < COUNT_OF(at_start) && at_start[fd].revents & POLLNVAL;
 }
 
 static void close_some(bool inherited_only, const int *kept, size_t count)
@@ -69,7 +86,7 @@ static void close_some(bool inherited_only, const int *kept, size_t count)
         bool keep = fd <= STDERR_FILENO || (folder && fd == dirfd(folder));
         for (size_t i = 0; i < count; i++)
             keep |= fd == kept[i];
-        if (!keep && (!inherited_only || fd_inherited(fd)))
+        if (!keep && (!inherited_only || (fd_inherited(fd) && !opened_since_start(fd))))
             close(fd);
     }
     folder_close(folder);

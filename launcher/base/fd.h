@@ -21,6 +21,10 @@ void fd_retire(int fd);
  * They are closed again in any program that it starts. */
 void fd_fill_standard(void);
 
+/* Call this before the constructors of libraries. One that is preloaded may open a file for itself,
+ * which must not then be closed as the caller's. */
+void fd_note_inherited(void);
+
 /* Whether a standard descriptor came open from the caller. */
 bool fd_inherited(int fd);
 

@@ -59,6 +59,13 @@ def test_a_thread_from_another_tools_preload_takes_no_signal():
     assert job.wait(20) == 7
 
 
+def test_a_descriptor_of_another_tools_preload_stays_open():
+    environment = {**os.environ, "LD_PRELOAD": target("open_log.c", "-shared", "-fPIC")}
+    done = run(BENCHLINE, "-o", "t.jsonl", "false", env=environment)
+    assert done.returncode == 1 and b"crashed" not in done.stderr
+    assert Path("tool.log").read_text().split() == ["false", "benchline"]
+
+
 def stalled_fifo():
     os.mkfifo("fifo")
     return os.fdopen(os.open("fifo", os.O_RDONLY | os.O_NONBLOCK), "rb")
