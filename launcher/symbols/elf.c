@@ -130,12 +130,12 @@ bool elf_has_symbol_table(const struct elf *elf)
     return find_section(elf, SHT_SYMTAB, &section);
 }
 
-/* A string of a table, without its NUL; left out if it has none. */
+/* A string of a table, without its NUL; the empty string if it has none. */
 static struct text string_at(struct text strings, uint64_t offset)
 {
     struct text rest = slice(strings, offset, strings.size - offset);
     const char *end = rest.size ? memchr(rest.data, '\0', rest.size) : NULL;
-    return end ? (struct text){rest.data, (size_t)(end - rest.data)} : (struct text){0};
+    return end ? (struct text){rest.data, (size_t)(end - rest.data)} : text_of("");
 }
 
 static struct text section_bytes(const struct elf *elf, size_t index)
