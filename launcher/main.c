@@ -28,11 +28,15 @@ static void block_signals(void)
     sigprocmask(SIG_BLOCK, &all, &given_mask);
 }
 
-/* These run before the constructors of all libraries. */
-__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES[])(void) = {
-    block_signals,
-    fd_note_inherited,
-};
+/* Runs before the constructors of all libraries. */
+static void before_libraries(void)
+{
+    block_signals();
+    fd_note_inherited();
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_LIBRARIES)(void) =
+    before_libraries;
 
 static int print_about(enum mode mode)
 {
