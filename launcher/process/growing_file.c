@@ -84,6 +84,10 @@ static bool ends_in_room(const struct growing_file *file, int64_t length)
     char last;
     if (length <= file->offset || pread(file->fd, &last, 1, length - 1) != 1 || last)
         return false;
+    /* A file grows in steps during a fallocate, and the first step only fills up the last block.
+     * A search takes the writer's lock, so the length after one is final. */
+    lseek(file->fd, length, SEEK_HOLE);
+    length = size_of(file->fd);
     int64_t hole = lseek(file->fd, file->offset, SEEK_HOLE);
     return hole >= 0 && hole < length;
 }

@@ -167,6 +167,15 @@ def test_lines_that_go_into_space_that_was_set_aside(call):
     assert result.lines[3:] == ["d" + "\0" * 9 + "e"] and not notes(result)
 
 
+def test_space_that_is_still_being_set_aside_is_not_output():
+    code = "import os; print('a'); os.ftruncate(1, 1 << 26); print('b'); input()"
+    environment = {**os.environ, "LD_PRELOAD": target("midway.c", "-shared", "-fPIC")}
+    job = started(PYTHON, "-c", code, env=environment, stdin=subprocess.PIPE)
+    lines_are("a", "b")
+    job.communicate(b"\n")
+    assert job.returncode == 0 and not notes(Recorded("t.jsonl"))
+
+
 def test_a_flood_is_recorded_whole():
     result = to_file("seq", 500_000)
     assert result.lines == [str(i) for i in range(1, 500_001)]
