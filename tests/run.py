@@ -33,6 +33,7 @@ class Test:
     def __init__(self, title, function, arguments):
         self.title, self.function, self.arguments = title, function, arguments
         self.slow = getattr(function, "slow", False)
+        self.alone = getattr(function, "alone", False)
         self.timeout = getattr(function, "timeout", DEFAULT_TIMEOUT)
         self.timed_out = False
 
@@ -167,11 +168,12 @@ def end_group(pid):
 
 
 def run_all(tests, at_once, results):
-    waiting = sorted(tests, key=lambda test: (test.timeout, test.slow), reverse=True)
+    waiting = sorted(tests, key=lambda test: (not test.alone, test.timeout, test.slow),
+                     reverse=True)
     running = {}
     try:
         while waiting or running:
-            while waiting and len(running) < at_once:
+            while waiting and len(running) < (1 if waiting[0].alone else at_once):
                 test = waiting.pop(0)
                 running[test.start()] = test
             pid, status, usage = os.wait4(-1, os.WNOHANG)

@@ -5,8 +5,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from support import (BENCHLINE, MIB, MS, PYTHON, cases, facts, held, near, one_complaint, report,
-                     run, target)
+from support import (BENCHLINE, MIB, MS, PYTHON, alone, cases, facts, held, near, one_complaint,
+                     report, run, target)
 from support.synthetic import Timeline
 from support.users import THEN_AS_NOBODY, install, reachable
 
@@ -203,8 +203,8 @@ def test_a_peak_of_mapped_files_says_so():
     assert re.search(r"\d\d% of the peak is .*mapped", memory_lines(result.path)[1])
 
 
+@alone
 def test_what_a_job_leaves_in_tmpfs_is_seen():
-    """Too little for a line, which the summaries of tests beside this one would get too."""
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
         result = held("sh", "-c", f"read x; head -c 24M /dev/zero >{file.name}",
                       until=lambda seen: any(s["t_ns"] > 10 * MS for s in seen.of("sample")))

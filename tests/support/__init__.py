@@ -77,6 +77,12 @@ def slow(function):
     return function
 
 
+def alone(function):
+    """Runs a test with no other beside it, since their load or memory would change its result."""
+    function.alone = True
+    return function
+
+
 def need(*tools):
     for tool in tools:
         if not (os.path.exists(tool) if "/" in tool else shutil.which(tool)):

@@ -15,6 +15,7 @@ from support import (
     MIB,
     MS,
     ROOT,
+    alone,
     cases,
     near,
     record,
@@ -73,6 +74,7 @@ def test_repeated_copies_from_pageable_memory_are_a_finding():
     assert "5.0 GiB" in finding and "in prove paying.cu:" in finding and "assumes" in finding
 
 
+@alone
 def test_one_copy_from_pageable_memory_is_no_finding():
     assert not about_the_gpu(record(*mover("touched 512 down 1")))
 
@@ -141,6 +143,7 @@ def compare(before, after, *options):
 
 @slow
 @cases("touched 16", "touched 16 pin 0", "")
+@alone
 def test_a_copy_behind_each_kernel_does_not_get_its_time(memory):
     copy = "down 1" if memory else "peek 1"
     _, found = compare(*(f"{memory} " + f"kernel {ms} {copy} " * 60 for ms in (5, 10)))
@@ -150,6 +153,7 @@ def test_a_copy_behind_each_kernel_does_not_get_its_time(memory):
 
 
 @slow
+@alone
 def test_the_saving_that_is_promised_leaves_out_the_kernels():
     """The truth is what the same loop takes longer than one with pinned memory."""
     loop = "lap 0 " + "kernel 50 up 1 " * 24 + "lap 1"
@@ -169,12 +173,14 @@ def test_a_copy_does_not_spoil_the_capture_of_a_graph(in_thread):
 
 
 @slow
+@alone
 def test_launches_into_a_full_queue_are_waiting():
     facts = record(*mover("phase 1 flood 2024 phase 0 wait 1")).facts
     (phase,) = facts["phases"]
     near(phase["calls"]["gpu_wait"]["total_ns"], phase["wall_ns"], 0.3)
 
 
+@alone
 def test_launches_that_the_gpu_keeps_up_with_are_no_wait():
     facts = record(*mover("kernel 0 wait 1 phase 1 " + "empty 100 nap 1 " * 50 + "phase 0 wait 1")
                    ).facts
@@ -240,6 +246,7 @@ def test_a_killed_job_keeps_its_kernels_but_has_no_idle_time():
 
 
 @slow
+@alone
 def test_threads_that_pin_together_wait_for_each_other():
     result = record(*mover("cold 256 threads 8"))
     text = report(result.path)
@@ -255,6 +262,7 @@ def test_threads_that_pin_together_wait_for_each_other():
 
 @slow
 @cases("the same", "cold", "touched")
+@alone
 def test_new_memory_at_an_old_address_is_no_repeat(memory):
     renew = {"the same": "", "cold": "renew 0", "touched": "renew 1"}[memory]
     result = record(*mover("touched 128 " + f"{renew} pin 1 unpin 0 " * 5))
