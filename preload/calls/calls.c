@@ -35,6 +35,14 @@ static PER_THREAD struct open_call open_calls[CAUSE_GPU_INIT + 1];
 static PER_THREAD struct burst burst;
 static const char *_Atomic other_allocator; /* until the first trim */
 
+/* A new thread may have had no fault yet. A process has, unless the kernel does not count them. */
+static bool faults_are_counted(const struct rusage *of_thread)
+{
+    struct rusage of_process;
+    return of_thread->ru_minflt > 0 ||
+           (sys_call(SYS_getrusage, RUSAGE_SELF, &of_process) == 0 && of_process.ru_minflt > 0);
+}
+
 /* The kernel brings the thread's times up to date when its clock is read, so that comes first. */
 static void take_readings(const struct running_call *call, struct call_reading *reading, bool again)
 {
@@ -43,9 +51,8 @@ static void take_readings(const struct running_call *call, struct call_reading *
     if (sys_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu) == 0)
         reading->cpu_ns = cpu.tv_sec * 1000000000LL + cpu.tv_nsec;
     struct rusage usage;
-    /* No thread gets this far without a fault, so 0 means a kernel that does not count them. */
     if (call->detailed && sys_call(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 &&
-        usage.ru_minflt > 0) {
+        faults_are_counted(&usage)) {
         reading->faults = usage.ru_minflt + usage.ru_majflt;
         reading->system_ns = usage.ru_stime.tv_sec * 1000000000LL + usage.ru_stime.tv_usec * 1000;
     }

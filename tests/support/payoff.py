@@ -253,6 +253,7 @@ def test_threads_that_pin_together_wait_for_each_other():
     print(text)
     pins, wall_ns = result.facts["calls"]["pin"], result.facts["wall_ns"]
     assert pins["total_ns"] > 2 * pins["wall_ns"] and pins["work_ns"] < 1.1 * pins["wall_ns"]
+    assert all("system_ns" in call for call in result.of("call", op="pin"))
     assert set(about_the_gpu(result)) == {"pin_serialised", "pin_cold_pages"}
     words = re.sub(r"\S+ s summed over the threads", "", text).replace(",", " ").split()
     for number, unit in zip(words, words[1:]):

@@ -120,8 +120,10 @@ int cuMemHostRegister_v2(void *memory, size_t bytes, unsigned flags)
         return OUT_OF_MEMORY;
     if (bytes == 17)
         pause();
+    pthread_mutex_lock(&pinning);
     for (volatile char *at = memory; at < (char *)memory + bytes; at += 4096)
         __atomic_fetch_add(at, 0, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&pinning);
     take_time("MOCK_PIN_MS");
     remember_pin(memory, bytes);
     return 0;
