@@ -29,15 +29,15 @@ static void put_arguments(struct buffer *name, const char *full)
     const char *end = find_parameters(full);
     for (const char *at = full + strcspn(full, "<"); at < end;) {
         size_t size = 0;
-        while (isalnum((unsigned char)at[size]) || at[size] == '_')
+        while (is_in_word(at[size]))
             size++;
-        if (!strncmp(at, ANONYMOUS, strlen(ANONYMOUS))) {
+        if (starts_with(at, ANONYMOUS)) {
             at += strlen(ANONYMOUS);
-        } else if (!strncmp(at + size, "::", 2) && size) {
+        } else if (starts_with(at + size, "::") && size) {
             at += size + 2;
         } else {
             size += !size;
-            if (strncmp(at, " >", 2) != 0)
+            if (!starts_with(at, " >"))
                 buffer_append(name, at, size);
             at += size;
         }
@@ -71,7 +71,7 @@ void kernel_name(struct buffer *name, struct text symbol, const struct map *take
 {
     char *plain = text_copy(symbol);
     char *full = names_demangle(plain);
-    bool is_outline = !full && !strncmp(plain, "_Z", 2);
+    bool is_outline = !full && starts_with(plain, "_Z");
     if (full) {
         names_readable(name, symbol);
         put_arguments(name, full);
