@@ -26,7 +26,7 @@ bool environment_runs_only_loader(char *const *argv, char *const *environment);
  * for NULL, which the kernel refuses. */
 bool seccomp_allows_shim(const struct sock_fprog *filter);
 
-/* Whether it kills for none of those with which a stack is copied. */
+/* Whether it kills for none of those with which a stack is copied and the heap is read. */
 bool seccomp_allows_extras(const struct sock_fprog *filter);
 
 /* Those of --profile. */

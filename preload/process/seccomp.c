@@ -27,10 +27,10 @@ static const uint32_t USED[] = {
     SYS_statx,         SYS_write,   SYS_writev,
 };
 
-static const uint32_t EXTRAS[] = {SYS_process_vm_readv};
-static const uint32_t SAMPLING[] = {SYS_timer_create,   SYS_timer_settime, SYS_timer_delete,
-                                    SYS_sigaltstack,    SYS_rt_sigaction,  SYS_rt_sigreturn,
-                                    SYS_rt_sigprocmask, SYS_kill};
+static const uint32_t EXTRAS[] = {SYS_process_vm_readv, SYS_rt_sigprocmask};
+static const uint32_t SAMPLING[] = {SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
+                                    SYS_sigaltstack,  SYS_rt_sigaction,  SYS_rt_sigreturn,
+                                    SYS_kill};
 
 struct machine {
     const struct sock_fprog *filter;

@@ -86,6 +86,11 @@ def test_a_sandbox_ends_the_heaps_totals_with_a_note():
     assert result.out == b"before\nconfined\n" and result.of("note", code="no_heap")
 
 
+def test_a_filter_that_forbids_signal_masks_ends_the_heaps_totals():
+    result = record("--heap", target("no_masks.c"))
+    assert result.out == b"lived\n" and result.of("note", code="no_heap")
+
+
 @cases("prctl", "syscall", "library", "strict")
 def test_a_sandboxed_program_lives_and_is_not_called_covered(how):
     result = record(sandboxed(), how)
